@@ -1,0 +1,1 @@
+"""Zono's benchmarks. Run them with `make bench`."""

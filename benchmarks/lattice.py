@@ -1,0 +1,132 @@
+"""The lattice's workloads: float32, arrays on the device, the lattice built in every call."""
+
+import functools
+from typing import Any
+
+import cv2
+import numpy as np
+from skimage import data, transform
+
+import zono
+from benchmarks.harness import Trial, Workload, to_device, to_numpy
+from tests.python import reference
+
+SAMPLE = 300
+
+
+@functools.cache
+def photo(height: int, width: int) -> Any:
+    resized = transform.resize(
+        data.astronaut(), (height, width), order=1, preserve_range=True, anti_aliasing=False
+    )
+    return np.round(resized).astype(np.uint8)
+
+
+def check_against_gaussian(
+    result: Any, values: Any, positions: Any, most: float
+) -> dict[str, float]:
+    """The RMS distance from the exact filter, at a sample of the points."""
+    sample = np.random.default_rng(1).choice(len(values), SAMPLE, replace=False)
+    exact = reference.exact_filter(values, positions, positions[sample])
+    found = to_numpy(result).reshape(values.shape)[sample]
+    error = float(np.sqrt(np.mean((found - exact) ** 2)))
+    if not error < most:
+        raise AssertionError(f"the result is {error} from the exact filter")
+    return {"rms_error": error}
+
+
+def photograph(sigmas: tuple[int, int], most_error: float, as_image: bool, device: str) -> Trial:
+    image = photo(1080, 1920).astype(np.float32)
+    values = image.reshape(-1, 3)
+    positions = reference.pixel_positions(image, *sigmas).astype(np.float32)
+    if as_image:
+        run = functools.partial(zono.image.bilateral, to_device(image, device), *sigmas)
+    else:
+        arrays = to_device(values, device), to_device(positions, device)
+        run = functools.partial(zono.lattice.gaussian_filter, *arrays)
+
+    def opencv() -> Any:
+        return cv2.bilateralFilter(image, 6 * sigmas[0] + 1, sigmas[1], sigmas[0])
+
+    return Trial(
+        run=run,
+        check=lambda result: check_against_gaussian(result, values, positions, most_error),
+        items=len(values),
+        # Its window for the coarse sigma would take seconds a call.
+        peers={"OpenCV": opencv} if device == "cpu" and sigmas[0] <= 4 else {},
+    )
+
+
+def gradients(position_gradient: str, device: str) -> Trial:
+    """Forward and backward through PyTorch's autograd."""
+    import torch
+
+    side, channels = 512, 21
+    rng = np.random.default_rng(0)
+    values = rng.random((side * side, channels)).astype(np.float32)
+    grad = rng.standard_normal((side * side, channels)).astype(np.float32)
+    positions = reference.pixel_positions(photo(side, side), 8, 16).astype(np.float32)
+    leaves = [torch.tensor(a, device=device, requires_grad=True) for a in (values, positions)]
+    grad_tensor = torch.tensor(grad, device=device)
+
+    def run() -> Any:
+        out = zono.lattice.gaussian_filter(*leaves, position_gradient=position_gradient)
+        return torch.autograd.grad(out, leaves, grad_tensor)
+
+    def corner(array: Any, size: int) -> Any:
+        return array.reshape(side, side, -1)[:size, :size].reshape(size * size, -1)
+
+    def check(result: Any) -> dict[str, float]:
+        # A gradient reaches twice the filter's 6 sigmas, so a corner with that halo stands alone.
+        inner, outer = 24, 120
+        expected = reference.Reference(corner(positions, outer)).backward(
+            corner(grad, outer), corner(values, outer), True, position_gradient
+        )
+        for found, wanted in zip(result, expected[:2], strict=True):
+            wanted = wanted.reshape(outer, outer, -1)[:inner, :inner].reshape(inner * inner, -1)
+            reference.assert_close(corner(to_numpy(found), inner), wanted, slack=3)
+        return {}
+
+    return Trial(run=run, check=check, items=len(values))
+
+
+def patches(device: str) -> Trial:
+    noisy = data.camera() / 255 + 0.05 * np.random.default_rng(0).standard_normal((512, 512))
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(noisy, (1, 2), "reflect"), (4, 4))
+    values = noisy.reshape(-1, 1).astype(np.float32)
+    positions = (windows.reshape(-1, 16) / 0.1).astype(np.float32)
+    arrays = to_device(values, device), to_device(positions, device)
+    return Trial(
+        run=functools.partial(zono.lattice.gaussian_filter, *arrays),
+        check=lambda result: check_against_gaussian(result, values, positions, 0.025),
+        items=len(values),
+    )
+
+
+_COARSE = functools.partial(photograph, (16, 32), 1.2)
+_FINE = functools.partial(photograph, (4, 8), 0.5)
+_COARSE_PEERS = {"MXNet": 2.64, "MONAI": 5.12, "Monteiro": 3.33}
+_FINE_PEERS = {"MXNet": 4.12, "MONAI": 6.63, "Monteiro": 6.24}
+_PATCH_PEERS = {"MXNet": 14.2, "MONAI": 15.8, "Monteiro": 16.3}
+
+WORKLOADS = [
+    Workload("lattice A, coarse", functools.partial(_COARSE, False), 0.30, 0.031, _COARSE_PEERS),
+    Workload("lattice B, fine", functools.partial(_FINE, False), 1.0, 0.031, _FINE_PEERS),
+    Workload("bilateral A, coarse", functools.partial(_COARSE, True), 0.30, 0.017, _COARSE_PEERS),
+    Workload("bilateral B, fine", functools.partial(_FINE, True), 1.0, 0.017, _FINE_PEERS),
+    Workload(
+        "lattice C, exact gradients",
+        functools.partial(gradients, "exact"),
+        0.55,
+        0.033,
+        {"MXNet": 15.6},
+    ),
+    Workload(
+        "lattice D, Gaussian gradients",
+        functools.partial(gradients, "gaussian"),
+        1.6,
+        0.033,
+        {"MXNet": 15.6},
+    ),
+    Workload("lattice F, patches", patches, 2.8, 0.006, _PATCH_PEERS),
+]

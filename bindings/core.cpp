@@ -1,0 +1,93 @@
+#include <cstdint>
+#include <exception>
+#include <memory>
+
+#include "bindings.hpp"
+
+namespace zono::bindings {
+namespace {
+
+void raise_pending_signal() {
+  const nb::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() != 0) {
+    throw nb::python_error();
+  }
+}
+
+/// nanobind's own rules give `ValueError` and `MemoryError`.
+void translate_exception(const std::exception_ptr& exception, void* /*payload*/) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const DeviceError& error) {
+    PyErr_SetString(nb::module_::import_("zono._errors").attr("DeviceError").ptr(), error.what());
+  }
+}
+
+/// Memory on the context's device, for arrays whose own library cannot provide it there.
+nb::ndarray<nb::array_api> empty(const Context& context, const Shape& shape,
+                                 std::size_t item_size) {
+  auto buffer = std::make_unique<Buffer>(context, shape, item_size);
+  void* data = buffer->data();
+  const nb::capsule owner(buffer.release(),
+                          [](void* owned) noexcept { delete static_cast<Buffer*>(owned); });
+  const std::vector<std::size_t> extents(shape.begin(), shape.end());
+  const bool is_cuda = context.device.is_cuda();
+  return {data,
+          extents.size(),
+          extents.data(),
+          owner,
+          nullptr,
+          item_size == sizeof(float) ? nb::dtype<float>() : nb::dtype<double>(),
+          is_cuda ? nb::device::cuda::value : nb::device::cpu::value,
+          is_cuda ? context.device.cuda_index() : 0};
+}
+
+void transfer_array(const Context& context, const nb::ndarray<nb::ro, nb::c_contig>& from,
+                    const nb::ndarray<nb::c_contig>& to) {
+  if (from.nbytes() != to.nbytes()) {
+    throw std::invalid_argument("a transfer needs arrays of one size");
+  }
+  transfer(context, from.data(), to.data(), from.nbytes());
+}
+
+}  // namespace
+
+void bind_core(nb::module_& module) {
+  nb::register_exception_translator(translate_exception);
+
+  nb::class_<Context>(module, "Context")
+      .def(
+          "__init__",
+          [](Context* self, const std::string& device, std::uintptr_t stream) {
+            // NOLINTNEXTLINE(performance-no-int-to-ptr): array libraries give streams as integers.
+            new (self)
+                Context{Device(device), reinterpret_cast<void*>(stream), raise_pending_signal};
+          },
+          "device"_a, "stream"_a);
+  nb::class_<Tape>(module, "Tape").def(nb::init<>());
+
+  module.def("device_name", [](const std::string& device) { return Device(device).name(); });
+  module.def(
+      "devices",
+      [] {
+        std::vector<std::string> names;
+        for (const Device device : devices()) {
+          names.push_back(device.name());
+        }
+        return names;
+      },
+      ReleaseGil());
+  module.def(
+      "describe", [](const std::string& device) { return describe(Device(device)); }, ReleaseGil());
+  module.def("version", version);
+  module.def("built_with_cuda", built_with_cuda);
+  module.def("num_threads", num_threads);
+  module.def("set_num_threads", set_num_threads);
+  module.def("empty_cache", empty_cache, ReleaseGil());
+  module.def("require_room", require_room);
+  module.def("empty", empty);
+  module.def("transfer", transfer_array, "context"_a, array_arg("source"), array_arg("destination"),
+             ReleaseGil());
+}
+
+}  // namespace zono::bindings

@@ -1,0 +1,58 @@
+#include "bindings.hpp"
+
+namespace zono::bindings {
+namespace {
+
+/// The options of the bilateral filter that do not depend on the precision.
+struct BilateralSettings {
+  std::vector<double> sigma_space;
+  std::vector<double> sigma_range;
+  std::optional<int> channel_axis;
+  std::optional<int> spatial_ndim;
+  std::vector<double> origin;
+
+  template <Real T>
+  image::BilateralOptions<T> with(const std::optional<AnyView<const T>>& guide) const {
+    return {sigma_space, sigma_range, guide, channel_axis, spatial_ndim, origin};
+  }
+};
+
+template <Real T>
+void bilateral(const Context& context, const Input<T>& pixels, const MaybeInput<T>& guide,
+               const Output<T>& out, const BilateralSettings& settings, Tape* tape) {
+  image::bilateral<T>(context, view(context, pixels), view(context, out),
+                      settings.with<T>(view(context, guide)), to_fill<T>(tape));
+}
+
+template <Real T>
+void bilateral_backward(const Context& context, const Input<T>& grad, const Input<T>& pixels,
+                        const MaybeInput<T>& guide, const MaybeOutput<T>& d_image,
+                        const MaybeOutput<T>& d_guide, const BilateralSettings& settings,
+                        const Tape* tape) {
+  image::bilateral_backward<T>(context, view(context, grad), view(context, pixels),
+                               {view(context, d_image), view(context, d_guide)},
+                               settings.with<T>(view(context, guide)), to_read<T>(tape));
+}
+
+template <Real T>
+void bind(nb::module_& module) {
+  module.def("bilateral", bilateral<T>, "context"_a, array_arg("image"), array_arg("guide").none(),
+             array_arg("out"), "settings"_a, "tape"_a.none(), ReleaseGil());
+  module.def("bilateral_backward", bilateral_backward<T>, "context"_a, array_arg("grad"),
+             array_arg("image"), array_arg("guide").none(), array_arg("d_image").none(),
+             array_arg("d_guide").none(), "settings"_a, "tape"_a.none(), ReleaseGil());
+}
+
+}  // namespace
+
+void bind_image(nb::module_& module) {
+  using Numbers = std::vector<double>;
+  nb::class_<BilateralSettings>(module, "BilateralSettings")
+      .def(nb::init<Numbers, Numbers, std::optional<int>, std::optional<int>, Numbers>(),
+           "sigma_space"_a, "sigma_range"_a, "channel_axis"_a.none(), "spatial_ndim"_a.none(),
+           "origin"_a);
+  bind<float>(module);
+  bind<double>(module);
+}
+
+}  // namespace zono::bindings

@@ -1,0 +1,9 @@
+#include "bindings.hpp"
+
+NB_MODULE(_zono, module) {
+  // Objects that are still alive at exit are the user's, not leaks.
+  nanobind::set_leak_warnings(false);
+  zono::bindings::bind_core(module);
+  zono::bindings::bind_lattice(module);
+  zono::bindings::bind_image(module);
+}

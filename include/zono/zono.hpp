@@ -1,0 +1,9 @@
+#pragma once
+
+#include "zono/array.hpp"
+#include "zono/context.hpp"
+#include "zono/errors.hpp"
+#include "zono/image.hpp"
+#include "zono/lattice.hpp"
+#include "zono/types.hpp"
+#include "zono/view.hpp"

@@ -1,0 +1,25 @@
+"""Fast, exact numerical kernels for imaging, robotics and simulation, on GPU and CPU.
+
+Functions take NumPy, PyTorch, CuPy or JAX arrays, compute where those live, and return the same
+kind.
+"""
+
+from zono import _zono, image, lattice
+from zono._errors import CompileError, ConvergenceError, DeviceError, NotPositiveDefiniteError
+from zono._runtime import devices, empty_cache, get_num_threads, set_num_threads
+
+__version__: str = _zono.version()
+
+__all__ = [
+    "CompileError",
+    "ConvergenceError",
+    "DeviceError",
+    "NotPositiveDefiniteError",
+    "__version__",
+    "devices",
+    "empty_cache",
+    "get_num_threads",
+    "image",
+    "lattice",
+    "set_num_threads",
+]

@@ -1,0 +1,55 @@
+"""Checks on the arguments that are not arrays."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from zono._kinds import refuse_gradient
+
+
+def integer(name: str, value: Any, lowest: int, highest: int) -> int:
+    if not hasattr(type(value), "__index__"):
+        raise TypeError(f"{name} must be an integer, not {value!r}")
+    number = operator.index(value)
+    if not lowest <= number <= highest:
+        raise ValueError(f"{name} must be from {lowest} to {highest}, not {number}")
+    return number
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_ | int):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def choice(name: str, value: Any, choices: tuple[str, ...]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
+    return value
+
+
+def numbers(name: str, value: Any) -> list[float]:
+    """Read one number or a few, from a list or from any kind of array."""
+    if isinstance(value, list | tuple | range):
+        return [_number(name, item) for item in value]
+    if isinstance(value, int | float) or getattr(value, "ndim", 0) == 0:
+        return [_number(name, value)]
+    refuse_gradient(name, value)
+    if value.ndim > 1:
+        raise ValueError(f"{name} must be a number or a list of them, not of shape {value.shape}")
+    return numbers(name, value.tolist())
+
+
+def _number(name: str, value: Any) -> float:
+    if not isinstance(value, int | float) and hasattr(value, "tolist"):
+        refuse_gradient(name, value)
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        raise ValueError(f"{name} must be a number or a flat list of numbers")
+    if not isinstance(value, int | float):
+        raise TypeError(f"{name} must hold real numbers, not {value!r}")
+    try:
+        return float(value)
+    except OverflowError:
+        raise ValueError(f"{name} is too large for a floating-point number") from None

@@ -1,0 +1,288 @@
+"""What differs between NumPy, PyTorch, CuPy and JAX arrays.
+
+No library is imported here before the caller has shown an array of it.
+"""
+
+import contextlib
+import functools
+import sys
+from contextlib import AbstractContextManager
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from zono import _zono
+from zono._errors import DeviceError
+
+Array: TypeAlias = Any
+Shape: TypeAlias = tuple[int, ...]
+
+_NARROW_TYPES = ("bool", "int8", "uint8", "int16", "uint16", "float16", "bfloat16", "float32")
+_WIDE_TYPES = ("int32", "uint32", "int64", "uint64", "float64", "float128")
+
+
+def precision_of(dtype: Any) -> str | None:
+    """The float type that holds the values of a type of any library; None if it is not real."""
+    name = getattr(dtype, "name", None) or str(dtype).removeprefix("torch.")
+    if name in _NARROW_TYPES or name.startswith("float8"):
+        return "float32"
+    return "float64" if name in _WIDE_TYPES else None
+
+
+def is_tensor(value: Any) -> bool:
+    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
+
+
+def refuse_gradient(name: str, value: Any) -> None:
+    if is_tensor(value) and value.requires_grad and sys.modules["torch"].is_grad_enabled():
+        raise TypeError(f"no gradient reaches {name}, which requires one: detach it")
+
+
+class NumpyKind:
+    """The other kinds override what they do differently."""
+
+    name = "NumPy"
+
+    def device_of(self, name: str, array: Array) -> str:
+        return "cpu"
+
+    def selected(self, device: str) -> AbstractContextManager[Any]:
+        """Makes the device current, for a library that has such a notion."""
+        return contextlib.nullcontext()
+
+    def stream(self, device: str) -> int:
+        return 0
+
+    def converted(self, array: Array, precision: str) -> Array:
+        """The array itself if native code can read it, and else a copy."""
+        if array.dtype == precision and array.flags.aligned:
+            return array
+        _zono.require_room(array.size * np.dtype(precision).itemsize)
+        with np.errstate(over="ignore"):  # Native code names what became infinite.
+            return array.astype(precision)
+
+    def exported(self, array: Array) -> Any:
+        """What the bindings take for the array."""
+        return array
+
+    def empty(self, shape: Shape, precision: str, context: Any, device: str) -> tuple[Any, Any]:
+        """Memory for a result, and what the bindings take for it."""
+        array = np.empty(shape, precision)
+        return array, array
+
+    def finished(self, memory: Any, like: Array) -> Array:
+        """The result, once native code has written the memory from `empty`."""
+        return memory
+
+    def to_numpy(self, array: Array) -> Array:
+        return array
+
+    def from_numpy(self, array: Array, like: Array) -> Array:
+        return array
+
+    def copy(self, array: Array) -> Array:
+        _zono.require_room(array.nbytes)
+        return array.copy()
+
+    def broadcast_to(self, array: Array, shape: Shape) -> Array:
+        return np.broadcast_to(array, shape)  # CuPy's arrays dispatch this to CuPy.
+
+    def is_out_of_memory(self, error: Exception) -> bool:
+        """Whether the library means by this error what Python means by `MemoryError`."""
+        return False
+
+
+class TorchKind(NumpyKind):
+    name = "PyTorch"
+
+    def __init__(self) -> None:
+        self._torch = sys.modules["torch"]
+
+    def device_of(self, name: str, array: Array) -> str:
+        if array.layout != self._torch.strided or array.is_nested:
+            raise TypeError(f"{name} must be a dense tensor")
+        refuse_gradient(name, array)
+        if array.is_cuda:
+            return f"cuda:{array.get_device()}"
+        if not array.is_cpu:
+            raise DeviceError(f"{name} lies on {array.device}, but Zono runs on CPUs and CUDA GPUs")
+        return "cpu"
+
+    def stream(self, device: str) -> int:
+        stream: int = self._torch.cuda.current_stream(int(device.removeprefix("cuda:"))).cuda_stream
+        return stream
+
+    def converted(self, array: Array, precision: str) -> Array:
+        dtype = getattr(self._torch, precision)
+        if array.dtype == dtype and not array.is_neg() and array.data_ptr() % dtype.itemsize == 0:
+            return array
+        if array.is_cpu:
+            _zono.require_room(array.numel() * dtype.itemsize)
+        return array.to(dtype, copy=True)
+
+    def exported(self, array: Array) -> Any:
+        return self._torch.utils.dlpack.to_dlpack(array)
+
+    def empty(self, shape: Shape, precision: str, context: Any, device: str) -> tuple[Any, Any]:
+        array = self._torch.empty(shape, dtype=getattr(self._torch, precision), device=device)
+        return array, self.exported(array)
+
+    def to_numpy(self, array: Array) -> Array:
+        if not array.is_cpu:
+            _zono.require_room(array.nbytes)
+        return array.numpy(force=True)
+
+    def from_numpy(self, array: Array, like: Array) -> Array:
+        return self._torch.from_numpy(array).to(like.device)
+
+    def copy(self, array: Array) -> Array:
+        if array.is_cpu:
+            _zono.require_room(array.nbytes)
+        return array.detach().clone()
+
+    def broadcast_to(self, array: Array, shape: Shape) -> Array:
+        return array.expand(shape)
+
+    def is_out_of_memory(self, error: Exception) -> bool:
+        return isinstance(error, self._torch.OutOfMemoryError)
+
+
+class CupyKind(NumpyKind):
+    name = "CuPy"
+
+    def __init__(self) -> None:
+        self._cupy = sys.modules["cupy"]
+
+    def device_of(self, name: str, array: Array) -> str:
+        return f"cuda:{array.device.id}"
+
+    def selected(self, device: str) -> AbstractContextManager[Any]:
+        selection: AbstractContextManager[Any] = self._cupy.cuda.Device(
+            int(device.removeprefix("cuda:"))
+        )
+        return selection
+
+    def stream(self, device: str) -> int:
+        stream: int = self._cupy.cuda.get_current_stream(int(device.removeprefix("cuda:"))).ptr
+        return stream
+
+    def converted(self, array: Array, precision: str) -> Array:
+        # CuPy's DLPack export does not carry negative strides.
+        return array.astype(precision, copy=min(array.strides, default=0) < 0)
+
+    def exported(self, array: Array) -> Any:
+        return array.__dlpack__(stream=-1)  # We work on CuPy's own stream: nothing to order.
+
+    def empty(self, shape: Shape, precision: str, context: Any, device: str) -> tuple[Any, Any]:
+        array = self._cupy.empty(shape, precision)
+        return array, self.exported(array)
+
+    def to_numpy(self, array: Array) -> Array:
+        _zono.require_room(array.nbytes)
+        return array.get()
+
+    def from_numpy(self, array: Array, like: Array) -> Array:
+        return self._cupy.asarray(array)
+
+    def copy(self, array: Array) -> Array:
+        return array.copy()
+
+
+class JaxKind(NumpyKind):
+    """JAX has neither streams to share nor arrays to write into: results start in our memory."""
+
+    name = "JAX"
+
+    def __init__(self) -> None:
+        self._jax = sys.modules["jax"]
+
+    def device_of(self, name: str, array: Array) -> str:
+        if isinstance(array, self._jax.core.Tracer):
+            raise TypeError(f"{name} is traced by JAX: call Zono outside jit, grad and vmap")
+        if len(array.devices()) != 1:
+            raise ValueError(f"{name} is spread over several devices")
+        if array.device.platform == "cpu":
+            return "cpu"
+        if array.device.platform != "gpu":
+            raise DeviceError(f"{name} lies on {array.device}, but Zono runs on CPUs and CUDA GPUs")
+        return f"cuda:{array.device.local_hardware_id}"
+
+    def converted(self, array: Array, precision: str) -> Array:
+        if array.dtype != precision:
+            with self._jax.enable_x64(True):
+                array = array.astype(precision)
+        return array.block_until_ready()
+
+    def empty(self, shape: Shape, precision: str, context: Any, device: str) -> tuple[Any, Any]:
+        if device == "cpu":
+            return super().empty(shape, precision, context, device)
+        memory = _zono.empty(context, shape, np.dtype(precision).itemsize)
+        return memory, memory
+
+    def finished(self, memory: Any, like: Array) -> Array:
+        if isinstance(memory, np.ndarray):
+            return self.from_numpy(memory, like)
+        # A copy, since our pool cannot tell when JAX's streams have finished with its memory.
+        return self._jax.dlpack.from_dlpack(memory).copy().block_until_ready()
+
+    def to_numpy(self, array: Array) -> Array:
+        return np.asarray(array)
+
+    def from_numpy(self, array: Array, like: Array) -> Array:
+        return self._jax.device_put(array, like.device)
+
+    def copy(self, array: Array) -> Array:
+        return array.copy()
+
+    def broadcast_to(self, array: Array, shape: Shape) -> Array:
+        return self._jax.numpy.broadcast_to(array, shape)
+
+    def is_out_of_memory(self, error: Exception) -> bool:
+        is_from_jax = isinstance(error, self._jax.errors.JaxRuntimeError)
+        return is_from_jax and "RESOURCE_EXHAUSTED" in str(error)
+
+
+NUMPY = NumpyKind()
+_KINDS: dict[type, NumpyKind] = {}
+
+
+def kind_of(value: Any) -> NumpyKind:
+    """NumPy's kind takes whatever the others do not."""
+    kind = _KINDS.get(type(value))
+    if kind is None:
+        kind = _KINDS[type(value)] = _find_kind(value)
+    return kind
+
+
+def _find_kind(value: Any) -> NumpyKind:
+    if is_tensor(value):
+        return _instance(TorchKind)
+    if "cupy" in sys.modules and isinstance(value, sys.modules["cupy"].ndarray):
+        return _instance(CupyKind)
+    if "jax" in sys.modules and isinstance(value, sys.modules["jax"].Array):
+        return _instance(JaxKind)
+    return NUMPY
+
+
+@functools.cache
+def _instance(kind: type[NumpyKind]) -> NumpyKind:
+    return kind()
+
+
+class Listed(np.ndarray[Any, Any]):
+    """An array made from lists. Like a Python number in NumPy, it asks for no precision."""
+
+
+def as_array(name: str, value: Any) -> Array:
+    """An array of any kind as it is; anything else as a NumPy array."""
+    if type(value) in (np.ndarray, Listed):
+        return value
+    if is_tensor(value) or kind_of(value) is not NUMPY:
+        return value
+    if isinstance(value, np.ndarray) and np.any(getattr(value, "mask", False)):
+        raise ValueError(f"{name} has masked elements: fill them first")
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a rectangular array: {error}") from None
+    return array.view(Listed) if isinstance(value, list | tuple) else array

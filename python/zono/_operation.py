@@ -1,0 +1,55 @@
+"""Functions that take part in PyTorch's autograd, described without importing PyTorch."""
+
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from zono._kinds import Array, Shape, as_array, is_tensor
+
+
+class Operation(ABC):
+    """A differentiable function of arrays, with one result.
+
+    A subclass is a dataclass of the function's other arguments. If it has an `op_name`, its fields
+    become arguments of the custom operator `zono::<op_name>`, which `torch.compile` traces.
+    """
+
+    op_name: ClassVar[str | None] = None
+    inputs: ClassVar[tuple[str, ...]]
+    optional_inputs: ClassVar[tuple[str, ...]] = ()
+
+    @abstractmethod
+    def result_shape(self, *arrays: Array) -> Shape:
+        """Anything will do for shapes that disagree: native code refuses those."""
+
+    @abstractmethod
+    def forward(self, arrays: Sequence[Array], tape: Any) -> Array:
+        """Compute the result. If a native tape is given, record on it what `backward` can reuse."""
+
+    @abstractmethod
+    def backward(
+        self, grad: Array, arrays: Sequence[Array], shapes: list[Shape | None], tape: Any
+    ) -> list[Array]:
+        """Return the gradient of each array whose shape is given, and None for the others."""
+
+    def named(self, arrays: Sequence[Array]) -> dict[str, Array]:
+        return dict(zip(self.inputs, arrays, strict=True))
+
+    def as_arrays(self, values: Sequence[Any]) -> list[Array]:
+        return [
+            None if value is None and name in self.optional_inputs else as_array(name, value)
+            for name, value in zip(self.inputs, values, strict=True)
+        ]
+
+    def apply(self, *values: Any) -> Array:
+        """The result, with its place in autograd or in a compiled graph if tensors ask for one."""
+        tensors = [value for value in values if is_tensor(value)]
+        if tensors:
+            torch = sys.modules["torch"]
+            is_tracked = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
+            if is_tracked or torch.compiler.is_compiling():
+                from zono import _torch
+
+                return _torch.apply(self, values, tensors[0])
+        return self.forward(self.as_arrays(values), None)

@@ -1,0 +1,184 @@
+"""Puts every `Operation` into PyTorch's autograd and `torch.compile`.
+
+An eager call keeps its native state for the backward pass. A custom operator cannot hold that, so
+operators serve compiled graphs only, and their backward pass works it out again.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from zono import _zono
+from zono._call import common_precision
+from zono._kinds import Array, Shape, precision_of
+from zono._operation import Operation
+
+_SCHEMA_TYPES: dict[Any, str] = {
+    bool: "bool",
+    str: "str",
+    str | None: "str?",
+    int | None: "int?",
+    float | None: "float?",
+    list[float]: "float[]",
+}
+
+
+def apply(operation: Operation, values: Sequence[Any], like: Array) -> Array:
+    if not torch.compiler.is_compiling():
+        return _apply_eagerly(operation, values, like)
+    if operation.op_name is None:
+        return torch.compiler.disable(_apply_eagerly)(operation, values, like)
+    tensors = [_traced_tensor(value, values, like) for value in values]
+    options = [getattr(operation, field.name) for field in _fields(operation)]
+    return getattr(torch.ops.zono, operation.op_name)(*tensors, *options)
+
+
+def _fields(operation: Any) -> tuple[dataclasses.Field[Any], ...]:
+    return dataclasses.fields(operation)
+
+
+def _traced_tensor(value: Any, values: Sequence[Any], like: Array) -> Array:
+    if not isinstance(value, list | tuple):
+        return (
+            value
+            if value is None or torch.is_tensor(value)
+            else torch.as_tensor(value).to(like.device)
+        )
+    is_wide = any(
+        precision_of(other.dtype) == "float64" for other in values if torch.is_tensor(other)
+    )
+    return torch.tensor(
+        value, dtype=torch.float64 if is_wide else torch.float32, device=like.device
+    )
+
+
+def _apply_eagerly(operation: Operation, values: Sequence[Any], like: Array) -> Array:
+    arrays = operation.as_arrays(values)
+    for i, array in enumerate(arrays):
+        if isinstance(array, np.ndarray):  # Copied, as the caller may change it before backward.
+            precision = common_precision(operation.named(arrays))
+            _zono.require_room(array.size * np.dtype(precision).itemsize)
+            arrays[i] = torch.from_numpy(np.array(array, precision, order="C")).to(like.device)
+    return _Forward.apply(_Record(operation), *arrays)
+
+
+def _shapes(tensors: Sequence[Array], wanted: Sequence[bool]) -> list[Shape | None]:
+    return [
+        tuple(tensor.shape) if is_wanted else None
+        for tensor, is_wanted in zip(tensors, wanted, strict=True)
+    ]
+
+
+class _Record:
+    """An operation and its tape."""
+
+    def __init__(self, operation: Operation) -> None:
+        self.operation = operation
+        self.tape = _zono.Tape()
+
+
+class _Forward(torch.autograd.Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(*arguments: Any) -> Array:
+        record, *tensors = arguments
+        return record.operation.forward(tensors, record.tape)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Array) -> None:
+        ctx.record, *tensors = inputs
+        ctx.save_for_backward(*tensors)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Array) -> tuple[Array, ...]:
+        tensors = ctx.saved_tensors
+        shapes = _shapes(tensors, ctx.needs_input_grad[1:])
+        pull_back = _Backward.apply if torch.is_grad_enabled() else _Backward.forward
+        gradients = pull_back(ctx.record, shapes, grad, *tensors)
+        # The graph often outlives this pass, and a second one can build the lattice again.
+        ctx.record.tape = None
+        return None, *gradients
+
+
+class _Backward(torch.autograd.Function):  # type: ignore[misc]
+    """Lets `torch.func.grad` unwrap its tensors, and keeps a second derivative from being zero."""
+
+    @staticmethod
+    def forward(*arguments: Any) -> tuple[Array, ...]:
+        record, shapes, grad, *tensors = arguments
+        return tuple(record.operation.backward(grad, tensors, shapes, record.tape))
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        pass
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Array) -> None:
+        raise RuntimeError("Zono's functions have first derivatives only")
+
+
+def _register(kind: type[Operation]) -> None:
+    """Define `zono::<op_name>` and, since a backward pass is traced too, `..._backward`."""
+    count = len(kind.inputs)
+    arrays = [f"Tensor{'?' * (name in kind.optional_inputs)} {name}" for name in kind.inputs]
+    options = [f"{_SCHEMA_TYPES[field.type]} {field.name}" for field in _fields(kind)]
+    signature = ", ".join(arrays + options)
+
+    def split(arguments: Sequence[Any]) -> tuple[Operation, Sequence[Array]]:
+        return kind(*arguments[count:]), arguments[:count]
+
+    def new_result(operation: Operation, tensors: Sequence[Array], shape: Shape) -> Array:
+        precision = common_precision(operation.named(tensors))
+        return tensors[0].new_empty(shape, dtype=getattr(torch, precision))
+
+    def forward(*arguments: Any) -> Array:
+        operation, tensors = split(arguments)
+        with torch.no_grad():
+            return operation.forward(tensors, None)
+
+    def fake_forward(*arguments: Any) -> Array:
+        operation, tensors = split(arguments)
+        return new_result(operation, tensors, operation.result_shape(*tensors))
+
+    def backward(grad: Array, wanted: list[bool], *arguments: Any) -> list[Array]:
+        operation, tensors = split(arguments)
+        with torch.no_grad():
+            gradients = operation.backward(grad, tensors, _shapes(tensors, wanted), None)
+        return [gradient for gradient in gradients if gradient is not None]
+
+    def fake_backward(grad: Array, wanted: list[bool], *arguments: Any) -> list[Array]:
+        operation, tensors = split(arguments)
+        shapes = [shape for shape in _shapes(tensors, wanted) if shape is not None]
+        return [new_result(operation, tensors, shape) for shape in shapes]
+
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Array) -> None:
+        ctx.save_for_backward(*inputs[:count])
+        ctx.options = inputs[count:]
+
+    def pull_back(ctx: Any, grad: Array) -> tuple[Array, ...]:
+        wanted = list(ctx.needs_input_grad[:count])
+        gradients = iter(backward_op(grad, wanted, *ctx.saved_tensors, *ctx.options))
+        found = [next(gradients) if is_wanted else None for is_wanted in wanted]
+        return *found, *[None] * len(options)
+
+    # Both wait for the stream, to report bad values and to read sizes.
+    settings = {"mutates_args": (), "tags": (torch.Tag.cudagraph_unsafe,)}
+    forward_op = torch.library.custom_op(
+        f"zono::{kind.op_name}", forward, schema=f"({signature}) -> Tensor", **settings
+    )
+    backward_op = torch.library.custom_op(
+        f"zono::{kind.op_name}_backward",
+        backward,
+        schema=f"(Tensor grad, bool[] wanted, {signature}) -> Tensor[]",
+        **settings,
+    )
+    forward_op.register_fake(fake_forward)
+    backward_op.register_fake(fake_backward)
+    forward_op.register_autograd(pull_back, setup_context=setup_context)
+
+
+for _kind in Operation.__subclasses__():
+    if _kind.op_name is not None:
+        _register(_kind)

@@ -1,0 +1,1 @@
+"""Other libraries' interfaces, so that existing scripts run by changing an import."""

@@ -1,0 +1,46 @@
+"""MXNet's ``Permutohedral`` operator, for any kind of array."""
+
+import math
+
+from zono._kinds import Array, as_array
+from zono.lattice import GaussianFilter
+
+__all__ = ["Permutohedral"]
+
+
+def Permutohedral(
+    data: Array, pos: Array, normalize: bool = False, *, device: str | None = None
+) -> Array:
+    """Filter ``data`` with a Gaussian over ``pos``, in MXNet's layout and scale.
+
+    Gradients reach both; that of ``pos`` is the ideal kernel's, as in MXNet.
+
+    Args:
+        data: ``(batch, channels, *spatial)``.
+        pos: ``(batch, d, *spatial)``, in units of sigma.
+        normalize: Whether to divide by the sum of the weights.
+        device: Where to compute; by default where the arrays lie.
+
+    Returns:
+        An array of the shape of ``data``.
+    """
+    data = as_array("data", data)
+    pos = as_array("pos", pos)
+    if data.ndim < 3:
+        raise ValueError(
+            f"data must have shape (batch, channels, *spatial), not {tuple(data.shape)}"
+        )
+    if tuple(pos.shape[2:]) != tuple(data.shape[2:]) or pos.shape[0] not in (1, data.shape[0]):
+        raise ValueError(
+            f"pos must have the batch and spatial axes of data, {tuple(data.shape)}, "
+            f"but has shape {tuple(pos.shape)}"
+        )
+    scale = 1 / (1 + 2.0 ** -(pos.shape[1] + 1))
+    operation = GaussianFilter.checked(normalize, "gaussian", device, scale)
+    filtered = operation.apply(_as_rows(data), _as_rows(pos), None)
+    return filtered.swapaxes(1, 2).reshape(data.shape)
+
+
+def _as_rows(array: Array) -> Array:
+    batch, channels, *spatial = array.shape
+    return array.reshape(batch, channels, math.prod(spatial)).swapaxes(1, 2)

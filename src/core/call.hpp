@@ -1,0 +1,137 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "core/check.hpp"
+#include "core/dispatch.hpp"
+#include "core/shape.hpp"
+#include "core/strided_copy.hpp"
+#include "core/text.hpp"
+
+namespace zono {
+
+/// What stands between a front end and its kernels. It makes arguments contiguous, copies results
+/// back, and turns a failed check into an error that names the element as the caller indexes it.
+template <class AnyBackend>
+class Call {
+ public:
+  explicit Call(const AnyBackend& backend)
+      : backend_(backend), status_(zeros<std::uint64_t>(backend, 1)) {}
+
+  const AnyBackend& backend() const { return backend_; }
+
+  /// `rule` completes the message "values[3, 1] is nan, but ...".
+  template <Real T>
+  Input<T> input(const char* name, const AnyView<const T>& view, const Layout& layout,
+                 const char* rule = "must be finite") {
+    const AnyView<const T> arranged = arrange(name, view, layout);
+    const T* data = arranged.data();
+    if (!is_contiguous(arranged)) {
+      const AnyView<T> copy = scratch<T>(arranged.shape());
+      run(backend_, StridedCopy<T>(arranged, copy));
+      data = copy.data();
+    }
+    const auto raise = [=, this, rank = view.rank()](index_t index) {
+      throw_invalid(name, "[", format_indices(layout.argument_index(index, rank)), "] is ",
+                    fetch(backend_, data + index), ", but ", rule);
+    };
+    return {.data = data, .check = check(raise)};
+  }
+
+  /// Where kernels write `view`. If it is broadcast to the layout, it receives the sum.
+  template <Real T>
+  T* output(const char* name, const AnyView<T>& view, const Layout& layout) {
+    const AnyView<T> arranged = arrange(name, view, layout);
+    if (is_contiguous(arranged) && product(layout.shape) == product(view.shape())) {
+      return arranged.data();
+    }
+    const AnyView<T> staged = scratch<T>(arranged.shape());
+    deliveries_.emplace_back([=, this] { run(backend_, StridedCopy<T>(staged, arranged)); });
+    return staged.data();
+  }
+
+  /// Null if the output is not wanted.
+  template <Real T>
+  T* output(const char* name, const std::optional<AnyView<T>>& view, const Layout& layout) {
+    return view ? output(name, *view, layout) : nullptr;
+  }
+
+  /// A check whose failure calls `raise(index)`, which throws. Earlier checks take precedence.
+  Check check(std::function<void(index_t)> raise) {
+    raisers_.push_back(std::move(raise));
+    return {status_.data(), static_cast<int>(raisers_.size()) - 1};
+  }
+
+  /// Waits for the device, and throws if a check has failed.
+  void raise_failure() const {
+    if (const std::uint64_t status = fetch(backend_, status_.data()); status != 0) {
+      const Check::Failure failure = Check::decode(status);
+      raisers_[failure.id](failure.index);
+    }
+  }
+
+  void finish() const {
+    for (const auto& deliver : deliveries_) {
+      deliver();
+    }
+    raise_failure();
+  }
+
+ private:
+  template <class T>
+  AnyView<T> arrange(const char* name, const AnyView<T>& view, const Layout& layout) const {
+    if constexpr (std::is_same_v<AnyBackend, CudaBackend>) {
+      if (product(view.shape()) > 0) {
+        backend_.require_reachable(name, view.data());
+      }
+    }
+    return {view.data(), layout.arranged_shape(),
+            layout.arrange_strides(view.shape(), view.strides())};
+  }
+
+  template <class T>
+  static bool is_contiguous(const AnyView<T>& view) {
+    if (product(view.shape()) == 0) {
+      return true;
+    }
+    index_t expected = 1;
+    for (int axis = view.rank() - 1; axis >= 0; --axis) {
+      if (view.extent(axis) != 1 && view.strides()[axis] != expected) {
+        return false;
+      }
+      expected *= view.extent(axis);
+    }
+    return true;
+  }
+
+  template <Real T>
+  AnyView<T> scratch(const Shape& shape) {
+    const Buffer& buffer = copies_.emplace_back(backend_.context(), shape, sizeof(T));
+    return {static_cast<T*>(buffer.data()), shape};
+  }
+
+  const AnyBackend& backend_;
+  Array<std::uint64_t, 1> status_;
+  std::vector<Buffer> copies_;
+  std::vector<std::function<void(index_t)>> raisers_;
+  std::vector<std::function<void()>> deliveries_;
+};
+
+/// The frame of every public function: calls `body(call)` on the context's device, delivers the
+/// outputs, waits, and throws if a check failed.
+template <class Body>
+void run_call(const Context& context, const Body& body) {
+  dispatch(context, [&]<class AnyBackend>(const AnyBackend& backend) {
+    Call<AnyBackend> call(backend);
+    body(call);
+    call.finish();
+  });
+}
+
+}  // namespace zono

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <algorithm>
+#include <nvtx3/nvtx3.hpp>
+
+#include "core/cuda_backend.hpp"
+#include "core/portable.hpp"
+
+namespace zono {
+
+constexpr int kBlockSize = 256;
+
+/// The dynamic shared memory that any supported GPU gives a block without being asked.
+constexpr int kSharedBytes = 48 * 1024;
+
+struct Grid {
+  index_t blocks;
+  dim3 threads = kBlockSize;
+  std::size_t shared_bytes = 0;
+};
+
+/// One thread an item.
+inline Grid grid_for(index_t items) { return {.blocks = ceil_div<index_t>(items, kBlockSize)}; }
+
+__device__ inline index_t thread_index() { return index_t{blockIdx.x} * blockDim.x + threadIdx.x; }
+
+/// Every kernel starts here: on the caller's stream, in a profiler range, and not at all if there
+/// is no work.
+template <class... Parameters, class... Arguments>
+void launch(const CudaBackend& gpu, const char* name, void (*kernel)(Parameters...),
+            const Grid& grid, const Arguments&... arguments) {
+  if (grid.blocks == 0) {
+    return;
+  }
+  const nvtx3::scoped_range range(name);
+  // More blocks than a grid can have are refused by the launch, not cut to 32 bits.
+  const auto blocks = static_cast<unsigned>(std::min<index_t>(grid.blocks, 0xFFFFFFFF));
+  const auto stream = static_cast<cudaStream_t>(gpu.context().stream);
+  kernel<<<blocks, grid.threads, grid.shared_bytes, stream>>>(arguments...);
+  CudaBackend::check_launch(name);
+}
+
+template <class Body>
+__global__ __launch_bounds__(kBlockSize) void for_each_kernel(index_t count,
+                                                              const __grid_constant__ Body body) {
+  if (thread_index() < count) {
+    body(thread_index());
+  }
+}
+
+/// Calls `body(i)` for each i below `count`. Its twin for the host is in cpu_backend.hpp.
+template <class Body>
+void for_each(const CudaBackend& gpu, const char* name, index_t count, const Body& body,
+              index_t /*cost*/ = 1) {
+  launch(gpu, name, for_each_kernel<Body>, grid_for(count), count, body);
+}
+
+}  // namespace zono

@@ -1,0 +1,112 @@
+// How much memory the host can still give this process.
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <limits>
+#include <optional>
+#include <string>
+
+#include "core/text.hpp"
+#include "zono/array.hpp"
+#include "zono/errors.hpp"
+
+namespace zono {
+namespace {
+
+using Path = std::filesystem::path;
+
+constexpr double kUnlimited = std::numeric_limits<double>::infinity();
+constexpr double kAlwaysGranted = 64 << 20;
+
+/// The number after `label` at the start of a line; with no label, the first in the file.
+std::optional<double> read_number(const Path& path, const std::string& label = "") {
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) {
+    double number = 0;
+    if (line.starts_with(label) && std::istringstream(line.substr(label.size())) >> number) {
+      return number;
+    }
+  }
+  return std::nullopt;
+}
+
+double system_room() {
+  return 1024 * (read_number("/proc/meminfo", "MemAvailable:").value_or(kUnlimited) +
+                 read_number("/proc/meminfo", "SwapFree:").value_or(0));
+}
+
+/// The names that one version of control groups uses.
+struct CgroupFiles {
+  const char* controller;
+  const char* mount;
+  const char* limit;
+  const char* usage;
+  const char* statistic_prefix;
+};
+
+constexpr CgroupFiles kCgroupVersions[] = {
+    {"::", "/sys/fs/cgroup", "memory.max", "memory.current", ""},
+    {":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes",
+     "total_"},
+};
+
+double room_in_group(const CgroupFiles& files, const Path& group) {
+  const Path folder = files.mount / group;
+  const auto limit = read_number(folder / files.limit);
+  if (!limit) {
+    return kUnlimited;
+  }
+  const auto statistic = [&](const std::string& name) {
+    return read_number(folder / "memory.stat", files.statistic_prefix + name + " ").value_or(0);
+  };
+  const double file_cache = statistic("active_file") + statistic("inactive_file");
+  return *limit - read_number(folder / files.usage).value_or(0) + file_cache;
+}
+
+/// The limit of every group above the process holds for it too.
+double cgroup_room() {
+  double room = kUnlimited;
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    for (const CgroupFiles& files : kCgroupVersions) {
+      if (line.find(files.controller) == std::string::npos) {
+        continue;
+      }
+      Path group;
+      room = std::min(room, room_in_group(files, group));
+      for (const Path& part : Path(line.substr(line.rfind(':') + 1)).relative_path()) {
+        group /= part;
+        room = std::min(room, room_in_group(files, group));
+      }
+    }
+  }
+  return room;
+}
+
+double address_room() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) {
+    return kUnlimited;
+  }
+  const double mapped = read_number("/proc/self/statm").value_or(0) * getpagesize();
+  return static_cast<double>(limit.rlim_cur) - mapped;
+}
+
+}  // namespace
+
+void require_room(double bytes) {
+  if (bytes <= kAlwaysGranted) {
+    return;
+  }
+  const double room = std::max(0.0, std::min({system_room(), cgroup_room(), address_room()}));
+  if (bytes > room) {
+    throw MemoryError(concatenate("this needs ", format_bytes(bytes), " of memory, but only ",
+                                  format_bytes(room), " is available"));
+  }
+}
+
+}  // namespace zono

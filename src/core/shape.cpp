@@ -1,0 +1,98 @@
+#include "core/shape.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "core/text.hpp"
+#include "zono/errors.hpp"
+
+namespace zono {
+
+index_t product(const Shape& shape) {
+  if (std::ranges::find(shape, 0) != shape.end()) {
+    return 0;
+  }
+  // The margin lets callers multiply by small numbers without overflow.
+  constexpr index_t kMost = index_t{1} << 52;
+  index_t count = 1;
+  for (const index_t extent : shape) {
+    if (extent < 0) {
+      throw_invalid("an array cannot have the shape ", format_shape(shape));
+    }
+    if (extent > kMost / count) {
+      throw MemoryError("an array of shape " + format_shape(shape) + " fits on no device");
+    }
+    count *= extent;
+  }
+  return count;
+}
+
+Shape without_last(const Shape& shape, int count) { return {shape.begin(), shape.end() - count}; }
+
+Shape joined(Shape first, const Shape& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+std::optional<Shape> broadcast(const Shape& first, const Shape& second) {
+  const bool first_is_longer = first.size() >= second.size();
+  Shape result = first_is_longer ? first : second;
+  const Shape& shorter = first_is_longer ? second : first;
+  const std::size_t skipped = result.size() - shorter.size();
+  for (std::size_t axis = 0; axis < shorter.size(); ++axis) {
+    index_t& extent = result[skipped + axis];
+    if (extent == 1) {
+      extent = shorter[axis];
+    } else if (shorter[axis] != 1 && shorter[axis] != extent) {
+      return std::nullopt;
+    }
+  }
+  return result;
+}
+
+void require_shape(const std::string& name, const Shape& shape, const Shape& expected) {
+  if (shape != expected) {
+    throw_invalid(name, " must have shape ", format_shape(expected), ", not ", format_shape(shape));
+  }
+}
+
+Layout::Layout(Shape shape) : shape(std::move(shape)), order(this->shape.size()) {
+  std::iota(order.begin(), order.end(), 0);
+}
+
+void Layout::move_last(int axis) {
+  std::erase(order, axis);
+  order.push_back(axis);
+}
+
+Shape Layout::arrange_strides(const Shape& argument_shape, const Shape& argument_strides) const {
+  const index_t added = std::ssize(shape) - std::ssize(argument_shape);
+  Shape strides;
+  strides.reserve(order.size());
+  for (const int axis : order) {
+    const bool is_own = axis >= added && argument_shape[axis - added] == shape[axis];
+    strides.push_back(is_own ? argument_strides[axis - added] : 0);
+  }
+  return strides;
+}
+
+Shape Layout::arranged_shape() const {
+  Shape arranged;
+  arranged.reserve(order.size());
+  for (const int axis : order) {
+    arranged.push_back(shape[axis]);
+  }
+  return arranged;
+}
+
+Shape Layout::argument_index(index_t offset, int argument_rank) const {
+  Shape index(shape.size());
+  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
+    index[*axis] = offset % shape[*axis];
+    offset /= shape[*axis];
+  }
+  return {index.end() - argument_rank, index.end()};
+}
+
+}  // namespace zono

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/text.hpp"
+#include "zono/types.hpp"
+#include "zono/view.hpp"
+
+namespace zono {
+
+/// The number of elements. Throws `MemoryError` if it is beyond counting.
+index_t product(const Shape& shape);
+
+/// All but the last `count` extents.
+Shape without_last(const Shape& shape, int count);
+
+Shape joined(Shape first, const Shape& second);
+
+/// The shape that both broadcast to by NumPy's rule, if there is one.
+std::optional<Shape> broadcast(const Shape& first, const Shape& second);
+
+void require_shape(const std::string& name, const Shape& shape, const Shape& expected);
+
+/// A gradient that is wanted has the shape of its argument.
+template <Real T>
+void require_gradient_shape(const std::string& name, const std::optional<AnyView<T>>& gradient,
+                            const std::optional<AnyView<const T>>& argument) {
+  if (gradient && argument) {
+    require_shape(name, gradient->shape(), argument->shape());
+  } else if (gradient) {
+    throw_invalid(name, " was given without the argument that it belongs to");
+  }
+}
+
+/// How a kernel wants an argument: broadcast to `shape`, and contiguous with its axes in `order`.
+struct Layout {
+  Shape shape;
+  std::vector<int> order;
+
+  /// With the axes in their own order.
+  explicit Layout(Shape shape);
+
+  /// Moves an axis of `shape` behind all the others.
+  void move_last(int axis);
+
+  /// The strides of an argument, for each axis in `order`; 0 where it is broadcast.
+  Shape arrange_strides(const Shape& argument_shape, const Shape& argument_strides) const;
+
+  Shape arranged_shape() const;
+
+  /// The index into an argument of the given rank that belongs to an offset into the arranged
+  /// array.
+  Shape argument_index(index_t offset, int argument_rank) const;
+};
+
+}  // namespace zono

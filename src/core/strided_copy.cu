@@ -1,0 +1,14 @@
+#include "core/cuda_launch.cuh"
+#include "core/strided_copy.hpp"
+
+namespace zono {
+
+template <Real T>
+void run(const CudaBackend& gpu, const StridedCopy<T>& copy) {
+  for_each(gpu, "copy", copy.elements(), copy);
+}
+
+template void run(const CudaBackend&, const StridedCopy<float>&);
+template void run(const CudaBackend&, const StridedCopy<double>&);
+
+}  // namespace zono

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <array>
+
+#include "core/cpu_backend.hpp"
+#include "core/cuda_backend.hpp"
+#include "core/portable.hpp"
+#include "zono/view.hpp"
+
+namespace zono {
+
+/// Axes along which two arrays are walked together, fastest first.
+struct Walk {
+  static constexpr int kMaxAxes = 32;
+
+  struct Offsets {
+    index_t from = 0;
+    index_t to = 0;
+  };
+
+  int axes = 0;
+  index_t count = 1;
+  std::array<index_t, kMaxAxes> extents{};
+  std::array<Offsets, kMaxAxes> strides{};
+
+  /// Adds a slower axis, or merges it into the last if both arrays run on without a gap.
+  void add(index_t extent, Offsets stride);
+
+  ZONO_INLINE Offsets offsets(index_t step) const {
+    Offsets result;
+    for (int axis = 0; axis < axes; ++axis) {
+      const index_t rest = axis + 1 == axes ? 0 : step / extents[axis];
+      const index_t index = step - rest * extents[axis];
+      result.from += index * strides[axis].from;
+      result.to += index * strides[axis].to;
+      step = rest;
+    }
+    return result;
+  }
+};
+
+/// Writes one element of a copy between arrays of one shape. Along an axis where the destination
+/// has stride 0 it sums, which takes a gradient back through broadcasting.
+template <Real T>
+class StridedCopy {
+ public:
+  StridedCopy(const AnyView<const T>& from, const AnyView<T>& to)
+      : from_(from.data()), to_(to.data()) {
+    for (int axis = from.rank() - 1; axis >= 0; --axis) {
+      const Walk::Offsets stride{.from = from.strides()[axis], .to = to.strides()[axis]};
+      (stride.to == 0 ? summed_ : kept_).add(from.extent(axis), stride);
+    }
+  }
+
+  index_t elements() const { return kept_.count; }
+  index_t terms() const { return summed_.count; }
+
+  ZONO_INLINE void operator()(index_t element) const {
+    const Walk::Offsets first = kept_.offsets(element);
+    double sum = 0;
+    for (index_t term = 0; term < summed_.count; ++term) {
+      sum += from_[first.from + summed_.offsets(term).from];
+    }
+    to_[first.to] = static_cast<T>(sum);
+  }
+
+ private:
+  const T* from_;
+  T* to_;
+  Walk kept_;
+  Walk summed_;
+};
+
+template <Real T>
+void run(const CpuBackend& cpu, const StridedCopy<T>& copy) {
+  for_each(cpu, "copy", copy.elements(), copy, copy.terms());
+}
+
+template <Real T>
+void run(const CudaBackend& gpu, const StridedCopy<T>& copy);
+
+}  // namespace zono

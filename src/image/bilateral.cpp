@@ -1,0 +1,82 @@
+#include "core/call.hpp"
+#include "image/pixels.hpp"
+#include "lattice/backward.hpp"
+#include "lattice/filter.hpp"
+#include "zono/image.hpp"
+
+namespace zono::image {
+namespace {
+
+/// The arguments that the forward and the backward call share, as a filter on the lattice.
+template <Real T>
+struct Bilateral {
+  ImageAxes image_axes;
+  ImageAxes guide_axes;
+  lattice::Points<T> pixels;
+  lattice::Filter<T> filter;
+
+  Bilateral(const AnyView<const T>& image, const BilateralOptions<T>& options)
+      : image_axes(image.shape(), options.channel_axis, options.spatial_ndim),
+        guide_axes(options.guide ? image_axes.of_guide(options.guide->shape()) : image_axes),
+        pixels(
+            pixel_points<T>(guide_axes, options.sigma_space, options.sigma_range, options.origin)),
+        filter{.values = {}, .channels = image_axes.channels()} {}
+
+  template <class AnyBackend>
+  void read(Call<AnyBackend>& call, const AnyView<const T>& image,
+            const BilateralOptions<T>& options) {
+    constexpr const char* kRule = "must be finite and at most 1e7 times sigma_range in magnitude";
+    if (options.guide) {
+      pixels.features = call.input("guide", *options.guide, guide_axes.layout(), kRule);
+      filter.values = call.input("image", image, image_axes.layout());
+    } else {
+      pixels.features = call.input("image", image, image_axes.layout(), kRule);
+      filter.values = pixels.features;
+    }
+  }
+};
+
+}  // namespace
+
+template <Real T>
+void bilateral(const Context& context, const AnyView<const T>& image, const AnyView<T>& out,
+               const BilateralOptions<T>& options, lattice::Tape<T>* tape) {
+  Bilateral<T> job(image, options);
+  require_shape("out", out.shape(), image.shape());
+  run_call(context, [&](auto& call) {
+    job.read(call, image, options);
+    T* result = call.output("out", out, job.image_axes.layout());
+    lattice::build_and_apply(call, job.pixels, job.filter, result, tape);
+  });
+}
+
+template <Real T>
+void bilateral_backward(const Context& context, const AnyView<const T>& grad,
+                        const AnyView<const T>& image, const BilateralGradients<T>& gradients,
+                        const BilateralOptions<T>& options, const lattice::Tape<T>& tape) {
+  Bilateral<T> job(image, options);
+  require_shape("grad", grad.shape(), image.shape());
+  require_gradient_shape("d_image", gradients.image, std::optional(image));
+  require_gradient_shape("d_guide", gradients.guide, options.guide);
+  run_call(context, [&](auto& call) {
+    job.read(call, image, options);
+    const Layout layout = job.image_axes.layout();
+    T* d_image = call.output("d_image", gradients.image, layout);
+    T* d_guide = call.output("d_guide", gradients.guide, job.guide_axes.layout());
+    const lattice::Pullback<T> pullback{.grad = call.input("grad", grad, layout),
+                                        .d_values = d_image,
+                                        .d_positions = options.guide ? d_guide : d_image};
+    lattice::build_and_apply_backward(call, job.pixels, job.filter, pullback, tape);
+  });
+}
+
+#define ZONO_INSTANTIATE(T)                                                               \
+  template void bilateral(const Context&, const AnyView<const T>&, const AnyView<T>&,     \
+                          const BilateralOptions<T>&, lattice::Tape<T>*);                 \
+  template void bilateral_backward(const Context&, const AnyView<const T>&,               \
+                                   const AnyView<const T>&, const BilateralGradients<T>&, \
+                                   const BilateralOptions<T>&, const lattice::Tape<T>&)
+ZONO_INSTANTIATE(float);
+ZONO_INSTANTIATE(double);
+
+}  // namespace zono::image

@@ -1,0 +1,118 @@
+// The GPU's steps from bounds to a graph.
+
+#include <cstdint>
+#include <limits>
+
+#include "core/cuda_launch.cuh"
+#include "core/cuda_warp.cuh"
+#include "lattice/graph_steps.hpp"
+
+namespace zono::lattice {
+namespace {
+
+constexpr int kSurveyLoads = 8;
+
+/// Blocks have a multiple of the stored axes as threads, so each thread stays on one axis while the
+/// warp reads contiguously.
+template <Real T>
+__global__ __launch_bounds__(1024) void survey_kernel(const __grid_constant__ Points<T> points,
+                                                      Box* box) {
+  __shared__ Box block_box;
+  if (threadIdx.x == 0) {
+    block_box = {};
+  }
+  __syncthreads();
+
+  const int axis = points.grid_axes + threadIdx.x % points.stored_axes();
+  const T limit = points.limit(axis);
+  const index_t count = points.count * points.stored_axes();
+  const index_t stride = index_t{gridDim.x} * blockDim.x;
+  T lowest = limit;
+  T highest = -limit;
+  for (index_t first = thread_index(); first < count; first += kSurveyLoads * stride) {
+    std::array<T, kSurveyLoads> loaded;
+    std::array<index_t, kSurveyLoads> indices;
+#pragma unroll
+    for (int i = 0; i < kSurveyLoads; ++i) {
+      indices[i] = first + i * stride < count ? first + i * stride : first;
+      loaded[i] = points.features.data[indices[i]];
+    }
+#pragma unroll
+    for (int i = 0; i < kSurveyLoads; ++i) {
+      if (std::fabs(loaded[i]) <= limit) {
+        lowest = std::fmin(lowest, loaded[i]);
+        highest = std::fmax(highest, loaded[i]);
+      } else {
+        points.features.check.fail(indices[i]);
+        atomic_max(box->has_bad_point, 1U);
+      }
+    }
+  }
+  if (lowest <= highest) {
+    block_box.include(axis, points.in_sigmas(axis, lowest), points.in_sigmas(axis, highest));
+  }
+  __syncthreads();
+  if (threadIdx.x < points.stored_axes()) {
+    box->include(axis, block_box);
+  }
+}
+
+template <class Words>
+__global__ __launch_bounds__(kBlockSize) void number_kernel(Words words,
+                                                            const Candidates candidates,
+                                                            std::uint32_t* vertices) {
+  __shared__ int owned_in_block;
+  __shared__ std::uint32_t before_block;
+  if (threadIdx.x == 0) {
+    owned_in_block = 0;
+  }
+  __syncthreads();
+
+  const index_t candidate = thread_index();
+  bool owns = false;
+  if (candidate < candidates.count) {
+    const std::uint32_t owner = candidates.table.insert(words, candidate);
+    candidates.owners[candidate] = owner;
+    owns = owner == candidate;
+  }
+  const int place = reserve_in_warp(owned_in_block, owns ? 1 : 0);
+  __syncthreads();
+  if (threadIdx.x == 0 && owned_in_block > 0) {
+    before_block = atomicAdd(vertices, owned_in_block);
+  }
+  __syncthreads();
+  if (owns) {
+    candidates.vertices[candidate] = before_block + place + 1;
+  }
+}
+
+}  // namespace
+
+template <Real T>
+Box survey(const CudaBackend& gpu, const Points<T>& points) {
+  if (points.count * points.stored_axes() == 0) {
+    return {};
+  }
+  auto box = zeros<Box>(gpu, 1);
+  const index_t threads = 1024 / points.stored_axes() * points.stored_axes();
+  const index_t blocks = ceil_div(points.count * points.stored_axes(), threads * kSurveyLoads);
+  const Grid grid{.blocks = std::min<index_t>(blocks, 2 * gpu.multiprocessors()),
+                  .threads = dim3(threads)};
+  launch(gpu, "lattice.survey", survey_kernel<T>, grid, points, box.data());
+  return fetch(gpu, box.data());
+}
+
+index_t number_vertices(const CudaBackend& gpu, const Candidates& candidates) {
+  auto vertices = zeros<std::uint32_t>(gpu, 1);
+  with_words(candidates.words, [&]<class Words>(Words words) {
+    launch(gpu, "lattice.number", number_kernel<Words>, grid_for(candidates.count), words,
+           candidates, vertices.data());
+  });
+  return fetch(gpu, vertices.data());
+}
+
+template struct GraphSteps<CudaBackend>;
+template Box survey(const CudaBackend&, const Points<float>&);
+template Box survey(const CudaBackend&, const Points<double>&);
+
+}  // namespace zono::lattice

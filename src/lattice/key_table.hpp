@@ -1,0 +1,138 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdint>
+
+#include "core/portable.hpp"
+
+namespace zono::lattice {
+
+template <class Words>
+using Key = std::array<std::uint64_t, Words::kMost>;
+
+template <class Words>
+ZONO_INLINE Key<Words> load_key(Words words, const std::uint64_t* keys, index_t index) {
+  Key<Words> key{};
+  words.each([&](int word) { key[word] = keys[index * words() + word]; });
+  return key;
+}
+
+template <class Words>
+ZONO_INLINE bool holds_key(Words words, const std::uint64_t* keys, index_t index,
+                           const Key<Words>& key) {
+  bool equal = true;
+  words.each([&](int word) { equal &= keys[index * words() + word] == key[word]; });
+  return equal;
+}
+
+/// Keys of nearby vertices form arithmetic progressions, which one multiplication would cluster.
+template <class Words>
+ZONO_INLINE std::uint64_t hash_key(Words words, const Key<Words>& key) {
+  constexpr std::uint64_t kOddConstant = 0x9E3779B97F4A7C15;  // 2^64 over the golden ratio
+  std::uint64_t hash = 0;
+  words.each([&](int word) {
+    hash = (hash + key[word]) * kOddConstant;
+    hash = (hash ^ hash >> 32) * kOddConstant;
+  });
+  return hash;
+}
+
+/// An open-addressing index into an array of keys, which it does not own. A cell holds the key's
+/// number (its index plus one) and, in the bits that this leaves, part of its hash. So the table
+/// takes four bytes a cell whatever the keys' width, and still keys are compared in full.
+class KeyTable {
+ public:
+  /// A search reads one bucket at a time, with a single load.
+  struct alignas(16) Bucket {
+    std::array<std::uint32_t, 4> cells;
+  };
+
+  /// Enough that a table of `count` keys is at most half full.
+  static index_t buckets_for(index_t count) { return count / 2 + 1; }
+
+  KeyTable() = default;
+
+  /// `buckets` are `buckets_for(count)` zeroed ones.
+  KeyTable(Bucket* buckets, const std::uint64_t* keys, index_t count)
+      : buckets_(buckets),
+        keys_(keys),
+        size_(buckets_for(count)),
+        number_mask_(std::bit_ceil(static_cast<std::uint64_t>(count) + 1) - 1) {}
+
+  ZONO_INLINE const std::uint64_t* keys() const { return keys_; }
+
+  /// Enters the key at `index` unless an equal one is there. Returns the index of the one that is.
+  template <class Words>
+  ZONO_INLINE std::uint32_t insert(Words words, std::uint32_t index) const {
+    const auto key = load_key(words, keys_, index);
+    return claim(hash_key(words, key), index,
+                 [&](std::uint32_t other) { return holds_key(words, keys_, other, key); });
+  }
+
+  /// For a key that is known to be new. Reads no keys, so others may be writing them meanwhile.
+  ZONO_INLINE void insert_new(std::uint64_t hash, std::uint32_t index) const {
+    claim(hash, index, [](std::uint32_t /*other*/) { return false; });
+  }
+
+  /// The key's number, or 0 if it is absent. All insertions must have finished.
+  template <class Words>
+  ZONO_INLINE std::uint32_t find(Words words, const Key<Words>& key) const {
+    const std::uint64_t hash = hash_key(words, key);
+    for (std::uint32_t place = home(hash);; place = next(place)) {
+      const Bucket bucket = buckets_[place];
+      ZONO_UNROLL
+      for (const std::uint32_t cell : bucket.cells) {
+        const std::uint32_t number = cell ^ tag(hash);
+        if (cell != 0 && number <= number_mask_ && holds_key(words, keys_, number - 1, key)) {
+          return number;
+        }
+      }
+      if (bucket.cells.back() == 0) {
+        return 0;
+      }
+    }
+  }
+
+  /// A CPU has few loads in flight unless told; a GPU has other threads.
+  ZONO_INLINE void prefetch([[maybe_unused]] std::uint64_t hash) const {
+#ifndef __CUDA_ARCH__
+    __builtin_prefetch(&buckets_[home(hash)]);
+#endif
+  }
+
+ private:
+  template <class IsEqual>
+  ZONO_INLINE std::uint32_t claim(std::uint64_t hash, std::uint32_t index,
+                                  const IsEqual& is_equal) const {
+    for (std::uint32_t place = home(hash);; place = next(place)) {
+      for (std::uint32_t& cell : buckets_[place].cells) {
+        std::uint32_t held = atomic_load(cell);
+        if (held == 0) {
+          held = atomic_claim(cell, tag(hash) | (index + 1));
+        }
+        if (held == 0) {
+          return index;
+        }
+        const std::uint32_t number = held ^ tag(hash);
+        if (number <= number_mask_ && is_equal(number - 1)) {
+          return number - 1;
+        }
+      }
+    }
+  }
+
+  ZONO_INLINE std::uint32_t home(std::uint64_t hash) const { return (hash >> 32) * size_ >> 32; }
+  ZONO_INLINE std::uint32_t next(std::uint32_t place) const {
+    return place + 1 == size_ ? 0 : place + 1;
+  }
+  ZONO_INLINE std::uint32_t tag(std::uint64_t hash) const { return hash & ~number_mask_; }
+
+  Bucket* buckets_ = nullptr;
+  const std::uint64_t* keys_ = nullptr;
+  std::uint32_t size_ = 0;
+  std::uint32_t number_mask_ = 0;
+};
+
+}  // namespace zono::lattice

@@ -1,0 +1,7 @@
+add_executable(zono_tests core_test.cpp image_test.cpp lattice_test.cpp)
+target_link_libraries(zono_tests PRIVATE zono::zono GTest::gtest_main Threads::Threads)
+if(ZONO_WITH_CUDA)
+  target_compile_definitions(zono_tests PRIVATE ZONO_WITH_CUDA)
+  target_link_libraries(zono_tests PRIVATE CUDA::cudart_static)
+endif()
+add_test(NAME zono_tests COMMAND zono_tests)
