@@ -32,10 +32,11 @@ if(ZONO_WITH_CUDA)
   target_sources(zono PRIVATE
     core/cuda_backend.cpp
     core/strided_copy.cu
-    lattice/cuda/gather.cu
+    lattice/cuda/blur.cu
     lattice/cuda/gradient.cu
     lattice/cuda/graph.cu
     lattice/cuda/locate.cu
+    lattice/cuda/slice.cu
     lattice/cuda/splat.cu
   )
   target_compile_definitions(zono PRIVATE ZONO_WITH_CUDA)

@@ -5,6 +5,7 @@ operators serve compiled graphs only, and their backward pass works it out again
 """
 
 import dataclasses
+import inspect
 from collections.abc import Sequence
 from typing import Any
 
@@ -100,6 +101,10 @@ class _Forward(torch.autograd.Function):  # type: ignore[misc]
         # The graph often outlives this pass, and a second one can build the lattice again.
         ctx.record.tape = None
         return None, *gradients
+
+
+# Every `apply` asks for the signature, and working it out takes longer than a small filter does.
+_Forward.forward.__signature__ = inspect.signature(_Forward.forward)  # type: ignore[attr-defined]
 
 
 class _Backward(torch.autograd.Function):  # type: ignore[misc]

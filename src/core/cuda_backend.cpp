@@ -197,11 +197,8 @@ void CudaBackend::release(Device device, void* data) noexcept {
   const Gpu& gpu = gpu_of(device);
   cudaSetDevice(device.cuda_index());
   cudaFreeAsync(data, gpu.release_stream);
-  std::uint64_t held = 0;
-  cudaMemPoolGetAttribute(gpu.pool, cudaMemPoolAttrReservedMemCurrent, &held);
-  if (held > gpu.idle_limit) {
-    cudaStreamSynchronize(gpu.release_stream);  // A pool shrinks only at a synchronisation.
-  }
+  // Only now may other streams take the memory, or the pool shrink to its limit.
+  cudaStreamSynchronize(gpu.release_stream);
   cudaSetDevice(callers_device);
 }
 

@@ -1,29 +1,15 @@
 #pragma once
 
-// Helpers for the lanes of a warp. All 32 must call them together.
+// Helpers for the lanes of a warp, in blocks of one dimension.
 
 namespace zono {
 
 constexpr int kWarpSize = 32;
 constexpr unsigned kWholeWarp = 0xFFFFFFFFU;
 
-/// The highest lane in `lanes` that is not above `lane`.
-__device__ inline int last_lane_up_to(unsigned lanes, int lane) {
-  return lane - __clz(lanes << (kWarpSize - 1 - lane));
-}
+__device__ inline int lane_index() { return threadIdx.x % kWarpSize; }
 
-/// Takes `amount` consecutive numbers for each lane from a shared counter, with one atomic for the
-/// warp. Returns the lane's first.
-__device__ inline int reserve_in_warp(int& counter, int amount) {
-  const int lane = threadIdx.x % kWarpSize;
-  int end = amount;
-#pragma unroll
-  for (int distance = 1; distance < kWarpSize; distance *= 2) {
-    const int below = __shfl_up_sync(kWholeWarp, end, distance);
-    end += lane >= distance ? below : 0;
-  }
-  const int before = lane == kWarpSize - 1 ? atomicAdd(&counter, end) : 0;
-  return __shfl_sync(kWholeWarp, before, kWarpSize - 1) + end - amount;
-}
+/// A mask of this lane and those below it.
+__device__ inline unsigned lanes_up_to_this() { return (2U << lane_index()) - 1; }
 
 }  // namespace zono

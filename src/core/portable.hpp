@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <type_traits>
 
 #include "zono/types.hpp"
 
@@ -28,6 +29,15 @@ ZONO_INLINE constexpr I ceil_div(I dividend, I divisor) {
   return (dividend + divisor - 1) / divisor;
 }
 
+/// The place of the lowest bit that is set; there must be one.
+ZONO_INLINE int lowest_bit(unsigned bits) {
+#ifdef __CUDA_ARCH__
+  return __ffs(bits) - 1;
+#else
+  return __builtin_ctz(bits);
+#endif
+}
+
 /// A product that is never fused into an addition, so that every device rounds alike.
 /// The host's compiler is told the same by -ffp-contract=off.
 ZONO_INLINE double unfused_product(double a, double b) {
@@ -40,11 +50,15 @@ ZONO_INLINE double unfused_product(double a, double b) {
 
 // These atomics are relaxed: the end of a kernel or of a parallel loop does the ordering.
 
-ZONO_INLINE std::uint32_t atomic_load(std::uint32_t& cell) {
+/// The name by which CUDA's atomics know an unsigned type.
+template <std::unsigned_integral I>
+using CudaWord = std::conditional_t<sizeof(I) == 8, unsigned long long, unsigned>;
+
+ZONO_INLINE void atomic_or(std::uint32_t& cell, std::uint32_t bits) {
 #ifdef __CUDA_ARCH__
-  return *static_cast<volatile std::uint32_t*>(&cell);
+  atomicOr(&cell, bits);
 #else
-  return std::atomic_ref(cell).load(std::memory_order_relaxed);
+  std::atomic_ref(cell).fetch_or(bits, std::memory_order_relaxed);
 #endif
 }
 
@@ -53,8 +67,12 @@ ZONO_INLINE std::uint32_t atomic_claim(std::uint32_t& cell, std::uint32_t value)
 #ifdef __CUDA_ARCH__
   return atomicCAS(&cell, 0U, value);
 #else
-  std::uint32_t held = 0;
-  std::atomic_ref(cell).compare_exchange_strong(held, value, std::memory_order_relaxed);
+  // Looking first spares a cell that is taken from changing hands between cores.
+  const std::atomic_ref shared(cell);
+  std::uint32_t held = shared.load(std::memory_order_relaxed);
+  if (held == 0) {
+    shared.compare_exchange_strong(held, value, std::memory_order_relaxed);
+  }
   return held;
 #endif
 }
@@ -63,7 +81,7 @@ ZONO_INLINE std::uint32_t atomic_claim(std::uint32_t& cell, std::uint32_t value)
 template <std::unsigned_integral I>
 ZONO_INLINE I atomic_add(I& cell, I value) {
 #ifdef __CUDA_ARCH__
-  return __nv_atomic_fetch_add(&cell, value, __NV_ATOMIC_RELAXED, __NV_THREAD_SCOPE_DEVICE);
+  return atomicAdd(reinterpret_cast<CudaWord<I>*>(&cell), value);
 #else
   return std::atomic_ref(cell).fetch_add(value, std::memory_order_relaxed);
 #endif
@@ -72,7 +90,7 @@ ZONO_INLINE I atomic_add(I& cell, I value) {
 template <std::unsigned_integral I>
 ZONO_INLINE void atomic_max(I& cell, I value) {
 #ifdef __CUDA_ARCH__
-  __nv_atomic_max(&cell, value, __NV_ATOMIC_RELAXED, __NV_THREAD_SCOPE_DEVICE);
+  atomicMax(reinterpret_cast<CudaWord<I>*>(&cell), value);
 #else
   const std::atomic_ref shared(cell);
   I held = shared.load(std::memory_order_relaxed);

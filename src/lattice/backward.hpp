@@ -20,78 +20,117 @@ struct Pullback {
   PositionGradient kind = PositionGradient::kExact;
 };
 
-/// `sources` are needed only for gradients of positions or queries. `recorded` is the field that
-/// `apply` returned, if that was kept.
+/// Memory for the slopes of one set of points; none if their gradient is not wanted.
+template <Real T>
+class SlopeArrays {
+ public:
+  SlopeArrays(const Backend& backend, const Corners<T>& corners, bool is_wanted, bool is_gaussian)
+      : heights_(backend.allocate<T>(is_wanted ? corners.entries() : 0)),
+        moments_(backend.allocate<T>(is_wanted && is_gaussian ? corners.entries() : 0)) {}
+
+  Slopes<T> view(bool accumulate = false) { return {heights_.data(), moments_.data(), accumulate}; }
+
+ private:
+  Array<T, 1> heights_;
+  Array<T, 1> moments_;
+};
+
+/// Pulls a gradient back through the queries' slice, and then through the sources' splat.
 template <class AnyBackend, Real T>
-void apply_backward(Call<AnyBackend>& call, const Structure<T>& lattice, const Points<T>& sources,
-                    const Filter<T>& filter, const Pullback<T>& pullback,
-                    const Field<T>* recorded = nullptr) {
+class Backward {
+ public:
+  /// Of `sources`, gradients of values need only the count.
+  Backward(Call<AnyBackend>& call, const Structure<T>& lattice, const Points<T>& sources,
+           const Filter<T>& filter, const Pullback<T>& pullback)
+      : backend_(call.backend()),
+        lattice_(lattice),
+        sources_(sources),
+        filter_(filter),
+        pullback_(pullback),
+        overflow_(overflow_check(call)) {
+    if (filter.queries) {
+      own_queries_ = find_corners(backend_, lattice.graph, *filter.queries);
+      prepare_splat(backend_, lattice.graph, *own_queries_);
+    }
+  }
+
+  /// `recorded` is the field that `apply` returned, if that was kept.
+  void run(const Field<T>* recorded = nullptr) {
+    T* const d_readers = filter_.queries ? pullback_.d_queries : pullback_.d_positions;
+    SlopeArrays<T> query_slopes(backend_, queries(), moves_points(), is_gaussian() && d_readers != nullptr);
+    const Signal<T> grad = through_slice(recorded, query_slopes.view());
+    if (pullback_.d_queries != nullptr) {
+      write_gradient(*filter_.queries, queries(), query_slopes.view(), pullback_.d_queries);
+    }
+
+    const bool needs_moments = is_gaussian() && pullback_.d_positions != nullptr;
+    const Field<T> field = spread(backend_, lattice_.graph, queries(), grad, Order::kTransposed,
+                                  needs_moments ? &query_points() : nullptr);
+    if (pullback_.d_values != nullptr) {
+      slice(backend_, lattice_.sources, field.view(),
+            Readout<T>{pullback_.d_values, filter_.channels, false, scale(), overflow_});
+    }
+    if (pullback_.d_positions != nullptr) {
+      // Without queries, a point adds its slopes as a source to those that it has as a reader.
+      SlopeArrays<T> own(backend_, lattice_.sources, filter_.queries.has_value(), is_gaussian());
+      const Slopes<T> slopes = filter_.queries ? own.view() : query_slopes.view(true);
+      const Role<T> role{lattice_.sources.view(), field.view(), filter_.signal(), filter_.normalize ? filter_.channels : -1};
+      Steps::measure_slopes(backend_, role, {}, slopes);
+      write_gradient(sources_, lattice_.sources, slopes, pullback_.d_positions);
+    }
+  }
+
+ private:
   using Steps = GradientSteps<AnyBackend, T>;
-  const AnyBackend& backend = call.backend();
-  const Graph& graph = lattice.graph;
-  const Check overflow = overflow_check(call);
-  const bool moves_points = pullback.d_positions != nullptr || pullback.d_queries != nullptr;
-  const bool is_gaussian = pullback.kind == PositionGradient::kGaussian;
 
-  std::optional<Corners<T>> own_queries;
-  if (filter.queries) {
-    own_queries = find_corners(backend, graph, *filter.queries);
-    prepare_splat(backend, graph, *own_queries);
-  }
-  const Corners<T>& queries = own_queries ? *own_queries : lattice.sources;
-  const Points<T>& query_points = filter.queries ? *filter.queries : sources;
-  T* const d_query_points = filter.queries ? pullback.d_queries : pullback.d_positions;
+  bool is_gaussian() const { return pullback_.kind == PositionGradient::kGaussian; }
+  bool moves_points() const { return pullback_.d_positions != nullptr || pullback_.d_queries != nullptr; }
+  const Corners<T>& queries() const { return own_queries_ ? *own_queries_ : lattice_.sources; }
+  const Points<T>& query_points() const { return filter_.queries ? *filter_.queries : sources_; }
+  T scale() const { return filter_.normalize ? 1 : filter_.scale; }
 
-  // The gradient of the values alone needs nothing of the forward field but the filtered ones.
-  Signal<T> values = filter.signal();
-  Field<T> recomputed;
-  const bool needs_moments = is_gaussian && d_query_points != nullptr;
-  if (needs_moments || (recorded == nullptr && (moves_points || filter.normalize))) {
-    values.channels = moves_points ? values.channels : 0;
-    recomputed = spread(backend, graph, lattice.sources, values, Order::kForward,
-                        needs_moments ? &sources : nullptr);
-    recorded = nullptr;
-  }
-  const Field<T>& forward = recorded == nullptr ? recomputed : *recorded;
-
-  Role<T> as_query{.corners = queries.view(),
-                   .field = forward.view(),
-                   .signal = {.rows = pullback.grad, .channels = filter.channels}};
-  const auto query_dots = moves_points ? Steps::corner_dots(backend, as_query) : Array<T, 1>();
-  Array<T, 1> factors;
-  Array<T, 1> extras;
-  if (filter.normalize) {
-    factors = backend.template allocate<T>(query_points.count);
-    extras = backend.template allocate<T>(query_points.count);
-    Steps::undo_normalization(backend, as_query, values.channels, query_dots.data(), factors.data(),
-                              extras.data());
-    as_query.signal.factors = factors.data();
-    as_query.signal.extras = extras.data();
-    as_query.signal.has_extra = moves_points;
+  /// Measures the queries' slopes, and returns the gradient of the filter before normalising.
+  Signal<T> through_slice(const Field<T>* forward, const Slopes<T>& slopes) {
+    Signal<T> grad{.rows = pullback_.grad, .channels = filter_.channels};
+    if (!moves_points() && !filter_.normalize) {
+      return grad;
+    }
+    Signal<T> values = filter_.signal();
+    Field<T> recomputed;
+    if (forward == nullptr || slopes.moments != nullptr) {
+      // The gradient of the values alone needs nothing but the filtered ones.
+      values.channels = moves_points() ? values.channels : 0;
+      recomputed = spread(backend_, lattice_.graph, lattice_.sources, values, Order::kForward,
+                          slopes.moments != nullptr ? &sources_ : nullptr);
+      forward = &recomputed;
+    }
+    if (filter_.normalize) {
+      factors_ = backend_.template allocate<T>(query_points().count);
+      extras_ = backend_.template allocate<T>(query_points().count);
+    }
+    const Role<T> role{queries().view(), forward->view(), grad, filter_.normalize ? values.channels : -1};
+    Steps::measure_slopes(backend_, role, {factors_.data(), extras_.data()}, slopes);
+    grad.has_extra = filter_.normalize && moves_points();
+    grad.factors = factors_.data();
+    grad.extras = extras_.data();
+    return grad;
   }
 
-  const Field<T> backward =
-      spread(backend, graph, queries, as_query.signal, Order::kTransposed,
-             is_gaussian && pullback.d_positions != nullptr ? &query_points : nullptr);
-  const T scale = filter.normalize ? 1 : filter.scale;
-  if (pullback.d_values != nullptr) {
-    slice(backend, lattice.sources, backward.view(),
-          Readout<T>{pullback.d_values, filter.channels, false, scale, overflow});
+  void write_gradient(const Points<T>& points, const Corners<T>& corners, const Slopes<T>& slopes, T* out) const {
+    const PositionOutput<T> output{out, out == pullback_.d_values, scale(), overflow_};
+    Steps::position_gradient(backend_, lattice_.graph.geometry, points, corners, slopes, output);
   }
-  if (pullback.d_positions != nullptr) {
-    const Role<T> as_source{
-        .corners = lattice.sources.view(), .field = backward.view(), .signal = values};
-    const bool accumulate = pullback.d_positions == pullback.d_values;
-    Steps::position_gradient(backend, graph.geometry, sources, as_source,
-                             Steps::corner_dots(backend, as_source).data(),
-                             {pullback.d_positions, accumulate, scale, overflow});
-  }
-  if (d_query_points != nullptr) {
-    const bool accumulate = !filter.queries;
-    Steps::position_gradient(backend, graph.geometry, query_points, as_query, query_dots.data(),
-                             {d_query_points, accumulate, scale, overflow});
-  }
-}
+
+  const AnyBackend& backend_;
+  const Structure<T>& lattice_;
+  const Points<T>& sources_;
+  const Filter<T>& filter_;
+  const Pullback<T>& pullback_;
+  Check overflow_;
+  std::optional<Corners<T>> own_queries_;
+  Array<T, 1> factors_;
+  Array<T, 1> extras_;
+};
 
 /// The counterpart of `build_and_apply`.
 template <class AnyBackend, Real T>
@@ -99,14 +138,14 @@ void build_and_apply_backward(Call<AnyBackend>& call, const Points<T>& sources,
                               const Filter<T>& filter, const Pullback<T>& pullback,
                               const Tape<T>& tape) {
   if (!tape.recording) {
-    apply_backward(call, build(call, sources), sources, filter, pullback);
+    const Structure<T> lattice = build(call, sources);
+    Backward(call, lattice, sources, filter, pullback).run();
     return;
   }
   if (tape.recording->fingerprint != fingerprint(call.backend().context(), sources, filter)) {
     throw_invalid("tape was recorded with other arguments");
   }
-  apply_backward(call, tape.recording->lattice, sources, filter, pullback,
-                 &tape.recording->blurred);
+  Backward(call, tape.recording->lattice, sources, filter, pullback).run(&tape.recording->blurred);
 }
 
 }  // namespace zono::lattice

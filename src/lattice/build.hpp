@@ -12,17 +12,63 @@
 
 namespace zono::lattice {
 
+template <Real T>
+void include_grid(const Points<T>& points, Box& box) {
+  for (int axis = 0; axis < points.grid_axes && points.count > 0; ++axis) {
+    const double last = static_cast<double>(points.grid[axis] - 1) + points.origin[axis];
+    box.include(axis, points.in_sigmas(axis, points.origin[axis]), points.in_sigmas(axis, last));
+  }
+}
+
 template <class AnyBackend, Real T>
 Box bound(const Call<AnyBackend>& call, const Points<T>& points) {
   Box box = survey(call.backend(), points);
   if (box.has_bad_point != 0) {
     call.raise_failure();
   }
-  for (int axis = 0; axis < points.grid_axes && points.count > 0; ++axis) {
-    const double last = static_cast<double>(points.grid[axis] - 1) + points.origin[axis];
-    box.include(axis, points.in_sigmas(axis, points.origin[axis]), points.in_sigmas(axis, last));
-  }
+  include_grid(points, box);
   return box;
+}
+
+/// Sets `geometry` to one that holds the points. Most sets fit a guess, which spares the pass that
+/// bounds them.
+template <class AnyBackend, Real T>
+Located<T> fit_and_locate(const Call<AnyBackend>& call, const Points<T>& points, Geometry& geometry) {
+  Box grid{};
+  include_grid(points, grid);
+  if (const auto guess = guess_box(grid, points.grid_axes, points.dimension, points.items())) {
+    geometry = Geometry(points.dimension, *guess, points.items());
+    Located<T> located = locate(call.backend(), geometry.confined_to(*guess), points);
+    if (!located.has_strays) {
+      return located;
+    }
+  }
+  geometry = Geometry(points.dimension, bound(call, points), points.items());
+  return locate(call.backend(), geometry, points);
+}
+
+/// The support's candidates follow the sources', and no tile refers to them.
+template <class AnyBackend, Real T>
+Located<T> fit_and_locate(const Call<AnyBackend>& call, const Points<T>& sources,
+                          const Points<T>& support, Geometry& geometry) {
+  const AnyBackend& backend = call.backend();
+  Box box = bound(call, sources);
+  const Box support_box = bound(call, support);
+  for (int axis = 0; axis < sources.dimension; ++axis) {
+    box.include(axis, support_box);
+  }
+  geometry = Geometry(sources.dimension, box, std::max(sources.items(), support.items()));
+
+  Located<T> located = locate(backend, geometry, sources);
+  const Located<T> extra = locate(backend, geometry, support);
+  const index_t own_words = located.key_count * geometry.words;
+  const index_t extra_words = extra.key_count * geometry.words;
+  auto keys = backend.template allocate<std::uint64_t>(own_words + extra_words);
+  backend.copy(located.keys.data(), keys.data(), own_words * sizeof(std::uint64_t));
+  backend.copy(extra.keys.data(), keys.data() + own_words, extra_words * sizeof(std::uint64_t));
+  located.keys = std::move(keys);
+  located.key_count += extra.key_count;
+  return located;
 }
 
 inline void require_few_candidates(index_t count) {
@@ -32,63 +78,47 @@ inline void require_few_candidates(index_t count) {
   }
 }
 
-/// Makes the graph of `count` candidates, and returns the vertex of each.
-template <class AnyBackend>
-Array<std::uint32_t, 1> build_graph(const AnyBackend& backend, Array<std::uint64_t, 1> keys,
-                                    index_t count, Graph& graph) {
+/// Makes a vertex of each distinct key, and tells the corners theirs.
+template <class AnyBackend, Real T>
+Corners<T> build_graph(const AnyBackend& backend, Located<T> located, Graph& graph) {
+  const index_t count = located.key_count;
   require_few_candidates(count);
-  auto vertices = backend.template allocate<std::uint32_t>(count);
-  {
-    auto buckets = zeros<KeyTable::Bucket>(backend, KeyTable::buckets_for(count));
-    auto owners = backend.template allocate<std::uint32_t>(count);
-    const Candidates candidates{.table = KeyTable(buckets.data(), keys.data(), count),
-                                .count = count,
-                                .words = graph.geometry.words,
-                                .owners = owners.data(),
-                                .vertices = vertices.data()};
-    graph.vertices = number_vertices(backend, candidates);
-    if (graph.vertices > std::numeric_limits<std::int32_t>::max()) {
-      throw_invalid("positions make ", graph.vertices, " lattice vertices; the limit is 2^31 - 1");
-    }
-    GraphSteps<AnyBackend>::collect(backend, candidates, graph);
+  Corners<T>& corners = located.corners;
+  corners.vertices = backend.template allocate<std::uint32_t>(count);
+  auto buckets = zeros<KeyTable::Bucket>(backend, KeyTable::buckets_to_merge(count));
+  auto owners = backend.template allocate<std::uint32_t>(count);
+  const Candidates candidates{.table = KeyTable(buckets, located.keys.data(), count),
+                              .count = count,
+                              .words = graph.geometry.words,
+                              .owners = owners.data(),
+                              .vertices = corners.vertices.data()};
+  const Numbering numbering = number_vertices(backend, candidates);
+  graph.vertices = numbering.vertices;
+  corners.may_be_crowded = numbering.may_be_crowded != 0;
+  if (graph.vertices > std::numeric_limits<std::int32_t>::max()) {
+    throw_invalid("positions make ", graph.vertices, " lattice vertices; the limit is 2^31 - 1");
   }
-  keys = {};
-  GraphSteps<AnyBackend>::link(backend, graph);
-  return vertices;
+
+  auto sieve_words = zeros<std::uint32_t>(backend, Sieve::words_for(graph.vertices, graph.geometry.dimension));
+  const Sieve sieve(sieve_words.data(), sieve_words.size());
+  GraphSteps<AnyBackend>::collect(backend, candidates, sieve, graph);
+  // Freed first, so that the links can take their place.
+  located.keys = {};
+  buckets = {};
+  owners = {};
+  GraphSteps<AnyBackend>::link(backend, sieve, graph);
+  prepare_splat(backend, graph, corners);
+  return std::move(corners);
 }
 
 template <class AnyBackend, Real T>
 Structure<T> build(const Call<AnyBackend>& call, const Points<T>& sources,
                    const std::optional<Points<T>>& support = {}) {
-  const AnyBackend& backend = call.backend();
-  Box box = bound(call, sources);
-  index_t items = sources.count == 0 ? 0 : sources.count / sources.per_item;
-  if (support && support->count > 0) {
-    const Box support_box = bound(call, *support);
-    for (int axis = 0; axis < sources.dimension; ++axis) {
-      box.include(axis, support_box);
-    }
-    items = support->count / support->per_item;
-  }
-
   Structure<T> lattice;
-  const Geometry& geometry = lattice.graph.geometry = Geometry(sources.dimension, box, items);
-  Located<T> located = locate(backend, geometry, sources);
-  index_t count = located.corners.candidates;
-  if (support) {
-    // The support's candidates follow the sources', and no tile refers to them.
-    const Located<T> extra = locate(backend, geometry, *support);
-    const index_t own_words = count * geometry.words;
-    const index_t extra_words = extra.corners.candidates * geometry.words;
-    auto keys = backend.template allocate<std::uint64_t>(own_words + extra_words);
-    backend.copy(located.keys.data(), keys.data(), own_words * sizeof(std::uint64_t));
-    backend.copy(extra.keys.data(), keys.data() + own_words, extra_words * sizeof(std::uint64_t));
-    located.keys = std::move(keys);
-    count += extra.corners.candidates;
-  }
-  lattice.sources = std::move(located.corners);
-  lattice.sources.vertices = build_graph(backend, std::move(located.keys), count, lattice.graph);
-  prepare_splat(backend, lattice.graph, lattice.sources);
+  Geometry& geometry = lattice.graph.geometry;
+  Located<T> located = support ? fit_and_locate(call, sources, *support, geometry)
+                               : fit_and_locate(call, sources, geometry);
+  lattice.sources = build_graph(call.backend(), std::move(located), lattice.graph);
   return lattice;
 }
 

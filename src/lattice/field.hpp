@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <limits>
 
 #include "core/backend.hpp"
 #include "core/check.hpp"
@@ -12,6 +13,47 @@
 #include "lattice/geometry.hpp"
 
 namespace zono::lattice {
+
+/// Consecutive channels of a row, moved by one load or store.
+template <class T, int kSize>
+struct alignas(kSize * sizeof(T) < 16 ? kSize * sizeof(T) : 16) Pack {
+  std::array<T, kSize> lanes;
+
+  ZONO_INLINE static Pack load(const T* from) { return *reinterpret_cast<const Pack*>(from); }
+  ZONO_INLINE void store(T* to) const { *reinterpret_cast<Pack*>(to) = *this; }
+
+  ZONO_INLINE void add(T factor, const Pack& other) {
+    ZONO_UNROLL
+    for (int i = 0; i < kSize; ++i) {
+      lanes[i] += factor * other.lanes[i];
+    }
+  }
+
+  ZONO_INLINE T dot(const Pack& other) const {
+    T sum = lanes[0] * other.lanes[0];
+    ZONO_UNROLL
+    for (int i = 1; i < kSize; ++i) {
+      sum += lanes[i] * other.lanes[i];
+    }
+    return sum;
+  }
+};
+
+/// Calls `body.template operator()<kSize>()` with the largest pack that divides the width.
+template <class Body>
+void with_pack_size(index_t width, const Body& body) {
+  if (width % 4 == 0) {
+    body.template operator()<4>();
+  } else {
+    body.template operator()<2>();
+  }
+}
+
+/// Zero where nothing was near. Below the normal numbers, an inverse could overflow.
+template <Real T>
+ZONO_INLINE T inverse_or_zero(T mass) {
+  return std::fabs(mass) < std::numeric_limits<T>::min() ? 0 : 1 / mass;
+}
 
 /// Rows of `channels` numbers, and for normalising one more channel after them.
 template <Real T>
@@ -28,19 +70,35 @@ struct Signal {
     return used <= 2 ? 2 : ceil_div<index_t>(used, 4) * 4;
   }
 
-  ZONO_INLINE T factor(index_t point) const { return factors == nullptr ? 1 : factors[point]; }
-  ZONO_INLINE T extra(index_t point) const { return extras == nullptr ? 1 : extras[point]; }
+  /// The plain channels from `first` on, and then zeros.
+  template <int kSize>
+  ZONO_INLINE Pack<T, kSize> load(index_t point, index_t first) const {
+    const auto plain = static_cast<int>(std::min<index_t>(channels - first, kSize));
+    Pack<T, kSize> pack;
+    ZONO_UNROLL
+    for (int i = 0; i < kSize; ++i) {
+      pack.lanes[i] = i < plain ? rows.data[point * channels + first + i] : 0;
+    }
+    return pack;
+  }
 
-  /// For any channel below the width. Fails the check if the value is not finite.
-  ZONO_INLINE T read(index_t point, index_t channel) const {
-    if (channel >= channels) {
-      return has_extra && channel == channels ? extra(point) : 0;
+  /// The whole signal from channel `first` on. Fails the check at a value that is not finite.
+  template <int kSize>
+  ZONO_INLINE Pack<T, kSize> read(index_t point, index_t first) const {
+    Pack<T, kSize> pack = load<kSize>(point, first);
+    const T factor = factors == nullptr ? 1 : factors[point];
+    const T extra = extras == nullptr ? 1 : extras[point];
+    const int extra_lane = has_extra ? static_cast<int>(std::min<index_t>(channels - first, kSize)) : kSize;
+    int bad_lane = kSize;
+    ZONO_UNROLL
+    for (int i = kSize - 1; i >= 0; --i) {
+      bad_lane = std::isfinite(pack.lanes[i]) ? bad_lane : i;
+      pack.lanes[i] = i == extra_lane ? extra : factor * pack.lanes[i];
     }
-    const T value = rows.data[point * channels + channel];
-    if (!std::isfinite(value)) {
-      rows.check.fail(point * channels + channel);
+    if (bad_lane < kSize) {
+      rows.check.fail(point * channels + first + bad_lane);
     }
-    return value * factor(point);
+    return pack;
   }
 };
 
@@ -63,6 +121,7 @@ class Field {
   Field(const Backend& backend, index_t rows, index_t width, int planes)
       : values_(backend.context(), {rows, planes, width}) {}
 
+  index_t size() const { return values_.size(); }
   index_t rows() const { return values_.extent(0); }
   int planes() const { return static_cast<int>(values_.extent(1)); }
   index_t width() const { return values_.extent(2); }
@@ -73,32 +132,6 @@ class Field {
   Array<T, 3> values_;
 };
 
-/// Consecutive channels of a row, moved by one load or store.
-template <class T, int kSize>
-struct alignas(kSize * sizeof(T) < 16 ? kSize * sizeof(T) : 16) Pack {
-  std::array<T, kSize> lanes;
-
-  ZONO_INLINE static Pack load(const T* from) { return *reinterpret_cast<const Pack*>(from); }
-  ZONO_INLINE void store(T* to) const { *reinterpret_cast<Pack*>(to) = *this; }
-
-  ZONO_INLINE void add(T factor, const Pack& other) {
-    ZONO_UNROLL
-    for (int i = 0; i < kSize; ++i) {
-      lanes[i] += factor * other.lanes[i];
-    }
-  }
-};
-
-/// Calls `body.template operator()<kSize>()` with the largest pack that divides the width.
-template <class Body>
-void with_pack_size(index_t width, const Body& body) {
-  if (width % 4 == 0) {
-    body.template operator()<4>();
-  } else {
-    body.template operator()<2>();
-  }
-}
-
 /// One pass of the blur, along one axis of the embedding.
 template <Real T>
 struct BlurPass {
@@ -107,6 +140,9 @@ struct BlurPass {
   FieldView<const T> from;
   FieldView<T> to;
   index_t rows;
+
+  /// Passes take turns, so that each begins with the rows that the last one left in the cache.
+  bool starts_at_end;
 
   /// For each plane of moments, half the step to the vertex ahead: a moment about the neighbour
   /// becomes one about this vertex by adding the step times the neighbour's value.
@@ -122,15 +158,13 @@ struct Readout {
   T scale;
   Check overflow;
 
-  ZONO_INLINE void write(index_t point, index_t channel, T sum, T extra) const {
-    T value = scale * sum;
-    if (normalize) {
-      value = extra == 0 ? 0 : sum / extra;
-    }
+  ZONO_INLINE T factor(T extra) const { return normalize ? inverse_or_zero(extra) : scale; }
+
+  ZONO_INLINE void write(index_t index, T value) const {
     if (!std::isfinite(value)) {
       overflow.fail(0);
     }
-    out[point * channels + channel] = value;
+    out[index] = value;
   }
 };
 

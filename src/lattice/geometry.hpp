@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <optional>
 
 #include "core/portable.hpp"
 #include "lattice/points.hpp"
@@ -55,6 +56,9 @@ struct Geometry {
 
   Geometry() = default;
   Geometry(int dimension, const Box& box, index_t items);
+
+  /// The same, but every point outside the box counts as far.
+  Geometry confined_to(const Box& box) const;
 
   template <class Size, Real T>
   ZONO_INLINE Simplex<Size::kMost> locate(Size corners, const Points<T>& points,
@@ -137,6 +141,10 @@ struct Geometry {
     });
   }
 };
+
+/// Widens `box`, which bounds the first `known_axes`, about the origin on the other axes, as far as
+/// keys of one word reach. Empty if that is too small to be a good guess.
+std::optional<Box> guess_box(Box box, int known_axes, int dimension, index_t items);
 
 /// The factor that gives the unnormalised kernel the Gaussian's integral on a full lattice.
 double gaussian_scale(int dimension);

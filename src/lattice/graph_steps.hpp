@@ -14,6 +14,7 @@ struct CollectVertex {
   Words words;
   Candidates candidates;
   KeyTable table;
+  Sieve sieve;
   std::uint64_t* keys;
 
   ZONO_INLINE void operator()(index_t candidate) const {
@@ -28,7 +29,11 @@ struct CollectVertex {
     }
     const auto key = load_key(words, candidates.table.keys(), candidate);
     words.each([&](int word) { keys[(vertex - index_t{1}) * words() + word] = key[word]; });
-    table.insert_new(hash_key(words, key), vertex - 1);
+    const std::uint64_t hash = hash_key(words, key);
+    table.insert_new(hash, vertex - 1);
+    if (sieve.is_used()) {
+      sieve.add(hash);
+    }
   }
 };
 
@@ -38,6 +43,7 @@ struct LinkVertex {
   Words words;
   Geometry geometry;
   KeyTable table;
+  Sieve sieve;
   index_t rows;
   std::uint32_t* ahead;
   std::uint32_t* behind;
@@ -47,14 +53,31 @@ struct LinkVertex {
     return key;
   }
 
+  ZONO_INLINE unsigned all_axes() const { return (2U << geometry.dimension) - 1; }
+
+  /// A mask of the axes along which there may be a neighbour.
+  ZONO_INLINE unsigned sift(const Key<Words>& key) const {
+    if (!sieve.is_used()) {
+      return all_axes();
+    }
+    unsigned axes = 0;
+    for (int axis = 0; axis <= geometry.dimension; ++axis) {
+      axes |= (sieve.may_hold(hash_key(words, step(key, axis))) ? 1U : 0U) << axis;
+    }
+    return axes;
+  }
+
   ZONO_INLINE void operator()(index_t vertex) const {
     const auto key = vertex == kAbsent ? Key<Words>{} : load_key(words, table.keys(), vertex - 1);
-    for (int axis = 0; axis <= geometry.dimension; ++axis) {
-      if (const index_t later = vertex + 2; kOnHost && later < rows - 1) {
-        table.prefetch(hash_key(words, step(load_key(words, table.keys(), later), axis)));
+    const unsigned axes = vertex == kAbsent ? 0 : sift(key);
+    if (axes != all_axes()) {
+      for (int axis = 0; axis <= geometry.dimension; ++axis) {
+        ahead[axis * rows + vertex] = kAbsent;
       }
-      const std::uint32_t neighbour =
-          vertex == kAbsent ? kAbsent : table.find(words, step(key, axis));
+    }
+    for (unsigned rest = axes; rest != 0; rest &= rest - 1) {
+      const int axis = lowest_bit(rest);
+      const std::uint32_t neighbour = table.find(words, step(key, axis));
       ahead[axis * rows + vertex] = neighbour;
       if (neighbour != kAbsent) {
         behind[axis * rows + neighbour] = vertex;
@@ -80,25 +103,23 @@ struct FindVertex {
 };
 
 template <class AnyBackend>
-void GraphSteps<AnyBackend>::collect(const AnyBackend& backend, const Candidates& candidates,
-                                     Graph& graph) {
+void GraphSteps<AnyBackend>::collect(const AnyBackend& backend, const Candidates& candidates, const Sieve& sieve, Graph& graph) {
   graph.keys = backend.template allocate<std::uint64_t>(graph.vertices * candidates.words);
-  graph.buckets = zeros<KeyTable::Bucket>(backend, KeyTable::buckets_for(graph.vertices));
-  graph.table = KeyTable(graph.buckets.data(), graph.keys.data(), graph.vertices);
+  graph.buckets = zeros<KeyTable::Bucket>(backend, KeyTable::buckets_to_search(graph.vertices));
+  graph.table = KeyTable(graph.buckets, graph.keys.data(), graph.vertices);
   with_words(candidates.words, [&]<class Words>(Words words) {
     for_each(backend, "lattice.collect", candidates.count,
-             CollectVertex<Words>{words, candidates, graph.table, graph.keys.data()}, 4);
+             CollectVertex<Words>{words, candidates, graph.table, sieve, graph.keys.data()}, 4);
   });
 }
 
 template <class AnyBackend>
-void GraphSteps<AnyBackend>::link(const AnyBackend& backend, Graph& graph) {
+void GraphSteps<AnyBackend>::link(const AnyBackend& backend, const Sieve& sieve, Graph& graph) {
   const int axes = graph.geometry.dimension + 1;
   graph.ahead = backend.template allocate<std::uint32_t>(axes * graph.rows());
   graph.behind = zeros<std::uint32_t>(backend, axes * graph.rows());
   with_words(graph.geometry.words, [&]<class Words>(Words words) {
-    const LinkVertex<Words> link{words,        graph.geometry,     graph.table,
-                                 graph.rows(), graph.ahead.data(), graph.behind.data()};
+    const LinkVertex<Words> link{words,        graph.geometry, graph.table, sieve, graph.rows(), graph.ahead.data(), graph.behind.data()};
     for_each(backend, "lattice.link", graph.rows(), link, axes);
   });
 }

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "core/portable.hpp"
+#include "zono/array.hpp"
 
 namespace zono::lattice {
 
@@ -49,16 +50,19 @@ class KeyTable {
     std::array<std::uint32_t, 4> cells;
   };
 
-  /// Enough that a table of `count` keys is at most half full.
-  static index_t buckets_for(index_t count) { return count / 2 + 1; }
+  /// For `count` keys to be inserted, which finds repeated ones. Most sets have many.
+  static index_t buckets_to_merge(index_t count) { return count / 3 + 1; }
+
+  /// For `count` distinct keys to be searched, which is fast while few buckets are full.
+  static index_t buckets_to_search(index_t count) { return count / 2 + 1; }
 
   KeyTable() = default;
 
-  /// `buckets` are `buckets_for(count)` zeroed ones.
-  KeyTable(Bucket* buckets, const std::uint64_t* keys, index_t count)
-      : buckets_(buckets),
+  /// `buckets` are zeroed, and there are `count` keys.
+  KeyTable(Array<Bucket, 1>& buckets, const std::uint64_t* keys, index_t count)
+      : buckets_(buckets.data()),
         keys_(keys),
-        size_(buckets_for(count)),
+        size_(buckets.size()),
         number_mask_(std::bit_ceil(static_cast<std::uint64_t>(count) + 1) - 1) {}
 
   ZONO_INLINE const std::uint64_t* keys() const { return keys_; }
@@ -81,15 +85,23 @@ class KeyTable {
   ZONO_INLINE std::uint32_t find(Words words, const Key<Words>& key) const {
     const std::uint64_t hash = hash_key(words, key);
     for (std::uint32_t place = home(hash);; place = next(place)) {
-      const Bucket bucket = buckets_[place];
+      // Without the tag, a cell is a number only if the tag was its own; the least is tried first.
+      std::array<std::uint32_t, 4> indices = buckets_[place].cells;
+      const bool is_full = least(indices) != 0;
       ZONO_UNROLL
-      for (const std::uint32_t cell : bucket.cells) {
-        const std::uint32_t number = cell ^ tag(hash);
-        if (cell != 0 && number <= number_mask_ && holds_key(words, keys_, number - 1, key)) {
-          return number;
+      for (std::uint32_t& index : indices) {
+        index = (index ^ tag(hash)) - 1;
+      }
+      for (std::uint32_t index = least(indices); index < number_mask_; index = least(indices)) {
+        if (holds_key(words, keys_, index, key)) {
+          return index + 1;
+        }
+        ZONO_UNROLL
+        for (std::uint32_t& other : indices) {
+          other = other == index ? ~0U : other;
         }
       }
-      if (bucket.cells.back() == 0) {
+      if (!is_full) {
         return 0;
       }
     }
@@ -107,11 +119,10 @@ class KeyTable {
   ZONO_INLINE std::uint32_t claim(std::uint64_t hash, std::uint32_t index,
                                   const IsEqual& is_equal) const {
     for (std::uint32_t place = home(hash);; place = next(place)) {
-      for (std::uint32_t& cell : buckets_[place].cells) {
-        std::uint32_t held = atomic_load(cell);
-        if (held == 0) {
-          held = atomic_claim(cell, tag(hash) | (index + 1));
-        }
+      for (unsigned turn = 0; turn < 4; ++turn) {
+        // Keys start at different cells, so that most succeed at once.
+        std::uint32_t& cell = buckets_[place].cells[((hash >> 30) + turn) % 4];
+        const std::uint32_t held = atomic_claim(cell, tag(hash) | (index + 1));
         if (held == 0) {
           return index;
         }
@@ -121,6 +132,10 @@ class KeyTable {
         }
       }
     }
+  }
+
+  ZONO_INLINE static std::uint32_t least(const std::array<std::uint32_t, 4>& numbers) {
+    return std::min(std::min(numbers[0], numbers[1]), std::min(numbers[2], numbers[3]));
   }
 
   ZONO_INLINE std::uint32_t home(std::uint64_t hash) const { return (hash >> 32) * size_ >> 32; }

@@ -152,7 +152,7 @@ void Lattice<T>::filter_backward(const Context& context, const AnyView<const T>&
     const Pullback<T> pullback{.grad = call.input("grad", grad, shapes.result()),
                                .d_values = call.output("d_values", d_values, shapes.values())};
     const Points<T> sources{.features = {}, .count = product(without_last(state_->positions, 1))};
-    apply_backward(call, state_->structure, sources, filter, pullback);
+    Backward(call, state_->structure, sources, filter, pullback).run();
   });
 }
 

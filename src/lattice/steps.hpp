@@ -7,6 +7,7 @@
 #include "core/cpu_backend.hpp"
 #include "core/cuda_backend.hpp"
 #include "lattice/field.hpp"
+#include "lattice/sieve.hpp"
 #include "lattice/structure.hpp"
 
 namespace zono::lattice {
@@ -33,9 +34,14 @@ struct Candidates {
   std::uint32_t* vertices;  ///< Set for owners only, in roughly ascending order.
 };
 
-/// Finds the owners and numbers their vertices. Returns how many there are.
-index_t number_vertices(const CpuBackend& cpu, const Candidates& candidates);
-index_t number_vertices(const CudaBackend& gpu, const Candidates& candidates);
+struct Numbering {
+  std::uint32_t vertices;
+  std::uint32_t may_be_crowded;  ///< See `Corners`.
+};
+
+/// Finds the owners and numbers their vertices.
+Numbering number_vertices(const CpuBackend& cpu, const Candidates& candidates);
+Numbering number_vertices(const CudaBackend& gpu, const Candidates& candidates);
 
 /// Readies corners, whose vertices are known, for `splat`.
 template <Real T>
@@ -43,14 +49,14 @@ void prepare_splat(const CpuBackend& cpu, const Graph& graph, Corners<T>& corner
 template <Real T>
 void prepare_splat(const CudaBackend& /*gpu*/, const Graph& /*graph*/, Corners<T>& /*corners*/) {}
 
-/// Sets each of the `rows` of `field` to its sum of `weights` (one an entry) times the signal.
-/// Long sums are taken in double precision, so that crowded vertices lose nothing.
+/// Sets the field's first plane to the weighted sums of the signal, and any others likewise with
+/// `moment_weights`. Long sums are taken in double precision, so crowded vertices lose nothing.
 template <Real T>
-void splat(const CpuBackend& cpu, const Corners<T>& corners, const T* weights,
-           const Signal<T>& signal, const FieldView<T>& field, index_t rows);
+void splat(const CpuBackend& cpu, const Corners<T>& corners, const Signal<T>& signal,
+           const T* moment_weights, Field<T>& field);
 template <Real T>
-void splat(const CudaBackend& gpu, const Corners<T>& corners, const T* weights,
-           const Signal<T>& signal, const FieldView<T>& field, index_t rows);
+void splat(const CudaBackend& gpu, const Corners<T>& corners, const Signal<T>& signal,
+           const T* moment_weights, Field<T>& field);
 
 template <Real T>
 void blur(const CpuBackend& cpu, const BlurPass<T>& pass);
@@ -68,11 +74,11 @@ void slice(const CudaBackend& gpu, const Corners<T>& corners, const FieldView<co
 /// Steps on the graph that are the same on both back ends; defined in graph_steps.hpp.
 template <class AnyBackend>
 struct GraphSteps {
-  /// Gives every candidate its owner's vertex, and fills the graph's keys and table.
-  static void collect(const AnyBackend& backend, const Candidates& candidates, Graph& graph);
+  /// Gives every candidate its owner's vertex, and fills the graph's keys, its table and the sieve.
+  static void collect(const AnyBackend& backend, const Candidates& candidates, const Sieve& sieve, Graph& graph);
 
   /// Fills in the graph's neighbours.
-  static void link(const AnyBackend& backend, Graph& graph);
+  static void link(const AnyBackend& backend, const Sieve& sieve, Graph& graph);
 
   /// The vertex of each of `count` keys, or `kAbsent`.
   static Array<std::uint32_t, 1> find(const AnyBackend& backend, const Graph& graph,
@@ -85,7 +91,24 @@ template <Real T>
 struct Role {
   CornersView<T> corners;
   FieldView<const T> field;
-  Signal<T> signal;
+  Signal<T> signal;      ///< Its plain channels only.
+  index_t extra_column;  ///< Of the field, or -1 without normalising.
+};
+
+/// The gradient taken back through normalising, for each query: it is multiplied by 1 / K1, and
+/// gains the extra channel -g . out / K1.
+template <Real T>
+struct Normalization {
+  T* factors = nullptr;
+  T* extras = nullptr;
+};
+
+/// How the loss changes as a point moves, indexed like entries.
+template <Real T>
+struct Slopes {
+  T* heights = nullptr;  ///< The signal dotted with the field, at each corner.
+  T* moments = nullptr;  ///< For the Gaussian gradient: with each moment, interpolated.
+  bool accumulate = false;
 };
 
 /// Where the gradient of the stored coordinates goes.
@@ -104,18 +127,14 @@ struct GradientSteps {
   static Array<T, 1> moment_weights(const AnyBackend& backend, const Geometry& geometry,
                                     const Points<T>& points, const Corners<T>& corners);
 
-  /// (planes, entries): the signal's plain rows, dotted with the field at each corner.
-  static Array<T, 1> corner_dots(const AnyBackend& backend, const Role<T>& role);
+  /// Fills those of `normalization` and `slopes` that are not null.
+  static void measure_slopes(const AnyBackend& backend, const Role<T>& role,
+                             const Normalization<T>& normalization, const Slopes<T>& slopes);
 
-  /// Takes the gradient back through the division by column `ones` of the field: for each point,
-  /// `factors` = 1 / K1 and, if `dots` are given, `extras` = -g . out / K1.
-  static void undo_normalization(const AnyBackend& backend, const Role<T>& role, index_t ones,
-                                 const T* dots, T* factors, T* extras);
-
-  /// The Gaussian gradient if the field has moments, and else the exact one.
+  /// The Gaussian gradient if the slopes have moments, and else the exact one.
   static void position_gradient(const AnyBackend& backend, const Geometry& geometry,
-                                const Points<T>& points, const Role<T>& role, const T* dots,
-                                const PositionOutput<T>& output);
+                                const Points<T>& points, const Corners<T>& corners,
+                                const Slopes<T>& slopes, const PositionOutput<T>& output);
 };
 
 }  // namespace zono::lattice

@@ -7,7 +7,7 @@
 #include "core/backend.hpp"
 #include "lattice/geometry.hpp"
 #include "lattice/key_table.hpp"
-#include "lattice/points.hpp"
+#include "lattice/tiling.hpp"
 #include "zono/array.hpp"
 
 namespace zono::lattice {
@@ -49,12 +49,10 @@ struct CornersView {
 
   /// The entries of a group of slots lie together, corner by corner, so that warps and vectors
   /// read them contiguously.
-  ZONO_INLINE static index_t entry(int per_point, index_t slot, int k) {
-    const index_t lane = slot & (Tiling::kGroupSize - 1);
-    return (slot - lane) * per_point + k * Tiling::kGroupSize + lane;
+  ZONO_INLINE index_t entry(index_t slot, int k) const {
+    const index_t lane = slot & (kGroup - 1);
+    return (slot - lane) * per_point + k * kGroup + lane;
   }
-
-  ZONO_INLINE index_t entry(index_t slot, int k) const { return entry(per_point, slot, k); }
 
   ZONO_INLINE const std::uint32_t* vertices_of_tile(index_t tile) const {
     return vertices + ranges[tile].first;
@@ -70,6 +68,10 @@ struct Corners {
   Array<T, 1> weights;
   Array<std::uint16_t, 1> locals;
   Array<std::uint32_t, 1> vertices;
+
+  /// On a GPU, whether a vertex may have so many candidates that adding them in float32 would lose
+  /// digits.
+  bool may_be_crowded = true;
 
   /// On the host, the candidates of each vertex in ascending order, as compressed rows: it gathers
   /// where a GPU adds atomically.
@@ -97,7 +99,9 @@ struct Corners {
 template <Real T>
 struct Located {
   Corners<T> corners;
-  Array<std::uint64_t, 1> keys;  ///< (candidates, words), perhaps with room to spare.
+  Array<std::uint64_t, 1> keys;  ///< (key_count, words), perhaps with room to spare.
+  index_t key_count = 0;
+  bool has_strays = false;  ///< Whether a point was outside the geometry's bounds.
 };
 
 template <Real T>

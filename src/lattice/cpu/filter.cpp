@@ -46,7 +46,8 @@ HWY_INLINE index_t lanes(Tag tag) {
 template <Real T>
 void splat_tile(const SplatBand<T>& band, index_t tile) {
   const CornersView<T> corners = band.corners;
-  const Tiling::Patch patch = corners.tiling.patch(tile);
+  const Patch patch = corners.tiling.patch(tile);
+  const Signal<T> source = band.signal;
   const TileRange range = corners.ranges[tile];
   std::vector<double> storage(range.count * band.width);
   double* const sums = storage.data();
@@ -55,7 +56,14 @@ void splat_tile(const SplatBand<T>& band, index_t tile) {
   with_vectors<double>(band.width, [&](auto tag, auto width) HWY_ATTR {
     for (int place = 0; place < corners.tiling.tile_size(); place += kGroup) {
       const int size = patch.group_size(place);
-      band.read(patch.point(place), size, signal.data());
+      const index_t first = patch.point(place);
+      constexpr int kPackSize = std::is_same_v<decltype(width), std::integral_constant<index_t, 2>> ? 2 : 4;
+      for (index_t lane = 0; lane < size; ++lane) {
+        for (index_t c = 0; c < width; c += kPackSize) {
+          const auto pack = source.template read<kPackSize>(first + lane, band.first_channel + c);
+          std::ranges::copy(pack.lanes, &signal[lane * width + c]);
+        }
+      }
       const index_t first_entry = corners.entry(corners.tiling.slot(tile, place), 0);
       for (index_t lane = 0; lane < size; ++lane) {
         for (index_t k = 0; k < corners.per_point; ++k) {
@@ -131,7 +139,7 @@ void slice_groups(const CornersView<T>& shared_corners, const FieldView<const T>
   with_vectors<T>(field.width, [&](auto tag, auto width) HWY_ATTR {
     for (index_t slot = begin * kGroup; slot < end * kGroup; slot += kGroup) {
       const index_t tile = corners.tiling.tile_of(slot);
-      const Tiling::Patch patch = corners.tiling.patch(tile);
+      const Patch patch = corners.tiling.patch(tile);
       const auto place = static_cast<int>(slot - corners.tiling.slot(tile, 0));
       const int size = patch.group_size(place);
       const std::uint32_t* vertices = corners.vertices_of_tile(tile);
@@ -151,9 +159,9 @@ void slice_groups(const CornersView<T>& shared_corners, const FieldView<const T>
       const index_t first = patch.point(place);
       for (index_t lane = 0; lane < size; ++lane) {
         const T* sum = sums + lane * width;
-        const T extra = readout.normalize ? sum[readout.channels] : 0;
+        const T factor = readout.factor(readout.normalize ? sum[readout.channels] : 0);
         for (index_t c = 0; c < readout.channels; ++c) {
-          readout.write(first + lane, c, sum[c], extra);
+          readout.write((first + lane) * readout.channels + c, factor * sum[c]);
         }
       }
     }
@@ -183,23 +191,26 @@ constexpr index_t kNumbersPerTask = 1 << 15;
 }  // namespace
 
 template <Real T>
-void splat(const CpuBackend& cpu, const Corners<T>& corners, const T* weights,
-           const Signal<T>& signal, const FieldView<T>& field, index_t rows) {
-  auto partials = cpu.allocate<T>(corners.candidates * std::min(field.width, kBandWidth));
-  for (index_t first = 0; first < field.width; first += kBandWidth) {
-    const SplatBand<T> band{.corners = corners.view(),
+void splat(const CpuBackend& cpu, const Corners<T>& corners, const Signal<T>& signal,
+           const T* moment_weights, Field<T>& field) {
+  auto partials = cpu.allocate<T>(corners.candidates * std::min(field.width(), kBandWidth));
+  for (int plane = 0; plane < field.planes(); ++plane) {
+    const T* weights = plane == 0 ? corners.weights.data() : moment_weights + (plane - 1) * corners.entries();
+    for (index_t first = 0; first < field.width(); first += kBandWidth) {
+      const SplatBand<T> band{.corners = corners.view(),
                             .weights = weights,
                             .member_starts = corners.member_starts.data(),
                             .members = corners.members.data(),
                             .signal = signal,
                             .first_channel = first,
-                            .width = std::min(field.width - first, kBandWidth),
+                            .width = std::min(field.width() - first, kBandWidth),
                             .partials = partials.data(),
-                            .field = field};
-    cpu.parallel_for(corners.tiling.tiles(), 1,
+                            .field = field.view().plane(plane)};
+      cpu.parallel_for(corners.tiling.tiles(), 1,
                      [&](index_t tile, index_t /*end*/) { splat_tile<T>(band, tile); });
-    cpu.parallel_for(rows, kNumbersPerTask / 4 / band.width,
+      cpu.parallel_for(field.rows(), kNumbersPerTask / 4 / band.width,
                      [&](index_t begin, index_t end) { gather_partials<T>(band, begin, end); });
+    }
   }
 }
 
@@ -218,12 +229,10 @@ void slice(const CpuBackend& cpu, const Corners<T>& corners, const FieldView<con
       [&](index_t begin, index_t end) { slice_groups<T>(view, field, readout, begin, end); });
 }
 
-#define ZONO_INSTANTIATE(T)                                                             \
-  template void splat(const CpuBackend&, const Corners<T>&, const T*, const Signal<T>&, \
-                      const FieldView<T>&, index_t);                                    \
-  template void blur(const CpuBackend&, const BlurPass<T>&);                            \
-  template void slice(const CpuBackend&, const Corners<T>&, const FieldView<const T>&,  \
-                      const Readout<T>&)
+#define ZONO_INSTANTIATE(T) \
+  template void splat(const CpuBackend&, const Corners<T>&, const Signal<T>&, const T*, Field<T>&); \
+  template void blur(const CpuBackend&, const BlurPass<T>&); \
+  template void slice(const CpuBackend&, const Corners<T>&, const FieldView<const T>&, const Readout<T>&)
 ZONO_INSTANTIATE(float);
 ZONO_INSTANTIATE(double);
 

@@ -66,7 +66,7 @@ Box survey(const CpuBackend& cpu, const Points<T>& points) {
   return box;
 }
 
-index_t number_vertices(const CpuBackend& cpu, const Candidates& candidates) {
+Numbering number_vertices(const CpuBackend& cpu, const Candidates& candidates) {
   std::uint32_t vertices = 0;
   with_words(candidates.words, [&](auto words) {
     cpu.parallel_for(candidates.count, kGrain, [&](index_t begin, index_t end) {
@@ -86,7 +86,7 @@ index_t number_vertices(const CpuBackend& cpu, const Candidates& candidates) {
       }
     });
   });
-  return vertices;
+  return {.vertices = vertices, .may_be_crowded = 1};
 }
 
 template <Real T>

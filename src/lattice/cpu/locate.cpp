@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 #include <cstdint>
 #include <vector>
@@ -192,7 +193,7 @@ class GroupLocator {
 template <Real T>
 void locate_tile(const Geometry& geometry, const Points<T>& points, index_t tile,
                  Corners<T>& corners, TileMerger& merger) {
-  const Tiling::Patch patch = corners.tiling.patch(tile);
+  const Patch patch = corners.tiling.patch(tile);
   GroupLocator locator(geometry);
   GroupSimplices simplices;
   for (int place = 0; place < corners.tiling.tile_size(); place += kGroup) {
@@ -249,10 +250,14 @@ Located<T> locate(const CpuBackend& cpu, const Geometry& geometry, const Points<
   require_room(static_cast<double>(corners.entries() * entry_bytes));
 
   std::vector<std::vector<std::uint64_t>> tile_keys(tiles);
+  std::atomic<bool> has_strays = false;
   cpu.parallel_for(tiles, 1, [&](index_t tile, index_t /*end*/) {
     TileMerger merger(geometry, corners.tiling.tile_size() * corners.per_point);
     locate_tile<T>(geometry, points, tile, corners, merger);
     tile_keys[tile] = merger.keys();
+    if (merger.has_strays()) {
+ has_strays = true;
+}
   });
 
   TileRange* ranges = corners.ranges.data();
@@ -267,7 +272,8 @@ Located<T> locate(const CpuBackend& cpu, const Geometry& geometry, const Points<
       std::ranges::copy(tile_keys[tile], keys.data() + ranges[tile].first * geometry.words);
     }
   });
-  return {std::move(corners), std::move(keys)};
+  const index_t count = corners.candidates;
+  return {std::move(corners), std::move(keys), count, has_strays};
 }
 
 template Located<float> locate(const CpuBackend&, const Geometry&, const Points<float>&);

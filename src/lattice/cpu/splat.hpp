@@ -24,15 +24,6 @@ struct SplatBand {
   T* partials;  ///< (candidates, width)
   FieldView<T> field;
 
-  /// The band of the signal at `size` consecutive points, as (size, width).
-  void read(index_t first_point, int size, double* rows) const {
-    const Signal<T> own = signal;
-    for (index_t lane = 0; lane < size; ++lane) {
-      for (index_t c = 0; c < width; ++c) {
-        rows[lane * width + c] = own.read(first_point + lane, first_channel + c);
-      }
-    }
-  }
-};
+  };
 
 }  // namespace zono::lattice

@@ -1,5 +1,6 @@
 #include "lattice/cpu/tile.hpp"
 
+#include <algorithm>
 #include <bit>
 
 #include "lattice/key_table.hpp"
@@ -51,6 +52,7 @@ void TileMerger::add(Words words, const GroupSimplices& simplices, int size,
 }
 
 void TileMerger::add(const GroupSimplices& simplices, int size, std::uint16_t* locals) {
+  has_strays_ |= std::count(simplices.is_near.begin(), simplices.is_near.begin() + size, false) > 0;
   with_words(geometry_.words, [&](auto words) { add(words, simplices, size, locals); });
 }
 

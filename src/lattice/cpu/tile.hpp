@@ -6,10 +6,9 @@
 #include <vector>
 
 #include "lattice/geometry.hpp"
+#include "lattice/tiling.hpp"
 
 namespace zono::lattice {
-
-constexpr int kGroup = Tiling::kGroupSize;
 
 /// A number for each axis of the embedding and each point of a group.
 template <class T>
@@ -32,6 +31,7 @@ class TileMerger {
   void add(const GroupSimplices& simplices, int size, std::uint16_t* locals);
 
   std::vector<std::uint64_t> keys() const;
+  bool has_strays() const { return has_strays_; }
 
  private:
   template <class Words>
@@ -41,6 +41,7 @@ class TileMerger {
   std::vector<std::uint16_t> table_;  ///< A key's number plus one, or 0.
   std::unique_ptr<std::uint64_t[]> keys_;
   int count_ = 0;
+  bool has_strays_ = false;
 };
 
 }  // namespace zono::lattice

@@ -4,7 +4,6 @@
 #include <limits>
 
 #include "core/cuda_launch.cuh"
-#include "core/cuda_warp.cuh"
 #include "lattice/graph_steps.hpp"
 
 namespace zono::lattice {
@@ -57,10 +56,26 @@ __global__ __launch_bounds__(1024) void survey_kernel(const __grid_constant__ Po
   }
 }
 
+/// Estimates from a sample whether a vertex has more than about 250 candidates: up to there, float32
+/// atomics keep a splat within its bound. Owners share counters, which can only overestimate.
+struct CrowdCounter {
+  static constexpr unsigned kSampleOneIn = 8;
+  static constexpr unsigned kMostSamples = 32;
+  static constexpr index_t kCandidatesPerCounter = 16;
+
+  std::uint32_t* counters;
+  std::uint32_t size;
+
+  __device__ bool overflows_with(std::uint32_t candidate, std::uint32_t owner) const {
+    const auto scramble = [](std::uint32_t number) { return hash_key(SmallSize<1, true>(1), {number}) >> 32; };
+    return scramble(candidate) % kSampleOneIn == 0 &&
+           atomicAdd(&counters[__umulhi(scramble(owner), size)], 1) == kMostSamples;
+  }
+};
+
 template <class Words>
-__global__ __launch_bounds__(kBlockSize) void number_kernel(Words words,
-                                                            const Candidates candidates,
-                                                            std::uint32_t* vertices) {
+__global__ __launch_bounds__(kBlockSize) void number_kernel(Words words, const Candidates candidates,
+                                                            CrowdCounter crowds, Numbering* numbering) {
   __shared__ int owned_in_block;
   __shared__ std::uint32_t before_block;
   if (threadIdx.x == 0) {
@@ -74,11 +89,15 @@ __global__ __launch_bounds__(kBlockSize) void number_kernel(Words words,
     const std::uint32_t owner = candidates.table.insert(words, candidate);
     candidates.owners[candidate] = owner;
     owns = owner == candidate;
+    if (!owns && crowds.overflows_with(candidate, owner)) {
+      numbering->may_be_crowded = 1;
+    }
   }
-  const int place = reserve_in_warp(owned_in_block, owns ? 1 : 0);
+  __syncwarp();
+  const int place = owns ? atomicAdd(&owned_in_block, 1) : 0;
   __syncthreads();
   if (threadIdx.x == 0 && owned_in_block > 0) {
-    before_block = atomicAdd(vertices, owned_in_block);
+    before_block = atomicAdd(&numbering->vertices, owned_in_block);
   }
   __syncthreads();
   if (owns) {
@@ -102,13 +121,15 @@ Box survey(const CudaBackend& gpu, const Points<T>& points) {
   return fetch(gpu, box.data());
 }
 
-index_t number_vertices(const CudaBackend& gpu, const Candidates& candidates) {
-  auto vertices = zeros<std::uint32_t>(gpu, 1);
+Numbering number_vertices(const CudaBackend& gpu, const Candidates& candidates) {
+  auto numbering = zeros<Numbering>(gpu, 1);
+  auto counters = zeros<std::uint32_t>(gpu, candidates.count / CrowdCounter::kCandidatesPerCounter + 1);
+  const CrowdCounter crowds{counters.data(), static_cast<std::uint32_t>(counters.size())};
   with_words(candidates.words, [&]<class Words>(Words words) {
     launch(gpu, "lattice.number", number_kernel<Words>, grid_for(candidates.count), words,
-           candidates, vertices.data());
+           candidates, crowds, numbering.data());
   });
-  return fetch(gpu, vertices.data());
+  return fetch(gpu, numbering.data());
 }
 
 template struct GraphSteps<CudaBackend>;

@@ -1,170 +1,188 @@
-// One block sorts a tile's entries by candidate. Its threads then sum equal shares of that order, a
-// channel each, so that global memory sees about one atomic for each candidate and channel.
+// One block links a tile's entries into a list for each candidate. A thread then sums some channels
+// along one list, so that global memory sees one atomic for each candidate, not for each entry.
 
 #include <array>
 #include <cstdint>
+#include <type_traits>
 
-#include "core/cuda_launch.cuh"
-#include "core/cuda_warp.cuh"
+#include "lattice/cuda/tile.cuh"
 #include "lattice/steps.hpp"
 
 namespace zono::lattice {
 namespace {
 
+constexpr int kEndOfList = -1;
+
+/// Entry k of the tile's point p is node k * (tile size) + p.
 template <Real T>
-struct alignas(2 * sizeof(T)) SortedEntry {
+struct alignas(2 * sizeof(T)) Node {
   T weight;
-  std::uint16_t place;
-  std::uint16_t local;
+  int next;
 };
 
-template <Real T>
+template <Real T, Real Sum>
 struct SplatJob {
   CornersView<T> corners;
-  const T* weights;
   Signal<T> signal;
-  index_t width;
-  int band_width;  ///< Channels that shared memory holds at a time.
-  double* sums;    ///< (rows, width)
+  const T* moment_weights;
+  index_t entries;
+  int planes;
+  int band_packs;  ///< How much of each row shared memory holds at a time.
+  FieldView<Sum> sums;
 };
 
-/// A counting sort. `starts` has room for a number for each of the tile's candidates.
-template <class Size, Real T>
-__device__ void sort_entries(Size size, const SplatJob<T>& job, int candidates, int* starts,
-                             SortedEntry<T>* sorted) {
-  __shared__ int placed;
-  const index_t slot = job.corners.tiling.slot(blockIdx.x, threadIdx.x);
+template <Real Sum, int kSize>
+__device__ void atomic_add_pack(Sum* to, const std::array<Sum, kSize>& values) {
+#if __CUDA_ARCH__ >= 900
+  if constexpr (kSize == 4) {
+    atomicAdd(reinterpret_cast<float4*>(to), {values[0], values[1], values[2], values[3]});
+  } else if constexpr (kSize == 2) {
+    atomicAdd(reinterpret_cast<float2*>(to), {values[0], values[1]});
+  } else {
+    atomicAdd(to, values[0]);
+  }
+#else
+#pragma unroll
+  for (int i = 0; i < kSize; ++i) {
+    atomicAdd(to + i, values[i]);
+  }
+#endif
+}
+
+/// Lanes in a run with one candidate link to each other, and only the first touches the list's head.
+__device__ int link_entry(int node, int local, int* heads) {
+  const bool starts_run = __shfl_up_sync(kWholeWarp, local, 1) != local || lane_index() == 0;
+  const unsigned later_starts = __ballot_sync(kWholeWarp, starts_run) & ~lanes_up_to_this();
+  const int last_lane = __popc((later_starts - 1) & ~later_starts) - 1;
+  return starts_run ? atomicExch(&heads[local], node + last_lane - lane_index()) : node - 1;
+}
+
+template <class Size, int kPackSize, Real T, Real Sum>
+__global__ __launch_bounds__(kTileSize<Size>) void splat_kernel(Size size, const __grid_constant__ SplatJob<T, Sum> job) {
+  using Values = Pack<T, kPackSize>;
+  constexpr int kTile = kTileSize<Size>;
+  extern __shared__ double2 shared[];
+  auto* nodes = reinterpret_cast<Node<T>*>(shared);
+  auto* heads = reinterpret_cast<int*>(nodes + kTile * size());
+  auto* band = reinterpret_cast<Values*>(heads + kTile * size());
+
+  const TileRange range = job.corners.ranges[blockIdx.x];
+  const index_t entry = first_entry(size);
   std::array<int, Size::kMost> locals;
   std::array<T, Size::kMost> weights;
   size.each([&](int k) {
-    locals[k] = job.corners.locals[CornersView<T>::entry(size(), slot, k)];
-    weights[k] = job.weights[CornersView<T>::entry(size(), slot, k)];
+    locals[k] = job.corners.locals[entry + k * kGroup];
+    weights[k] = job.corners.weights[entry + k * kGroup];
   });
-  for (int local = threadIdx.x; local < candidates; local += blockDim.x) {
-    starts[local] = 0;
-  }
-  if (threadIdx.x == 0) {
-    placed = 0;
-  }
-  __syncthreads();
 
-  std::array<int, Size::kMost> arrivals;
-  size.each([&](int k) { arrivals[k] = atomicAdd(&starts[locals[k]], 1); });
-  __syncthreads();
-  const int lane = threadIdx.x % kWarpSize;
-  for (int local = threadIdx.x; local - lane < candidates; local += blockDim.x) {
-    const int start = reserve_in_warp(placed, local < candidates ? starts[local] : 0);
-    if (local < candidates) {
-      starts[local] = start;
+  // Threads form a table with a column for each pack of the band.
+  const int rows = kTile / job.band_packs;
+  const int row = threadIdx.x / job.band_packs;
+  const int column = threadIdx.x - row * job.band_packs;
+  const Patch patch = job.corners.tiling.patch(blockIdx.x);
+  const auto is_active = [&](index_t channel) { return row < rows && channel < job.sums.width; };
+  const auto read_band = [&](index_t channel) {
+    for (int place = row; place < kTile && is_active(channel); place += rows) {
+      const index_t point = patch.point(place);
+      band[place * job.band_packs + column] = point < 0 ? Values{} : job.signal.template read<kPackSize>(point, channel);
     }
+  };
+  const auto sum_lists = [&](Sum* sums) {
+    for (int local = row; local < range.count; local += rows) {
+      const index_t vertex = job.corners.vertices[range.first + local];
+      std::array<Sum, kPackSize> sum{};
+      for (int at = heads[local]; at != kEndOfList;) {
+        const Node<T> node = nodes[at];
+        const Values values = band[(at & (kTile - 1)) * job.band_packs + column];
+#pragma unroll
+        for (int i = 0; i < kPackSize; ++i) {
+          sum[i] += Sum{node.weight} * values.lanes[i];
+        }
+        at = node.next;
+      }
+      if (vertex != kAbsent) {
+        atomic_add_pack<Sum, kPackSize>(sums + vertex * job.sums.stride, sum);
+      }
+    }
+  };
+
+  index_t channel = column * kPackSize;
+  read_band(channel);
+  for (int local = threadIdx.x; local < range.count; local += kTile) {
+    heads[local] = kEndOfList;
   }
   __syncthreads();
   size.each([&](int k) {
-    sorted[starts[locals[k]] + arrivals[k]] = {weights[k], static_cast<std::uint16_t>(threadIdx.x),
-                                               static_cast<std::uint16_t>(locals[k])};
+    const int node = k * kTile + threadIdx.x;
+    nodes[node] = {weights[k], link_entry(node, locals[k], heads)};
   });
-  __syncthreads();
-}
 
-template <class Size, Real T>
-__global__ __launch_bounds__(kBlockSize) void splat_kernel(
-    Size size, const __grid_constant__ SplatJob<T> job) {
-  extern __shared__ double2 shared[];
-  const int entries = blockDim.x * size();
-  auto* sorted = reinterpret_cast<SortedEntry<T>*>(shared);
-  auto* starts = reinterpret_cast<int*>(sorted + entries);
-  auto* band = reinterpret_cast<T*>(starts + entries);
-
-  const TileRange range = job.corners.ranges[blockIdx.x];
-  sort_entries(size, job, range.count, starts, sorted);
-  auto* vertices = reinterpret_cast<std::uint32_t*>(starts);
-  for (int local = threadIdx.x; local < range.count; local += blockDim.x) {
-    vertices[local] = job.corners.vertices[range.first + local];
-  }
-
-  const Tiling::Patch patch = job.corners.tiling.patch(blockIdx.x);
-  const int shares = blockDim.x / job.band_width;
-  const int share = threadIdx.x / job.band_width;
-  const int column = threadIdx.x % job.band_width;
-  const int share_size = ceil_div(entries, shares) | 1;  // Odd, to spread over the banks.
-  const int begin = share * share_size;
-  const int end = std::min(begin + share_size, entries);
-  const index_t used = job.signal.channels + (job.signal.has_extra ? 1 : 0);
-
-  for (index_t channel = column; channel - column < used; channel += job.band_width) {
-    const bool is_active = share < shares && channel < used;
-    if (is_active) {
-#pragma unroll 4
-      for (int place = share; place < blockDim.x; place += shares) {
-        const index_t point = patch.point(place);
-        band[place * job.band_width + column] = point < 0 ? 0 : job.signal.read(point, channel);
-      }
+  for (int plane = 0;;) {
+    __syncthreads();
+    if (is_active(channel)) {
+      sum_lists(job.sums.plane(plane).data + channel);
+    }
+    plane = plane + 1 == job.planes ? 0 : plane + 1;
+    channel += plane == 0 ? job.band_packs * kPackSize : 0;
+    if (channel - column * kPackSize >= job.sums.width) {
+      return;
     }
     __syncthreads();
-    if (is_active && begin < end) {
-      const auto flush = [&](int local, T sum) {
-        if (const index_t vertex = vertices[local]; vertex != kAbsent) {
-          atomicAdd(&job.sums[vertex * job.width + channel], double{sum});
-        }
-      };
-      int local = sorted[begin].local;
-      T sum = 0;
-#pragma unroll 4
-      for (int i = begin; i < end; ++i) {
-        const SortedEntry<T> entry = sorted[i];
-        if (entry.local != local) {
-          flush(local, sum);
-          local = entry.local;
-          sum = 0;
-        }
-        sum += entry.weight * band[entry.place * job.band_width + column];
-      }
-      flush(local, sum);
+    if (plane == 0) {
+      read_band(channel);
     }
-    __syncthreads();
+    const T* next = plane == 0 ? job.corners.weights : job.moment_weights + (plane - 1) * job.entries;
+    size.each([&](int k) { nodes[k * kTile + threadIdx.x].weight = next[entry + k * kGroup]; });
   }
 }
 
-template <Real T>
-struct RoundSums {
+template <int kPackSize, Real T, Real Sum>
+void splat_into(const CudaBackend& gpu, const Corners<T>& corners, const Signal<T>& signal,
+                const T* moment_weights, Field<Sum>& sums) {
+  const index_t tile_size = corners.tiling.tile_size();
+  const index_t list_bytes = tile_size * corners.per_point * (sizeof(Node<T>) + sizeof(int));
+  const index_t column_bytes = tile_size * kPackSize * sizeof(T);
+  const index_t most_packs = std::min<index_t>((kSharedBytes - list_bytes) / column_bytes, kWarpSize);
+  const index_t packs = sums.width() / kPackSize;
+  const auto band_packs = static_cast<int>(ceil_div(packs, ceil_div(packs, most_packs)));
+
+  gpu.zero(sums.view().data, sums.size() * sizeof(Sum));
+  const SplatJob<T, Sum> job{corners.view(), signal, moment_weights, corners.entries(), sums.planes(), band_packs, sums.view()};
+  const Grid grid{.blocks = corners.tiling.tiles(),
+                  .threads = dim3(tile_size),
+                  .shared_bytes = static_cast<std::size_t>(list_bytes + band_packs * column_bytes)};
+  with_corners(corners.per_point - 1, [&]<class Size>(Size size) {
+    launch(gpu, "lattice.splat", splat_kernel<Size, kPackSize, T, Sum>, grid, size, job);
+  });
+}
+
+struct RoundSum {
   const double* sums;
-  FieldView<T> field;
+  float* field;
 
-  __device__ void operator()(index_t pair) const {
-    const index_t vertex = 2 * pair / field.width;
-    const auto sum = Pack<double, 2>::load(sums + 2 * pair);
-    const Pack<T, 2> rounded{{static_cast<T>(sum.lanes[0]), static_cast<T>(sum.lanes[1])}};
-    rounded.store(field.row(vertex) + (2 * pair - vertex * field.width));
-  }
+  __device__ void operator()(index_t i) const { field[i] = static_cast<float>(sums[i]); }
 };
 
 }  // namespace
 
+// Doubles have no vector atomics, but those of neighbouring lanes travel together.
 template <Real T>
-void splat(const CudaBackend& gpu, const Corners<T>& corners, const T* weights,
-           const Signal<T>& signal, const FieldView<T>& field, index_t rows) {
-  auto sums = zeros<double>(gpu, rows * field.width);
-
-  const index_t tile_size = corners.tiling.tile_size();
-  const index_t sort_bytes = tile_size * corners.per_point * (sizeof(SortedEntry<T>) + sizeof(int));
-  const index_t column_bytes = tile_size * sizeof(T);
-  const index_t most_columns =
-      std::min<index_t>((kSharedBytes - 16 - sort_bytes) / column_bytes, kWarpSize);
-  const index_t band_width = ceil_div(field.width, ceil_div(field.width, most_columns));
-  const SplatJob<T> job{corners.view(), weights, signal, field.width, static_cast<int>(band_width),
-                        sums.data()};
-  const Grid grid{.blocks = corners.tiling.tiles(),
-                  .threads = dim3(tile_size),
-                  .shared_bytes = static_cast<std::size_t>(sort_bytes + band_width * column_bytes)};
-  with_corners(corners.per_point - 1, [&]<class Size>(Size size) {
-    launch(gpu, "lattice.splat", splat_kernel<Size, T>, grid, size, job);
-  });
-  for_each(gpu, "lattice.round_sums", sums.size() / 2, RoundSums<T>{sums.data(), field});
+void splat(const CudaBackend& gpu, const Corners<T>& corners, const Signal<T>& signal,
+           const T* moment_weights, Field<T>& field) {
+  if constexpr (std::is_same_v<T, double>) {
+    splat_into<1>(gpu, corners, signal, moment_weights, field);
+  } else if (corners.may_be_crowded) {
+    Field<double> sums(gpu, field.rows(), field.width(), field.planes());
+    splat_into<1>(gpu, corners, signal, moment_weights, sums);
+    for_each(gpu, "lattice.round_sums", sums.size(), RoundSum{sums.view().data, field.view().data});
+  } else {
+    with_pack_size(field.width(), [&]<int kPackSize>() {
+      splat_into<kPackSize>(gpu, corners, signal, moment_weights, field);
+    });
+  }
 }
 
-template void splat(const CudaBackend&, const Corners<float>&, const float*, const Signal<float>&,
-                    const FieldView<float>&, index_t);
-template void splat(const CudaBackend&, const Corners<double>&, const double*,
-                    const Signal<double>&, const FieldView<double>&, index_t);
+template void splat(const CudaBackend&, const Corners<float>&, const Signal<float>&, const float*, Field<float>&);
+template void splat(const CudaBackend&, const Corners<double>&, const Signal<double>&, const double*, Field<double>&);
 
 }  // namespace zono::lattice
