@@ -1,5 +1,6 @@
 add_library(zono SHARED
   core/context.cpp
+  core/host_pool.cpp
   core/memory.cpp
   core/room.cpp
   core/shape.cpp
@@ -11,6 +12,7 @@ add_library(zono SHARED
   lattice/cpu/filter.cpp
   lattice/cpu/gradient.cpp
   lattice/cpu/graph.cpp
+  lattice/cpu/link.cpp
   lattice/cpu/locate.cpp
   lattice/cpu/tile.cpp
   lattice/geometry.cpp
@@ -31,6 +33,7 @@ target_link_options(zono PRIVATE LINKER:--exclude-libs,ALL)
 if(ZONO_WITH_CUDA)
   target_sources(zono PRIVATE
     core/cuda_backend.cpp
+    core/cuda_device.cpp
     core/strided_copy.cu
     lattice/cuda/blur.cu
     lattice/cuda/gradient.cu

@@ -18,7 +18,7 @@ def integer(name: str, value: Any, lowest: int, highest: int) -> int:
 
 
 def flag(name: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_ | int):
+    if not isinstance(value, (int, np.bool_)):
         raise TypeError(f"{name} must be True or False, not {value!r}")
     return bool(value)
 
@@ -31,9 +31,11 @@ def choice(name: str, value: Any, choices: tuple[str, ...]) -> str:
 
 def numbers(name: str, value: Any) -> list[float]:
     """Read one number or a few, from a list or from any kind of array."""
-    if isinstance(value, list | tuple | range):
+    if isinstance(value, (int, float)):
+        return [_number(name, value)]
+    if isinstance(value, (list, tuple, range)):
         return [_number(name, item) for item in value]
-    if isinstance(value, int | float) or getattr(value, "ndim", 0) == 0:
+    if getattr(value, "ndim", 0) == 0:
         return [_number(name, value)]
     refuse_gradient(name, value)
     if value.ndim > 1:
@@ -42,12 +44,12 @@ def numbers(name: str, value: Any) -> list[float]:
 
 
 def _number(name: str, value: Any) -> float:
-    if not isinstance(value, int | float) and hasattr(value, "tolist"):
+    if not isinstance(value, (int, float)) and hasattr(value, "tolist"):
         refuse_gradient(name, value)
         value = value.tolist()
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         raise ValueError(f"{name} must be a number or a flat list of numbers")
-    if not isinstance(value, int | float):
+    if not isinstance(value, (int, float)):
         raise TypeError(f"{name} must hold real numbers, not {value!r}")
     try:
         return float(value)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from zono import _zono
-from zono._kinds import NUMPY, Array, Listed, NumpyKind, Shape, kind_of, precision_of
+from zono._kinds import ITEM_SIZES, NUMPY, NUMPY_TYPES, Array, Listed, NumpyKind, Shape, kind_of, precision_of
 
 
 def device_name(device: Any) -> str | None:
@@ -45,6 +45,8 @@ class Call:
     NumPy arrays may stand beside any other kind. None is passed on as None.
     """
 
+    returned: Any
+
     def __init__(
         self, arrays: Mapping[str, Array], device: str | None, least_precision: str | None = None
     ) -> None:
@@ -53,17 +55,16 @@ class Call:
         self._like: Array = None
         self._home = "cpu"
         for name, array in arrays.items():
-            self._admit(name, array)
+            if array is not None and type(array) not in NUMPY_TYPES:
+                self._admit(name, array)
         self.precision = common_precision(arrays, least_precision)
         self.device = self._choose_device(device)
         self._is_at_home = self.device == self._home
-        stream = self._kind.stream(self.device) if self._is_at_home and self._home != "cpu" else 0
+        stream = self._kind.stream(self._like) if self._is_at_home and self._home != "cpu" else 0
         self._context = _zono.Context(self.device, stream)
 
     def _admit(self, name: str, array: Array) -> None:
         kind = kind_of(array)
-        if kind is NUMPY:
-            return
         device = kind.device_of(name, array)
         if self._kind is NUMPY:
             self._kind, self._like, self._home = kind, array, device
@@ -85,70 +86,62 @@ class Call:
     ) -> list[Array]:
         """Call `function(context, *arrays, *outputs, *options)` and return the outputs.
 
-        An output whose shape is None is passed, and returned, as None.
+        An output whose shape is None is passed, and returned, as None. What the function itself
+        returns is left in `returned`.
         """
-        return self._run(function, shapes, options)[1]
-
-    def make(self, function: Callable[..., Any], *options: Any) -> Any:
-        """Return the native object that `function(context, *arrays, *options)` makes."""
-        return self._run(function, [], options)[0]
-
-    def _run(
-        self, function: Callable[..., Any], shapes: list[Shape | None], options: tuple[Any, ...]
-    ) -> tuple[Any, list[Array]]:
         self._require_room(shapes)
+        kind, like = self._kind, self._like
         try:
-            with self._kind.selected(self._home):
-                outputs = [self._output(shape) for shape in shapes]
-                inputs = [self._input(array) for array in self._arrays.values()]
-                made = function(
-                    self._context, *inputs, *[native for _, native in outputs], *options
-                )
-                return made, [self._result(*output) for output in outputs]
+            arguments = [None if a is None else self._input(a) for a in self._arrays.values()]
+            memories = []
+            for shape in shapes:
+                memory, native = (None, None) if shape is None else self._output(shape)
+                memories.append(memory)
+                arguments.append(native)
+            self.returned = function(self._context, *arguments, *options)
+            finish = kind.finished if self._is_at_home else self._brought_home
+            return [None if memory is None else finish(memory, like) for memory in memories]
         except RuntimeError as error:
-            if self._kind.is_out_of_memory(error):
+            if kind.is_out_of_memory(error):
                 raise MemoryError(str(error)) from None
             raise
 
+    def make(self, function: Callable[..., Any]) -> Any:
+        """Return the native object that `function(context, *arrays)` makes."""
+        self.run(function, [])
+        return self.returned
+
     def _require_room(self, shapes: list[Shape | None]) -> None:
-        elements = sum(math.prod(shape) for shape in shapes if shape is not None)
-        needed = elements * (4 if self.precision == "float32" else 8)
+        needed = 0
+        for shape in shapes:
+            needed += 0 if shape is None else math.prod(shape) * ITEM_SIZES[self.precision]
         if needed >= 1 << 62:  # Array libraries report such sizes as anything but lack of memory.
-            raise MemoryError(f"the results need {needed} bytes, more than any device has")
+            raise MemoryError(f"this needs {needed} bytes, more than any device has")
         if self._home == "cpu" or not self._is_at_home:
             _zono.require_room(needed)
 
     def _input(self, array: Array) -> Any:
-        if array is None:
-            return None
-        kind = kind_of(array)
+        kind, home = (NUMPY, "cpu") if type(array) in NUMPY_TYPES else (self._kind, self._home)
         array = kind.converted(array, self.precision)
-        if self.device == ("cpu" if kind is NUMPY else self._home):
+        if self.device == home:
             return kind.exported(array)
         host = kind.to_numpy(array)
         if self.device == "cpu":
             return host
         uploaded = _zono.empty(self._context, host.shape, host.itemsize)
-        if not host.flags.c_contiguous:
-            host = NUMPY.copy(host)
-        _zono.transfer(self._context, host, uploaded)
+        _zono.transfer(self._context, host if host.flags.c_contiguous else NUMPY.copy(host), uploaded)
         return uploaded
 
-    def _output(self, shape: Shape | None) -> tuple[Any, Any]:
-        if shape is None:
-            return None, None
+    def _output(self, shape: Shape) -> tuple[Any, Any]:
+        """Memory for a result, and what the bindings take for it."""
         if self._is_at_home:
-            return self._kind.empty(shape, self.precision, self._context, self.device)
+            return self._kind.empty(shape, self.precision, self._like, self._context)
         host = np.empty(shape, self.precision)
-        return host, host if self.device == "cpu" else _zono.empty(
-            self._context, shape, host.itemsize
-        )
+        native = host if self.device == "cpu" else _zono.empty(self._context, shape, host.itemsize)
+        return (host, native), native
 
-    def _result(self, memory: Any, native: Any) -> Array:
-        if memory is None:
-            return None
-        if self._is_at_home:
-            return self._kind.finished(memory, self._like)
-        if native is not memory:
-            _zono.transfer(self._context, native, memory)
-        return self._kind.from_numpy(memory, self._like)
+    def _brought_home(self, memory: tuple[Array, Any], like: Array) -> Array:
+        host, native = memory
+        if native is not host:
+            _zono.transfer(self._context, native, host)
+        return self._kind.from_numpy(host, like)

@@ -3,10 +3,8 @@
 No library is imported here before the caller has shown an array of it.
 """
 
-import contextlib
 import functools
 import sys
-from contextlib import AbstractContextManager
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,6 +15,7 @@ from zono._errors import DeviceError
 Array: TypeAlias = Any
 Shape: TypeAlias = tuple[int, ...]
 
+ITEM_SIZES = {"float32": 4, "float64": 8}
 _NARROW_TYPES = ("bool", "int8", "uint8", "int16", "uint16", "float16", "bfloat16", "float32")
 _WIDE_TYPES = ("int32", "uint32", "int64", "uint64", "float64", "float128")
 
@@ -46,18 +45,15 @@ class NumpyKind:
     def device_of(self, name: str, array: Array) -> str:
         return "cpu"
 
-    def selected(self, device: str) -> AbstractContextManager[Any]:
-        """Makes the device current, for a library that has such a notion."""
-        return contextlib.nullcontext()
-
-    def stream(self, device: str) -> int:
+    def stream(self, like: Array) -> int:
+        """The library's current stream on the GPU of `like`."""
         return 0
 
     def converted(self, array: Array, precision: str) -> Array:
         """The array itself if native code can read it, and else a copy."""
         if array.dtype == precision and array.flags.aligned:
             return array
-        _zono.require_room(array.size * np.dtype(precision).itemsize)
+        _zono.require_room(array.size * ITEM_SIZES[precision])
         with np.errstate(over="ignore"):  # Native code names what became infinite.
             return array.astype(precision)
 
@@ -65,7 +61,7 @@ class NumpyKind:
         """What the bindings take for the array."""
         return array
 
-    def empty(self, shape: Shape, precision: str, context: Any, device: str) -> tuple[Any, Any]:
+    def empty(self, shape: Shape, precision: str, like: Array, context: Any) -> tuple[Any, Any]:
         """Memory for a result, and what the bindings take for it."""
         array = np.empty(shape, precision)
         return array, array
@@ -101,15 +97,16 @@ class TorchKind(NumpyKind):
     def device_of(self, name: str, array: Array) -> str:
         if array.layout != self._torch.strided or array.is_nested:
             raise TypeError(f"{name} must be a dense tensor")
-        refuse_gradient(name, array)
+        if array.requires_grad and self._torch.is_grad_enabled():
+            refuse_gradient(name, array)
         if array.is_cuda:
             return f"cuda:{array.get_device()}"
         if not array.is_cpu:
             raise DeviceError(f"{name} lies on {array.device}, but Zono runs on CPUs and CUDA GPUs")
         return "cpu"
 
-    def stream(self, device: str) -> int:
-        stream: int = self._torch.cuda.current_stream(int(device.removeprefix("cuda:"))).cuda_stream
+    def stream(self, like: Array) -> int:
+        stream: int = self._torch.cuda.current_stream(like.get_device()).cuda_stream
         return stream
 
     def converted(self, array: Array, precision: str) -> Array:
@@ -123,8 +120,8 @@ class TorchKind(NumpyKind):
     def exported(self, array: Array) -> Any:
         return self._torch.utils.dlpack.to_dlpack(array)
 
-    def empty(self, shape: Shape, precision: str, context: Any, device: str) -> tuple[Any, Any]:
-        array = self._torch.empty(shape, dtype=getattr(self._torch, precision), device=device)
+    def empty(self, shape: Shape, precision: str, like: Array, context: Any) -> tuple[Any, Any]:
+        array = like.new_empty(shape, dtype=getattr(self._torch, precision))
         return array, self.exported(array)
 
     def to_numpy(self, array: Array) -> Array:
@@ -156,25 +153,21 @@ class CupyKind(NumpyKind):
     def device_of(self, name: str, array: Array) -> str:
         return f"cuda:{array.device.id}"
 
-    def selected(self, device: str) -> AbstractContextManager[Any]:
-        selection: AbstractContextManager[Any] = self._cupy.cuda.Device(
-            int(device.removeprefix("cuda:"))
-        )
-        return selection
-
-    def stream(self, device: str) -> int:
-        stream: int = self._cupy.cuda.get_current_stream(int(device.removeprefix("cuda:"))).ptr
+    def stream(self, like: Array) -> int:
+        stream: int = self._cupy.cuda.get_current_stream(like.device.id).ptr
         return stream
 
     def converted(self, array: Array, precision: str) -> Array:
         # CuPy's DLPack export does not carry negative strides.
-        return array.astype(precision, copy=min(array.strides, default=0) < 0)
+        with array.device:
+            return array.astype(precision, copy=min(array.strides, default=0) < 0)
 
     def exported(self, array: Array) -> Any:
         return array.__dlpack__(stream=-1)  # We work on CuPy's own stream: nothing to order.
 
-    def empty(self, shape: Shape, precision: str, context: Any, device: str) -> tuple[Any, Any]:
-        array = self._cupy.empty(shape, precision)
+    def empty(self, shape: Shape, precision: str, like: Array, context: Any) -> tuple[Any, Any]:
+        with like.device:
+            array = self._cupy.empty(shape, precision)
         return array, self.exported(array)
 
     def to_numpy(self, array: Array) -> Array:
@@ -182,7 +175,8 @@ class CupyKind(NumpyKind):
         return array.get()
 
     def from_numpy(self, array: Array, like: Array) -> Array:
-        return self._cupy.asarray(array)
+        with like.device:
+            return self._cupy.asarray(array)
 
     def copy(self, array: Array) -> Array:
         return array.copy()
@@ -213,10 +207,10 @@ class JaxKind(NumpyKind):
                 array = array.astype(precision)
         return array.block_until_ready()
 
-    def empty(self, shape: Shape, precision: str, context: Any, device: str) -> tuple[Any, Any]:
-        if device == "cpu":
-            return super().empty(shape, precision, context, device)
-        memory = _zono.empty(context, shape, np.dtype(precision).itemsize)
+    def empty(self, shape: Shape, precision: str, like: Array, context: Any) -> tuple[Any, Any]:
+        if like.device.platform == "cpu":
+            return super().empty(shape, precision, like, context)
+        memory = _zono.empty(context, shape, ITEM_SIZES[precision])
         return memory, memory
 
     def finished(self, memory: Any, like: Array) -> Array:
@@ -273,11 +267,14 @@ class Listed(np.ndarray[Any, Any]):
     """An array made from lists. Like a Python number in NumPy, it asks for no precision."""
 
 
+NUMPY_TYPES = (np.ndarray, Listed)
+
+
 def as_array(name: str, value: Any) -> Array:
     """An array of any kind as it is; anything else as a NumPy array."""
-    if type(value) in (np.ndarray, Listed):
+    if type(value) in NUMPY_TYPES:
         return value
-    if is_tensor(value) or kind_of(value) is not NUMPY:
+    if kind_of(value) is not NUMPY:
         return value
     if isinstance(value, np.ndarray) and np.any(getattr(value, "mask", False)):
         raise ValueError(f"{name} has masked elements: fill them first")

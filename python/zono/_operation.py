@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from zono._kinds import Array, Shape, as_array, is_tensor
+from zono._kinds import Array, Shape, as_array
 
 
 class Operation(ABC):
@@ -44,12 +44,14 @@ class Operation(ABC):
 
     def apply(self, *values: Any) -> Array:
         """The result, with its place in autograd or in a compiled graph if tensors ask for one."""
-        tensors = [value for value in values if is_tensor(value)]
-        if tensors:
-            torch = sys.modules["torch"]
-            is_tracked = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
-            if is_tracked or torch.compiler.is_compiling():
-                from zono import _torch
+        torch = sys.modules.get("torch")
+        if torch is not None:
+            is_compiling = torch.compiler.is_compiling()
+            for value in values:
+                if isinstance(value, torch.Tensor) and (
+                    is_compiling or (value.requires_grad and torch.is_grad_enabled())
+                ):
+                    from zono import _torch
 
-                return _torch.apply(self, values, tensors[0])
+                    return _torch.apply(self, values, value)
         return self.forward(self.as_arrays(values), None)

@@ -45,10 +45,11 @@ Array<T, 1> zeros(const AnyBackend& backend, index_t count) {
 }
 
 /// Waits for the device, and returns the object that it holds at `pointer`.
-template <class T>
-T fetch(const Backend& backend, const T* pointer) {
+template <class AnyBackend, class T>
+T fetch(const AnyBackend& backend, const T* pointer) {
   T value{};
-  transfer(backend.context(), pointer, &value, sizeof(T));
+  backend.copy(pointer, &value, sizeof(T));
+  backend.wait();
   backend.poll();
   return value;
 }

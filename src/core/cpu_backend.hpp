@@ -25,6 +25,9 @@ class CpuBackend : public Backend {
         [this] { poll(); });
   }
 
+  /// Loops have finished when they return.
+  void wait() const {}
+
   void zero(void* data, std::size_t bytes) const {
     parallel_for(static_cast<index_t>(bytes), kBytesPerTask, [&](index_t begin, index_t end) {
       std::memset(static_cast<std::byte*>(data) + begin, 0, end - begin);

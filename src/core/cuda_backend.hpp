@@ -4,9 +4,12 @@
 #include <string>
 
 #include "core/backend.hpp"
+#include "core/idle_blocks.hpp"
 
 // Needs no CUDA header, so that front ends are plain C++. Only builds with CUDA define these.
 namespace zono {
+
+class CudaDevice;
 
 /// Makes the context's GPU current while it lives, and then restores the caller's.
 class CudaBackend : public Backend {
@@ -28,17 +31,24 @@ class CudaBackend : public Backend {
   // These are queued on the stream.
   void zero(void* data, std::size_t bytes) const;
   void copy(const void* from, void* to, std::size_t bytes) const;
-  void* acquire(std::size_t bytes) const;
 
-  /// Gives memory back to its pool: in the order of the stream if this thread is inside a call, and
-  /// else at once, since calls finish their work before they return.
-  static void release(Device device, void* data) noexcept;
+  /// Throws `MemoryError` if the GPU has no room.
+  static Block acquire(const Context& context, std::size_t bytes);
+
+  /// Inside a call, kernels may still be using the block, so only that call's stream can have it
+  /// until the call has waited. Outside, it is idle: calls finish their work before they return.
+  static void release(Device device, Block block) noexcept;
 
   /// Throws `std::invalid_argument` unless kernels can reach `data`. An illegal address would ruin
   /// CUDA for the whole process.
-  void require_reachable(const std::string& name, const void* data) const;
+  void require_reachable(const char* name, const void* data) const;
 
  private:
+  Block acquire(std::size_t bytes) const;
+  void release_freed() const noexcept;
+
+  CudaDevice* device_ = nullptr;
+  mutable IdleBlocks freed_;
   int callers_device_ = 0;
   int exceptions_at_start_;
   const CudaBackend* outer_call_;

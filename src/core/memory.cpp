@@ -1,9 +1,5 @@
-#include <sys/mman.h>
-
-#include <algorithm>
-#include <cstdlib>
-
 #include "core/dispatch.hpp"
+#include "core/host_pool.hpp"
 #include "core/text.hpp"
 #include "zono/array.hpp"
 #include "zono/errors.hpp"
@@ -11,32 +7,21 @@
 namespace zono {
 namespace {
 
-constexpr std::size_t kCacheLine = 64;
-constexpr std::size_t kHugePage = 2 << 20;
-
-/// Beyond any machine, and safely within 64 bits.
-constexpr double kImpossibleBytes = 0x1p60;
-
-void* acquire_on_host(std::size_t bytes) {
-  require_room(static_cast<double>(bytes));
-  // Faulting in small pages would take longer than most kernels do.
-  const bool huge = bytes >= kHugePage;
-  const std::size_t alignment = huge ? kHugePage : kCacheLine;
-  const std::size_t padded = ceil_div(bytes, alignment) * alignment;
-  void* data = std::aligned_alloc(alignment, padded);
-  if (data == nullptr) {
-    throw MemoryError("the system refused " + format_bytes(static_cast<double>(bytes)) +
-                      " of memory");
+Block acquire(const Context& context, std::size_t bytes) {
+  if (!context.device.is_cuda()) {
+    return acquire_on_host(bytes);
   }
-  if (huge) {
-    madvise(data, padded, MADV_HUGEPAGE);
-  }
-  return data;
+#ifdef ZONO_WITH_CUDA
+  return CudaBackend::acquire(context, bytes);
+#else
+  throw_built_without_cuda(context.device);
+#endif
 }
 
 }  // namespace
 
 Buffer::Buffer(const Context& context, std::span<const index_t> extents, std::size_t item_size) {
+  constexpr double kImpossibleBytes = 0x1p60;  // Beyond any machine, and safely within 64 bits.
   auto needed = static_cast<double>(item_size);
   std::size_t bytes = item_size;
   for (const index_t extent : extents) {
@@ -53,26 +38,18 @@ Buffer::Buffer(const Context& context, std::span<const index_t> extents, std::si
   if (bytes == 0) {
     return;
   }
-  const Release release{.device = context.device, .bytes = bytes};
-  if (!context.device.is_cuda()) {
-    data_ = {acquire_on_host(bytes), release};
-    return;
-  }
-#ifdef ZONO_WITH_CUDA
-  data_ = {CudaBackend(context).acquire(bytes), release};
-#else
-  throw_built_without_cuda(context.device);
-#endif
+  const Block block = acquire(context, bytes);
+  data_ = {block.data, Release{context.device, bytes, block.bytes}};
 }
 
 void Buffer::Release::operator()(void* data) const noexcept {
 #ifdef ZONO_WITH_CUDA
   if (device.is_cuda()) {
-    CudaBackend::release(device, data);
+    CudaBackend::release(device, {data, capacity});
     return;
   }
 #endif
-  std::free(data);
+  release_on_host({data, capacity});
 }
 
 void transfer(const Context& context, const void* from, void* to, std::size_t bytes) {
@@ -80,6 +57,7 @@ void transfer(const Context& context, const void* from, void* to, std::size_t by
 }
 
 void empty_cache() {
+  empty_host_pool();
 #ifdef ZONO_WITH_CUDA
   empty_gpu_pools();
 #endif

@@ -18,24 +18,9 @@
 
 namespace zono {
 
-#ifdef __CUDA_ARCH__
-constexpr bool kOnHost = false;
-#else
-constexpr bool kOnHost = true;
-#endif
-
 template <std::integral I>
 ZONO_INLINE constexpr I ceil_div(I dividend, I divisor) {
   return (dividend + divisor - 1) / divisor;
-}
-
-/// The place of the lowest bit that is set; there must be one.
-ZONO_INLINE int lowest_bit(unsigned bits) {
-#ifdef __CUDA_ARCH__
-  return __ffs(bits) - 1;
-#else
-  return __builtin_ctz(bits);
-#endif
 }
 
 /// A product that is never fused into an addition, so that every device rounds alike.
@@ -67,12 +52,8 @@ ZONO_INLINE std::uint32_t atomic_claim(std::uint32_t& cell, std::uint32_t value)
 #ifdef __CUDA_ARCH__
   return atomicCAS(&cell, 0U, value);
 #else
-  // Looking first spares a cell that is taken from changing hands between cores.
-  const std::atomic_ref shared(cell);
-  std::uint32_t held = shared.load(std::memory_order_relaxed);
-  if (held == 0) {
-    shared.compare_exchange_strong(held, value, std::memory_order_relaxed);
-  }
+  std::uint32_t held = 0;
+  std::atomic_ref(cell).compare_exchange_strong(held, value, std::memory_order_relaxed);
   return held;
 #endif
 }

@@ -10,6 +10,7 @@
 #include <optional>
 #include <string>
 
+#include "core/host_pool.hpp"
 #include "core/text.hpp"
 #include "zono/array.hpp"
 #include "zono/errors.hpp"
@@ -96,13 +97,20 @@ double address_room() {
   return static_cast<double>(limit.rlim_cur) - mapped;
 }
 
+double measure_room() {
+  return std::max(0.0, std::min({system_room(), cgroup_room(), address_room()}));
+}
+
 }  // namespace
 
 void require_room(double bytes) {
   if (bytes <= kAlwaysGranted) {
     return;
   }
-  const double room = std::max(0.0, std::min({system_room(), cgroup_room(), address_room()}));
+  double room = measure_room();
+  if (bytes > room && empty_host_pool()) {
+    room = measure_room();
+  }
   if (bytes > room) {
     throw MemoryError(concatenate("this needs ", format_bytes(bytes), " of memory, but only ",
                                   format_bytes(room), " is available"));

@@ -78,6 +78,15 @@ inline void require_few_candidates(index_t count) {
   }
 }
 
+template <class AnyBackend>
+void link_graph(const AnyBackend& backend, const Sieve& sieve, Graph& graph) {
+  const int axes = graph.geometry.dimension + 1;
+  graph.ahead = backend.template allocate<std::uint32_t>(axes * graph.rows());
+  graph.behind = zeros<std::uint32_t>(backend, axes * graph.rows());
+  link(backend, Linking{graph.table, sieve, graph.geometry.words, axes, graph.geometry.unit,
+                        graph.rows(), graph.ahead.data(), graph.behind.data()});
+}
+
 /// Makes a vertex of each distinct key, and tells the corners theirs.
 template <class AnyBackend, Real T>
 Corners<T> build_graph(const AnyBackend& backend, Located<T> located, Graph& graph) {
@@ -106,7 +115,7 @@ Corners<T> build_graph(const AnyBackend& backend, Located<T> located, Graph& gra
   located.keys = {};
   buckets = {};
   owners = {};
-  GraphSteps<AnyBackend>::link(backend, sieve, graph);
+  link_graph(backend, sieve, graph);
   prepare_splat(backend, graph, corners);
   return std::move(corners);
 }

@@ -6,10 +6,12 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <type_traits>
 
 #include "core/backend.hpp"
 #include "core/check.hpp"
 #include "core/portable.hpp"
+#include "core/text.hpp"
 #include "lattice/geometry.hpp"
 
 namespace zono::lattice {
@@ -70,25 +72,28 @@ struct Signal {
     return used <= 2 ? 2 : ceil_div<index_t>(used, 4) * 4;
   }
 
+  /// `Field` limits the channels to an int.
+  ZONO_INLINE int plain_from(int first) const { return static_cast<int>(channels) - first; }
+
   /// The plain channels from `first` on, and then zeros.
   template <int kSize>
-  ZONO_INLINE Pack<T, kSize> load(index_t point, index_t first) const {
-    const auto plain = static_cast<int>(std::min<index_t>(channels - first, kSize));
+  ZONO_INLINE Pack<T, kSize> load(index_t point, int first) const {
+    const T* row = rows.data + point * channels + first;
     Pack<T, kSize> pack;
     ZONO_UNROLL
     for (int i = 0; i < kSize; ++i) {
-      pack.lanes[i] = i < plain ? rows.data[point * channels + first + i] : 0;
+      pack.lanes[i] = i < plain_from(first) ? row[i] : 0;
     }
     return pack;
   }
 
   /// The whole signal from channel `first` on. Fails the check at a value that is not finite.
   template <int kSize>
-  ZONO_INLINE Pack<T, kSize> read(index_t point, index_t first) const {
+  ZONO_INLINE Pack<T, kSize> read(index_t point, int first) const {
     Pack<T, kSize> pack = load<kSize>(point, first);
     const T factor = factors == nullptr ? 1 : factors[point];
     const T extra = extras == nullptr ? 1 : extras[point];
-    const int extra_lane = has_extra ? static_cast<int>(std::min<index_t>(channels - first, kSize)) : kSize;
+    const int extra_lane = has_extra ? plain_from(first) : kSize;
     int bad_lane = kSize;
     ZONO_UNROLL
     for (int i = kSize - 1; i >= 0; --i) {
@@ -107,11 +112,18 @@ struct Signal {
 template <class T>
 struct FieldView {
   T* data;
-  index_t width;
-  index_t stride;
+  int width;
+  int stride;
 
-  ZONO_INLINE T* row(index_t vertex) const { return data + vertex * stride; }
-  ZONO_INLINE FieldView plane(index_t index) const { return {data + index * width, width, stride}; }
+  /// On a GPU, this is one instruction.
+  ZONO_INLINE T* row(std::uint32_t vertex) const {
+    using Byte = std::conditional_t<std::is_const_v<T>, const char, char>;
+    const std::uint32_t row_bytes = stride * sizeof(T);
+    return reinterpret_cast<T*>(reinterpret_cast<Byte*>(data) + std::uint64_t{vertex} * row_bytes);
+  }
+
+  ZONO_INLINE FieldView from_column(int column) const { return {data + column, width, stride}; }
+  ZONO_INLINE FieldView plane(int index) const { return from_column(index * width); }
 };
 
 template <Real T>
@@ -119,16 +131,23 @@ class Field {
  public:
   Field() = default;
   Field(const Backend& backend, index_t rows, index_t width, int planes)
-      : values_(backend.context(), {rows, planes, width}) {}
+      {
+    if (width * planes > kMaxStride) {
+      throw_invalid("values need ", width * planes, " numbers at each vertex; the limit is 2^28");
+    }
+    values_ = Array<T, 3>(backend.context(), {rows, planes, width});
+  }
 
   index_t size() const { return values_.size(); }
   index_t rows() const { return values_.extent(0); }
   int planes() const { return static_cast<int>(values_.extent(1)); }
-  index_t width() const { return values_.extent(2); }
+  int width() const { return static_cast<int>(values_.extent(2)); }
   FieldView<T> view() { return {values_.data(), width(), planes() * width()}; }
   FieldView<const T> view() const { return {values_.data(), width(), planes() * width()}; }
 
  private:
+  static constexpr index_t kMaxStride = 1 << 28;
+
   Array<T, 3> values_;
 };
 

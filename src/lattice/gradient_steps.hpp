@@ -37,7 +37,7 @@ struct MomentWeights {
 };
 
 /// Dots a point's signal with the field at its corners; see `Slopes`.
-template <class Size, int kPackSize, Real T>
+template <class Size, int kPackSize, bool kHasMoments, Real T>
 struct MeasureSlopes {
   using Values = Pack<T, kPackSize>;
   template <class U>
@@ -47,18 +47,17 @@ struct MeasureSlopes {
   Role<T> role;
   Normalization<T> normalization;
   Slopes<T> slopes;
-  int planes;
 
   /// The plain channels only, for the first plane corner by corner and for the others interpolated.
   ZONO_INLINE void dot_channels(index_t point, const PerCorner<const T*>& rows,
                                 const PerCorner<T>& weights, PerCorner<T>& heights,
-                                PerCorner<T>& moments) const {
-    for (index_t first = 0; first < role.signal.channels; first += kPackSize) {
+                                [[maybe_unused]] PerCorner<T>& moments) const {
+    for (int first = 0; first < role.signal.channels; first += kPackSize) {
       const auto own = role.signal.template load<kPackSize>(point, first);
       size.each([&](int k) { heights[k] += own.dot(Values::load(rows[k] + first)); });
-      if (planes > 1) {
+      if constexpr (kHasMoments) {
         size.each_but_last([&](int axis) {
-          const index_t at = (axis + 1) * role.field.width + first;
+          const int at = (axis + 1) * role.field.width + first;
           Values sum{};
           size.each([&](int k) { sum.add(weights[k], Values::load(rows[k] + at)); });
           moments[axis] += own.dot(sum);
@@ -111,7 +110,7 @@ struct MeasureSlopes {
     size.each([&](int k) {
       put(slopes.heights[entry + k * kGroup], factor * heights[k] + (has_extra ? extra * rows[k][role.extra_column] : 0));
     });
-    if (planes > 1) {
+    if constexpr (kHasMoments) {
       size.each_but_last([&](int axis) {
         const T of_extra = has_extra ? extra * interpolate((axis + 1) * role.field.width + role.extra_column) : 0;
         put(slopes.moments[entry + axis * kGroup], factor * moments[axis] + of_extra);
@@ -199,11 +198,13 @@ template <class AnyBackend, Real T>
 void GradientSteps<AnyBackend, T>::measure_slopes(const AnyBackend& backend, const Role<T>& role,
                                                   const Normalization<T>& normalization,
                                                   const Slopes<T>& slopes) {
-  const int planes = slopes.moments == nullptr ? 1 : role.corners.per_point;
   with_corners(role.corners.per_point - 1, [&]<class Size>(Size size) {
     with_pack_size(role.field.width, [&]<int kPackSize>() {
-      const MeasureSlopes<Size, kPackSize, T> body{size, role, normalization, slopes, planes};
-      for_each(backend, "lattice.slopes", role.corners.tiling.slots(), body, size() * role.field.stride);
+      const auto measure = [&]<bool kHasMoments>() {
+        const MeasureSlopes<Size, kPackSize, kHasMoments, T> body{size, role, normalization, slopes};
+        for_each(backend, "lattice.slopes", role.corners.tiling.slots(), body, size() * index_t{role.field.stride});
+      };
+      slopes.moments == nullptr ? measure.template operator()<false>() : measure.template operator()<true>();
     });
   });
 }

@@ -6,8 +6,17 @@
 
 namespace zono::lattice {
 
-/// How many items ahead the host asks for a bucket.
-constexpr index_t kLookAhead = 12;
+/// A CPU has few loads in flight unless told what comes; a GPU has other threads.
+template <class Words>
+ZONO_INLINE void prefetch_ahead([[maybe_unused]] Words words, [[maybe_unused]] const KeyTable& table,
+                                [[maybe_unused]] const std::uint64_t* keys, [[maybe_unused]] index_t index,
+                                [[maybe_unused]] index_t count) {
+#ifndef __CUDA_ARCH__
+  if (const index_t later = index + 24; later < count) {
+    __builtin_prefetch(table.address(hash_key(words, load_key(words, keys, later))));
+  }
+#endif
+}
 
 template <class Words>
 struct CollectVertex {
@@ -18,9 +27,7 @@ struct CollectVertex {
   std::uint64_t* keys;
 
   ZONO_INLINE void operator()(index_t candidate) const {
-    if (const index_t later = candidate + kLookAhead; kOnHost && later < candidates.count) {
-      table.prefetch(hash_key(words, load_key(words, candidates.table.keys(), later)));
-    }
+    prefetch_ahead(words, table, candidates.table.keys(), candidate, candidates.count);
     const std::uint32_t owner = candidates.owners[candidate];
     const std::uint32_t vertex = candidates.vertices[owner];
     if (owner != candidate) {
@@ -37,55 +44,6 @@ struct CollectVertex {
   }
 };
 
-/// Looks up only the neighbours ahead; each one found has this vertex behind it.
-template <class Words>
-struct LinkVertex {
-  Words words;
-  Geometry geometry;
-  KeyTable table;
-  Sieve sieve;
-  index_t rows;
-  std::uint32_t* ahead;
-  std::uint32_t* behind;
-
-  ZONO_INLINE Key<Words> step(Key<Words> key, int axis) const {
-    words.each([&](int word) { key[word] += geometry.unit[word][axis]; });
-    return key;
-  }
-
-  ZONO_INLINE unsigned all_axes() const { return (2U << geometry.dimension) - 1; }
-
-  /// A mask of the axes along which there may be a neighbour.
-  ZONO_INLINE unsigned sift(const Key<Words>& key) const {
-    if (!sieve.is_used()) {
-      return all_axes();
-    }
-    unsigned axes = 0;
-    for (int axis = 0; axis <= geometry.dimension; ++axis) {
-      axes |= (sieve.may_hold(hash_key(words, step(key, axis))) ? 1U : 0U) << axis;
-    }
-    return axes;
-  }
-
-  ZONO_INLINE void operator()(index_t vertex) const {
-    const auto key = vertex == kAbsent ? Key<Words>{} : load_key(words, table.keys(), vertex - 1);
-    const unsigned axes = vertex == kAbsent ? 0 : sift(key);
-    if (axes != all_axes()) {
-      for (int axis = 0; axis <= geometry.dimension; ++axis) {
-        ahead[axis * rows + vertex] = kAbsent;
-      }
-    }
-    for (unsigned rest = axes; rest != 0; rest &= rest - 1) {
-      const int axis = lowest_bit(rest);
-      const std::uint32_t neighbour = table.find(words, step(key, axis));
-      ahead[axis * rows + vertex] = neighbour;
-      if (neighbour != kAbsent) {
-        behind[axis * rows + neighbour] = vertex;
-      }
-    }
-  }
-};
-
 template <class Words>
 struct FindVertex {
   Words words;
@@ -95,10 +53,9 @@ struct FindVertex {
   std::uint32_t* vertices;
 
   ZONO_INLINE void operator()(index_t index) const {
-    if (const index_t later = index + kLookAhead; kOnHost && later < count) {
-      table.prefetch(hash_key(words, load_key(words, keys, later)));
-    }
-    vertices[index] = table.find(words, load_key(words, keys, index));
+    prefetch_ahead(words, table, keys, index, count);
+    const auto key = load_key(words, keys, index);
+    vertices[index] = table.find(words, key, hash_key(words, key));
   }
 };
 
@@ -110,17 +67,6 @@ void GraphSteps<AnyBackend>::collect(const AnyBackend& backend, const Candidates
   with_words(candidates.words, [&]<class Words>(Words words) {
     for_each(backend, "lattice.collect", candidates.count,
              CollectVertex<Words>{words, candidates, graph.table, sieve, graph.keys.data()}, 4);
-  });
-}
-
-template <class AnyBackend>
-void GraphSteps<AnyBackend>::link(const AnyBackend& backend, const Sieve& sieve, Graph& graph) {
-  const int axes = graph.geometry.dimension + 1;
-  graph.ahead = backend.template allocate<std::uint32_t>(axes * graph.rows());
-  graph.behind = zeros<std::uint32_t>(backend, axes * graph.rows());
-  with_words(graph.geometry.words, [&]<class Words>(Words words) {
-    const LinkVertex<Words> link{words,        graph.geometry, graph.table, sieve, graph.rows(), graph.ahead.data(), graph.behind.data()};
-    for_each(backend, "lattice.link", graph.rows(), link, axes);
   });
 }
 

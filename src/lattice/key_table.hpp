@@ -54,7 +54,8 @@ class KeyTable {
   static index_t buckets_to_merge(index_t count) { return count / 3 + 1; }
 
   /// For `count` distinct keys to be searched, which is fast while few buckets are full.
-  static index_t buckets_to_search(index_t count) { return count / 2 + 1; }
+  /// A small table gets more room, as it stays in the cache regardless.
+  static index_t buckets_to_search(index_t count) { return std::max(count / 2, std::min<index_t>(count, 1 << 18)) + 1; }
 
   KeyTable() = default;
 
@@ -82,59 +83,97 @@ class KeyTable {
 
   /// The key's number, or 0 if it is absent. All insertions must have finished.
   template <class Words>
-  ZONO_INLINE std::uint32_t find(Words words, const Key<Words>& key) const {
-    const std::uint64_t hash = hash_key(words, key);
+  ZONO_INLINE std::uint32_t find(Words words, const Key<Words>& key, std::uint64_t hash) const {
     for (std::uint32_t place = home(hash);; place = next(place)) {
-      // Without the tag, a cell is a number only if the tag was its own; the least is tried first.
-      std::array<std::uint32_t, 4> indices = buckets_[place].cells;
-      const bool is_full = least(indices) != 0;
-      ZONO_UNROLL
-      for (std::uint32_t& index : indices) {
-        index = (index ^ tag(hash)) - 1;
-      }
-      for (std::uint32_t index = least(indices); index < number_mask_; index = least(indices)) {
-        if (holds_key(words, keys_, index, key)) {
-          return index + 1;
-        }
-        ZONO_UNROLL
-        for (std::uint32_t& other : indices) {
-          other = other == index ? ~0U : other;
-        }
-      }
-      if (!is_full) {
-        return 0;
+      const Bucket bucket = buckets_[place];
+      const std::uint32_t number = match(bucket, hash, [&](std::uint32_t index) { return holds_key(words, keys_, index, key); });
+      if (number != 0 || bucket.cells.back() == 0) {
+        return number;
       }
     }
   }
 
-  /// A CPU has few loads in flight unless told; a GPU has other threads.
-  ZONO_INLINE void prefetch([[maybe_unused]] std::uint64_t hash) const {
-#ifndef __CUDA_ARCH__
-    __builtin_prefetch(&buckets_[home(hash)]);
-#endif
+  // For prefetching: where a search starts, and the number that it will probably return.
+  const void* address(std::uint64_t hash) const { return &buckets_[home(hash)]; }
+  std::uint32_t first_match(std::uint64_t hash) const {
+    const std::uint32_t index = least(untagged(buckets_[home(hash)], hash));
+    return index < number_mask_ ? index + 1 : 1;
   }
 
  private:
+  using Four = std::array<std::uint32_t, 4>;
+
+  /// For each cell its key's index if the tag is that of `hash`, and else more than any index.
+  ZONO_INLINE Four untagged(const Bucket& bucket, std::uint64_t hash) const {
+    Four indices;
+    ZONO_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      indices[i] = (bucket.cells[i] ^ tag(hash)) - 1;
+    }
+    return indices;
+  }
+
+  /// The number of the bucket's key that `is_equal`, or 0. Lanes of a warp whose keys lie in
+  /// different cells still compare together.
   template <class IsEqual>
-  ZONO_INLINE std::uint32_t claim(std::uint64_t hash, std::uint32_t index,
-                                  const IsEqual& is_equal) const {
+  ZONO_INLINE std::uint32_t match(const Bucket& bucket, std::uint64_t hash, const IsEqual& is_equal) const {
+    Four indices = untagged(bucket, hash);
+    for (std::uint32_t index = least(indices); index < number_mask_; index = least(indices)) {
+      if (is_equal(index)) {
+        return index + 1;
+      }
+      ZONO_UNROLL
+      for (std::uint32_t& other : indices) {
+        other = other == index ? ~0U : other;
+      }
+    }
+    return 0;
+  }
+
+  /// Buckets fill from the front and cells never change, so a stale look only costs a failed claim.
+  template <class IsEqual>
+  ZONO_INLINE std::uint32_t claim(std::uint64_t hash, std::uint32_t index, const IsEqual& is_equal) const {
     for (std::uint32_t place = home(hash);; place = next(place)) {
-      for (unsigned turn = 0; turn < 4; ++turn) {
-        // Keys start at different cells, so that most succeed at once.
-        std::uint32_t& cell = buckets_[place].cells[((hash >> 30) + turn) % 4];
-        const std::uint32_t held = atomic_claim(cell, tag(hash) | (index + 1));
+      const Bucket seen = look_at(buckets_[place]);
+      if (const std::uint32_t number = match(seen, hash, is_equal); number != 0) {
+        return number - 1;
+      }
+      for (int i = first_empty(seen); i < 4; ++i) {
+        const std::uint32_t held = atomic_claim(buckets_[place].cells[i], tag(hash) | (index + 1));
         if (held == 0) {
           return index;
         }
-        const std::uint32_t number = held ^ tag(hash);
-        if (number <= number_mask_ && is_equal(number - 1)) {
-          return number - 1;
+        const std::uint32_t other = (held ^ tag(hash)) - 1;
+        if (other < number_mask_ && is_equal(other)) {
+          return other;
         }
       }
     }
   }
 
-  ZONO_INLINE static std::uint32_t least(const std::array<std::uint32_t, 4>& numbers) {
+  ZONO_INLINE static int first_empty(const Bucket& bucket) {
+    int first = 4;
+    ZONO_UNROLL
+    for (int i = 3; i >= 0; --i) {
+      first = bucket.cells[i] == 0 ? i : first;
+    }
+    return first;
+  }
+
+  /// Reads a bucket that others may be filling.
+  ZONO_INLINE static Bucket look_at(Bucket& bucket) {
+#ifdef __CUDA_ARCH__
+    return std::bit_cast<Bucket>(__ldcg(reinterpret_cast<const uint4*>(&bucket)));
+#else
+    Bucket seen;
+    for (int i = 0; i < 4; ++i) {
+      seen.cells[i] = std::atomic_ref(bucket.cells[i]).load(std::memory_order_relaxed);
+    }
+    return seen;
+#endif
+  }
+
+  ZONO_INLINE static std::uint32_t least(const Four& numbers) {
     return std::min(std::min(numbers[0], numbers[1]), std::min(numbers[2], numbers[3]));
   }
 

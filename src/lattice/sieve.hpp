@@ -21,6 +21,8 @@ class Sieve {
   ZONO_INLINE void add(std::uint64_t hash) const { atomic_or(word(hash), bits(hash)); }
   ZONO_INLINE bool may_hold(std::uint64_t hash) const { return (~word(hash) & bits(hash)) == 0; }
 
+ const void* address(std::uint64_t hash) const { return &word(hash); }
+
  private:
   ZONO_INLINE std::uint32_t& word(std::uint64_t hash) const { return words_[(hash >> 32) * size_ >> 32]; }
 

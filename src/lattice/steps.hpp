@@ -43,6 +43,35 @@ struct Numbering {
 Numbering number_vertices(const CpuBackend& cpu, const Candidates& candidates);
 Numbering number_vertices(const CudaBackend& gpu, const Candidates& candidates);
 
+/// The search for neighbours. Only those ahead are looked up; each one found has the vertex behind it.
+struct Linking {
+  KeyTable table;
+  Sieve sieve;
+  int words;
+  int axes;
+  decltype(Geometry::unit) unit;
+  index_t rows;
+  std::uint32_t* ahead;
+  std::uint32_t* behind;  ///< Zeroed.
+
+  template <class Words>
+  ZONO_INLINE Key<Words> key_ahead(Words words, index_t vertex, int axis) const {
+    auto key = load_key(words, table.keys(), vertex - 1);
+    words.each([&](int word) { key[word] += unit[word][axis]; });
+    return key;
+  }
+
+  ZONO_INLINE void connect(index_t vertex, int axis, std::uint32_t neighbour) const {
+    ahead[axis * rows + vertex] = neighbour;
+    if (neighbour != kAbsent) {
+      behind[axis * rows + neighbour] = vertex;
+    }
+  }
+};
+
+void link(const CpuBackend& cpu, const Linking& linking);
+void link(const CudaBackend& gpu, const Linking& linking);
+
 /// Readies corners, whose vertices are known, for `splat`.
 template <Real T>
 void prepare_splat(const CpuBackend& cpu, const Graph& graph, Corners<T>& corners);
@@ -76,9 +105,6 @@ template <class AnyBackend>
 struct GraphSteps {
   /// Gives every candidate its owner's vertex, and fills the graph's keys, its table and the sieve.
   static void collect(const AnyBackend& backend, const Candidates& candidates, const Sieve& sieve, Graph& graph);
-
-  /// Fills in the graph's neighbours.
-  static void link(const AnyBackend& backend, const Sieve& sieve, Graph& graph);
 
   /// The vertex of each of `count` keys, or `kAbsent`.
   static Array<std::uint32_t, 1> find(const AnyBackend& backend, const Graph& graph,

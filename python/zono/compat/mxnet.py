@@ -2,7 +2,7 @@
 
 import math
 
-from zono._kinds import Array, as_array
+from zono._kinds import Array, as_array, is_tensor
 from zono.lattice import GaussianFilter
 
 __all__ = ["Permutohedral"]
@@ -24,8 +24,9 @@ def Permutohedral(
     Returns:
         An array of the shape of ``data``.
     """
-    data = as_array("data", data)
-    pos = as_array("pos", pos)
+    # Tensors pass untouched, so that `torch.compile` has nothing to trace.
+    data = data if is_tensor(data) else as_array("data", data)
+    pos = pos if is_tensor(pos) else as_array("pos", pos)
     if data.ndim < 3:
         raise ValueError(
             f"data must have shape (batch, channels, *spatial), not {tuple(data.shape)}"

@@ -193,7 +193,7 @@ constexpr index_t kNumbersPerTask = 1 << 15;
 template <Real T>
 void splat(const CpuBackend& cpu, const Corners<T>& corners, const Signal<T>& signal,
            const T* moment_weights, Field<T>& field) {
-  auto partials = cpu.allocate<T>(corners.candidates * std::min(field.width(), kBandWidth));
+  auto partials = cpu.allocate<T>(corners.candidates * std::min<index_t>(field.width(), kBandWidth));
   for (int plane = 0; plane < field.planes(); ++plane) {
     const T* weights = plane == 0 ? corners.weights.data() : moment_weights + (plane - 1) * corners.entries();
     for (index_t first = 0; first < field.width(); first += kBandWidth) {
@@ -203,7 +203,7 @@ void splat(const CpuBackend& cpu, const Corners<T>& corners, const Signal<T>& si
                             .members = corners.members.data(),
                             .signal = signal,
                             .first_channel = first,
-                            .width = std::min(field.width() - first, kBandWidth),
+                            .width = std::min<index_t>(field.width() - first, kBandWidth),
                             .partials = partials.data(),
                             .field = field.view().plane(plane)};
       cpu.parallel_for(corners.tiling.tiles(), 1,

@@ -73,9 +73,7 @@ Numbering number_vertices(const CpuBackend& cpu, const Candidates& candidates) {
       const KeyTable table = candidates.table;
       std::uint32_t owned = 0;
       for (index_t candidate = begin; candidate < end; ++candidate) {
-        if (candidate + kLookAhead < end) {
-          table.prefetch(hash_key(words, load_key(words, table.keys(), candidate + kLookAhead)));
-        }
+        prefetch_ahead(words, table, table.keys(), candidate, end);
         candidates.owners[candidate] = table.insert(words, candidate);
         owned += candidates.owners[candidate] == candidate ? 1 : 0;
       }

@@ -18,13 +18,13 @@ __global__ __launch_bounds__(kBlockSize) void blur_kernel(const __grid_constant_
   // The links are read once, and should not push the field out of the cache.
   const T* ahead = pass.from.row(__ldcs(pass.ahead + vertex));
   const T* behind = pass.from.row(__ldcs(pass.behind + vertex));
-  for (index_t at = threadIdx.x * kPackSize; at < pass.from.stride; at += blockDim.x * kPackSize) {
+  for (int at = threadIdx.x * kPackSize; at < pass.from.stride; at += blockDim.x * kPackSize) {
     Values sum = Values::load(pass.from.row(vertex) + at);
     sum.add(0.5, Values::load(ahead + at));
     sum.add(0.5, Values::load(behind + at));
     if (at >= pass.from.width) {
-      const index_t plane = at / pass.from.width;
-      const index_t channel = at - plane * pass.from.width;
+      const int plane = at / pass.from.width;
+      const int channel = at - plane * pass.from.width;
       sum.add(pass.drift[plane], Values::load(ahead + channel));
       sum.add(-pass.drift[plane], Values::load(behind + channel));
     }

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "core/cuda_launch.cuh"
+#include "core/cuda_warp.cuh"
 #include "lattice/graph_steps.hpp"
 
 namespace zono::lattice {
@@ -105,7 +106,33 @@ __global__ __launch_bounds__(kBlockSize) void number_kernel(Words words, const C
   }
 }
 
+/// A block takes a warp's worth of vertices, with a warp for each axis.
+template <class Words>
+__global__ __launch_bounds__(kWarpSize* kMaxCorners) void link_kernel(Words words, const __grid_constant__ Linking linking) {
+  const index_t vertex = index_t{blockIdx.x} * kWarpSize + threadIdx.x;
+  const int axis = threadIdx.y;
+  if (vertex >= linking.rows) {
+    return;
+  }
+  std::uint32_t neighbour = kAbsent;
+  if (vertex != kAbsent) {
+    const auto key = linking.key_ahead(words, vertex, axis);
+    const std::uint64_t hash = hash_key(words, key);
+    if ( !linking.sieve.is_used() || linking.sieve.may_hold(hash)) {
+      neighbour =  linking.table.find(words, key, hash);
+    }
+  }
+  linking.connect(vertex, axis, neighbour);
+}
+
 }  // namespace
+
+void link(const CudaBackend& gpu, const Linking& linking) {
+  const Grid grid{ceil_div<index_t>(linking.rows, kWarpSize), dim3(kWarpSize, linking.axes)};
+  with_words(linking.words, [&]<class Words>(Words words) {
+    launch(gpu, "lattice.link", link_kernel<Words>, grid, words, linking);
+  });
+}
 
 template <Real T>
 Box survey(const CudaBackend& gpu, const Points<T>& points) {

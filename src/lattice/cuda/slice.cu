@@ -73,12 +73,12 @@ template <class Size, Real T>
 __global__ __launch_bounds__(kTileSize<Size>) void slice_wide_kernel(Size size, const SliceJob<T> job) {
   __shared__ Corner<T> corners[Size::kMost][kTileSize<Size>];
   __shared__ T factors[kTileSize<Size>];
-  const index_t channels = job.readout.channels;
+  const auto channels = static_cast<int>(job.readout.channels);
   const auto own = load_corners(size, job.corners);
   T extra = 0;
   size.each([&](int k) {
     corners[k][threadIdx.x] = own[k];
-    extra += job.readout.normalize ? own[k].weight * job.field.row(own[k].vertex)[channels] : 0;
+    extra += job.readout.normalize ? own[k].weight * *job.field.from_column(channels).row(own[k].vertex) : 0;
   });
   factors[threadIdx.x] = job.readout.factor(extra);
   __syncwarp();
@@ -86,19 +86,18 @@ __global__ __launch_bounds__(kTileSize<Size>) void slice_wide_kernel(Size size, 
   const int group = threadIdx.x - lane_index();
   const Patch patch = job.corners.tiling.patch(blockIdx.x);
   const int end = group + patch.group_size(group);
-  const auto period = static_cast<int>(std::min<index_t>(channels, kWarpSize + 1));
-  int place = group + lane_index() / period;
-  index_t channel = lane_index() % period;
+  int place = group + lane_index() / channels;
+  int channel = lane_index() % channels;
 #pragma unroll 2
   for (index_t at = patch.point(group) * channels + lane_index(); place < end; at += kWarpSize) {
     T sum = 0;
     size.each([&](int k) {
       const Corner<T> corner = corners[k][place];
-      sum += corner.weight * job.field.row(corner.vertex)[channel];
+      sum += corner.weight * *job.field.from_column(channel).row(corner.vertex);
     });
     job.readout.write(at, factors[place] * sum);
-    channel += kWarpSize % period;
-    place += kWarpSize / period + (channel >= channels ? 1 : 0);
+    channel += kWarpSize % channels;
+    place += kWarpSize / channels + (channel >= channels ? 1 : 0);
     channel -= channel >= channels ? channels : 0;
   }
 }

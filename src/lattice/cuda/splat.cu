@@ -50,93 +50,140 @@ __device__ void atomic_add_pack(Sum* to, const std::array<Sum, kSize>& values) {
 }
 
 /// Lanes in a run with one candidate link to each other, and only the first touches the list's head.
-__device__ int link_entry(int node, int local, int* heads) {
-  const bool starts_run = __shfl_up_sync(kWholeWarp, local, 1) != local || lane_index() == 0;
+__device__ int link_entry(int node, int list, int* heads) {
+  const bool starts_run = __shfl_up_sync(kWholeWarp, list, 1) != list || lane_index() == 0;
   const unsigned later_starts = __ballot_sync(kWholeWarp, starts_run) & ~lanes_up_to_this();
   const int last_lane = __popc((later_starts - 1) & ~later_starts) - 1;
-  return starts_run ? atomicExch(&heads[local], node + last_lane - lane_index()) : node - 1;
+  return starts_run ? atomicExch(&heads[list], node + last_lane - lane_index()) : node - 1;
 }
 
-template <class Size, int kPackSize, Real T, Real Sum>
-__global__ __launch_bounds__(kTileSize<Size>) void splat_kernel(Size size, const __grid_constant__ SplatJob<T, Sum> job) {
-  using Values = Pack<T, kPackSize>;
-  constexpr int kTile = kTileSize<Size>;
-  extern __shared__ double2 shared[];
-  auto* nodes = reinterpret_cast<Node<T>*>(shared);
-  auto* heads = reinterpret_cast<int*>(nodes + kTile * size());
-  auto* band = reinterpret_cast<Values*>(heads + kTile * size());
-
-  const TileRange range = job.corners.ranges[blockIdx.x];
-  const index_t entry = first_entry(size);
-  std::array<int, Size::kMost> locals;
-  std::array<T, Size::kMost> weights;
-  size.each([&](int k) {
-    locals[k] = job.corners.locals[entry + k * kGroup];
-    weights[k] = job.corners.weights[entry + k * kGroup];
-  });
-
-  // Threads form a table with a column for each pack of the band.
-  const int rows = kTile / job.band_packs;
-  const int row = threadIdx.x / job.band_packs;
-  const int column = threadIdx.x - row * job.band_packs;
-  const Patch patch = job.corners.tiling.patch(blockIdx.x);
-  const auto is_active = [&](index_t channel) { return row < rows && channel < job.sums.width; };
-  const auto read_band = [&](index_t channel) {
-    for (int place = row; place < kTile && is_active(channel); place += rows) {
-      const index_t point = patch.point(place);
-      band[place * job.band_packs + column] = point < 0 ? Values{} : job.signal.template read<kPackSize>(point, channel);
+/// The work of one thread. Threads form a table with a column for each pack of the band of channels
+/// that is in shared memory; `kIsNarrow` says that rows are one pack, the common case.
+template <class Size, int kPackSize, bool kIsNarrow, Real T, Real Sum>
+class Splatter {
+ public:
+  __device__ Splatter(Size size, const SplatJob<T, Sum>& job, void* shared)
+      : size_(size),
+        job_(job),
+        range_(job.corners.ranges[blockIdx.x]),
+        nodes_(static_cast<Node<T>*>(shared)),
+        heads_(reinterpret_cast<int*>(nodes_ + kTile * size())),
+        band_(reinterpret_cast<Values*>(heads_ + kTile * size())),
+        rows_(kTile / packs()),
+        row_(threadIdx.x / packs()),
+        column_(threadIdx.x - row_ * packs()) {
+    // Few lists would leave few threads to walk far, so those are split by warp.
+    while (kIsNarrow && (kWarpSize << split_bits_) < kTile && range_.count << split_bits_ <= kTile / 2) {
+      ++split_bits_;
     }
-  };
-  const auto sum_lists = [&](Sum* sums) {
-    for (int local = row; local < range.count; local += rows) {
-      const index_t vertex = job.corners.vertices[range.first + local];
+  }
+
+  __device__ void run() const {
+    const index_t entry = first_entry(size_);
+    std::array<int, Size::kMost> locals;
+    std::array<T, Size::kMost> weights;
+    size_.each([&](int k) {
+      locals[k] = job_.corners.locals[entry + k * kGroup];
+      weights[k] = job_.corners.weights[entry + k * kGroup];
+    });
+    read_band(0);
+    for (int list = threadIdx.x; list < lists(); list += kTile) {
+      heads_[list] = kEndOfList;
+    }
+    __syncthreads();
+    const int part = threadIdx.x / kWarpSize & ((1 << split_bits_) - 1);
+    size_.each([&](int k) {
+      const int node = k * kTile + threadIdx.x;
+      nodes_[node] = {weights[k], link_entry(node, (locals[k] << split_bits_) + part, heads_)};
+    });
+
+    for (int first = 0; first < job_.sums.width; first += packs() * kPackSize) {
+      for (int plane = 0; plane < job_.planes; ++plane) {
+        if (first > 0 || plane > 0) {
+          __syncthreads();
+          if (plane == 0) {
+            read_band(first);
+          }
+          const T* next = plane == 0 ? job_.corners.weights : job_.moment_weights + (plane - 1) * job_.entries;
+          size_.each([&](int k) { nodes_[k * kTile + threadIdx.x].weight = next[entry + k * kGroup]; });
+        }
+        __syncthreads();
+        if (is_active(first)) {
+          sum_lists(job_.sums.plane(plane).from_column(first + column_ * kPackSize));
+        }
+      }
+      if (kIsNarrow) {
+        break;
+      }
+    }
+  }
+
+ private:
+  using Values = Pack<T, kPackSize>;
+  static constexpr int kTile = kTileSize<Size>;
+
+  __device__ int packs() const { return kIsNarrow ? 1 : job_.band_packs; }
+  __device__ int lists() const { return range_.count << split_bits_; }
+
+  __device__ bool is_active(int first) const {
+    return kIsNarrow || (row_ < rows_ && first + column_ * kPackSize < job_.sums.width);
+  }
+
+  __device__ void read_band(int first) const {
+    const Patch patch = job_.corners.tiling.patch(blockIdx.x);
+    for (int place = row_; place < kTile && is_active(first); place += rows_) {
+      const index_t point = patch.point(place);
+      band_[place * packs() + column_] =
+          point < 0 ? Values{} : job_.signal.template read<kPackSize>(point, first + column_ * kPackSize);
+    }
+  }
+
+  __device__ void sum_lists(const FieldView<Sum>& sums) const {
+    const int parts = 1 << split_bits_;
+    for (int list = row_; list < lists(); list += rows_) {
+      const std::uint32_t vertex = job_.corners.vertices[range_.first + (list >> split_bits_)];
       std::array<Sum, kPackSize> sum{};
-      for (int at = heads[local]; at != kEndOfList;) {
-        const Node<T> node = nodes[at];
-        const Values values = band[(at & (kTile - 1)) * job.band_packs + column];
+      for (int at = heads_[list]; at != kEndOfList;) {
+        const Node<T> node = nodes_[at];
+        const Values values = band_[(at & (kTile - 1)) * packs() + column_];
 #pragma unroll
         for (int i = 0; i < kPackSize; ++i) {
           sum[i] += Sum{node.weight} * values.lanes[i];
         }
         at = node.next;
       }
-      if (vertex != kAbsent) {
-        atomic_add_pack<Sum, kPackSize>(sums + vertex * job.sums.stride, sum);
+      for (int distance = 1; distance < parts; distance *= 2) {
+        const unsigned lanes_with_lists = kWholeWarp >> std::max(list - lane_index() + kWarpSize - lists(), 0);
+#pragma unroll
+        for (Sum& lane : sum) {
+          lane += __shfl_xor_sync(lanes_with_lists, lane, distance);
+        }
+      }
+      if (vertex != kAbsent && (list & (parts - 1)) == 0) {
+        atomic_add_pack<Sum, kPackSize>(sums.row(vertex), sum);
       }
     }
-  };
-
-  index_t channel = column * kPackSize;
-  read_band(channel);
-  for (int local = threadIdx.x; local < range.count; local += kTile) {
-    heads[local] = kEndOfList;
   }
-  __syncthreads();
-  size.each([&](int k) {
-    const int node = k * kTile + threadIdx.x;
-    nodes[node] = {weights[k], link_entry(node, locals[k], heads)};
-  });
 
-  for (int plane = 0;;) {
-    __syncthreads();
-    if (is_active(channel)) {
-      sum_lists(job.sums.plane(plane).data + channel);
-    }
-    plane = plane + 1 == job.planes ? 0 : plane + 1;
-    channel += plane == 0 ? job.band_packs * kPackSize : 0;
-    if (channel - column * kPackSize >= job.sums.width) {
-      return;
-    }
-    __syncthreads();
-    if (plane == 0) {
-      read_band(channel);
-    }
-    const T* next = plane == 0 ? job.corners.weights : job.moment_weights + (plane - 1) * job.entries;
-    size.each([&](int k) { nodes[k * kTile + threadIdx.x].weight = next[entry + k * kGroup]; });
-  }
+  Size size_;
+  const SplatJob<T, Sum>& job_;
+  TileRange range_;
+  Node<T>* nodes_;
+  int* heads_;
+  Values* band_;
+  int rows_;
+  int row_;
+  int column_;
+  int split_bits_ = 0;
+};
+
+template <class Size, int kPackSize, bool kIsNarrow, Real T, Real Sum>
+__global__ __launch_bounds__(kTileSize<Size>) void splat_kernel(Size size, const __grid_constant__ SplatJob<T, Sum> job) {
+  extern __shared__ double2 shared[];
+  Splatter<Size, kPackSize, kIsNarrow, T, Sum>(size, job, shared).run();
 }
 
-template <int kPackSize, Real T, Real Sum>
+template <int kPackSize, bool kIsNarrow, Real T, Real Sum>
 void splat_into(const CudaBackend& gpu, const Corners<T>& corners, const Signal<T>& signal,
                 const T* moment_weights, Field<Sum>& sums) {
   const index_t tile_size = corners.tiling.tile_size();
@@ -152,7 +199,7 @@ void splat_into(const CudaBackend& gpu, const Corners<T>& corners, const Signal<
                   .threads = dim3(tile_size),
                   .shared_bytes = static_cast<std::size_t>(list_bytes + band_packs * column_bytes)};
   with_corners(corners.per_point - 1, [&]<class Size>(Size size) {
-    launch(gpu, "lattice.splat", splat_kernel<Size, kPackSize, T, Sum>, grid, size, job);
+    launch(gpu, "lattice.splat", splat_kernel<Size, kPackSize, kIsNarrow, T, Sum>, grid, size, job);
   });
 }
 
@@ -170,15 +217,17 @@ template <Real T>
 void splat(const CudaBackend& gpu, const Corners<T>& corners, const Signal<T>& signal,
            const T* moment_weights, Field<T>& field) {
   if constexpr (std::is_same_v<T, double>) {
-    splat_into<1>(gpu, corners, signal, moment_weights, field);
+    splat_into<1, false>(gpu, corners, signal, moment_weights, field);
   } else if (corners.may_be_crowded) {
     Field<double> sums(gpu, field.rows(), field.width(), field.planes());
-    splat_into<1>(gpu, corners, signal, moment_weights, sums);
+    splat_into<1, false>(gpu, corners, signal, moment_weights, sums);
     for_each(gpu, "lattice.round_sums", sums.size(), RoundSum{sums.view().data, field.view().data});
+  } else if (field.width() == 2) {
+    splat_into<2, true>(gpu, corners, signal, moment_weights, field);
+  } else if (field.width() == 4) {
+    splat_into<4, true>(gpu, corners, signal, moment_weights, field);
   } else {
-    with_pack_size(field.width(), [&]<int kPackSize>() {
-      splat_into<kPackSize>(gpu, corners, signal, moment_weights, field);
-    });
+    splat_into<4, false>(gpu, corners, signal, moment_weights, field);
   }
 }
 

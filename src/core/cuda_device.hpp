@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+#include <mutex>
+
+#include "core/idle_blocks.hpp"
+#include "zono/context.hpp"
+
+namespace zono {
+
+/// Throws `MemoryError` or `DeviceError`, saying that `action` failed, unless the status is success.
+void check(cudaError_t status, const char* action);
+
+/// Whether CUDA was started before this process was forked, so that it must be left alone.
+bool forked_after_cuda_started();
+
+/// Throws `DeviceError` unless this process can use the GPU.
+void require_present(Device device);
+
+/// What the process keeps for a GPU that it has used: a memory pool of its own, since the device's
+/// default one belongs to everybody, and blocks from it that no stream is using.
+class CudaDevice {
+ public:
+  /// The GPU must be current the first time. The object is never destroyed, so exit leaves CUDA alone.
+  static CudaDevice& of(Device device);
+
+  int multiprocessors() const { return multiprocessors_; }
+
+  /// The most that a list of idle blocks should hold.
+  std::size_t idle_limit() const { return memory_ / 8; }
+
+  /// A block that any stream may use, or an empty one if the GPU has no room. The GPU must be current.
+  Block acquire(std::size_t bytes);
+
+  /// For a block that no stream is using.
+  void release(Block block) noexcept;
+
+  /// Gives all idle memory back to the driver.
+  void trim();
+
+ private:
+  explicit CudaDevice(int index);
+  void dispose(Block block) const noexcept;
+
+  int index_;
+  int multiprocessors_ = 0;
+  std::size_t memory_ = 0;
+  cudaMemPool_t pool_ = nullptr;
+  cudaStream_t stream_ = nullptr;
+  std::mutex mutex_;
+  IdleBlocks idle_;
+};
+
+}  // namespace zono

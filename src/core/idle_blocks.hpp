@@ -1,0 +1,68 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+
+namespace zono {
+
+struct Block {
+  void* data = nullptr;
+  std::size_t bytes = 0;
+};
+
+/// Blocks of memory kept for reuse, oldest first. A call tends to ask for what the last one freed,
+/// and fresh pages, or even a trip to CUDA's pool, cost more than many kernels do.
+class IdleBlocks {
+ public:
+  bool is_empty() const { return count_ == 0; }
+
+  /// The block that fits best, if one does not waste much; else an empty one.
+  Block take(std::size_t bytes) {
+    int best = -1;
+    for (int i = 0; i < count_; ++i) {
+      const std::size_t size = blocks_[i].bytes;
+      if (size >= bytes && size <= bytes + bytes / 2 && (best < 0 || size <= blocks_[best].bytes)) {
+        best = i;
+      }
+    }
+    return best < 0 ? Block() : remove(best);
+  }
+
+  /// Keeps the block. What goes over `limit` bytes in all is passed to `dispose`.
+  template <class Dispose>
+  void keep(Block block, std::size_t limit, const Dispose& dispose) {
+    if (block.bytes > limit) {
+      dispose(block);
+      return;
+    }
+    while (count_ == kCapacity || bytes_ + block.bytes > limit) {
+      dispose(remove(0));
+    }
+    blocks_[count_++] = block;
+    bytes_ += block.bytes;
+  }
+
+  template <class Dispose>
+  void clear(const Dispose& dispose) {
+    std::for_each_n(blocks_.begin(), count_, dispose);
+    count_ = 0;
+    bytes_ = 0;
+  }
+
+ private:
+  static constexpr int kCapacity = 64;
+
+  Block remove(int index) {
+    const Block block = blocks_[index];
+    std::shift_left(blocks_.begin() + index, blocks_.begin() + count_--, 1);
+    bytes_ -= block.bytes;
+    return block;
+  }
+
+  std::array<Block, kCapacity> blocks_;
+  int count_ = 0;
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace zono
