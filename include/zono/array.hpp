@@ -61,6 +61,8 @@ class Array {
   View<T, N> view() { return {data(), extents_}; }
   View<const T, N> view() const { return {data(), extents_}; }
 
+  std::span<T> span() { return {data(), buffer_.size() / sizeof(T)}; }
+
   /// Fills the array from `size()` elements on the host.
   void upload(const Context& context, const T* from) {
     transfer(context, from, data(), buffer_.size());

@@ -9,7 +9,17 @@ from typing import Any
 import numpy as np
 
 from zono import _zono
-from zono._kinds import ITEM_SIZES, NUMPY, NUMPY_TYPES, Array, Listed, NumpyKind, Shape, kind_of, precision_of
+from zono._kinds import (
+    ITEM_SIZES,
+    NUMPY,
+    NUMPY_TYPES,
+    Array,
+    Listed,
+    NumpyKind,
+    Shape,
+    kind_of,
+    precision_of,
+)
 
 
 def device_name(device: Any) -> str | None:
@@ -129,7 +139,9 @@ class Call:
         if self.device == "cpu":
             return host
         uploaded = _zono.empty(self._context, host.shape, host.itemsize)
-        _zono.transfer(self._context, host if host.flags.c_contiguous else NUMPY.copy(host), uploaded)
+        _zono.transfer(
+            self._context, host if host.flags.c_contiguous else NUMPY.copy(host), uploaded
+        )
         return uploaded
 
     def _output(self, shape: Shape) -> tuple[Any, Any]:

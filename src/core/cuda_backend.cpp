@@ -4,7 +4,6 @@
 #include <stdexcept>
 
 #include "core/cuda_device.hpp"
-#include "core/portable.hpp"
 #include "core/text.hpp"
 #include "zono/errors.hpp"
 
@@ -20,7 +19,9 @@ cudaStream_t stream_of(const Backend& backend) {
 }  // namespace
 
 CudaBackend::CudaBackend(const Context& context)
-    : Backend(context), exceptions_at_start_(std::uncaught_exceptions()), outer_call_(call_in_progress) {
+    : Backend(context),
+      exceptions_at_start_(std::uncaught_exceptions()),
+      outer_call_(call_in_progress) {
   require_present(context.device);
   check(cudaGetDevice(&callers_device_), "starting CUDA");
   check(cudaSetDevice(context.device.cuda_index()), "starting CUDA");
@@ -60,8 +61,6 @@ void CudaBackend::copy(const void* from, void* to, std::size_t bytes) const {
 }
 
 Block CudaBackend::acquire(const Context& context, std::size_t bytes) {
-  constexpr std::size_t kGranule = 512;
-  bytes = ceil_div(bytes, kGranule) * kGranule;
   if (call_in_progress != nullptr && &call_in_progress->context() == &context) {
     return call_in_progress->acquire(bytes);
   }

@@ -85,7 +85,8 @@ CudaDevice& CudaDevice::of(Device device) {
 CudaDevice::CudaDevice(int index) : index_(index) {
   std::size_t free = 0;
   check(cudaMemGetInfo(&free, &memory_), "starting CUDA");
-  check(cudaDeviceGetAttribute(&multiprocessors_, cudaDevAttrMultiProcessorCount, index), "starting CUDA");
+  check(cudaDeviceGetAttribute(&multiprocessors_, cudaDevAttrMultiProcessorCount, index),
+        "starting CUDA");
   check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "creating a stream");
 
   cudaMemPoolProps properties{};
@@ -93,7 +94,8 @@ CudaDevice::CudaDevice(int index) : index_(index) {
   properties.location = {.type = cudaMemLocationTypeDevice, .id = index};
   check(cudaMemPoolCreate(&pool_, &properties), "creating a memory pool");
   std::uint64_t kept = memory_ / 5;  // Idle blocks count towards it.
-  check(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &kept), "creating a memory pool");
+  check(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &kept),
+        "creating a memory pool");
 }
 
 Block CudaDevice::acquire(std::size_t bytes) {
@@ -153,7 +155,8 @@ std::string describe_gpu(Device device) {
   require_present(device);
   cudaDeviceProp properties{};
   check(cudaGetDeviceProperties(&properties, device.cuda_index()), "describing a GPU");
-  return concatenate(properties.name, ", ", format_bytes(static_cast<double>(properties.totalGlobalMem)),
+  return concatenate(properties.name, ", ",
+                     format_bytes(static_cast<double>(properties.totalGlobalMem)),
                      ", compute capability ", properties.major, ".", properties.minor);
 }
 

@@ -10,7 +10,8 @@
 
 namespace zono {
 
-/// Throws `MemoryError` or `DeviceError`, saying that `action` failed, unless the status is success.
+/// Throws `MemoryError` or `DeviceError`, saying that `action` failed, unless the status is
+/// success.
 void check(cudaError_t status, const char* action);
 
 /// Whether CUDA was started before this process was forked, so that it must be left alone.
@@ -23,7 +24,8 @@ void require_present(Device device);
 /// default one belongs to everybody, and blocks from it that no stream is using.
 class CudaDevice {
  public:
-  /// The GPU must be current the first time. The object is never destroyed, so exit leaves CUDA alone.
+  /// The GPU must be current the first time. The object is never destroyed, so exit leaves CUDA
+  /// alone.
   static CudaDevice& of(Device device);
 
   int multiprocessors() const { return multiprocessors_; }
@@ -31,7 +33,8 @@ class CudaDevice {
   /// The most that a list of idle blocks should hold.
   std::size_t idle_limit() const { return memory_ / 8; }
 
-  /// A block that any stream may use, or an empty one if the GPU has no room. The GPU must be current.
+  /// A block that any stream may use, or an empty one if the GPU has no room. The GPU must be
+  /// current.
   Block acquire(std::size_t bytes);
 
   /// For a block that no stream is using.

@@ -41,7 +41,8 @@ Block acquire_on_host(std::size_t bytes) {
     data = std::aligned_alloc(alignment, padded);
   }
   if (data == nullptr) {
-    throw MemoryError(concatenate("the system refused ", format_bytes(static_cast<double>(bytes)), " of memory"));
+    throw MemoryError(
+        concatenate("the system refused ", format_bytes(static_cast<double>(bytes)), " of memory"));
   }
   if (alignment == kHugePage) {
     madvise(data, padded, MADV_HUGEPAGE);
@@ -50,7 +51,8 @@ Block acquire_on_host(std::size_t bytes) {
 }
 
 void release_on_host(Block block) noexcept {
-  if (std::unique_lock lock(mutex, std::defer_lock); block.bytes >= kLeastPooled && lock.try_lock()) {
+  if (std::unique_lock lock(mutex, std::defer_lock);
+      block.bytes >= kLeastPooled && lock.try_lock()) {
     idle.keep(block, kIdleLimit, dispose);
   } else {
     dispose(block);

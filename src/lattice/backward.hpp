@@ -57,7 +57,8 @@ class Backward {
   /// `recorded` is the field that `apply` returned, if that was kept.
   void run(const Field<T>* recorded = nullptr) {
     T* const d_readers = filter_.queries ? pullback_.d_queries : pullback_.d_positions;
-    SlopeArrays<T> query_slopes(backend_, queries(), moves_points(), is_gaussian() && d_readers != nullptr);
+    SlopeArrays<T> query_slopes(backend_, queries(), moves_points(),
+                                is_gaussian() && d_readers != nullptr);
     const Signal<T> grad = through_slice(recorded, query_slopes.view());
     if (pullback_.d_queries != nullptr) {
       write_gradient(*filter_.queries, queries(), query_slopes.view(), pullback_.d_queries);
@@ -74,7 +75,8 @@ class Backward {
       // Without queries, a point adds its slopes as a source to those that it has as a reader.
       SlopeArrays<T> own(backend_, lattice_.sources, filter_.queries.has_value(), is_gaussian());
       const Slopes<T> slopes = filter_.queries ? own.view() : query_slopes.view(true);
-      const Role<T> role{lattice_.sources.view(), field.view(), filter_.signal(), filter_.normalize ? filter_.channels : -1};
+      const Role<T> role{lattice_.sources.view(), field.view(), filter_.signal(),
+                         extra_column(filter_.signal())};
       Steps::measure_slopes(backend_, role, {}, slopes);
       write_gradient(sources_, lattice_.sources, slopes, pullback_.d_positions);
     }
@@ -84,10 +86,16 @@ class Backward {
   using Steps = GradientSteps<AnyBackend, T>;
 
   bool is_gaussian() const { return pullback_.kind == PositionGradient::kGaussian; }
-  bool moves_points() const { return pullback_.d_positions != nullptr || pullback_.d_queries != nullptr; }
+  bool moves_points() const {
+    return pullback_.d_positions != nullptr || pullback_.d_queries != nullptr;
+  }
   const Corners<T>& queries() const { return own_queries_ ? *own_queries_ : lattice_.sources; }
   const Points<T>& query_points() const { return filter_.queries ? *filter_.queries : sources_; }
   T scale() const { return filter_.normalize ? 1 : filter_.scale; }
+
+  static int extra_column(const Signal<T>& values) {
+    return values.has_extra ? values.plain_from(0) : -1;
+  }
 
   /// Measures the queries' slopes, and returns the gradient of the filter before normalising.
   Signal<T> through_slice(const Field<T>* forward, const Slopes<T>& slopes) {
@@ -108,7 +116,7 @@ class Backward {
       factors_ = backend_.template allocate<T>(query_points().count);
       extras_ = backend_.template allocate<T>(query_points().count);
     }
-    const Role<T> role{queries().view(), forward->view(), grad, filter_.normalize ? values.channels : -1};
+    const Role<T> role{queries().view(), forward->view(), grad, extra_column(values)};
     Steps::measure_slopes(backend_, role, {factors_.data(), extras_.data()}, slopes);
     grad.has_extra = filter_.normalize && moves_points();
     grad.factors = factors_.data();
@@ -116,7 +124,8 @@ class Backward {
     return grad;
   }
 
-  void write_gradient(const Points<T>& points, const Corners<T>& corners, const Slopes<T>& slopes, T* out) const {
+  void write_gradient(const Points<T>& points, const Corners<T>& corners, const Slopes<T>& slopes,
+                      T* out) const {
     const PositionOutput<T> output{out, out == pullback_.d_values, scale(), overflow_};
     Steps::position_gradient(backend_, lattice_.graph.geometry, points, corners, slopes, output);
   }

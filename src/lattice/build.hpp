@@ -33,7 +33,8 @@ Box bound(const Call<AnyBackend>& call, const Points<T>& points) {
 /// Sets `geometry` to one that holds the points. Most sets fit a guess, which spares the pass that
 /// bounds them.
 template <class AnyBackend, Real T>
-Located<T> fit_and_locate(const Call<AnyBackend>& call, const Points<T>& points, Geometry& geometry) {
+Located<T> fit_and_locate(const Call<AnyBackend>& call, const Points<T>& points,
+                          Geometry& geometry) {
   Box grid{};
   include_grid(points, grid);
   if (const auto guess = guess_box(grid, points.grid_axes, points.dimension, points.items())) {
@@ -94,9 +95,8 @@ Corners<T> build_graph(const AnyBackend& backend, Located<T> located, Graph& gra
   require_few_candidates(count);
   Corners<T>& corners = located.corners;
   corners.vertices = backend.template allocate<std::uint32_t>(count);
-  auto buckets = zeros<KeyTable::Bucket>(backend, KeyTable::buckets_to_merge(count));
   auto owners = backend.template allocate<std::uint32_t>(count);
-  const Candidates candidates{.table = KeyTable(buckets, located.keys.data(), count),
+  const Candidates candidates{.keys = located.keys.data(),
                               .count = count,
                               .words = graph.geometry.words,
                               .owners = owners.data(),
@@ -108,12 +108,12 @@ Corners<T> build_graph(const AnyBackend& backend, Located<T> located, Graph& gra
     throw_invalid("positions make ", graph.vertices, " lattice vertices; the limit is 2^31 - 1");
   }
 
-  auto sieve_words = zeros<std::uint32_t>(backend, Sieve::words_for(graph.vertices, graph.geometry.dimension));
+  auto sieve_words =
+      zeros<std::uint32_t>(backend, Sieve::words_for(graph.vertices, graph.geometry.dimension));
   const Sieve sieve(sieve_words.data(), sieve_words.size());
   GraphSteps<AnyBackend>::collect(backend, candidates, sieve, graph);
   // Freed first, so that the links can take their place.
   located.keys = {};
-  buckets = {};
   owners = {};
   link_graph(backend, sieve, graph);
   prepare_splat(backend, graph, corners);

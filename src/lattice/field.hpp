@@ -130,8 +130,7 @@ template <Real T>
 class Field {
  public:
   Field() = default;
-  Field(const Backend& backend, index_t rows, index_t width, int planes)
-      {
+  Field(const Backend& backend, index_t rows, index_t width, int planes) {
     if (width * planes > kMaxStride) {
       throw_invalid("values need ", width * planes, " numbers at each vertex; the limit is 2^28");
     }

@@ -70,7 +70,8 @@ Field<T> blur_along_all_axes(const AnyBackend& backend, const Graph& graph, Fiel
                      .from = std::as_const(field).view(),
                      .to = other.view(),
                      .rows = graph.rows(),
-                     .starts_at_end = step % 2 == 0, .drift = {}};
+                     .starts_at_end = step % 2 == 0,
+                     .drift = {}};
     std::array<double, kMaxCorners> unit{};
     unit[axis] = 0.5 * Geometry::kInverseOverTranspose;
     const auto half_step =
@@ -88,10 +89,12 @@ Field<T> blur_along_all_axes(const AnyBackend& backend, const Graph& graph, Fiel
 template <class AnyBackend, Real T>
 Field<T> spread(const AnyBackend& backend, const Graph& graph, const Corners<T>& corners,
                 const Signal<T>& signal, Order order, const Points<T>* moments_of = nullptr) {
-  Field<T> field(backend, graph.rows(), signal.width(), moments_of == nullptr ? 1 : corners.per_point);
+  Field<T> field(backend, graph.rows(), signal.width(),
+                 moments_of == nullptr ? 1 : corners.per_point);
   Array<T, 1> weights;
   if (moments_of != nullptr) {
-    weights = GradientSteps<AnyBackend, T>::moment_weights(backend, graph.geometry, *moments_of, corners);
+    weights =
+        GradientSteps<AnyBackend, T>::moment_weights(backend, graph.geometry, *moments_of, corners);
   }
   splat(backend, corners, signal, std::as_const(weights).data(), field);
   weights = {};

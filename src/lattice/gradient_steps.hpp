@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 
+#include "core/team.hpp"
 #include "lattice/steps.hpp"
 
 namespace zono::lattice {
@@ -47,12 +48,14 @@ struct MeasureSlopes {
   Role<T> role;
   Normalization<T> normalization;
   Slopes<T> slopes;
+  int team_bits;
 
   /// The plain channels only, for the first plane corner by corner and for the others interpolated.
-  ZONO_INLINE void dot_channels(index_t point, const PerCorner<const T*>& rows,
+  ZONO_INLINE void dot_channels(const Team& team, index_t point, const PerCorner<const T*>& rows,
                                 const PerCorner<T>& weights, PerCorner<T>& heights,
                                 [[maybe_unused]] PerCorner<T>& moments) const {
-    for (int first = 0; first < role.signal.channels; first += kPackSize) {
+    for (int first = team.rank() * kPackSize; role.signal.plain_from(first) > 0;
+         first += team.size() * kPackSize) {
       const auto own = role.signal.template load<kPackSize>(point, first);
       size.each([&](int k) { heights[k] += own.dot(Values::load(rows[k] + first)); });
       if constexpr (kHasMoments) {
@@ -64,9 +67,15 @@ struct MeasureSlopes {
         });
       }
     }
+    team.sum(heights);
+    if constexpr (kHasMoments) {
+      team.sum(moments);
+    }
   }
 
-  ZONO_INLINE void operator()(index_t slot) const {
+  ZONO_INLINE void operator()(index_t thread) const {
+    const Team team(thread, team_bits);
+    const index_t slot = team.item();
     const CornersView<T>& corners = role.corners;
     const index_t point = corners.tiling.point(slot);
     if (point < 0) {
@@ -83,10 +92,13 @@ struct MeasureSlopes {
     PerCorner<T> heights{};
     PerCorner<T> moments{};
     if (slopes.heights != nullptr) {
-      dot_channels(point, rows, weights, heights, moments);
+      dot_channels(team, point, rows, weights, heights, moments);
+    }
+    if (team.rank() != 0) {
+      return;
     }
 
-    const auto interpolate = [&](index_t column) {
+    const auto interpolate = [&](int column) {
       T sum = 0;
       size.each([&](int k) { sum += weights[k] * rows[k][column]; });
       return sum;
@@ -105,17 +117,20 @@ struct MeasureSlopes {
       return;
     }
 
-    const auto put = [&](T& cell, T value) { cell = slopes.accumulate ? cell + value : value; };
     const bool has_extra = role.extra_column >= 0;
     size.each([&](int k) {
-      put(slopes.heights[entry + k * kGroup], factor * heights[k] + (has_extra ? extra * rows[k][role.extra_column] : 0));
+      heights[k] = factor * heights[k] + (has_extra ? extra * rows[k][role.extra_column] : 0);
+      heights[k] += slopes.accumulate ? slopes.heights[entry + k * kGroup] : 0;
     });
     if constexpr (kHasMoments) {
       size.each_but_last([&](int axis) {
-        const T of_extra = has_extra ? extra * interpolate((axis + 1) * role.field.width + role.extra_column) : 0;
-        put(slopes.moments[entry + axis * kGroup], factor * moments[axis] + of_extra);
+        const int column = (axis + 1) * role.field.width + role.extra_column;
+        moments[axis] = factor * moments[axis] + (has_extra ? extra * interpolate(column) : 0);
+        moments[axis] += slopes.accumulate ? slopes.moments[entry + axis * kGroup] : 0;
       });
+      size.each_but_last([&](int axis) { slopes.moments[entry + axis * kGroup] = moments[axis]; });
     }
+    size.each([&](int k) { slopes.heights[entry + k * kGroup] = heights[k]; });
   }
 };
 
@@ -153,7 +168,8 @@ struct PositionGradientOfPoint {
     }
     Vector gradient = geometry.pull_back(size, shift);
     size.each_but_last([&](int axis) {
-      gradient[axis] = slopes.moments[entry + axis * kGroup] - Geometry::kInverseOverTranspose * gradient[axis];
+      gradient[axis] =
+          slopes.moments[entry + axis * kGroup] - Geometry::kInverseOverTranspose * gradient[axis];
     });
     return gradient;
   }
@@ -165,7 +181,8 @@ struct PositionGradientOfPoint {
     }
     const auto simplex = geometry.locate(size, points, point);
     const index_t entry = corners.entry(slot, 0);
-    const Vector gradient = slopes.moments == nullptr ? exact(entry, simplex) : gaussian(entry, simplex);
+    const Vector gradient =
+        slopes.moments == nullptr ? exact(entry, simplex) : gaussian(entry, simplex);
     T* out = output.data + point * points.stored_axes();
     size.each_but_last([&](int axis) {
       if (axis >= points.grid_axes) {
@@ -188,7 +205,8 @@ Array<T, 1> GradientSteps<AnyBackend, T>::moment_weights(const AnyBackend& backe
                                                          const Corners<T>& corners) {
   auto weights = backend.template allocate<T>(geometry.dimension * corners.entries());
   with_corners(geometry.dimension, [&]<class Size>(Size size) {
-    const MomentWeights<Size, T> body{size, geometry, points, corners.view(), corners.entries(), weights.data()};
+    const MomentWeights<Size, T> body{size,           geometry,          points,
+                                      corners.view(), corners.entries(), weights.data()};
     for_each(backend, "lattice.moment_weights", corners.tiling.slots(), body, size() * size());
   });
   return weights;
@@ -198,26 +216,30 @@ template <class AnyBackend, Real T>
 void GradientSteps<AnyBackend, T>::measure_slopes(const AnyBackend& backend, const Role<T>& role,
                                                   const Normalization<T>& normalization,
                                                   const Slopes<T>& slopes) {
+  // Two packs fill a sector of the GPU's cache.
+  const bool is_wide = slopes.heights != nullptr && role.field.width > 4;
+  const int team_bits = std::is_same_v<AnyBackend, CudaBackend> && is_wide ? 1 : 0;
   with_corners(role.corners.per_point - 1, [&]<class Size>(Size size) {
     with_pack_size(role.field.width, [&]<int kPackSize>() {
       const auto measure = [&]<bool kHasMoments>() {
-        const MeasureSlopes<Size, kPackSize, kHasMoments, T> body{size, role, normalization, slopes};
-        for_each(backend, "lattice.slopes", role.corners.tiling.slots(), body, size() * index_t{role.field.stride});
+        const MeasureSlopes<Size, kPackSize, kHasMoments, T> body{size, role, normalization, slopes,
+                                                                  team_bits};
+        for_each(backend, "lattice.slopes", role.corners.tiling.slots() << team_bits, body,
+                 size() * index_t{role.field.stride});
       };
-      slopes.moments == nullptr ? measure.template operator()<false>() : measure.template operator()<true>();
+      slopes.moments == nullptr ? measure.template operator()<false>()
+                                : measure.template operator()<true>();
     });
   });
 }
 
 template <class AnyBackend, Real T>
-void GradientSteps<AnyBackend, T>::position_gradient(const AnyBackend& backend,
-                                                     const Geometry& geometry,
-                                                     const Points<T>& points,
-                                                     const Corners<T>& corners,
-                                                     const Slopes<T>& slopes,
-                                                     const PositionOutput<T>& output) {
+void GradientSteps<AnyBackend, T>::position_gradient(
+    const AnyBackend& backend, const Geometry& geometry, const Points<T>& points,
+    const Corners<T>& corners, const Slopes<T>& slopes, const PositionOutput<T>& output) {
   with_corners(geometry.dimension, [&]<class Size>(Size size) {
-    const PositionGradientOfPoint<Size, T> body{size, geometry, points, corners.view(), slopes, output};
+    const PositionGradientOfPoint<Size, T> body{size,           geometry, points,
+                                                corners.view(), slopes,   output};
     for_each(backend, "lattice.position_gradient", corners.tiling.slots(), body, size() * size());
   });
 }

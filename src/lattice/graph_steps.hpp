@@ -8,9 +8,10 @@ namespace zono::lattice {
 
 /// A CPU has few loads in flight unless told what comes; a GPU has other threads.
 template <class Words>
-ZONO_INLINE void prefetch_ahead([[maybe_unused]] Words words, [[maybe_unused]] const KeyTable& table,
-                                [[maybe_unused]] const std::uint64_t* keys, [[maybe_unused]] index_t index,
-                                [[maybe_unused]] index_t count) {
+ZONO_INLINE void prefetch_ahead([[maybe_unused]] Words words,
+                                [[maybe_unused]] const KeyTable& table,
+                                [[maybe_unused]] const std::uint64_t* keys,
+                                [[maybe_unused]] index_t index, [[maybe_unused]] index_t count) {
 #ifndef __CUDA_ARCH__
   if (const index_t later = index + 24; later < count) {
     __builtin_prefetch(table.address(hash_key(words, load_key(words, keys, later))));
@@ -27,14 +28,14 @@ struct CollectVertex {
   std::uint64_t* keys;
 
   ZONO_INLINE void operator()(index_t candidate) const {
-    prefetch_ahead(words, table, candidates.table.keys(), candidate, candidates.count);
+    prefetch_ahead(words, table, candidates.keys, candidate, candidates.count);
     const std::uint32_t owner = candidates.owners[candidate];
     const std::uint32_t vertex = candidates.vertices[owner];
     if (owner != candidate) {
       candidates.vertices[candidate] = vertex;
       return;
     }
-    const auto key = load_key(words, candidates.table.keys(), candidate);
+    const auto key = load_key(words, candidates.keys, candidate);
     words.each([&](int word) { keys[(vertex - index_t{1}) * words() + word] = key[word]; });
     const std::uint64_t hash = hash_key(words, key);
     table.insert_new(hash, vertex - 1);
@@ -60,10 +61,11 @@ struct FindVertex {
 };
 
 template <class AnyBackend>
-void GraphSteps<AnyBackend>::collect(const AnyBackend& backend, const Candidates& candidates, const Sieve& sieve, Graph& graph) {
+void GraphSteps<AnyBackend>::collect(const AnyBackend& backend, const Candidates& candidates,
+                                     const Sieve& sieve, Graph& graph) {
   graph.keys = backend.template allocate<std::uint64_t>(graph.vertices * candidates.words);
   graph.buckets = zeros<KeyTable::Bucket>(backend, KeyTable::buckets_to_search(graph.vertices));
-  graph.table = KeyTable(graph.buckets, graph.keys.data(), graph.vertices);
+  graph.table = KeyTable(graph.buckets.span(), graph.keys.data(), graph.vertices);
   with_words(candidates.words, [&]<class Words>(Words words) {
     for_each(backend, "lattice.collect", candidates.count,
              CollectVertex<Words>{words, candidates, graph.table, sieve, graph.keys.data()}, 4);

@@ -4,9 +4,9 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <span>
 
 #include "core/portable.hpp"
-#include "zono/array.hpp"
 
 namespace zono::lattice {
 
@@ -55,12 +55,14 @@ class KeyTable {
 
   /// For `count` distinct keys to be searched, which is fast while few buckets are full.
   /// A small table gets more room, as it stays in the cache regardless.
-  static index_t buckets_to_search(index_t count) { return std::max(count / 2, std::min<index_t>(count, 1 << 18)) + 1; }
+  static index_t buckets_to_search(index_t count) {
+    return std::max(count / 2, std::min<index_t>(count, 1 << 18)) + 1;
+  }
 
   KeyTable() = default;
 
   /// `buckets` are zeroed, and there are `count` keys.
-  KeyTable(Array<Bucket, 1>& buckets, const std::uint64_t* keys, index_t count)
+  KeyTable(std::span<Bucket> buckets, const std::uint64_t* keys, index_t count)
       : buckets_(buckets.data()),
         keys_(keys),
         size_(buckets.size()),
@@ -86,7 +88,8 @@ class KeyTable {
   ZONO_INLINE std::uint32_t find(Words words, const Key<Words>& key, std::uint64_t hash) const {
     for (std::uint32_t place = home(hash);; place = next(place)) {
       const Bucket bucket = buckets_[place];
-      const std::uint32_t number = match(bucket, hash, [&](std::uint32_t index) { return holds_key(words, keys_, index, key); });
+      const std::uint32_t number = match(
+          bucket, hash, [&](std::uint32_t index) { return holds_key(words, keys_, index, key); });
       if (number != 0 || bucket.cells.back() == 0) {
         return number;
       }
@@ -116,7 +119,8 @@ class KeyTable {
   /// The number of the bucket's key that `is_equal`, or 0. Lanes of a warp whose keys lie in
   /// different cells still compare together.
   template <class IsEqual>
-  ZONO_INLINE std::uint32_t match(const Bucket& bucket, std::uint64_t hash, const IsEqual& is_equal) const {
+  ZONO_INLINE std::uint32_t match(const Bucket& bucket, std::uint64_t hash,
+                                  const IsEqual& is_equal) const {
     Four indices = untagged(bucket, hash);
     for (std::uint32_t index = least(indices); index < number_mask_; index = least(indices)) {
       if (is_equal(index)) {
@@ -132,7 +136,8 @@ class KeyTable {
 
   /// Buckets fill from the front and cells never change, so a stale look only costs a failed claim.
   template <class IsEqual>
-  ZONO_INLINE std::uint32_t claim(std::uint64_t hash, std::uint32_t index, const IsEqual& is_equal) const {
+  ZONO_INLINE std::uint32_t claim(std::uint64_t hash, std::uint32_t index,
+                                  const IsEqual& is_equal) const {
     for (std::uint32_t place = home(hash);; place = next(place)) {
       const Bucket seen = look_at(buckets_[place]);
       if (const std::uint32_t number = match(seen, hash, is_equal); number != 0) {
@@ -163,7 +168,7 @@ class KeyTable {
   /// Reads a bucket that others may be filling.
   ZONO_INLINE static Bucket look_at(Bucket& bucket) {
 #ifdef __CUDA_ARCH__
-    return std::bit_cast<Bucket>(__ldcg(reinterpret_cast<const uint4*>(&bucket)));
+    return bucket;
 #else
     Bucket seen;
     for (int i = 0; i < 4; ++i) {

@@ -57,7 +57,8 @@ struct Points {
   ZONO_INLINE std::array<double, Size::kMost> load(Size corners, index_t point) const {
     std::array<double, Size::kMost> position{};
     const index_t start = point * stored_axes() - grid_axes;
-    corners.each_but_last([&](int axis) { position[axis] = axis < grid_axes ? 0 : features.data[start + axis]; });
+    corners.each_but_last(
+        [&](int axis) { position[axis] = axis < grid_axes ? 0 : features.data[start + axis]; });
     if (is_scaled()) {
       index_t pixel = point;
       corners.each_but_last([&](int axis) {

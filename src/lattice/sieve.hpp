@@ -10,7 +10,9 @@ namespace zono::lattice {
 /// tells so from a quarter of the table's memory, which stays in the cache.
 class Sieve {
  public:
-  static index_t words_for(index_t count, int dimension) { return dimension < 8 ? 0 : count / 2 + 1; }
+  static index_t words_for(index_t count, int dimension) {
+    return dimension < 8 ? 0 : count / 2 + 1;
+  }
 
   Sieve() = default;
 
@@ -21,10 +23,12 @@ class Sieve {
   ZONO_INLINE void add(std::uint64_t hash) const { atomic_or(word(hash), bits(hash)); }
   ZONO_INLINE bool may_hold(std::uint64_t hash) const { return (~word(hash) & bits(hash)) == 0; }
 
- const void* address(std::uint64_t hash) const { return &word(hash); }
+  const void* address(std::uint64_t hash) const { return &word(hash); }
 
  private:
-  ZONO_INLINE std::uint32_t& word(std::uint64_t hash) const { return words_[(hash >> 32) * size_ >> 32]; }
+  ZONO_INLINE std::uint32_t& word(std::uint64_t hash) const {
+    return words_[(hash >> 32) * size_ >> 32];
+  }
 
   ZONO_INLINE static std::uint32_t bits(std::uint64_t hash) {
     return 1U << (hash >> 17 & 31) | 1U << (hash >> 22 & 31) | 1U << (hash >> 27 & 31);

@@ -27,7 +27,7 @@ Located<T> locate(const CudaBackend& gpu, const Geometry& geometry, const Points
 /// Candidates on their way to becoming vertices. Of those with one key, the first to reach the
 /// table *owns* the vertex.
 struct Candidates {
-  KeyTable table;  ///< Empty, over the candidates' keys.
+  const std::uint64_t* keys;
   index_t count;
   int words;
   std::uint32_t* owners;    ///< For each candidate.
@@ -43,7 +43,8 @@ struct Numbering {
 Numbering number_vertices(const CpuBackend& cpu, const Candidates& candidates);
 Numbering number_vertices(const CudaBackend& gpu, const Candidates& candidates);
 
-/// The search for neighbours. Only those ahead are looked up; each one found has the vertex behind it.
+/// The search for neighbours. Only those ahead are looked up; each one found has the vertex behind
+/// it.
 struct Linking {
   KeyTable table;
   Sieve sieve;
@@ -104,7 +105,8 @@ void slice(const CudaBackend& gpu, const Corners<T>& corners, const FieldView<co
 template <class AnyBackend>
 struct GraphSteps {
   /// Gives every candidate its owner's vertex, and fills the graph's keys, its table and the sieve.
-  static void collect(const AnyBackend& backend, const Candidates& candidates, const Sieve& sieve, Graph& graph);
+  static void collect(const AnyBackend& backend, const Candidates& candidates, const Sieve& sieve,
+                      Graph& graph);
 
   /// The vertex of each of `count` keys, or `kAbsent`.
   static Array<std::uint32_t, 1> find(const AnyBackend& backend, const Graph& graph,
@@ -117,8 +119,8 @@ template <Real T>
 struct Role {
   CornersView<T> corners;
   FieldView<const T> field;
-  Signal<T> signal;      ///< Its plain channels only.
-  index_t extra_column;  ///< Of the field, or -1 without normalising.
+  Signal<T> signal;  ///< Its plain channels only.
+  int extra_column;  ///< Of the field, or -1 without normalising.
 };
 
 /// The gradient taken back through normalising, for each query: it is multiplied by 1 / K1, and

@@ -61,7 +61,9 @@ class Tiling {
   index_t tiles() const { return tiles_across_ * ceil_div(rows_, index_t{1} << height_bits()); }
   index_t slots() const { return tiles() << size_bits_; }
   ZONO_INLINE index_t tile_of(index_t slot) const { return slot >> size_bits_; }
-  ZONO_INLINE int place_of(index_t slot) const { return static_cast<int>(slot) & (tile_size() - 1); }
+  ZONO_INLINE int place_of(index_t slot) const {
+    return static_cast<int>(slot) & (tile_size() - 1);
+  }
   ZONO_INLINE index_t slot(index_t tile, int place) const { return (tile << size_bits_) + place; }
 
   ZONO_INLINE Patch patch(index_t tile) const {
@@ -80,7 +82,9 @@ class Tiling {
   }
 
   /// -1 beyond the edge.
-  ZONO_INLINE index_t point(index_t slot) const { return patch(tile_of(slot)).point(place_of(slot)); }
+  ZONO_INLINE index_t point(index_t slot) const {
+    return patch(tile_of(slot)).point(place_of(slot));
+  }
 
  private:
   ZONO_INLINE int height_bits() const { return size_bits_ - width_bits_; }

@@ -57,7 +57,8 @@ void splat_tile(const SplatBand<T>& band, index_t tile) {
     for (int place = 0; place < corners.tiling.tile_size(); place += kGroup) {
       const int size = patch.group_size(place);
       const index_t first = patch.point(place);
-      constexpr int kPackSize = std::is_same_v<decltype(width), std::integral_constant<index_t, 2>> ? 2 : 4;
+      constexpr int kPackSize =
+          std::is_same_v<decltype(width), std::integral_constant<index_t, 2>> ? 2 : 4;
       for (index_t lane = 0; lane < size; ++lane) {
         for (index_t c = 0; c < width; c += kPackSize) {
           const auto pack = source.template read<kPackSize>(first + lane, band.first_channel + c);
@@ -193,23 +194,25 @@ constexpr index_t kNumbersPerTask = 1 << 15;
 template <Real T>
 void splat(const CpuBackend& cpu, const Corners<T>& corners, const Signal<T>& signal,
            const T* moment_weights, Field<T>& field) {
-  auto partials = cpu.allocate<T>(corners.candidates * std::min<index_t>(field.width(), kBandWidth));
+  auto partials =
+      cpu.allocate<T>(corners.candidates * std::min<index_t>(field.width(), kBandWidth));
   for (int plane = 0; plane < field.planes(); ++plane) {
-    const T* weights = plane == 0 ? corners.weights.data() : moment_weights + (plane - 1) * corners.entries();
+    const T* weights =
+        plane == 0 ? corners.weights.data() : moment_weights + (plane - 1) * corners.entries();
     for (index_t first = 0; first < field.width(); first += kBandWidth) {
       const SplatBand<T> band{.corners = corners.view(),
-                            .weights = weights,
-                            .member_starts = corners.member_starts.data(),
-                            .members = corners.members.data(),
-                            .signal = signal,
-                            .first_channel = first,
-                            .width = std::min<index_t>(field.width() - first, kBandWidth),
-                            .partials = partials.data(),
-                            .field = field.view().plane(plane)};
+                              .weights = weights,
+                              .member_starts = corners.member_starts.data(),
+                              .members = corners.members.data(),
+                              .signal = signal,
+                              .first_channel = first,
+                              .width = std::min<index_t>(field.width() - first, kBandWidth),
+                              .partials = partials.data(),
+                              .field = field.view().plane(plane)};
       cpu.parallel_for(corners.tiling.tiles(), 1,
-                     [&](index_t tile, index_t /*end*/) { splat_tile<T>(band, tile); });
+                       [&](index_t tile, index_t /*end*/) { splat_tile<T>(band, tile); });
       cpu.parallel_for(field.rows(), kNumbersPerTask / 4 / band.width,
-                     [&](index_t begin, index_t end) { gather_partials<T>(band, begin, end); });
+                       [&](index_t begin, index_t end) { gather_partials<T>(band, begin, end); });
     }
   }
 }
@@ -229,10 +232,12 @@ void slice(const CpuBackend& cpu, const Corners<T>& corners, const FieldView<con
       [&](index_t begin, index_t end) { slice_groups<T>(view, field, readout, begin, end); });
 }
 
-#define ZONO_INSTANTIATE(T) \
-  template void splat(const CpuBackend&, const Corners<T>&, const Signal<T>&, const T*, Field<T>&); \
-  template void blur(const CpuBackend&, const BlurPass<T>&); \
-  template void slice(const CpuBackend&, const Corners<T>&, const FieldView<const T>&, const Readout<T>&)
+#define ZONO_INSTANTIATE(T)                                                             \
+  template void splat(const CpuBackend&, const Corners<T>&, const Signal<T>&, const T*, \
+                      Field<T>&);                                                       \
+  template void blur(const CpuBackend&, const BlurPass<T>&);                            \
+  template void slice(const CpuBackend&, const Corners<T>&, const FieldView<const T>&,  \
+                      const Readout<T>&)
 ZONO_INSTANTIATE(float);
 ZONO_INSTANTIATE(double);
 

@@ -67,10 +67,11 @@ Box survey(const CpuBackend& cpu, const Points<T>& points) {
 }
 
 Numbering number_vertices(const CpuBackend& cpu, const Candidates& candidates) {
+  auto buckets = zeros<KeyTable::Bucket>(cpu, KeyTable::buckets_to_merge(candidates.count));
   std::uint32_t vertices = 0;
   with_words(candidates.words, [&](auto words) {
     cpu.parallel_for(candidates.count, kGrain, [&](index_t begin, index_t end) {
-      const KeyTable table = candidates.table;
+      const KeyTable table(buckets.span(), candidates.keys, candidates.count);
       std::uint32_t owned = 0;
       for (index_t candidate = begin; candidate < end; ++candidate) {
         prefetch_ahead(words, table, table.keys(), candidate, end);

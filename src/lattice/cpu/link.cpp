@@ -25,7 +25,8 @@ void link_batch(Words words, const Linking& linking, index_t begin, index_t end)
   for (int axis = 0; axis < linking.axes; ++axis) {
     for (index_t vertex = begin; vertex < end; ++vertex) {
       const std::uint64_t hash = hash_key(words, linking.key_ahead(words, vertex, axis));
-      __builtin_prefetch(linking.sieve.is_used() ? linking.sieve.address(hash) : linking.table.address(hash));
+      __builtin_prefetch(linking.sieve.is_used() ? linking.sieve.address(hash)
+                                                 : linking.table.address(hash));
       searches[count++] = {hash, static_cast<std::uint32_t>(vertex), axis};
     }
   }
@@ -48,7 +49,8 @@ void link_batch(Words words, const Linking& linking, index_t begin, index_t end)
   }
   for (int i = 0; i < count; ++i) {
     const auto [hash, vertex, axis] = searches[i];
-    linking.connect(vertex, axis, linking.table.find(words, linking.key_ahead(words, vertex, axis), hash));
+    linking.connect(vertex, axis,
+                    linking.table.find(words, linking.key_ahead(words, vertex, axis), hash));
   }
 }
 

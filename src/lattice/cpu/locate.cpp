@@ -256,8 +256,8 @@ Located<T> locate(const CpuBackend& cpu, const Geometry& geometry, const Points<
     locate_tile<T>(geometry, points, tile, corners, merger);
     tile_keys[tile] = merger.keys();
     if (merger.has_strays()) {
- has_strays = true;
-}
+      has_strays = true;
+    }
   });
 
   TileRange* ranges = corners.ranges.data();

@@ -23,7 +23,6 @@ struct SplatBand {
   index_t width;
   T* partials;  ///< (candidates, width)
   FieldView<T> field;
-
-  };
+};
 
 }  // namespace zono::lattice

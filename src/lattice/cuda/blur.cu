@@ -8,7 +8,8 @@ namespace {
 
 /// Threads run along x over the packs of a row, and along y over rows.
 template <int kPackSize, Real T>
-__global__ __launch_bounds__(kBlockSize) void blur_kernel(const __grid_constant__ BlurPass<T> pass) {
+__global__ __launch_bounds__(kBlockSize) void blur_kernel(
+    const __grid_constant__ BlurPass<T> pass) {
   using Values = Pack<T, kPackSize>;
   const index_t block = pass.starts_at_end ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
   const index_t vertex = block * blockDim.y + threadIdx.y;
@@ -37,7 +38,8 @@ __global__ __launch_bounds__(kBlockSize) void blur_kernel(const __grid_constant_
 template <Real T>
 void blur(const CudaBackend& gpu, const BlurPass<T>& pass) {
   with_pack_size(pass.from.width, [&]<int kPackSize>() {
-    const auto across = static_cast<unsigned>(std::min<index_t>(pass.from.stride / kPackSize, kBlockSize));
+    const auto across =
+        static_cast<unsigned>(std::min<index_t>(pass.from.stride / kPackSize, kBlockSize));
     const unsigned down = kBlockSize / across;
     const Grid grid{.blocks = ceil_div<index_t>(pass.rows, down), .threads = dim3(across, down)};
     launch(gpu, "lattice.blur", blur_kernel<kPackSize, T>, grid, pass);

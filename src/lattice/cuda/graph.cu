@@ -57,8 +57,9 @@ __global__ __launch_bounds__(1024) void survey_kernel(const __grid_constant__ Po
   }
 }
 
-/// Estimates from a sample whether a vertex has more than about 250 candidates: up to there, float32
-/// atomics keep a splat within its bound. Owners share counters, which can only overestimate.
+/// Estimates from a sample whether a vertex has more than about 250 candidates: up to there,
+/// float32 atomics keep a splat within its bound. Owners share counters, which can only
+/// overestimate.
 struct CrowdCounter {
   static constexpr unsigned kSampleOneIn = 8;
   static constexpr unsigned kMostSamples = 32;
@@ -68,15 +69,19 @@ struct CrowdCounter {
   std::uint32_t size;
 
   __device__ bool overflows_with(std::uint32_t candidate, std::uint32_t owner) const {
-    const auto scramble = [](std::uint32_t number) { return hash_key(SmallSize<1, true>(1), {number}) >> 32; };
+    const auto scramble = [](std::uint32_t number) {
+      return hash_key(SmallSize<1, true>(1), {number}) >> 32;
+    };
     return scramble(candidate) % kSampleOneIn == 0 &&
            atomicAdd(&counters[__umulhi(scramble(owner), size)], 1) == kMostSamples;
   }
 };
 
 template <class Words>
-__global__ __launch_bounds__(kBlockSize) void number_kernel(Words words, const Candidates candidates,
-                                                            CrowdCounter crowds, Numbering* numbering) {
+__global__ __launch_bounds__(kBlockSize) void number_kernel(Words words,
+                                                            const Candidates candidates,
+                                                            KeyTable table, CrowdCounter crowds,
+                                                            Numbering* numbering) {
   __shared__ int owned_in_block;
   __shared__ std::uint32_t before_block;
   if (threadIdx.x == 0) {
@@ -87,7 +92,7 @@ __global__ __launch_bounds__(kBlockSize) void number_kernel(Words words, const C
   const index_t candidate = thread_index();
   bool owns = false;
   if (candidate < candidates.count) {
-    const std::uint32_t owner = candidates.table.insert(words, candidate);
+    const std::uint32_t owner = table.insert(words, candidate);
     candidates.owners[candidate] = owner;
     owns = owner == candidate;
     if (!owns && crowds.overflows_with(candidate, owner)) {
@@ -108,7 +113,8 @@ __global__ __launch_bounds__(kBlockSize) void number_kernel(Words words, const C
 
 /// A block takes a warp's worth of vertices, with a warp for each axis.
 template <class Words>
-__global__ __launch_bounds__(kWarpSize* kMaxCorners) void link_kernel(Words words, const __grid_constant__ Linking linking) {
+__global__ __launch_bounds__(kWarpSize* kMaxCorners) void link_kernel(
+    Words words, const __grid_constant__ Linking linking) {
   const index_t vertex = index_t{blockIdx.x} * kWarpSize + threadIdx.x;
   const int axis = threadIdx.y;
   if (vertex >= linking.rows) {
@@ -118,8 +124,8 @@ __global__ __launch_bounds__(kWarpSize* kMaxCorners) void link_kernel(Words word
   if (vertex != kAbsent) {
     const auto key = linking.key_ahead(words, vertex, axis);
     const std::uint64_t hash = hash_key(words, key);
-    if ( !linking.sieve.is_used() || linking.sieve.may_hold(hash)) {
-      neighbour =  linking.table.find(words, key, hash);
+    if (!linking.sieve.is_used() || linking.sieve.may_hold(hash)) {
+      neighbour = linking.table.find(words, key, hash);
     }
   }
   linking.connect(vertex, axis, neighbour);
@@ -149,14 +155,20 @@ Box survey(const CudaBackend& gpu, const Points<T>& points) {
 }
 
 Numbering number_vertices(const CudaBackend& gpu, const Candidates& candidates) {
-  auto numbering = zeros<Numbering>(gpu, 1);
-  auto counters = zeros<std::uint32_t>(gpu, candidates.count / CrowdCounter::kCandidatesPerCounter + 1);
-  const CrowdCounter crowds{counters.data(), static_cast<std::uint32_t>(counters.size())};
+  // One allocation, so that one call clears it: the table, the crowd's counters, and the result.
+  const index_t buckets = KeyTable::buckets_to_merge(candidates.count);
+  const index_t counters = candidates.count / CrowdCounter::kCandidatesPerCounter + 1;
+  auto memory = zeros<KeyTable::Bucket>(gpu, buckets + ceil_div<index_t>(counters, 4) + 1);
+  const KeyTable table(memory.span().first(buckets), candidates.keys, candidates.count);
+  const CrowdCounter crowds{reinterpret_cast<std::uint32_t*>(memory.data() + buckets),
+                            static_cast<std::uint32_t>(counters)};
+  auto* numbering = reinterpret_cast<Numbering*>(&memory.span().back());
+
   with_words(candidates.words, [&]<class Words>(Words words) {
     launch(gpu, "lattice.number", number_kernel<Words>, grid_for(candidates.count), words,
-           candidates, crowds, numbering.data());
+           candidates, table, crowds, numbering);
   });
-  return fetch(gpu, numbering.data());
+  return fetch(gpu, numbering);
 }
 
 template struct GraphSteps<CudaBackend>;

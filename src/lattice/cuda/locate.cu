@@ -33,8 +33,8 @@ struct TileMemory {
   static constexpr int kEntries = kTileSize<Size> * Size::kMost;
   static constexpr int kCells = (kEntries + kEntries / 3 + 3) / 4 * 4;
 
-  /// Each warp has a part. Its lanes first index it by rank, as they cannot their registers; then it
-  /// holds the keys of their runs.
+  /// Each warp has a part. Its lanes first index it by rank, as they cannot their registers; then
+  /// it holds the keys of their runs.
   std::uint64_t words[kEntries];
   alignas(16) std::uint32_t cells[kCells];  ///< A hash table of runs, each plus one.
   std::uint16_t owners[kEntries];           ///< For each run, the one with its key in the table.
@@ -65,7 +65,9 @@ class Locator {
   }
 
   __device__ void write_weights() const {
-    size_.each([&](int i) { by_rank(simplex_.rank[i]) = std::bit_cast<std::uint64_t>(simplex_.offset[i]); });
+    size_.each([&](int i) {
+      by_rank(simplex_.rank[i]) = std::bit_cast<std::uint64_t>(simplex_.offset[i]);
+    });
     const auto sorted = [&](int rank) { return std::bit_cast<double>(by_rank(rank)); };
     const int dimension = size_() - 1;
     T* weights = job_.weights + first_entry(size_);
@@ -82,7 +84,8 @@ class Locator {
     std::array<int, Size::kMost> runs;
     int end = warp_start();
     size_.each([&](int k) {
-      const bool starts_run = __shfl_up_sync(kWholeWarp, keys[k], 1) != keys[k] || lane_index() == 0;
+      const bool starts_run =
+          __shfl_up_sync(kWholeWarp, keys[k], 1) != keys[k] || lane_index() == 0;
       const unsigned starts = __ballot_sync(kWholeWarp, starts_run);
       runs[k] = end + __popc(starts & lanes_up_to_this()) - 1;
       end += __popc(starts);
@@ -216,7 +219,8 @@ Located<T> locate(const CudaBackend& gpu, const Geometry& geometry, const Points
                            .locals = corners.locals.data(),
                            .keys = located.keys.data(),
                            .tally = tally.data()};
-    launch(gpu, "lattice.locate", locate_kernel<Size, T>, {corners.tiling.tiles(), kTileSize<Size>}, size, job);
+    launch(gpu, "lattice.locate", locate_kernel<Size, T>, {corners.tiling.tiles(), kTileSize<Size>},
+           size, job);
   });
   const Tally counted = fetch(gpu, tally.data());
   corners.candidates = located.key_count = static_cast<index_t>(counted.candidates);

@@ -28,18 +28,22 @@ __device__ std::array<Corner<T>, Size::kMost> load_corners(Size size, const Corn
   const index_t entry = first_entry(size);
   std::array<Corner<T>, Size::kMost> corners;
   size.each([&](int k) {
-    corners[k] = {__ldcs(view.weights + entry + k * kGroup), vertices[__ldcs(view.locals + entry + k * kGroup)]};
+    corners[k] = {__ldcs(view.weights + entry + k * kGroup),
+                  vertices[__ldcs(view.locals + entry + k * kGroup)]};
   });
   return corners;
 }
 
 /// For rows of one pack: a lane sums its own point.
 template <class Size, int kPackSize, Real T>
-__global__ __launch_bounds__(kTileSize<Size>) void slice_narrow_kernel(Size size, const SliceJob<T> job) {
+__global__ __launch_bounds__(kTileSize<Size>) void slice_narrow_kernel(Size size,
+                                                                       const SliceJob<T> job) {
   __shared__ T results[kTileSize<Size> * kPackSize];
   const auto corners = load_corners(size, job.corners);
   Pack<T, kPackSize> sum{};
-  size.each([&](int k) { sum.add(corners[k].weight, Pack<T, kPackSize>::load(job.field.row(corners[k].vertex))); });
+  size.each([&](int k) {
+    sum.add(corners[k].weight, Pack<T, kPackSize>::load(job.field.row(corners[k].vertex)));
+  });
 
   const auto channels = static_cast<int>(job.readout.channels);
   T extra = 0;
@@ -70,7 +74,8 @@ __global__ __launch_bounds__(kTileSize<Size>) void slice_narrow_kernel(Size size
 
 /// For wider rows: lanes run over the channels of the group's points.
 template <class Size, Real T>
-__global__ __launch_bounds__(kTileSize<Size>) void slice_wide_kernel(Size size, const SliceJob<T> job) {
+__global__ __launch_bounds__(kTileSize<Size>) void slice_wide_kernel(Size size,
+                                                                     const SliceJob<T> job) {
   __shared__ Corner<T> corners[Size::kMost][kTileSize<Size>];
   __shared__ T factors[kTileSize<Size>];
   const auto channels = static_cast<int>(job.readout.channels);
@@ -78,7 +83,9 @@ __global__ __launch_bounds__(kTileSize<Size>) void slice_wide_kernel(Size size, 
   T extra = 0;
   size.each([&](int k) {
     corners[k][threadIdx.x] = own[k];
-    extra += job.readout.normalize ? own[k].weight * *job.field.from_column(channels).row(own[k].vertex) : 0;
+    extra += job.readout.normalize
+                 ? own[k].weight * *job.field.from_column(channels).row(own[k].vertex)
+                 : 0;
   });
   factors[threadIdx.x] = job.readout.factor(extra);
   __syncwarp();
@@ -116,7 +123,9 @@ void slice(const CudaBackend& gpu, const Corners<T>& corners, const FieldView<co
   });
 }
 
-template void slice(const CudaBackend&, const Corners<float>&, const FieldView<const float>&, const Readout<float>&);
-template void slice(const CudaBackend&, const Corners<double>&, const FieldView<const double>&, const Readout<double>&);
+template void slice(const CudaBackend&, const Corners<float>&, const FieldView<const float>&,
+                    const Readout<float>&);
+template void slice(const CudaBackend&, const Corners<double>&, const FieldView<const double>&,
+                    const Readout<double>&);
 
 }  // namespace zono::lattice

@@ -49,7 +49,8 @@ __device__ void atomic_add_pack(Sum* to, const std::array<Sum, kSize>& values) {
 #endif
 }
 
-/// Lanes in a run with one candidate link to each other, and only the first touches the list's head.
+/// Lanes in a run with one candidate link to each other, and only the first touches the list's
+/// head.
 __device__ int link_entry(int node, int list, int* heads) {
   const bool starts_run = __shfl_up_sync(kWholeWarp, list, 1) != list || lane_index() == 0;
   const unsigned later_starts = __ballot_sync(kWholeWarp, starts_run) & ~lanes_up_to_this();
@@ -73,7 +74,8 @@ class Splatter {
         row_(threadIdx.x / packs()),
         column_(threadIdx.x - row_ * packs()) {
     // Few lists would leave few threads to walk far, so those are split by warp.
-    while (kIsNarrow && (kWarpSize << split_bits_) < kTile && range_.count << split_bits_ <= kTile / 2) {
+    while (kIsNarrow && (kWarpSize << split_bits_) < kTile &&
+           range_.count << split_bits_ <= kTile / 2) {
       ++split_bits_;
     }
   }
@@ -104,8 +106,10 @@ class Splatter {
           if (plane == 0) {
             read_band(first);
           }
-          const T* next = plane == 0 ? job_.corners.weights : job_.moment_weights + (plane - 1) * job_.entries;
-          size_.each([&](int k) { nodes_[k * kTile + threadIdx.x].weight = next[entry + k * kGroup]; });
+          const T* next =
+              plane == 0 ? job_.corners.weights : job_.moment_weights + (plane - 1) * job_.entries;
+          size_.each(
+              [&](int k) { nodes_[k * kTile + threadIdx.x].weight = next[entry + k * kGroup]; });
         }
         __syncthreads();
         if (is_active(first)) {
@@ -134,7 +138,8 @@ class Splatter {
     for (int place = row_; place < kTile && is_active(first); place += rows_) {
       const index_t point = patch.point(place);
       band_[place * packs() + column_] =
-          point < 0 ? Values{} : job_.signal.template read<kPackSize>(point, first + column_ * kPackSize);
+          point < 0 ? Values{}
+                    : job_.signal.template read<kPackSize>(point, first + column_ * kPackSize);
     }
   }
 
@@ -153,7 +158,8 @@ class Splatter {
         at = node.next;
       }
       for (int distance = 1; distance < parts; distance *= 2) {
-        const unsigned lanes_with_lists = kWholeWarp >> std::max(list - lane_index() + kWarpSize - lists(), 0);
+        const unsigned lanes_with_lists =
+            kWholeWarp >> std::max(list - lane_index() + kWarpSize - lists(), 0);
 #pragma unroll
         for (Sum& lane : sum) {
           lane += __shfl_xor_sync(lanes_with_lists, lane, distance);
@@ -178,7 +184,8 @@ class Splatter {
 };
 
 template <class Size, int kPackSize, bool kIsNarrow, Real T, Real Sum>
-__global__ __launch_bounds__(kTileSize<Size>) void splat_kernel(Size size, const __grid_constant__ SplatJob<T, Sum> job) {
+__global__ __launch_bounds__(kTileSize<Size>) void splat_kernel(
+    Size size, const __grid_constant__ SplatJob<T, Sum> job) {
   extern __shared__ double2 shared[];
   Splatter<Size, kPackSize, kIsNarrow, T, Sum>(size, job, shared).run();
 }
@@ -189,12 +196,14 @@ void splat_into(const CudaBackend& gpu, const Corners<T>& corners, const Signal<
   const index_t tile_size = corners.tiling.tile_size();
   const index_t list_bytes = tile_size * corners.per_point * (sizeof(Node<T>) + sizeof(int));
   const index_t column_bytes = tile_size * kPackSize * sizeof(T);
-  const index_t most_packs = std::min<index_t>((kSharedBytes - list_bytes) / column_bytes, kWarpSize);
+  const index_t most_packs =
+      std::min<index_t>((kSharedBytes - list_bytes) / column_bytes, kWarpSize);
   const index_t packs = sums.width() / kPackSize;
   const auto band_packs = static_cast<int>(ceil_div(packs, ceil_div(packs, most_packs)));
 
   gpu.zero(sums.view().data, sums.size() * sizeof(Sum));
-  const SplatJob<T, Sum> job{corners.view(), signal, moment_weights, corners.entries(), sums.planes(), band_packs, sums.view()};
+  const SplatJob<T, Sum> job{corners.view(), signal,     moment_weights, corners.entries(),
+                             sums.planes(),  band_packs, sums.view()};
   const Grid grid{.blocks = corners.tiling.tiles(),
                   .threads = dim3(tile_size),
                   .shared_bytes = static_cast<std::size_t>(list_bytes + band_packs * column_bytes)};
@@ -231,7 +240,9 @@ void splat(const CudaBackend& gpu, const Corners<T>& corners, const Signal<T>& s
   }
 }
 
-template void splat(const CudaBackend&, const Corners<float>&, const Signal<float>&, const float*, Field<float>&);
-template void splat(const CudaBackend&, const Corners<double>&, const Signal<double>&, const double*, Field<double>&);
+template void splat(const CudaBackend&, const Corners<float>&, const Signal<float>&, const float*,
+                    Field<float>&);
+template void splat(const CudaBackend&, const Corners<double>&, const Signal<double>&,
+                    const double*, Field<double>&);
 
 }  // namespace zono::lattice

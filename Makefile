@@ -1,0 +1,88 @@
+# make demo | test | lint | sanitize | bench | wheel | setup
+#
+#   PYTHON     the interpreter that .venv is made from (3.11 or later)
+#   ZONO_CUDA  ON, OFF, or AUTO: on if there is an NVIDIA driver and nvcc
+#   CUDAARCHS  such as 90 or "80;90"; by default the GPUs present, else 75
+
+PYTHON ?= $(firstword $(wildcard .venv/bin/python) python3)
+ZONO_CUDA ?= AUTO
+
+has_driver := $(shell nvidia-smi -L >/dev/null 2>&1 && echo yes)
+has_nvcc := $(shell command -v "$${CUDACXX:-nvcc}")
+cuda := $(ZONO_CUDA)
+cuda_if_compiler := $(ZONO_CUDA)
+ifeq ($(ZONO_CUDA),AUTO)
+  cuda := $(if $(and $(has_driver),$(has_nvcc)),ON,OFF)
+  cuda_if_compiler := $(if $(has_nvcc),ON,OFF)
+  ifneq ($(and $(has_driver),$(if $(has_nvcc),,missing)),)
+    $(info There is an NVIDIA driver but no nvcc on PATH, so this builds without CUDA.)
+  endif
+endif
+
+# Each choice of interpreter and CUDA has a build tree of its own.
+python_tag = $(shell .venv/bin/python -c 'import sys; print(sys.implementation.cache_tag)')
+cuda_tag = $(if $(filter OFF,$(cuda)),cpu,cuda$(addprefix -,$(subst ;,-,$(CUDAARCHS))))
+tree = build/$(python_tag)-$(cuda_tag)
+pip_build = ZONO_CUDA=$(cuda) $(if $(CUDAARCHS),CUDAARCHS='$(CUDAARCHS)') .venv/bin/python -m pip $(1) \
+  --quiet --no-build-isolation -Cbuild-dir=$(tree) -Ccmake.define.ZONO_BUILD_TESTS=$(cpp_tests)
+setup = tools/setup.sh '$(PYTHON)'
+cpp_tests := ON
+cpp_files = $(shell find bindings examples/cpp include src tests/cpp -name '*.[ch]pp' -o -name '*.cu' -o -name '*.cuh')
+
+.NOTPARALLEL:
+.PHONY: demo setup build test lint sanitize bench wheel
+
+demo: cpp_tests := OFF
+demo: build
+	@$(setup) demo
+	.venv/bin/python examples/tour.py tour.png
+
+setup:
+	@$(setup) build
+
+build: setup
+	@echo "Building in $(tree); the first time takes a few minutes."
+	@$(call pip_build,install) --editable .
+
+test: build
+	@$(setup) test
+	ctest --test-dir $(tree) --output-on-failure
+	cmake --install $(tree) --component cpp --prefix $(tree)/installed >/dev/null
+	cmake -S examples/cpp -B $(tree)/examples -G Ninja -DCMAKE_PREFIX_PATH='$(CURDIR)/$(tree)/installed' >/dev/null
+	cmake --build $(tree)/examples
+	ctest --test-dir $(tree)/examples --output-on-failure
+	.venv/bin/python -m pytest -q
+
+# With CUDA if there is a compiler for it, so that the host code of that back end is read too.
+lint: cuda := $(cuda_if_compiler)
+lint: build
+	@$(setup) lint
+	.venv/bin/ruff format --check
+	.venv/bin/ruff check
+	.venv/bin/mypy
+	@clang-format-19 --dry-run --Werror $(cpp_files)
+	run-clang-tidy-19 -quiet -p $(tree) '/(bindings|tests/cpp|src/[a-z0-9/]+)/\w+\.cpp$$'
+	clang-tidy-19 --quiet examples/cpp/*.cpp -- -std=c++20 -Iinclude
+
+sanitize: setup $(if $(and $(has_driver),$(filter ON,$(cuda))),build)
+	cmake -S . -B build/sanitize -G Ninja -DZONO_CUDA=OFF -DZONO_SANITIZE=ON -DZONO_BUILD_TESTS=ON >/dev/null
+	cmake --build build/sanitize
+	ctest --test-dir build/sanitize --output-on-failure
+ifneq ($(and $(has_driver),$(filter ON,$(cuda))),)
+	for tool in memcheck racecheck; do \
+	  compute-sanitizer --tool $$tool --error-exitcode 1 $(tree)/tests/cpp/zono_tests --gtest_filter='*/cuda' || exit; \
+	done
+endif
+
+bench: build
+	@$(setup) bench
+	.venv/bin/python -m benchmarks
+
+# With CUDA if there is a compiler for it, since a wheel is for other machines.
+wheel: cuda := $(cuda_if_compiler)
+wheel: cpp_tests := OFF
+wheel: setup
+	@$(setup) wheel
+	rm -rf $(tree)/wheel
+	$(call pip_build,wheel) --no-deps --wheel-dir $(tree)/wheel .
+	PATH='$(CURDIR)/.venv/bin':"$$PATH" auditwheel repair --wheel-dir dist $(tree)/wheel/*.whl

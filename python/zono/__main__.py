@@ -1,0 +1,3 @@
+from zono.cli import main
+
+main()

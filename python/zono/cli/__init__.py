@@ -1,0 +1,26 @@
+"""The `zono` command: files in, files out.
+
+Commands import their readers when they run, so that `--help` answers at once.
+"""
+
+import typer
+
+from zono.cli import bilateral, info
+from zono.cli.conduct import run
+
+app = typer.Typer(
+    help="Fast numerical kernels for images and geometry, on GPU and CPU.",
+    epilog="Example: zono bilateral photo.jpg -o smooth.png",
+    add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command(epilog="Example: zono info")(info.info)
+app.command(epilog="Example: zono bilateral photo.jpg -o smooth.png --sigma-space 16")(
+    bilateral.bilateral
+)
+
+
+def main() -> None:
+    run(lambda: app(prog_name="zono"))

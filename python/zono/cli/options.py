@@ -1,0 +1,37 @@
+"""Options that commands share."""
+
+import math
+from typing import Annotated
+
+import typer
+
+import zono
+from zono import _zono
+
+DeviceOption = Annotated[
+    str, typer.Option(help="auto (the GPU if there is one), cpu, cuda or cuda:N.")
+]
+
+
+def choose_device(name: str) -> str:
+    """Raises `DeviceError` for a device that is not there, before any file is touched."""
+    if name == "auto":
+        return next((device for device in zono.devices() if device.startswith("cuda")), "cpu")
+    try:
+        _zono.describe(name)
+    except (ValueError, TypeError):
+        message = f"must be auto, cpu, cuda or cuda:N, not {name!r}"
+        raise typer.BadParameter(message, param_hint="--device") from None
+    return name
+
+
+def parse_numbers(option: str, text: str, *, positive: bool = False) -> list[float]:
+    try:
+        numbers = [float(part) for part in text.split(",")]
+    except ValueError:
+        message = f"must be a number, or several separated by commas, not {text!r}"
+        raise typer.BadParameter(message, param_hint=option) from None
+    if not all(math.isfinite(number) and (number > 0 or not positive) for number in numbers):
+        message = f"must be finite{' and positive' * positive}, not {text}"
+        raise typer.BadParameter(message, param_hint=option)
+    return numbers

@@ -1,0 +1,64 @@
+"""An image between its reader and its writer."""
+
+import contextlib
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyvips
+from numpy.typing import NDArray
+
+from zono.cli.conduct import Failure
+
+# Its warnings are about metadata that we do not use; real faults are errors.
+logging.getLogger("pyvips").setLevel(logging.CRITICAL)
+# Its cache would keep the pixels of every file of a batch.
+pyvips.cache_set_max(0)
+
+FLOAT_BITS = 32
+
+_FORMATS = {
+    ".png": "PNG",
+    ".jpg": "JPEG",
+    ".jpeg": "JPEG",
+    ".tif": "TIFF",
+    ".tiff": "TIFF",
+    ".npy": "NumPy",
+}
+
+
+@dataclass(frozen=True)
+class Picture:
+    pixels: NDArray[np.floating[Any]]
+    """(*spatial, channels), where 0 is black and 1 white. Three spatial axes are a volume."""
+
+    alpha: NDArray[np.floating[Any]] | None = None
+    """(*spatial, 1)"""
+
+    bits: int = FLOAT_BITS
+    """Of a sample in the file: 1, 8 or 16, or `FLOAT_BITS` for floats."""
+
+    channel_axis: int | None = -1
+    """Where a `.npy` file has the channels; None if it has no such axis."""
+
+    profile: bytes | None = None
+    pixels_per_mm: tuple[float, float] | None = None
+
+
+def format_of(path: Path) -> str:
+    if path.suffix.lower() not in _FORMATS:
+        raise Failure(f"{path}: the extension must be one of {', '.join(_FORMATS)}")
+    return _FORMATS[path.suffix.lower()]
+
+
+@contextlib.contextmanager
+def vips_errors(summary: str) -> Iterator[None]:
+    """Raise libvips' errors as a `ValueError` with the first line of their cause."""
+    try:
+        yield
+    except pyvips.Error as error:
+        causes = (error.detail or "").strip().splitlines()
+        raise ValueError(f"{summary} ({causes[0].strip()})" if causes else summary) from None

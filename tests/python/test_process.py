@@ -1,0 +1,192 @@
+"""Threads, fork, Ctrl-C, memory, import and exit."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import zono
+from reference import assert_close
+from zono.lattice import Lattice, gaussian_filter
+
+PRELUDE = """
+import os, sys, time
+import numpy as np
+import zono
+from zono.lattice import Lattice, gaussian_filter
+values, positions = np.random.default_rng(0).normal(size=(2, 20_000, 3))
+"""
+
+
+def run_script(script, prelude=PRELUDE, **variables):
+    """In a new process, which must end well and say nothing."""
+    result = subprocess.run(
+        [sys.executable, "-W", "ignore", "-c", prelude + textwrap.dedent(script)],
+        capture_output=True,
+        text=True,
+        timeout=120,
+        env={**os.environ, **variables},
+    )
+    assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+
+
+def test_importing_loads_nothing_heavy_and_starts_no_thread():
+    run_script(
+        """
+        import os, sys, numpy
+        threads = len(os.listdir("/proc/self/task"))
+        import zono
+        assert len(os.listdir("/proc/self/task")) == threads
+        assert not {"torch", "jax", "cupy", "scipy", "typer", "pyvips"} & set(sys.modules)
+        assert "libcuda" not in open("/proc/self/maps").read()
+        assert zono.lattice and zono.image and zono.get_num_threads() == 3
+        """,
+        prelude="",
+        OMP_NUM_THREADS="3",
+    )
+
+
+@pytest.mark.parametrize(
+    ("n", "error"), [(0, ValueError), (1025, ValueError), (2**70, ValueError), (2.0, TypeError)]
+)
+def test_the_number_of_threads_is_limited(n, error):
+    with pytest.raises(error, match="threads"):
+        zono.set_num_threads(n)
+
+
+def test_threads_may_call_at_once_and_share_a_lattice(device, rng):
+    values, positions = rng.normal(size=(2, 20_000, 3))
+    lattice = Lattice(positions, device=device)
+    expected = lattice.filter(values)
+
+    def work(factor):
+        if factor % 2:
+            return lattice.filter(factor * values) / factor
+        return gaussian_filter(factor * values, positions, device=device) / factor
+
+    with ThreadPoolExecutor(6) as executor:
+        for result in executor.map(work, range(1, 49)):
+            assert_close(result, expected)
+
+
+def test_a_forked_child_computes_with_inherited_objects():
+    run_script("""
+        zono.set_num_threads(4)
+        lattice = Lattice(positions)
+        for turn in range(40):
+            expected = lattice.filter(values)
+            if (child := os.fork()) == 0:
+                results = lattice.filter(values), gaussian_filter(values, positions)
+                os._exit(0 if (np.array(results) == expected).all() else 1)
+            assert os.waitpid(child, 0)[1] == 0
+    """)
+
+
+@pytest.mark.gpu
+def test_a_forked_child_is_told_to_spawn_for_cuda():
+    run_script("""
+        lattice = Lattice(positions, device="cuda")
+        if (child := os.fork()) == 0:
+            try:
+                lattice.filter(values)
+            except zono.DeviceError as error:
+                del lattice
+                zono.empty_cache()
+                gaussian_filter(values, positions)
+                os._exit(0 if "spawn" in str(error) and zono.devices() == ["cpu"] else 1)
+            os._exit(2)
+        assert os.waitpid(child, 0)[1] == 0
+        lattice.filter(values)
+    """)
+
+
+def test_ctrl_c_stops_a_long_call():
+    run_script("""
+        import signal, threading
+        zono.set_num_threads(2)
+        far = np.random.default_rng(0).normal(0, 9, (1_000_000, 16)).astype(np.float32)
+        threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+        start = time.monotonic()
+        try:
+            gaussian_filter(far, far)
+            sys.exit("the call was not interrupted")
+        except KeyboardInterrupt:
+            assert time.monotonic() - start < 1.2
+        assert np.allclose(gaussian_filter(np.ones_like(values), positions), 1)
+    """)
+
+
+def test_exit_with_live_objects_is_silent(device):
+    run_script(f"lattice = sys.keep = Lattice(positions, device={device!r})")
+
+
+def test_an_address_limit_gives_a_memory_error_with_both_sizes():
+    run_script("""
+        import re, resource
+        zono.set_num_threads(2)
+        many = np.zeros((20_000_000, 3), np.float32)
+        mapped = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (mapped + 500_000_000, resource.RLIM_INFINITY))
+        try:
+            gaussian_filter(many, many)
+            sys.exit("nothing was refused")
+        except MemoryError as error:
+            assert re.search("needs .*iB .* only .*iB", str(error)), error
+        assert np.allclose(gaussian_filter(np.ones_like(values), positions), 1)
+    """)
+
+
+def test_repeated_calls_keep_host_memory_level(device):
+    run_script(
+        """
+        def resident():
+            return int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+        bad = values.copy()
+        bad[-1] = np.nan
+        for turn in range(160):
+            before = resident() if turn == 40 else None if turn < 40 else before
+            Lattice(positions).filter(values)
+            try:
+                gaussian_filter(bad, positions)
+            except ValueError:
+                pass
+        assert resident() - before < 16e6
+        """,
+        ZONO_DEVICE=device,
+    )
+
+
+@pytest.mark.gpu
+def test_the_gpu_pool_stays_level_and_can_be_emptied():
+    pytest.importorskip("torch")
+    run_script(
+        """
+        import torch
+
+        def free():
+            return torch.cuda.mem_get_info()[0]
+
+        def work():
+            gaussian_filter(np.tile(values, (50, 1)), np.tile(positions, (50, 1)))
+            try:
+                gaussian_filter(values * np.nan, positions)
+            except ValueError:
+                pass
+
+        free(), work(), zono.empty_cache()
+        empty = free()
+        work(), work()
+        used = free()
+        assert used < empty - 50e6
+        for turn in range(20):
+            work()
+        assert free() == used
+        zono.empty_cache()
+        assert free() == empty
+        """,
+        ZONO_DEVICE="cuda",
+    )

@@ -1,0 +1,62 @@
+#!/usr/bin/env bash
+# Usage: tools/setup.sh PYTHON GROUP
+# Installs what is missing for one dependency group of pyproject.toml: system packages, and the
+# group itself into .venv.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+python=$1
+group=$2
+
+missing=()
+# need PACKAGE COMMAND...: the package is missing if the command fails.
+need() { "${@:2}" >/dev/null 2>&1 || missing+=("$1"); }
+has_header() { printf '#include <%s>\n' "$1" | "${CXX:-c++}" -x c++ -E -; }
+
+case $group in
+  build)
+    need g++ command -v "${CXX:-c++}"
+    need cmake command -v cmake
+    need ninja-build command -v ninja
+    need ccache command -v ccache
+    need libhwy-dev has_header hwy/base.h
+    need libgtest-dev has_header gtest/gtest.h
+    need python3-venv "$python" -c 'import ensurepip'
+    need python3-dev "$python" -c 'import os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")'
+    ;;
+  lint)
+    need clang-format-19 command -v clang-format-19
+    need clang-tidy-19 command -v clang-tidy-19
+    ;;
+esac
+
+if ((${#missing[@]})); then
+  if ! command -v apt-get >/dev/null; then
+    echo "Please install your system's equivalents of these Debian packages: ${missing[*]}" >&2
+    exit 1
+  fi
+  echo "Installing system packages: ${missing[*]}"
+  as_root=()
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq --yes --no-install-recommends "${missing[@]}" >/dev/null
+fi
+
+if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
+  echo "Zono needs Python 3.11 or later: name one with make PYTHON=..." >&2
+  exit 1
+fi
+
+identify='import sys; print(sys.base_prefix, sys.version)'
+if [[ $("$python" -c "$identify") != $(.venv/bin/python -c "$identify" 2>/dev/null) ]]; then
+  echo "Making .venv"
+  "$python" -m venv --clear .venv
+fi
+
+stamp=.venv/installed-$group
+if [[ ! $stamp -nt pyproject.toml ]]; then
+  echo "Installing Python packages for: $group"
+  .venv/bin/python -m pip install --quiet 'pip>=25.1' # The first with dependency groups.
+  .venv/bin/python -m pip install --quiet --group "$group"
+  touch "$stamp"
+fi
