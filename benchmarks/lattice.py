@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 from skimage import data, transform
 
+import tests.python.reference as reference
 import zono
 from benchmarks.harness import Trial, Workload, to_device, to_numpy
-from tests.python import reference
 
 SAMPLE = 300
 

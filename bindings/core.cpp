@@ -1,3 +1,4 @@
+#include <bit>
 #include <cstdint>
 #include <exception>
 #include <memory>
@@ -58,12 +59,12 @@ void bind_core(nb::module_& module) {
   nb::class_<Context>(module, "Context")
       .def(
           "__init__",
-          [](Context* self, const std::string& device, std::uintptr_t stream) {
-            // NOLINTNEXTLINE(performance-no-int-to-ptr): array libraries give streams as integers.
-            new (self)
-                Context{Device(device), reinterpret_cast<void*>(stream), raise_pending_signal};
+          [](Context* self, const std::string& device, std::uintptr_t stream, bool asynchronous) {
+            // Array libraries give streams as integers.
+            new (self) Context{Device(device), std::bit_cast<void*>(stream), raise_pending_signal,
+                               asynchronous};
           },
-          "device"_a, "stream"_a);
+          "device"_a, "stream"_a, "asynchronous"_a);
   nb::class_<Tape>(module, "Tape").def(nb::init<>());
 
   module.def("device_name", [](const std::string& device) { return Device(device).name(); });

@@ -34,6 +34,7 @@ if(ZONO_WITH_CUDA)
   target_sources(zono PRIVATE
     core/cuda_backend.cpp
     core/cuda_device.cpp
+    core/finite_check.cu
     core/strided_copy.cu
     lattice/cuda/blur.cu
     lattice/cuda/gradient.cu

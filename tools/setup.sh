@@ -48,7 +48,7 @@ if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
 fi
 
 identify='import sys; print(sys.base_prefix, sys.version)'
-if [[ $("$python" -c "$identify") != $(.venv/bin/python -c "$identify" 2>/dev/null) ]]; then
+if [[ $("$python" -c "$identify") != "$(.venv/bin/python -c "$identify" 2>/dev/null)" ]]; then
   echo "Making .venv"
   "$python" -m venv --clear .venv
 fi

@@ -18,7 +18,7 @@ ZONO_API void require_room(double bytes);
 /// Copies between the host and the context's device, in either direction, and waits for the copy.
 ZONO_API void transfer(const Context& context, const void* from, void* to, std::size_t bytes);
 
-/// Uninitialised bytes from the pool of a device.
+/// Uninitialised bytes from the pool of a device, usable in the order of the context's stream.
 /// Work of your own that uses them must have finished before they are destroyed.
 class ZONO_API Buffer {
  public:

@@ -30,7 +30,7 @@ class ZONO_API Device {
   int cuda_index_ = -1;
 };
 
-/// Where and how a call runs. Every call has finished its work when it returns.
+/// Where and how a call runs. By default it has finished its work when it returns.
 struct Context {
   /// The device that computes, and on which all views of the call must lie.
   Device device{};
@@ -40,6 +40,11 @@ struct Context {
 
   /// Called on the calling thread about every 50 ms of a long call. Throw from it to stop the call.
   std::function<void()> interrupt{};
+
+  /// For training loops: return once the work is queued on the stream. A forward call still refuses
+  /// bad arguments. What would take waiting for the end is not reported, on any device: a gradient
+  /// that is not finite, or an overflow, flows into the result.
+  bool asynchronous = false;
 };
 
 /// The host, then every GPU that this process can use.

@@ -4,7 +4,8 @@ Functions take NumPy, PyTorch, CuPy or JAX arrays, compute where those live, and
 kind.
 """
 
-from zono import _zono, image, lattice
+from zono import _zono as _zono
+from zono import image, lattice
 from zono._errors import CompileError, ConvergenceError, DeviceError, NotPositiveDefiniteError
 from zono._runtime import devices, empty_cache, get_num_threads, set_num_threads
 

@@ -52,13 +52,19 @@ class Call:
     """Settles the kind, precision and device of one native call from its array arguments.
 
     The arrays have been through `as_array`. The results are of their kind and lie where they do.
-    NumPy arrays may stand beside any other kind. None is passed on as None.
+    NumPy arrays may stand beside any other kind. None is passed on as None. `asynchronous` is
+    that of the native context, for PyTorch's autograd.
     """
 
     returned: Any
 
     def __init__(
-        self, arrays: Mapping[str, Array], device: str | None, least_precision: str | None = None
+        self,
+        arrays: Mapping[str, Array],
+        device: str | None,
+        least_precision: str | None = None,
+        *,
+        asynchronous: bool = False,
     ) -> None:
         self._arrays = arrays
         self._kind: NumpyKind = NUMPY
@@ -71,7 +77,7 @@ class Call:
         self.device = self._choose_device(device)
         self._is_at_home = self.device == self._home
         stream = self._kind.stream(self._like) if self._is_at_home and self._home != "cpu" else 0
-        self._context = _zono.Context(self.device, stream)
+        self._context = _zono.Context(self.device, stream, asynchronous)
 
     def _admit(self, name: str, array: Array) -> None:
         kind = kind_of(array)

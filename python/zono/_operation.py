@@ -3,9 +3,22 @@
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from zono._kinds import Array, Shape, as_array
+
+
+class Tracking(NamedTuple):
+    """How a call stands to autograd."""
+
+    tape: Any
+    """If not None, the native record on which `forward` leaves what `backward` can reuse."""
+
+    asynchronous: bool
+    """As PyTorch's own operators: do not wait for the GPU, and let infinite gradients flow."""
+
+
+UNTRACKED = Tracking(None, False)
 
 
 class Operation(ABC):
@@ -24,12 +37,12 @@ class Operation(ABC):
         """Anything will do for shapes that disagree: native code refuses those."""
 
     @abstractmethod
-    def forward(self, arrays: Sequence[Array], tape: Any) -> Array:
-        """Compute the result. If a native tape is given, record on it what `backward` can reuse."""
+    def forward(self, arrays: Sequence[Array], tracking: Tracking) -> Array:
+        """Compute the result."""
 
     @abstractmethod
     def backward(
-        self, grad: Array, arrays: Sequence[Array], shapes: list[Shape | None], tape: Any
+        self, grad: Array, arrays: Sequence[Array], shapes: list[Shape | None], tracking: Tracking
     ) -> list[Array]:
         """Return the gradient of each array whose shape is given, and None for the others."""
 
@@ -54,4 +67,4 @@ class Operation(ABC):
                     from zono import _torch
 
                     return _torch.apply(self, values, value)
-        return self.forward(self.as_arrays(values), None)
+        return self.forward(self.as_arrays(values), UNTRACKED)

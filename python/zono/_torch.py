@@ -15,8 +15,9 @@ import torch
 from zono import _zono
 from zono._call import common_precision
 from zono._kinds import Array, Shape, precision_of
-from zono._operation import Operation
+from zono._operation import Operation, Tracking
 
+_WITHOUT_TAPE = Tracking(None, asynchronous=True)
 _SCHEMA_TYPES: dict[Any, str] = {
     bool: "bool",
     str: "str",
@@ -78,14 +79,14 @@ class _Record:
 
     def __init__(self, operation: Operation) -> None:
         self.operation = operation
-        self.tape = _zono.Tape()
+        self.tracking = Tracking(_zono.Tape(), asynchronous=True)
 
 
 class _Forward(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(*arguments: Any) -> Array:
         record, *tensors = arguments
-        return record.operation.forward(tensors, record.tape)
+        return record.operation.forward(tensors, record.tracking)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Array) -> None:
@@ -99,7 +100,7 @@ class _Forward(torch.autograd.Function):  # type: ignore[misc]
         pull_back = _Backward.apply if torch.is_grad_enabled() else _Backward.forward
         gradients = pull_back(ctx.record, shapes, grad, *tensors)
         # The graph often outlives this pass, and a second one can build the lattice again.
-        ctx.record.tape = None
+        ctx.record.tracking = _WITHOUT_TAPE
         return None, *gradients
 
 
@@ -113,7 +114,7 @@ class _Backward(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(*arguments: Any) -> tuple[Array, ...]:
         record, shapes, grad, *tensors = arguments
-        return tuple(record.operation.backward(grad, tensors, shapes, record.tape))
+        return tuple(record.operation.backward(grad, tensors, shapes, record.tracking))
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
@@ -141,7 +142,7 @@ def _register(kind: type[Operation]) -> None:
     def forward(*arguments: Any) -> Array:
         operation, tensors = split(arguments)
         with torch.no_grad():
-            return operation.forward(tensors, None)
+            return operation.forward(tensors, _WITHOUT_TAPE)
 
     def fake_forward(*arguments: Any) -> Array:
         operation, tensors = split(arguments)
@@ -150,7 +151,7 @@ def _register(kind: type[Operation]) -> None:
     def backward(grad: Array, wanted: list[bool], *arguments: Any) -> list[Array]:
         operation, tensors = split(arguments)
         with torch.no_grad():
-            gradients = operation.backward(grad, tensors, _shapes(tensors, wanted), None)
+            gradients = operation.backward(grad, tensors, _shapes(tensors, wanted), _WITHOUT_TAPE)
         return [gradient for gradient in gradients if gradient is not None]
 
     def fake_backward(grad: Array, wanted: list[bool], *arguments: Any) -> list[Array]:

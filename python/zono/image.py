@@ -8,7 +8,7 @@ from zono import _zono
 from zono._arguments import integer, numbers
 from zono._call import Call, device_name
 from zono._kinds import Array, Shape
-from zono._operation import Operation
+from zono._operation import Operation, Tracking
 
 __all__ = ["bilateral"]
 
@@ -87,16 +87,18 @@ class _Bilateral(Operation):
     def result_shape(self, *arrays: Array) -> Shape:
         return tuple(arrays[0].shape)
 
-    def forward(self, arrays: Sequence[Array], tape: Any) -> Array:
-        call = Call(self.named(arrays), self.device)
+    def forward(self, arrays: Sequence[Array], tracking: Tracking) -> Array:
+        call = Call(self.named(arrays), self.device, asynchronous=tracking.asynchronous)
         shape = self.result_shape(*arrays)
-        return call.run(_zono.bilateral, [shape], self._settings(arrays[0]), tape)[0]
+        return call.run(_zono.bilateral, [shape], self._settings(arrays[0]), tracking.tape)[0]
 
     def backward(
-        self, grad: Array, arrays: Sequence[Array], shapes: list[Shape | None], tape: Any
+        self, grad: Array, arrays: Sequence[Array], shapes: list[Shape | None], tracking: Tracking
     ) -> list[Array]:
-        call = Call({"grad": grad, **self.named(arrays)}, self.device)
-        return call.run(_zono.bilateral_backward, shapes, self._settings(arrays[0]), tape)
+        call = Call(
+            {"grad": grad, **self.named(arrays)}, self.device, asynchronous=tracking.asynchronous
+        )
+        return call.run(_zono.bilateral_backward, shapes, self._settings(arrays[0]), tracking.tape)
 
     def _settings(self, image: Array) -> Any:
         channel_axis = -1 if self.guess_channel_axis and image.ndim != 2 else self.channel_axis

@@ -13,7 +13,7 @@ from zono import _zono
 from zono._arguments import choice, flag
 from zono._call import Call, device_name
 from zono._kinds import Array, Shape, as_array, kind_of, refuse_gradient
-from zono._operation import Operation
+from zono._operation import UNTRACKED, Operation, Tracking
 
 __all__ = ["Lattice", "gaussian_filter", "gaussian_filter_backward"]
 
@@ -74,7 +74,7 @@ def gaussian_filter_backward(
     arrays = operation.as_arrays([values, positions, queries])
     shapes = [None if array is None else tuple(array.shape) for array in arrays]
     d_values, d_positions, d_queries = operation.backward(
-        as_array("grad", grad), arrays, shapes, None
+        as_array("grad", grad), arrays, shapes, UNTRACKED
     )
     return d_values, d_positions, d_queries
 
@@ -191,16 +191,20 @@ class GaussianFilter(Operation):
         values, positions, queries = arrays
         return _filtered_shape(values, queries, positions)
 
-    def forward(self, arrays: Sequence[Array], tape: Any) -> Array:
-        call = Call(self.named(arrays), self.device)
+    def forward(self, arrays: Sequence[Array], tracking: Tracking) -> Array:
+        call = Call(self.named(arrays), self.device, asynchronous=tracking.asynchronous)
         shape = self.result_shape(*arrays)
-        return call.run(_zono.gaussian_filter, [shape], self.normalize, self.scale, tape)[0]
+        return call.run(_zono.gaussian_filter, [shape], self.normalize, self.scale, tracking.tape)[
+            0
+        ]
 
     def backward(
-        self, grad: Array, arrays: Sequence[Array], shapes: list[Shape | None], tape: Any
+        self, grad: Array, arrays: Sequence[Array], shapes: list[Shape | None], tracking: Tracking
     ) -> list[Array]:
-        call = Call({"grad": grad, **self.named(arrays)}, self.device)
-        options = (self.normalize, self.scale, self.gaussian_gradient, tape)
+        call = Call(
+            {"grad": grad, **self.named(arrays)}, self.device, asynchronous=tracking.asynchronous
+        )
+        options = (self.normalize, self.scale, self.gaussian_gradient, tracking.tape)
         return call.run(_zono.gaussian_filter_backward, shapes, *options)
 
 
@@ -216,16 +220,18 @@ class _LatticeFilter(Operation):
         values, queries = arrays
         return _filtered_shape(values, queries, *self.lattice._points.values())
 
-    def forward(self, arrays: Sequence[Array], tape: Any) -> Array:
-        call, native = self._prepare(self.named(arrays))
+    def forward(self, arrays: Sequence[Array], tracking: Tracking) -> Array:
+        call, native = self._prepare(self.named(arrays), tracking)
         return call.run(native.filter, [self.result_shape(*arrays)], self.normalize)[0]
 
     def backward(
-        self, grad: Array, arrays: Sequence[Array], shapes: list[Shape | None], tape: Any
+        self, grad: Array, arrays: Sequence[Array], shapes: list[Shape | None], tracking: Tracking
     ) -> list[Array]:
-        call, native = self._prepare({"grad": grad, "queries": arrays[1]})
+        call, native = self._prepare({"grad": grad, "queries": arrays[1]}, tracking)
         return [*call.run(native.filter_backward, shapes[:1], self.normalize), None]
 
-    def _prepare(self, arrays: dict[str, Array]) -> tuple[Call, Any]:
-        call = Call(arrays, self.lattice.device, self.lattice._precision)
+    def _prepare(self, arrays: dict[str, Array], tracking: Tracking) -> tuple[Call, Any]:
+        call = Call(
+            arrays, self.lattice.device, self.lattice._precision, asynchronous=tracking.asynchronous
+        )
         return call, self.lattice._native_for(call.precision, arrays["queries"])

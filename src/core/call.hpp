@@ -10,6 +10,7 @@
 
 #include "core/check.hpp"
 #include "core/dispatch.hpp"
+#include "core/finite_check.hpp"
 #include "core/shape.hpp"
 #include "core/strided_copy.hpp"
 #include "core/text.hpp"
@@ -76,11 +77,22 @@ class Call {
     }
   }
 
+  /// An asynchronous call does not wait for the kernels that read `input`, so it checks beforehand.
+  template <Real T>
+  void check_early(const Input<T>& input, index_t count) const {
+    if (backend_.context().asynchronous) {
+      run(backend_, FiniteCheck<T>{input, count});
+      raise_failure();
+    }
+  }
+
   void finish() const {
     for (const auto& deliver : deliveries_) {
       deliver();
     }
-    raise_failure();
+    if (!backend_.context().asynchronous) {
+      raise_failure();
+    }
   }
 
  private:
@@ -124,7 +136,7 @@ class Call {
 };
 
 /// The frame of every public function: calls `body(call)` on the context's device, delivers the
-/// outputs, waits, and throws if a check failed.
+/// outputs, and throws if a check failed.
 template <class Body>
 void run_call(const Context& context, const Body& body) {
   dispatch(context, [&]<class AnyBackend>(const AnyBackend& backend) {

@@ -26,6 +26,7 @@ CudaBackend::CudaBackend(const Context& context)
   check(cudaGetDevice(&callers_device_), "starting CUDA");
   check(cudaSetDevice(context.device.cuda_index()), "starting CUDA");
   device_ = &CudaDevice::of(context.device);
+  device_->catch_up(stream_of(*this), caught_up_);
   call_in_progress = this;
 }
 
@@ -47,6 +48,8 @@ int CudaBackend::multiprocessors() const { return device_->multiprocessors(); }
 void CudaBackend::check_launch(const char* name) { check(cudaGetLastError(), name); }
 
 void CudaBackend::wait() const { check(cudaStreamSynchronize(stream_of(*this)), "a CUDA kernel"); }
+
+void CudaBackend::leave_running() const { device_->leave_running(stream_of(*this)); }
 
 void CudaBackend::zero(void* data, std::size_t bytes) const {
   if (bytes > 0) {
@@ -86,6 +89,7 @@ Block CudaBackend::acquire(std::size_t bytes) const {
                                   " on ", context().device.name(), ", which has ",
                                   format_bytes(static_cast<double>(free)), " free"));
   }
+  device_->catch_up(stream_of(*this), caught_up_);
   return block;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 
 #include "core/backend.hpp"
@@ -28,6 +29,9 @@ class CudaBackend : public Backend {
   /// Returns when the stream has finished its work.
   void wait() const;
 
+  /// Instead of waiting: orders later calls, on any stream, after this one.
+  void leave_running() const;
+
   // These are queued on the stream.
   void zero(void* data, std::size_t bytes) const;
   void copy(const void* from, void* to, std::size_t bytes) const;
@@ -35,8 +39,8 @@ class CudaBackend : public Backend {
   /// Throws `MemoryError` if the GPU has no room.
   static Block acquire(const Context& context, std::size_t bytes);
 
-  /// Inside a call, kernels may still be using the block, so only that call's stream can have it
-  /// until the call has waited. Outside, it is idle: calls finish their work before they return.
+  /// Inside a call, kernels may still be using the block, so only that call can have it until it
+  /// ends.
   static void release(Device device, Block block) noexcept;
 
   /// Throws `std::invalid_argument` unless kernels can reach `data`. An illegal address would ruin
@@ -49,6 +53,7 @@ class CudaBackend : public Backend {
 
   CudaDevice* device_ = nullptr;
   mutable IdleBlocks freed_;
+  mutable std::uint64_t caught_up_ = 0;
   int callers_device_ = 0;
   int exceptions_at_start_;
   const CudaBackend* outer_call_;

@@ -89,6 +89,8 @@ CudaDevice::CudaDevice(int index) : index_(index) {
         "starting CUDA");
   check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "creating a stream");
 
+  check(cudaEventCreateWithFlags(&left_running_, cudaEventDisableTiming), "creating an event");
+
   cudaMemPoolProps properties{};
   properties.allocType = cudaMemAllocationTypePinned;
   properties.location = {.type = cudaMemLocationTypeDevice, .id = index};
@@ -130,10 +132,26 @@ void CudaDevice::dispose(Block block) const noexcept {
     return;
   }
   cudaSetDevice(index_);
+  cudaStreamWaitEvent(stream_, left_running_);
   cudaFreeAsync(block.data, stream_);
   cudaStreamSynchronize(stream_);  // Only then does the pool shrink to its threshold.
   if (callers_device != index_) {
     cudaSetDevice(callers_device);
+  }
+}
+
+void CudaDevice::leave_running(cudaStream_t stream) {
+  // One event stands for all such work, so each recording follows the last.
+  const std::scoped_lock lock(mutex_);
+  check(cudaStreamWaitEvent(stream, left_running_), "ordering streams");
+  check(cudaEventRecord(left_running_, stream), "ordering streams");
+  ++calls_left_running_;
+}
+
+void CudaDevice::catch_up(cudaStream_t stream, std::uint64_t& seen) const {
+  if (const std::uint64_t calls = calls_left_running_; calls != seen) {
+    check(cudaStreamWaitEvent(stream, left_running_), "ordering streams");
+    seen = calls;
   }
 }
 

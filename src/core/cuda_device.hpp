@@ -2,7 +2,9 @@
 
 #include <cuda_runtime_api.h>
 
+#include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <mutex>
 
 #include "core/idle_blocks.hpp"
@@ -21,7 +23,7 @@ bool forked_after_cuda_started();
 void require_present(Device device);
 
 /// What the process keeps for a GPU that it has used: a memory pool of its own, since the device's
-/// default one belongs to everybody, and blocks from it that no stream is using.
+/// default one belongs to everybody, and idle blocks from it.
 class CudaDevice {
  public:
   /// The GPU must be current the first time. The object is never destroyed, so exit leaves CUDA
@@ -33,12 +35,17 @@ class CudaDevice {
   /// The most that a list of idle blocks should hold.
   std::size_t idle_limit() const { return memory_ / 8; }
 
-  /// A block that any stream may use, or an empty one if the GPU has no room. The GPU must be
-  /// current.
+  /// An empty block if the GPU has no room. The GPU must be current. Call `catch_up` before use.
   Block acquire(std::size_t bytes);
 
-  /// For a block that no stream is using.
+  /// For a block that only work which was left running may still use.
   void release(Block block) noexcept;
+
+  /// Notes that the stream has work of a call that is about to return.
+  void leave_running(cudaStream_t stream);
+
+  /// Orders the stream after all work that was left running. `seen` remembers how far, from 0.
+  void catch_up(cudaStream_t stream, std::uint64_t& seen) const;
 
   /// Gives all idle memory back to the driver.
   void trim();
@@ -52,6 +59,8 @@ class CudaDevice {
   std::size_t memory_ = 0;
   cudaMemPool_t pool_ = nullptr;
   cudaStream_t stream_ = nullptr;
+  cudaEvent_t left_running_ = nullptr;
+  std::atomic<std::uint64_t> calls_left_running_{0};
   std::mutex mutex_;
   IdleBlocks idle_;
 };

@@ -11,7 +11,7 @@ namespace zono {
   throw DeviceError(device.name() + " is not available: this build of Zono has no CUDA back end");
 }
 
-/// Calls `body(backend)` with the back end of the context's device, and waits for its work.
+/// Calls `body(backend)` with the back end of the context's device.
 template <class Body>
 void dispatch(const Context& context, const Body& body) {
   if (!context.device.is_cuda()) {
@@ -21,7 +21,7 @@ void dispatch(const Context& context, const Body& body) {
 #ifdef ZONO_WITH_CUDA
   const CudaBackend gpu(context);
   body(gpu);
-  gpu.wait();
+  context.asynchronous ? gpu.leave_running() : gpu.wait();
 #else
   throw_built_without_cuda(context.device);
 #endif

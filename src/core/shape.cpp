@@ -88,9 +88,10 @@ Shape Layout::arranged_shape() const {
 
 Shape Layout::argument_index(index_t offset, int argument_rank) const {
   Shape index(shape.size());
-  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-    index[*axis] = offset % shape[*axis];
-    offset /= shape[*axis];
+  for (std::size_t place = order.size(); place > 0; --place) {
+    const int axis = order[place - 1];
+    index[axis] = offset % shape[axis];
+    offset /= shape[axis];
   }
   return {index.end() - argument_rank, index.end()};
 }

@@ -8,6 +8,8 @@
 
 #include "zono/types.hpp"
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the name of a template cannot be put in parentheses.
+
 /// After the definition, inside HWY_NAMESPACE.
 #define ZONO_INSTANTIATE_VECTORISED(name)     \
   constexpr auto& name##_float = name<float>; \
@@ -25,3 +27,5 @@
       HWY_DYNAMIC_DISPATCH(name##_double)(std::forward<Arguments>(arguments)...); \
     }                                                                             \
   }
+
+// NOLINTEND(bugprone-macro-parentheses)

@@ -128,6 +128,7 @@ Structure<T> build(const Call<AnyBackend>& call, const Points<T>& sources,
   Located<T> located = support ? fit_and_locate(call, sources, *support, geometry)
                                : fit_and_locate(call, sources, geometry);
   lattice.sources = build_graph(call.backend(), std::move(located), lattice.graph);
+  lattice.points = sources.count;
   return lattice;
 }
 

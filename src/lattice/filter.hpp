@@ -110,6 +110,7 @@ Field<T> apply(Call<AnyBackend>& call, const Structure<T>& lattice, const Filter
   if (filter.queries) {
     queries = find_corners(backend, lattice.graph, *filter.queries);
   }
+  call.check_early(filter.values, lattice.points * filter.channels);
   Field<T> blurred =
       spread(backend, lattice.graph, lattice.sources, filter.signal(), Order::kForward);
   const Readout<T> readout{.out = out,

@@ -137,7 +137,7 @@ struct Geometry {
       const int turns = (rank >= corners() ? 1 : 0) - (rank < 0 ? 1 : 0);
       simplex.rank[i] = rank - turns * corners();
       simplex.base[i] -= turns;
-      simplex.offset[i] += turns > 0 ? 1.0 : (turns < 0 ? -1.0 : 0.0);
+      simplex.offset[i] += turns;
     });
   }
 };

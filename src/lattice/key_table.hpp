@@ -179,7 +179,7 @@ class KeyTable {
   }
 
   ZONO_INLINE static std::uint32_t least(const Four& numbers) {
-    return std::min(std::min(numbers[0], numbers[1]), std::min(numbers[2], numbers[3]));
+    return std::min({numbers[0], numbers[1], numbers[2], numbers[3]});
   }
 
   ZONO_INLINE std::uint32_t home(std::uint64_t hash) const { return (hash >> 32) * size_ >> 32; }

@@ -151,7 +151,7 @@ void Lattice<T>::filter_backward(const Context& context, const AnyView<const T>&
     const Filter<T> filter = read_filter(call, shapes, state_->positions.back(), options);
     const Pullback<T> pullback{.grad = call.input("grad", grad, shapes.result()),
                                .d_values = call.output("d_values", d_values, shapes.values())};
-    const Points<T> sources{.features = {}, .count = product(without_last(state_->positions, 1))};
+    const Points<T> sources{.features = {}, .count = state_->structure.points};
     Backward(call, state_->structure, sources, filter, pullback).run();
   });
 }

@@ -108,6 +108,7 @@ template <Real T>
 struct Structure {
   Graph graph;
   Corners<T> sources;
+  index_t points = 0;
 };
 
 }  // namespace zono::lattice

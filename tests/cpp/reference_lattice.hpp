@@ -29,7 +29,7 @@ inline std::vector<Corner> corners_of(std::span<const double> position) {
   const auto offset = [&](int i) { return y[i] - static_cast<double>(z[i]); };
   std::vector<int> order(size);
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), offset);
+  std::ranges::sort(order, {}, [&](int i) { return std::pair(-offset(i), i); });
 
   const long sum = std::accumulate(z.begin(), z.end(), 0L);
   std::vector<long> rank(size);

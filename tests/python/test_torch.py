@@ -6,7 +6,7 @@ import pytest
 from reference import Reference, assert_close, pixel_positions
 from zono.compat.mxnet import Permutohedral
 from zono.image import bilateral
-from zono.lattice import Lattice, gaussian_filter
+from zono.lattice import Lattice, gaussian_filter, gaussian_filter_backward
 
 torch = pytest.importorskip("torch")
 
@@ -105,6 +105,42 @@ def test_what_gets_no_gradient_refuses_to_lose_one(leaf):
         bilateral(leaf(4, 4), leaf().abs(), 1)
     with torch.no_grad():
         assert not Lattice(positions).filter(leaf(5, 1)).requires_grad
+
+
+def test_autograd_refuses_bad_arguments_but_lets_infinite_gradients_flow(leaf):
+    """Loss scaling in mixed precision looks for gradients that have overflowed."""
+    values, positions = leaf(300, 5), leaf(300, 2)
+    result = gaussian_filter(values, positions)
+    result.backward(torch.full_like(result, torch.inf))
+    assert not values.grad.isfinite().any()
+
+    bad = values.detach().clone()
+    bad[299, 4] = bad[170, 3] = torch.nan
+    with pytest.raises(ValueError, match=r"values\[170, 3\] is nan"):
+        gaussian_filter(bad, positions)
+    with pytest.raises(ValueError, match=r"queries\[170, 0\] is nan"):
+        gaussian_filter(values, positions, queries=bad[:, 3:])
+    with pytest.raises(ValueError, match=r"values\[170, 3\] is nan"):
+        Lattice(positions.detach()).filter(bad.requires_grad_())
+
+
+@pytest.mark.gpu
+def test_work_that_autograd_left_running_keeps_its_memory(rng):
+    values, positions, grad = (
+        torch.tensor(a, device="cuda") for a in rng.normal(size=(3, 9000, 3))
+    )
+    expected = gaussian_filter_backward(grad, values, positions)[0]
+    first, second = torch.cuda.Stream(), torch.cuda.Stream()
+    leaf = values.clone().requires_grad_()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(first):
+        result = gaussian_filter(leaf, positions)
+        torch.cuda._sleep(200_000_000)
+        (found,) = torch.autograd.grad(result, leaf, grad)
+    with torch.cuda.stream(second):
+        gaussian_filter(grad, positions.flip(0))
+    torch.cuda.synchronize()
+    torch.testing.assert_close(found, expected)
 
 
 def test_lazily_negated_and_sparse_tensors(leaf):

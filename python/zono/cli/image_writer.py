@@ -73,9 +73,9 @@ def _choose_bits(wanted: int, samples: NDArray[Any], path: Path) -> int:
 def _quantized(samples: NDArray[Any], bits: int) -> NDArray[Any]:
     if bits == FLOAT_BITS:
         return samples.astype(np.float32, copy=False)
-    dtype = np.dtype(np.uint16 if bits == 16 else np.uint8)
+    dtype = np.uint16 if bits == 16 else np.uint8
     levels = samples.clip(0, 1)
-    levels *= np.iinfo(dtype).max
+    levels *= 65535 if bits == 16 else 255
     rounded: NDArray[Any] = np.rint(levels, out=levels).astype(dtype)
     return rounded
 

@@ -3,14 +3,26 @@
 #include <algorithm>
 #include <bit>
 
-#include "lattice/key_table.hpp"
-
 namespace zono::lattice {
 
 TileMerger::TileMerger(const Geometry& geometry, int entries)
     : geometry_(geometry),
       table_(std::bit_ceil(static_cast<unsigned>(entries + entries / 4))),
       keys_(std::make_unique_for_overwrite<std::uint64_t[]>(index_t{entries} * geometry.words)) {}
+
+template <class Words>
+int TileMerger::number_of(Words words, const Key<Words>& key) {
+  const std::size_t mask = table_.size() - 1;
+  std::size_t cell = hash_key(words, key) >> 40 & mask;
+  while (table_[cell] != 0 && !holds_key(words, keys_.get(), table_[cell] - 1, key)) {
+    cell = (cell + 1) & mask;
+  }
+  if (table_[cell] == 0) {
+    words.each([&](int word) { keys_[count_ * words() + word] = key[word]; });
+    table_[cell] = ++count_;
+  }
+  return table_[cell] - 1;
+}
 
 template <class Words>
 void TileMerger::add(Words words, const GroupSimplices& simplices, int size,
@@ -27,28 +39,33 @@ void TileMerger::add(Words words, const GroupSimplices& simplices, int size,
     });
   }
 
-  // Local copies, because the stores below could otherwise be to the members.
-  std::uint16_t* const table = table_.data();
-  std::uint64_t* const keys = keys_.get();
-  const std::size_t mask = table_.size() - 1;
-  index_t count = count_;
+  // Neighbouring points often share a corner. Runs of equal keys are found without a branch, which
+  // would be mispredicted, and only one key of each goes to the table.
+  std::array<Key<Words>, kGroup * kMaxCorners> run_keys;
+  PerAxis<std::uint16_t> run_of;
+  int runs = 0;
   for (int k = 0; k <= dimension; ++k) {
+    Key<Words> previous{~std::uint64_t{0}};
     for (int lane = 0; lane < size; ++lane) {
       const Key<Words> key = simplices.is_near[lane] ? corner[lane] : Key<Words>{kNowhere};
-      std::size_t cell = hash_key(words, key) >> 40 & mask;
-      while (table[cell] != 0 && !holds_key(words, keys, table[cell] - 1, key)) {
-        cell = (cell + 1) & mask;
-      }
-      if (table[cell] == 0) {
-        words.each([&](int word) { keys[count * words() + word] = key[word]; });
-        table[cell] = ++count;
-      }
-      locals[k * kGroup + lane] = table[cell] - 1;
+      run_keys[runs] = key;
+      runs += holds_key(words, previous.data(), 0, key) ? 0 : 1;
+      run_of[k][lane] = runs - 1;
+      previous = key;
       const int axis = simplices.axis_of_rank[dimension - k][lane];
       words.each([&](int word) { corner[lane][word] -= geometry_.unit[word][axis]; });
     }
   }
-  count_ = static_cast<int>(count);
+
+  std::array<std::uint16_t, kGroup * kMaxCorners> numbers;
+  for (int run = 0; run < runs; ++run) {
+    numbers[run] = number_of(words, run_keys[run]);
+  }
+  for (int k = 0; k <= dimension; ++k) {
+    for (int lane = 0; lane < size; ++lane) {
+      locals[k * kGroup + lane] = numbers[run_of[k][lane]];
+    }
+  }
 }
 
 void TileMerger::add(const GroupSimplices& simplices, int size, std::uint16_t* locals) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "lattice/geometry.hpp"
+#include "lattice/key_table.hpp"
 #include "lattice/tiling.hpp"
 
 namespace zono::lattice {
@@ -36,6 +37,9 @@ class TileMerger {
  private:
   template <class Words>
   void add(Words words, const GroupSimplices& simplices, int size, std::uint16_t* locals);
+
+  template <class Words>
+  int number_of(Words words, const Key<Words>& key);
 
   const Geometry& geometry_;
   std::vector<std::uint16_t> table_;  ///< A key's number plus one, or 0.

@@ -1,0 +1,74 @@
+"""Makes the tables and the chart of docs/performance.md from the benchmarks' JSON."""
+
+import argparse
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+
+DOCS = Path(__file__).parent.parent / "docs"
+
+
+def best_peer(result: dict[str, Any]) -> dict[str, Any] | None:
+    return min(result["peers"], key=lambda peer: peer["ms"], default=None)
+
+
+def table(results: list[dict[str, Any]]) -> str:
+    columns = {"Zono": "ms", "Target": "target_ms", "Floor": "floor_ms", "Memory (MB)": "memory_mb"}
+    columns = {title: key for title, key in columns.items() if key in results[0]}
+    rows = [
+        ["Workload", *columns, "Best peer", "RMS error"],
+        ["---", *["---:"] * (len(columns) + 2)],
+    ]
+    for result in results:
+        peer, error = best_peer(result), result["accuracy"].get("rms_error")
+        rows.append(
+            [
+                result["workload"],
+                *[f"{result[key]:.3g}" for key in columns.values()],
+                f"{peer['ms']:.3g} ({peer['name']}{', quoted' * peer['quoted']})" if peer else "",
+                f"{error:.2g}" if error else "",
+            ]
+        )
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def draw_chart(results: list[dict[str, Any]], title: str, path: Path) -> None:
+    figure = Figure(figsize=(8, 1 + 0.5 * len(results)), layout="constrained")
+    axes = figure.subplots()
+    for row, result in enumerate(results):
+        bars = [(result["ms"], "Zono", "tab:blue")]
+        if peer := best_peer(result):
+            bars.append((peer["ms"], peer["name"] + " (quoted)" * peer["quoted"], "silver"))
+        for place, (ms, name, colour) in enumerate(bars):
+            bar = axes.barh(row + 0.4 * place - 0.2, ms, 0.38, color=colour)
+            axes.bar_label(bar, [f"{ms:.3g}  {name}"], padding=3, fontsize=8)
+    axes.set_yticks(range(len(results)), [result["workload"] for result in results])
+    axes.invert_yaxis()
+    axes.margins(x=0.25)
+    axes.set(xlabel="milliseconds a call", title=title)
+    figure.savefig(path, dpi=110)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.report", description=__doc__)
+    parser.add_argument("json", type=Path, nargs="?", default=DOCS / "performance.json")
+    report = json.loads(parser.parse_args().json.read_text())
+
+    sections = []
+    for device, description in report["devices"].items():
+        results = [result for result in report["results"] if result["device"] == device]
+        sections.append(f"### {description}\n\n{table(results)}\n")
+        if device != "cpu":
+            draw_chart(results, description.split(",")[0], DOCS / "performance.png")
+    page = DOCS / "performance.md"
+    tables = "\n".join(["<!-- tables -->", *sections, "<!-- end of tables -->"])
+    page.write_text(
+        re.sub(r"(?s)<!-- tables -->.*<!-- end of tables -->", tables, page.read_text())
+    )
+
+
+if __name__ == "__main__":
+    main()
