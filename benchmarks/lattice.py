@@ -57,8 +57,8 @@ def photograph(sigmas: tuple[int, int], most_error: float, as_image: bool, devic
     )
 
 
-def gradients(position_gradient: str, device: str) -> Trial:
-    """Forward and backward through PyTorch's autograd."""
+def gradients(position_gradient: str, by_autograd: bool, device: str) -> Trial:
+    """Forward and backward. Without autograd's record, each of the two builds the lattice."""
     import torch
 
     side, channels = 512, 21
@@ -66,12 +66,18 @@ def gradients(position_gradient: str, device: str) -> Trial:
     values = rng.random((side * side, channels)).astype(np.float32)
     grad = rng.standard_normal((side * side, channels)).astype(np.float32)
     positions = reference.pixel_positions(photo(side, side), 8, 16).astype(np.float32)
-    leaves = [torch.tensor(a, device=device, requires_grad=True) for a in (values, positions)]
+    leaves = [
+        torch.tensor(a, device=device, requires_grad=by_autograd) for a in (values, positions)
+    ]
     grad_tensor = torch.tensor(grad, device=device)
 
     def run() -> Any:
         out = zono.lattice.gaussian_filter(*leaves, position_gradient=position_gradient)
-        return torch.autograd.grad(out, leaves, grad_tensor)
+        if by_autograd:
+            return torch.autograd.grad(out, leaves, grad_tensor)
+        return zono.lattice.gaussian_filter_backward(
+            grad_tensor, *leaves, position_gradient=position_gradient
+        )[:2]
 
     def corner(array: Any, size: int) -> Any:
         return array.reshape(side, side, -1)[:size, :size].reshape(size * size, -1)
@@ -105,28 +111,26 @@ def patches(device: str) -> Trial:
 
 _COARSE = functools.partial(photograph, (16, 32), 1.2)
 _FINE = functools.partial(photograph, (4, 8), 0.5)
-_COARSE_PEERS = {"MXNet": 2.64, "MONAI": 5.12, "Monteiro": 3.33}
-_FINE_PEERS = {"MXNet": 4.12, "MONAI": 6.63, "Monteiro": 6.24}
-_PATCH_PEERS = {"MXNet": 14.2, "MONAI": 15.8, "Monteiro": 16.3}
+_EXACT = functools.partial(gradients, "exact")
+_GAUSSIAN = functools.partial(gradients, "gaussian")
+
+_PEERS = {
+    "A": {"MXNet": 2.64, "MONAI": 5.12, "Monteiro": 3.33},
+    "B": {"MXNet": 4.12, "MONAI": 6.63, "Monteiro": 6.24},
+    "D": {"MXNet": 15.6},
+    "F": {"MXNet": 14.2, "MONAI": 15.8, "Monteiro": 16.3},
+}
 
 WORKLOADS = [
-    Workload("lattice A, coarse", functools.partial(_COARSE, False), 0.30, 0.031, _COARSE_PEERS),
-    Workload("lattice B, fine", functools.partial(_FINE, False), 1.0, 0.031, _FINE_PEERS),
-    Workload("bilateral A, coarse", functools.partial(_COARSE, True), 0.30, 0.017, _COARSE_PEERS),
-    Workload("bilateral B, fine", functools.partial(_FINE, True), 1.0, 0.017, _FINE_PEERS),
+    Workload("A: coarse", functools.partial(_COARSE, False), 0.30, 0.031, _PEERS["A"]),
+    Workload("A: coarse, bilateral", functools.partial(_COARSE, True), 0.30, 0.017, _PEERS["A"]),
+    Workload("B: fine", functools.partial(_FINE, False), 1.0, 0.031, _PEERS["B"]),
+    Workload("B: fine, bilateral", functools.partial(_FINE, True), 1.0, 0.017, _PEERS["B"]),
+    Workload("C: exact, autograd", functools.partial(_EXACT, True), 0.55, 0.033, _PEERS["D"]),
+    Workload("C: exact, two calls", functools.partial(_EXACT, False), 0.55, 0.033, _PEERS["D"]),
+    Workload("D: Gaussian, autograd", functools.partial(_GAUSSIAN, True), 1.6, 0.033, _PEERS["D"]),
     Workload(
-        "lattice C, exact gradients",
-        functools.partial(gradients, "exact"),
-        0.55,
-        0.033,
-        {"MXNet": 15.6},
+        "D: Gaussian, two calls", functools.partial(_GAUSSIAN, False), 1.6, 0.033, _PEERS["D"]
     ),
-    Workload(
-        "lattice D, Gaussian gradients",
-        functools.partial(gradients, "gaussian"),
-        1.6,
-        0.033,
-        {"MXNet": 15.6},
-    ),
-    Workload("lattice F, patches", patches, 2.8, 0.006, _PATCH_PEERS),
+    Workload("F: patches", patches, 2.8, 0.006, _PEERS["F"]),
 ]

@@ -6,13 +6,19 @@ namespace {
 using lattice::Lattice;
 
 template <Real T>
+lattice::Options<T> options_of(const Context& context, const MaybeInput<T>& queries, bool normalize,
+                               std::optional<double> scale = {}, bool gaussian = false) {
+  using enum lattice::PositionGradient;
+  return {normalize, view(context, queries), scale, gaussian ? kGaussian : kExact};
+}
+
+template <Real T>
 void filter(const Context& context, const Input<T>& values, const Input<T>& positions,
             const MaybeInput<T>& queries, const Output<T>& out, bool normalize,
-            std::optional<double> scale, Tape* tape) {
+            std::optional<double> scale, bool gaussian, Tape* tape) {
   lattice::gaussian_filter<T>(
       context, view(context, values), view(context, positions), view(context, out),
-      {.normalize = normalize, .queries = view(context, queries), .scale = scale},
-      to_fill<T>(tape));
+      options_of<T>(context, queries, normalize, scale, gaussian), to_fill<T>(tape));
 }
 
 template <Real T>
@@ -21,15 +27,10 @@ void filter_backward(const Context& context, const Input<T>& grad, const Input<T
                      const MaybeOutput<T>& d_values, const MaybeOutput<T>& d_positions,
                      const MaybeOutput<T>& d_queries, bool normalize, std::optional<double> scale,
                      bool gaussian, const Tape* tape) {
-  using enum lattice::PositionGradient;
   lattice::gaussian_filter_backward<T>(
       context, view(context, grad), view(context, values), view(context, positions),
       {view(context, d_values), view(context, d_positions), view(context, d_queries)},
-      {.normalize = normalize,
-       .queries = view(context, queries),
-       .scale = scale,
-       .position_gradient = gaussian ? kGaussian : kExact},
-      to_read<T>(tape));
+      options_of<T>(context, queries, normalize, scale, gaussian), to_read<T>(tape));
 }
 
 template <Real T>
@@ -41,21 +42,21 @@ template <Real T>
 void apply(const Lattice<T>& lattice, const Context& context, const Input<T>& values,
            const MaybeInput<T>& queries, const Output<T>& out, bool normalize) {
   lattice.filter(context, view(context, values), view(context, out),
-                 {.normalize = normalize, .queries = view(context, queries)});
+                 options_of<T>(context, queries, normalize));
 }
 
 template <Real T>
 void apply_backward(const Lattice<T>& lattice, const Context& context, const Input<T>& grad,
                     const MaybeInput<T>& queries, const Output<T>& d_values, bool normalize) {
   lattice.filter_backward(context, view(context, grad), view(context, d_values),
-                          {.normalize = normalize, .queries = view(context, queries)});
+                          options_of<T>(context, queries, normalize));
 }
 
 template <Real T>
 void bind(nb::module_& module, const char* lattice_name) {
   module.def("gaussian_filter", filter<T>, "context"_a, array_arg("values"), array_arg("positions"),
              array_arg("queries").none(), array_arg("out"), "normalize"_a, "scale"_a.none(),
-             "tape"_a.none(), ReleaseGil());
+             "gaussian"_a, "tape"_a.none(), ReleaseGil());
   module.def("gaussian_filter_backward", filter_backward<T>, "context"_a, array_arg("grad"),
              array_arg("values"), array_arg("positions"), array_arg("queries").none(),
              array_arg("d_values").none(), array_arg("d_positions").none(),

@@ -193,10 +193,12 @@ class GaussianFilter(Operation):
 
     def forward(self, arrays: Sequence[Array], tracking: Tracking) -> Array:
         call = Call(self.named(arrays), self.device, asynchronous=tracking.asynchronous)
-        shape = self.result_shape(*arrays)
-        return call.run(_zono.gaussian_filter, [shape], self.normalize, self.scale, tracking.tape)[
-            0
-        ]
+        # The Gaussian gradient's record is large, and only points that move need it.
+        gaussian = self.gaussian_gradient and any(
+            getattr(points, "requires_grad", False) for points in arrays[1:]
+        )
+        options = (self.normalize, self.scale, gaussian, tracking.tape)
+        return call.run(_zono.gaussian_filter, [self.result_shape(*arrays)], *options)[0]
 
     def backward(
         self, grad: Array, arrays: Sequence[Array], shapes: list[Shape | None], tracking: Tracking

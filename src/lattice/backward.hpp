@@ -105,7 +105,7 @@ class Backward {
     }
     Signal<T> values = filter_.signal();
     Field<T> recomputed;
-    if (forward == nullptr || slopes.moments != nullptr) {
+    if (forward == nullptr || (slopes.moments != nullptr && forward->planes() == 1)) {
       // The gradient of the values alone needs nothing but the filtered ones.
       values.channels = moves_points() ? values.channels : 0;
       recomputed = spread(backend_, lattice_.graph, lattice_.sources, values, Order::kForward,

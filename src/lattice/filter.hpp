@@ -103,8 +103,8 @@ Field<T> spread(const AnyBackend& backend, const Graph& graph, const Corners<T>&
 
 /// Writes the result to `out`, and returns the blurred field that it was read from.
 template <class AnyBackend, Real T>
-Field<T> apply(Call<AnyBackend>& call, const Structure<T>& lattice, const Filter<T>& filter,
-               T* out) {
+Field<T> apply(Call<AnyBackend>& call, const Structure<T>& lattice, const Filter<T>& filter, T* out,
+               const Points<T>* moments_of = nullptr) {
   const AnyBackend& backend = call.backend();
   std::optional<Corners<T>> queries;
   if (filter.queries) {
@@ -112,7 +112,7 @@ Field<T> apply(Call<AnyBackend>& call, const Structure<T>& lattice, const Filter
   }
   call.check_early(filter.values, lattice.points * filter.channels);
   Field<T> blurred =
-      spread(backend, lattice.graph, lattice.sources, filter.signal(), Order::kForward);
+      spread(backend, lattice.graph, lattice.sources, filter.signal(), Order::kForward, moments_of);
   const Readout<T> readout{.out = out,
                            .channels = filter.channels,
                            .normalize = filter.normalize,
@@ -122,11 +122,13 @@ Field<T> apply(Call<AnyBackend>& call, const Structure<T>& lattice, const Filter
   return blurred;
 }
 
+/// A tape for the Gaussian gradient gets the moments too, which spares filtering the values twice.
 template <class AnyBackend, Real T>
 void build_and_apply(Call<AnyBackend>& call, const Points<T>& sources, const Filter<T>& filter,
-                     T* out, Tape<T>* tape) {
+                     T* out, Tape<T>* tape, PositionGradient kind = PositionGradient::kExact) {
+  const bool records_moments = tape != nullptr && kind == PositionGradient::kGaussian;
   Structure<T> lattice = build(call, sources);
-  Field<T> blurred = apply(call, lattice, filter, out);
+  Field<T> blurred = apply(call, lattice, filter, out, records_moments ? &sources : nullptr);
   if (tape != nullptr) {
     tape->recording = std::make_shared<const Recording<T>>(
         Recording<T>{fingerprint(call.backend().context(), sources, filter), std::move(lattice),

@@ -63,7 +63,8 @@ void gaussian_filter(const Context& context, const AnyView<const T>& values,
     const Points<T> sources = read_points(call, "positions", positions, shapes.items());
     Filter<T> filter = read_filter(call, shapes, sources.dimension, options);
     filter.values = call.input("values", values, shapes.values());
-    build_and_apply(call, sources, filter, call.output("out", out, shapes.result()), tape);
+    build_and_apply(call, sources, filter, call.output("out", out, shapes.result()), tape,
+                    options.position_gradient);
   });
 }
 

@@ -65,6 +65,22 @@ def test_the_gradient_of_a_large_image_follows_its_patches(leaf, rng):
     assert_close(image.grad.numpy(force=True).reshape(-1, 2), d_values + d_positions[:, 2:] / 0.8)
 
 
+@pytest.mark.parametrize("channels", [1, 3, 6])
+@pytest.mark.parametrize("moving", [(0,), (1,), (2,), (0, 1, 2)])
+def test_the_gaussian_gradient_of_any_arguments(leaf, rng, channels, moving):
+    leaves = [leaf(300, channels), leaf(300, 3), leaf(50, 3)]
+    values, positions, queries = (t if i in moving else t.detach() for i, t in enumerate(leaves))
+    arrays = [tensor.numpy(force=True) for tensor in leaves]
+    grad = rng.normal(size=(50, channels))
+    result = gaussian_filter(values, positions, queries=queries, position_gradient="gaussian")
+    result.backward(torch.tensor(grad, device=result.device))
+    lattice = Reference(*arrays[1:])
+    assert_close(result.numpy(force=True), lattice.filter(arrays[0]))
+    expected = lattice.backward(grad, arrays[0], True, "gaussian")
+    for i in moving:
+        assert_close(leaves[i].grad.numpy(force=True), expected[i])
+
+
 def test_mxnet_uses_the_gaussian_gradient(leaf):
     data, pos = leaf(1, 2, 30), leaf(1, 3, 30)
     Permutohedral(data, pos, normalize=True).sum().backward()

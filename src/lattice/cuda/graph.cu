@@ -90,20 +90,23 @@ __global__ __launch_bounds__(kBlockSize) void number_kernel(Words words,
   __syncthreads();
 
   const index_t candidate = thread_index();
-  bool owns = false;
-  if (candidate < candidates.count) {
-    const std::uint32_t owner = table.insert(words, candidate);
+  const bool exists = candidate < candidates.count;
+  const std::uint32_t owner = exists ? table.insert(words, candidate) : 0;
+  const bool owns = exists && owner == candidate;
+  __syncwarp();
+  const int place = owns ? atomicAdd(&owned_in_block, 1) : 0;
+  __syncthreads();
+  // The block's atomic and the crowd's are under way together.
+  const bool numbers_block = threadIdx.x == kBlockSize - 1 && owned_in_block > 0;
+  const std::uint32_t before = numbers_block ? atomicAdd(&numbering->vertices, owned_in_block) : 0;
+  if (exists) {
     candidates.owners[candidate] = owner;
-    owns = owner == candidate;
     if (!owns && crowds.overflows_with(candidate, owner)) {
       numbering->may_be_crowded = 1;
     }
   }
-  __syncwarp();
-  const int place = owns ? atomicAdd(&owned_in_block, 1) : 0;
-  __syncthreads();
-  if (threadIdx.x == 0 && owned_in_block > 0) {
-    before_block = atomicAdd(&numbering->vertices, owned_in_block);
+  if (numbers_block) {
+    before_block = before;
   }
   __syncthreads();
   if (owns) {

@@ -185,7 +185,7 @@ class Locator {
 };
 
 template <class Size, Real T>
-__global__ __launch_bounds__(kTileSize<Size>, Size::kMost <= 8 ? 4 : 3) void locate_kernel(
+__global__ __launch_bounds__(kTileSize<Size>, Size::kMost <= 8 ? 6 : 3) void locate_kernel(
     Size size, const __grid_constant__ LocateJob<T> job) {
   __shared__ TileMemory<Size> memory;
   if (threadIdx.x == 0) {
