@@ -74,7 +74,8 @@ class Call:
             if array is not None and type(array) not in NUMPY_TYPES:
                 self._admit(name, array)
         self.precision = common_precision(arrays, least_precision)
-        self.device = self._choose_device(device)
+        stays = device is None and self._home != "cpu"
+        self.device = self._home if stays else self._choose_device(device)
         self._is_at_home = self.device == self._home
         stream = self._kind.stream(self._like) if self._is_at_home and self._home != "cpu" else 0
         self._context = _zono.Context(self.device, stream, asynchronous)
@@ -90,7 +91,7 @@ class Call:
             raise ValueError(f"{name} lies on {device}, but another array lies on {self._home}")
 
     def _choose_device(self, device: str | None) -> str:
-        if device is None and self._home == "cpu":
+        if device is None:
             device = os.environ.get("ZONO_DEVICE") or None
         if device is None or (device == "cuda" and self._home != "cpu"):
             return self._home

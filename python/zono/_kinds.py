@@ -93,6 +93,7 @@ class TorchKind(NumpyKind):
 
     def __init__(self) -> None:
         self._torch = sys.modules["torch"]
+        self.exported = self._torch.utils.dlpack.to_dlpack  # type: ignore[method-assign]
 
     def device_of(self, name: str, array: Array) -> str:
         if array.layout != self._torch.strided or array.is_nested:
@@ -106,7 +107,8 @@ class TorchKind(NumpyKind):
         return "cpu"
 
     def stream(self, like: Array) -> int:
-        stream: int = self._torch.cuda.current_stream(like.get_device()).cuda_stream
+        # `torch.cuda.current_stream` takes as long as launching several kernels.
+        stream: int = self._torch._C._cuda_getCurrentRawStream(like.get_device())
         return stream
 
     def converted(self, array: Array, precision: str) -> Array:
@@ -116,9 +118,6 @@ class TorchKind(NumpyKind):
         if array.is_cpu:
             _zono.require_room(array.numel() * dtype.itemsize)
         return array.to(dtype, copy=True)
-
-    def exported(self, array: Array) -> Any:
-        return self._torch.utils.dlpack.to_dlpack(array)
 
     def empty(self, shape: Shape, precision: str, like: Array, context: Any) -> tuple[Any, Any]:
         array = like.new_empty(shape, dtype=getattr(self._torch, precision))
@@ -135,7 +134,10 @@ class TorchKind(NumpyKind):
     def copy(self, array: Array) -> Array:
         if array.is_cpu:
             _zono.require_room(array.nbytes)
-        return array.detach().clone()
+        try:
+            return array.detach().clone()
+        except self._torch.OutOfMemoryError as error:
+            raise MemoryError(str(error)) from None
 
     def broadcast_to(self, array: Array, shape: Shape) -> Array:
         return array.expand(shape)

@@ -64,7 +64,8 @@ class Operation(ABC):
                 if isinstance(value, torch.Tensor) and (
                     is_compiling or (value.requires_grad and torch.is_grad_enabled())
                 ):
-                    from zono import _torch
+                    import zono._torch as support
 
-                    return _torch.apply(self, values, value)
+                    run = support.apply_in_graph if is_compiling else support.apply_eagerly
+                    return run(self, values, value)
         return self.forward(self.as_arrays(values), UNTRACKED)

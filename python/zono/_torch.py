@@ -5,7 +5,6 @@ operators serve compiled graphs only, and their backward pass works it out again
 """
 
 import dataclasses
-import inspect
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,7 +13,7 @@ import torch
 
 from zono import _zono
 from zono._call import common_precision
-from zono._kinds import Array, Shape, precision_of
+from zono._kinds import ITEM_SIZES, Array, Shape, precision_of
 from zono._operation import Operation, Tracking
 
 _WITHOUT_TAPE = Tracking(None, asynchronous=True)
@@ -28,11 +27,9 @@ _SCHEMA_TYPES: dict[Any, str] = {
 }
 
 
-def apply(operation: Operation, values: Sequence[Any], like: Array) -> Array:
-    if not torch.compiler.is_compiling():
-        return _apply_eagerly(operation, values, like)
+def apply_in_graph(operation: Operation, values: Sequence[Any], like: Array) -> Array:
     if operation.op_name is None:
-        return torch.compiler.disable(_apply_eagerly)(operation, values, like)
+        return torch.compiler.disable(apply_eagerly)(operation, values, like)
     tensors = [_traced_tensor(value, values, like) for value in values]
     options = [getattr(operation, field.name) for field in _fields(operation)]
     return getattr(torch.ops.zono, operation.op_name)(*tensors, *options)
@@ -57,14 +54,25 @@ def _traced_tensor(value: Any, values: Sequence[Any], like: Array) -> Array:
     )
 
 
-def _apply_eagerly(operation: Operation, values: Sequence[Any], like: Array) -> Array:
+def apply_eagerly(operation: Operation, values: Sequence[Any], like: Array) -> Array:
+    for name, value in zip(operation.inputs, values, strict=True):
+        if not isinstance(value, torch.Tensor) and not (
+            value is None and name in operation.optional_inputs
+        ):
+            values = _as_tensors(operation, values, like)
+            break
+    function = _TransformedForward if torch._C._are_functorch_transforms_active() else _Forward
+    return function.apply(_Record(operation), *values)
+
+
+def _as_tensors(operation: Operation, values: Sequence[Any], like: Array) -> list[Array]:
     arrays = operation.as_arrays(values)
+    precision = common_precision(operation.named(arrays))
     for i, array in enumerate(arrays):
         if isinstance(array, np.ndarray):  # Copied, as the caller may change it before backward.
-            precision = common_precision(operation.named(arrays))
-            _zono.require_room(array.size * np.dtype(precision).itemsize)
+            _zono.require_room(array.size * ITEM_SIZES[precision])
             arrays[i] = torch.from_numpy(np.array(array, precision, order="C")).to(like.device)
-    return _Forward.apply(_Record(operation), *arrays)
+    return arrays
 
 
 def _shapes(tensors: Sequence[Array], wanted: Sequence[bool]) -> list[Shape | None]:
@@ -84,8 +92,30 @@ class _Record:
 
 class _Forward(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
-    def forward(*arguments: Any) -> Array:
-        record, *tensors = arguments
+    def forward(ctx: Any, record: _Record, *tensors: Array) -> Array:
+        ctx.record = record
+        ctx.save_for_backward(*tensors)
+        return record.operation.forward(tensors, record.tracking)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Array) -> tuple[Array, ...]:
+        tensors = ctx.saved_tensors
+        shapes = _shapes(tensors, ctx.needs_input_grad[1:])
+        record = ctx.record
+        if torch.is_grad_enabled():
+            gradients = _Backward.apply(record, shapes, grad, *tensors)
+        else:
+            gradients = record.operation.backward(grad, tensors, shapes, record.tracking)
+        # The graph often outlives this pass, and a second one can build the lattice again.
+        record.tracking = _WITHOUT_TAPE
+        return None, *gradients
+
+
+class _TransformedForward(torch.autograd.Function):  # type: ignore[misc]
+    """The same in the form that `torch.func` needs, which takes longer than a small filter does."""
+
+    @staticmethod
+    def forward(record: _Record, *tensors: Array) -> Array:
         return record.operation.forward(tensors, record.tracking)
 
     @staticmethod
@@ -93,19 +123,7 @@ class _Forward(torch.autograd.Function):  # type: ignore[misc]
         ctx.record, *tensors = inputs
         ctx.save_for_backward(*tensors)
 
-    @staticmethod
-    def backward(ctx: Any, grad: Array) -> tuple[Array, ...]:
-        tensors = ctx.saved_tensors
-        shapes = _shapes(tensors, ctx.needs_input_grad[1:])
-        pull_back = _Backward.apply if torch.is_grad_enabled() else _Backward.forward
-        gradients = pull_back(ctx.record, shapes, grad, *tensors)
-        # The graph often outlives this pass, and a second one can build the lattice again.
-        ctx.record.tracking = _WITHOUT_TAPE
-        return None, *gradients
-
-
-# Every `apply` asks for the signature, and working it out takes longer than a small filter does.
-_Forward.forward.__signature__ = inspect.signature(_Forward.forward)  # type: ignore[attr-defined]
+    backward = _Forward.backward
 
 
 class _Backward(torch.autograd.Function):  # type: ignore[misc]

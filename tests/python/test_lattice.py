@@ -65,6 +65,29 @@ def test_clusters_far_apart_need_wide_keys(device, rng, d, extent):
     assert_close(result, Reference(positions, queries).filter(values))
 
 
+@pytest.mark.parametrize("d", [1, 3, 9])
+def test_keys_hold_a_box_of_any_length(device, rng, d):
+    """Whenever a box just fills the bits of a field, its two ends must stay apart."""
+    for axis in {0, d // 2, d - 1}:
+        for length in range(36):
+            line = np.outer(np.linspace(0, length, 60), np.eye(d)[axis])
+            queries = np.outer(np.linspace(-9, length + 9, 99), np.eye(d)[axis])
+            values = rng.normal(size=(60, 1))
+            lattice = Lattice(line, support=line[:0], device=device)  # Support makes the box tight.
+            expected = Reference(line, queries).filter(values, normalize=False)
+            assert_close(lattice.filter(values, queries=queries, normalize=False), expected)
+
+
+@pytest.mark.parametrize("length", [215, 221, 300, 441, 442, 600])
+def test_points_at_the_edge_of_the_guessed_box(device, rng, length):
+    along = np.linspace(-length, length, 1500)
+    for axis in (0, 6):
+        line = np.outer(along, np.eye(7)[axis])
+        values = rng.normal(size=(1500, 1))
+        result = gaussian_filter(values, line, queries=1.02 * line, device=device)
+        assert_close(result, Reference(line, 1.02 * line).filter(values))
+
+
 def test_many_tiles(device, dtype, rng):
     values, positions = cloud(rng, 70_001, 4, dtype=dtype)
     assert_close(

@@ -62,8 +62,9 @@ def test_a_vertex_without_neighbours_keeps_its_weight(device, d):
 
 
 @pytest.mark.parametrize("clusters", [1, 3])
-def test_four_million_points_on_a_vertex(device, rng, clusters):
-    which = rng.integers(0, clusters, 4_000_000)
+@pytest.mark.parametrize("count", [4_000, 50_000, 200_000, 4_000_000])
+def test_many_points_on_a_vertex(device, rng, clusters, count):
+    which = rng.integers(0, clusters, count)
     centres = np.array([[0.3, 0.7], [40.2, 1.1], [-7.7, 90.4]], np.float32)
     values = np.full((len(which), 1), 0.7, np.float32)
     result = gaussian_filter(values, centres[which], normalize=False, device=device)

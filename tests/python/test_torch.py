@@ -223,6 +223,8 @@ def test_what_the_gpu_cannot_hold_is_a_memory_error():
     endless = one.expand(10**12, 2)
     with pytest.raises(MemoryError):
         gaussian_filter(endless, endless)
+    with pytest.raises(MemoryError):
+        Lattice(endless)
     with pytest.raises(MemoryError, match="cuda:0"):
         gaussian_filter(endless, endless, queries=one)
     with pytest.raises(ValueError, match="positions lies on cpu"):

@@ -15,7 +15,7 @@ from zono.cli.output import pair_with_outputs, replacing
 def bilateral(
     inputs: Annotated[
         list[Path],
-        typer.Argument(metavar="IN...", readable=False, help="PNG, JPEG, TIFF or .npy images."),
+        typer.Argument(metavar="IN", readable=False, help="PNG, JPEG, TIFF or .npy images."),
     ],
     output: Annotated[
         str,
@@ -39,7 +39,7 @@ def bilateral(
         typer.Option(min=1, metavar="N", help="Spatial axes; 2 filters a volume slice by slice."),
     ] = None,
     origin: Annotated[
-        str, typer.Option(metavar="INDEX", help="Of the first pixel; or one an axis.")
+        str, typer.Option(metavar="IN", help="Of the first pixel; or one an axis.")
     ] = "0",
     device: DeviceOption = "auto",
 ) -> None:

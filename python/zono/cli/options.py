@@ -9,7 +9,7 @@ import zono
 from zono import _zono
 
 DeviceOption = Annotated[
-    str, typer.Option(help="auto (the GPU if there is one), cpu, cuda or cuda:N.")
+    str, typer.Option(metavar="NAME", help="auto (the GPU if there is one), cpu, cuda or cuda:N.")
 ]
 
 

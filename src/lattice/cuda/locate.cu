@@ -184,9 +184,19 @@ class Locator {
   Simplex<Size::kMost> simplex_;
 };
 
+// More resident blocks hide the barriers, which is worth a few spilled registers.
+#if __CUDA_ARCH__ >= 800
+constexpr int kResidentBlocks = 6;
+#else
+constexpr int kResidentBlocks = 4;
+#endif
+
 template <class Size, Real T>
-__global__ __launch_bounds__(kTileSize<Size>, Size::kMost <= 8 ? 6 : 3) void locate_kernel(
-    Size size, const __grid_constant__ LocateJob<T> job) {
+__global__ __launch_bounds__(kTileSize<Size>,
+                             Size::kMost <= 8
+                                 ? kResidentBlocks
+                                 : 3) void locate_kernel(Size size,
+                                                         const __grid_constant__ LocateJob<T> job) {
   __shared__ TileMemory<Size> memory;
   if (threadIdx.x == 0) {
     memory.count = 0;
