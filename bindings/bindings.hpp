@@ -15,8 +15,8 @@
 namespace zono::bindings {
 
 namespace nb = nanobind;
-using nb::literals::operator""_a;  // NOLINT(misc-unused-using-decls): every binding names its
-                                   // arguments.
+// NOLINTNEXTLINE(misc-unused-using-decls): every binding names its arguments.
+using nb::literals::operator""_a;
 
 /// Arrays of any rank and strides. Bind them with `array_arg`.
 template <Real T>

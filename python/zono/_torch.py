@@ -40,25 +40,19 @@ def _fields(operation: Any) -> tuple[dataclasses.Field[Any], ...]:
 
 
 def _traced_tensor(value: Any, values: Sequence[Any], like: Array) -> Array:
+    if value is None or torch.is_tensor(value):
+        return value
     if not isinstance(value, list | tuple):
-        return (
-            value
-            if value is None or torch.is_tensor(value)
-            else torch.as_tensor(value).to(like.device)
-        )
-    is_wide = any(
-        precision_of(other.dtype) == "float64" for other in values if torch.is_tensor(other)
-    )
-    return torch.tensor(
-        value, dtype=torch.float64 if is_wide else torch.float32, device=like.device
-    )
+        return torch.as_tensor(value).to(like.device)
+    precisions = [precision_of(other.dtype) for other in values if torch.is_tensor(other)]
+    dtype = torch.float64 if "float64" in precisions else torch.float32
+    return torch.tensor(value, dtype=dtype, device=like.device)
 
 
 def apply_eagerly(operation: Operation, values: Sequence[Any], like: Array) -> Array:
     for name, value in zip(operation.inputs, values, strict=True):
-        if not isinstance(value, torch.Tensor) and not (
-            value is None and name in operation.optional_inputs
-        ):
+        is_left_out = value is None and name in operation.optional_inputs
+        if not is_left_out and not isinstance(value, torch.Tensor):
             values = _as_tensors(operation, values, like)
             break
     function = _TransformedForward if torch._C._are_functorch_transforms_active() else _Forward
@@ -187,7 +181,7 @@ def _register(kind: type[Operation]) -> None:
         found = [next(gradients) if is_wanted else None for is_wanted in wanted]
         return *found, *[None] * len(options)
 
-    # Both wait for the stream, to report bad values and to read sizes.
+    # Both wait for the stream to read sizes.
     settings = {"mutates_args": (), "tags": (torch.Tag.cudagraph_unsafe,)}
     forward_op = torch.library.custom_op(
         f"zono::{kind.op_name}", forward, schema=f"({signature}) -> Tensor", **settings

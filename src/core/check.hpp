@@ -6,8 +6,7 @@
 
 namespace zono {
 
-/// How a kernel reports a bad element while it goes on. `Call` hands these out and raises the
-/// error.
+/// How a kernel reports a bad element while it goes on. `Call` raises the error.
 class Check {
  public:
   struct Failure {

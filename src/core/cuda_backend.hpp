@@ -39,8 +39,7 @@ class CudaBackend : public Backend {
   /// Throws `MemoryError` if the GPU has no room.
   static Block acquire(const Context& context, std::size_t bytes);
 
-  /// Inside a call, kernels may still be using the block, so only that call can have it until it
-  /// ends.
+  /// Kernels of a call in progress may still use the block, so until it ends no other gets it.
   static void release(Device device, Block block) noexcept;
 
   /// Throws `std::invalid_argument` unless kernels can reach `data`. An illegal address would ruin
@@ -59,8 +58,7 @@ class CudaBackend : public Backend {
   const CudaBackend* outer_call_;
 };
 
-/// The GPUs that this process can use: none without a driver, or in a child forked after CUDA
-/// began.
+/// The GPUs that this process can use: none without a driver, or after a fork.
 int count_gpus();
 std::string describe_gpu(Device device);
 void empty_gpu_pools();

@@ -12,8 +12,7 @@
 
 namespace zono {
 
-/// Throws `MemoryError` or `DeviceError`, saying that `action` failed, unless the status is
-/// success.
+/// Turns a failure of `action` into a `MemoryError` or a `DeviceError`.
 void check(cudaError_t status, const char* action);
 
 /// Whether CUDA was started before this process was forked, so that it must be left alone.
@@ -26,8 +25,7 @@ void require_present(Device device);
 /// default one belongs to everybody, and idle blocks from it.
 class CudaDevice {
  public:
-  /// The GPU must be current the first time. The object is never destroyed, so exit leaves CUDA
-  /// alone.
+  /// The GPU must be current the first time. Never destroyed, so exit leaves CUDA alone.
   static CudaDevice& of(Device device);
 
   int multiprocessors() const { return multiprocessors_; }

@@ -50,8 +50,7 @@ struct Layout {
 
   Shape arranged_shape() const;
 
-  /// The index into an argument of the given rank that belongs to an offset into the arranged
-  /// array.
+  /// From an offset into the arranged array to the index by which the caller knows the element.
   Shape argument_index(index_t offset, int argument_rank) const;
 };
 

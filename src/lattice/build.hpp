@@ -132,8 +132,7 @@ Structure<T> build(const Call<AnyBackend>& call, const Points<T>& sources,
   return lattice;
 }
 
-/// The corners of points that only read the lattice. Call `prepare_splat` before splatting from
-/// them.
+/// The corners of points that only read the lattice. A splat needs `prepare_splat` first.
 template <class AnyBackend, Real T>
 Corners<T> find_corners(const AnyBackend& backend, const Graph& graph, const Points<T>& queries) {
   Located<T> located = locate(backend, graph.geometry, queries);

@@ -43,8 +43,7 @@ struct Numbering {
 Numbering number_vertices(const CpuBackend& cpu, const Candidates& candidates);
 Numbering number_vertices(const CudaBackend& gpu, const Candidates& candidates);
 
-/// The search for neighbours. Only those ahead are looked up; each one found has the vertex behind
-/// it.
+/// The search for neighbours. Only those ahead are looked up, which tells them who is behind.
 struct Linking {
   KeyTable table;
   Sieve sieve;

@@ -225,8 +225,7 @@ namespace {
 ZONO_DISPATCH_VECTORISED(locate_tile)
 
 /// Large tiles merge more corners, but there must be enough for all cores, and a tile's entries
-/// must be numbered in 16 bits. The number of threads plays no part, so neither does it in the
-/// result.
+/// must be numbered in 16 bits. The number of threads must not change the result.
 template <Real T>
 Tiling tiling_for(const Points<T>& points) {
   constexpr index_t kWantedTiles = 64;

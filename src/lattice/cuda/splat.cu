@@ -49,8 +49,7 @@ __device__ void atomic_add_pack(Sum* to, const std::array<Sum, kSize>& values) {
 #endif
 }
 
-/// Lanes in a run with one candidate link to each other, and only the first touches the list's
-/// head.
+/// Neighbouring lanes of one list link to each other, and only the first touches its head.
 __device__ int link_entry(int node, int list, int* heads) {
   const bool starts_run = __shfl_up_sync(kWholeWarp, list, 1) != list || lane_index() == 0;
   const unsigned later_starts = __ballot_sync(kWholeWarp, starts_run) & ~lanes_up_to_this();
