@@ -24,7 +24,7 @@ python_tag = $(shell .venv/bin/python -c 'import sys; print(sys.implementation.c
 cuda_tag = $(if $(filter OFF,$(cuda)),cpu,cuda$(addprefix -,$(subst ;,-,$(CUDAARCHS))))
 tree = build/$(python_tag)-$(cuda_tag)
 pip_build = ZONO_CUDA=$(cuda) $(if $(CUDAARCHS),CUDAARCHS='$(CUDAARCHS)') .venv/bin/python -m pip $(1) \
-  --quiet --no-build-isolation -Cbuild-dir=$(tree) -Ccmake.define.ZONO_BUILD_TESTS=$(cpp_tests)
+  --quiet --no-deps --no-build-isolation -Cbuild-dir=$(tree) -Ccmake.define.ZONO_BUILD_TESTS=$(cpp_tests)
 setup = tools/setup.sh '$(PYTHON)'
 cpp_tests := ON
 cpp_files = $(shell find bindings examples/cpp include src tests/cpp -name '*.[ch]pp' -o -name '*.cu' -o -name '*.cuh')
@@ -84,5 +84,5 @@ wheel: cpp_tests := OFF
 wheel: setup
 	@$(setup) wheel
 	rm -rf $(tree)/wheel
-	$(call pip_build,wheel) --no-deps --wheel-dir $(tree)/wheel .
+	$(call pip_build,wheel) --wheel-dir $(tree)/wheel .
 	PATH='$(CURDIR)/.venv/bin':"$$PATH" auditwheel repair --wheel-dir dist $(tree)/wheel/*.whl

@@ -57,6 +57,8 @@ stamp=.venv/installed-$group
 if [[ ! $stamp -nt pyproject.toml ]]; then
   echo "Installing Python packages for: $group"
   .venv/bin/python -m pip install --quiet 'pip>=25.1' # The first with dependency groups.
-  .venv/bin/python -m pip install --quiet --group "$group"
+  # Zono itself is built without isolation, to keep its build tree; its dependencies need it.
+  dependencies='import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"], sep="\n")'
+  .venv/bin/python -m pip install --quiet --group "$group" -r <(.venv/bin/python -c "$dependencies")
   touch "$stamp"
 fi
