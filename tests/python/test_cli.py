@@ -1,7 +1,6 @@
 """The `zono` command, as a user runs it. Pillow and tifffile make and read the files."""
 
 import os
-import resource
 import signal
 import struct
 import subprocess
@@ -31,8 +30,8 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
-def zono_command(*arguments, **options):
-    return subprocess.run([*COMMAND, *arguments], capture_output=True, text=True, **options)
+def zono_command(*arguments, under=(), **options):
+    return subprocess.run([*under, *COMMAND, *arguments], capture_output=True, text=True, **options)
 
 
 def succeed(*arguments, warning=None):
@@ -258,11 +257,7 @@ def test_an_output_that_cannot_be_written_fails_before_the_input_is_read(folder)
 def test_a_full_disk_leaves_the_earlier_file(folder, name):
     Image.fromarray(data.astronaut()).save("in.png")
     (folder / name).write_text("earlier")
-    fail(
-        *("in.png", "-o", name, "--device", "cpu"),
-        naming=[name],
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000)),
-    )
+    fail("in.png", "-o", name, "--device", "cpu", naming=[name], under=["prlimit", "--fsize=10000"])
     assert (folder / name).read_text() == "earlier"
     assert sorted(path.name for path in folder.iterdir()) == ["in.png", name]
 
