@@ -6,11 +6,11 @@ import re
 from pathlib import Path
 
 import zono
-from benchmarks import lattice
+from benchmarks import lattice, voronoi
 from benchmarks.harness import measure
 from zono import _zono
 
-WORKLOADS = [*lattice.WORKLOADS]
+WORKLOADS = [*lattice.WORKLOADS, *voronoi.WORKLOADS]
 
 
 def describe(device: str) -> str:
@@ -23,7 +23,9 @@ def describe(device: str) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--match", default="", help="run only workloads whose name has this text")
+    parser.add_argument(
+        "--match", default="", help="run only workloads whose name has this pattern"
+    )
     parser.add_argument("--device", action="append", help="default: the CPU and the first GPU")
     parser.add_argument("--seconds", type=float, default=1, help="time spent on each measurement")
     parser.add_argument("--output", type=Path, default=Path("build/benchmarks.json"))
@@ -33,7 +35,9 @@ def main() -> None:
     results = []
     for device in devices:
         for workload in WORKLOADS:
-            if arguments.match in workload.name:
+            if re.search(arguments.match, workload.name) and (
+                device == "cpu" or not workload.is_for_cpu
+            ):
                 result = measure(workload, device, arguments.seconds)
                 results.append(result)
                 peers = [

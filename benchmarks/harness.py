@@ -27,14 +27,17 @@ class Trial:
 class Workload:
     name: str
     prepare: Callable[[str], Trial]
-    target_ms: float
+    target_ms: float | None = None
     """On an H100, like the floor and the quoted times."""
 
-    floor_ms: float
+    floor_ms: float | None = None
     """Inputs and outputs moved once."""
 
-    quoted_ms: Mapping[str, float]
-    """GPU peers that cannot be installed from PyPI."""
+    quoted_ms: Mapping[str, float] = field(default_factory=dict)
+    """Peers that cannot be installed from PyPI."""
+
+    is_for_cpu: bool = False
+    """Whether it runs on the CPU alone, where its quoted peers ran too."""
 
 
 def to_device(array: Any, device: str) -> Any:
@@ -101,10 +104,11 @@ def measure(workload: Workload, device: str, seconds: float) -> dict[str, Any]:
         "accuracy": accuracy,
         "peers": peers,
     }
-    if device != "cpu":
+    if device != "cpu" or workload.is_for_cpu:
         peers += [
             {"name": name, "ms": ms, "quoted": True} for name, ms in workload.quoted_ms.items()
         ]
+    if device != "cpu":
         result["target_ms"] = workload.target_ms
         result["floor_ms"] = workload.floor_ms
         result["memory_mb"] = gpu_memory_mb(trial.run, device)

@@ -19,9 +19,9 @@ namespace nb = nanobind;
 using nb::literals::operator""_a;
 
 /// Arrays of any rank and strides. Bind them with `array_arg`.
-template <Real T>
+template <Element T>
 using Input = nb::ndarray<const T>;
-template <Real T>
+template <Element T>
 using Output = nb::ndarray<T>;
 template <Real T>
 using MaybeInput = std::optional<Input<T>>;
@@ -66,6 +66,7 @@ lattice::Tape<T> to_read(const Tape* tape) {
 
 void bind_core(nb::module_& module);
 void bind_lattice(nb::module_& module);
+void bind_voronoi(nb::module_& module);
 void bind_image(nb::module_& module);
 
 }  // namespace zono::bindings

@@ -15,19 +15,32 @@ void raise_pending_signal() {
   }
 }
 
+nb::object error_type(const char* name) { return nb::module_::import_("zono._errors").attr(name); }
+
 /// nanobind's own rules give `ValueError` and `MemoryError`.
 void translate_exception(const std::exception_ptr& exception, void* /*payload*/) {
   try {
     std::rethrow_exception(exception);
   } catch (const DeviceError& error) {
-    PyErr_SetString(nb::module_::import_("zono._errors").attr("DeviceError").ptr(), error.what());
+    PyErr_SetString(error_type("DeviceError").ptr(), error.what());
+  } catch (const NotPositiveDefiniteError& error) {
+    const nb::object type = error_type("NotPositiveDefiniteError");
+    PyErr_SetObject(type.ptr(), type(error.what(), error.index()).ptr());
   }
+}
+
+nb::dlpack::dtype element_type(const std::string& name) {
+  if (name.starts_with("float")) {
+    return name == "float32" ? nb::dtype<float>() : nb::dtype<double>();
+  }
+  return name == "int32" ? nb::dtype<std::int32_t>() : nb::dtype<std::int64_t>();
 }
 
 /// Memory on the context's device, for arrays whose own library cannot provide it there.
 nb::ndarray<nb::array_api> empty(const Context& context, const Shape& shape,
-                                 std::size_t item_size) {
-  auto buffer = std::make_unique<Buffer>(context, shape, item_size);
+                                 const std::string& type_name) {
+  const nb::dlpack::dtype type = element_type(type_name);
+  auto buffer = std::make_unique<Buffer>(context, shape, type.bits / 8);
   void* data = buffer->data();
   const nb::capsule owner(buffer.release(),
                           [](void* owned) noexcept { delete static_cast<Buffer*>(owned); });
@@ -38,7 +51,7 @@ nb::ndarray<nb::array_api> empty(const Context& context, const Shape& shape,
           extents.data(),
           owner,
           nullptr,
-          item_size == sizeof(float) ? nb::dtype<float>() : nb::dtype<double>(),
+          type,
           is_cuda ? nb::device::cuda::value : nb::device::cpu::value,
           is_cuda ? context.device.cuda_index() : 0};
 }

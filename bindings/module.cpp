@@ -5,5 +5,6 @@ NB_MODULE(_zono, module) {
   nanobind::set_leak_warnings(false);
   zono::bindings::bind_core(module);
   zono::bindings::bind_lattice(module);
+  zono::bindings::bind_voronoi(module);
   zono::bindings::bind_image(module);
 }

@@ -18,6 +18,10 @@ add_library(zono SHARED
   lattice/geometry.cpp
   lattice/lattice.cpp
   lattice/shapes.cpp
+  voronoi/atlas.cpp
+  voronoi/cpu/large.cpp
+  voronoi/cpu/small.cpp
+  voronoi/voronoi.cpp
 )
 add_library(zono::zono ALIAS zono)
 
@@ -31,6 +35,8 @@ target_link_libraries(zono PRIVATE Threads::Threads hwy::hwy)
 target_link_options(zono PRIVATE LINKER:--exclude-libs,ALL)
 
 if(ZONO_WITH_CUDA)
+  # These round as the host does, to give the same bits.
+  set(unfused_sources voronoi/cuda/large.cu voronoi/cuda/reconstruct.cu voronoi/cuda/small.cu)
   target_sources(zono PRIVATE
     core/cuda_backend.cpp
     core/cuda_device.cpp
@@ -42,7 +48,9 @@ if(ZONO_WITH_CUDA)
     lattice/cuda/locate.cu
     lattice/cuda/slice.cu
     lattice/cuda/splat.cu
+    ${unfused_sources}
   )
+  set_source_files_properties(${unfused_sources} PROPERTIES COMPILE_OPTIONS -fmad=false)
   target_compile_definitions(zono PRIVATE ZONO_WITH_CUDA)
   # Static, and without libcuda, so that the library loads where there is no driver.
   target_link_libraries(zono PRIVATE CUDA::cudart_static)

@@ -17,6 +17,19 @@ class ZONO_API DeviceError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// A matrix is indefinite or singular.
+class ZONO_API NotPositiveDefiniteError : public std::domain_error {
+ public:
+  NotPositiveDefiniteError(const std::string& message, index_t index)
+      : std::domain_error(message), index_(index) {}
+
+  /// Of the first such matrix, counted through the whole batch.
+  index_t index() const { return index_; }
+
+ private:
+  index_t index_;
+};
+
 /// The call needs more memory than the host or the device has.
 class ZONO_API MemoryError : public std::bad_alloc {
  public:

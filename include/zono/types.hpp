@@ -24,4 +24,8 @@ using Shape = std::vector<index_t>;
 template <class T>
 concept Real = std::same_as<T, float> || std::same_as<T, double>;
 
+/// The types that arrays hold.
+template <class T>
+concept Element = Real<T> || std::same_as<T, std::int32_t> || std::same_as<T, std::int64_t>;
+
 }  // namespace zono

@@ -7,3 +7,4 @@
 #include "zono/lattice.hpp"
 #include "zono/types.hpp"
 #include "zono/view.hpp"
+#include "zono/voronoi.hpp"

@@ -1,10 +1,12 @@
 """The one way from Python's arrays to native code and back."""
 
 import functools
+import itertools
 import math
 import os
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -22,6 +24,17 @@ from zono._kinds import (
 )
 
 
+@dataclass
+class Integers:
+    """A result that is not of the call's precision."""
+
+    shape: Shape
+    dtype: str
+
+
+Output: TypeAlias = Shape | Integers | None
+
+
 def device_name(device: Any) -> str | None:
     """Accept a name or a `torch.device`. A bare "cuda" stays so, to mean the arrays' own GPU."""
     if device is None:
@@ -29,6 +42,16 @@ def device_name(device: Any) -> str | None:
     if not isinstance(device, str) and type(device).__name__ != "device":
         raise TypeError(f"device must be a name such as 'cpu' or 'cuda:0', not {device!r}")
     return str(device)
+
+
+def broadcast_shapes(*shapes: Sequence[int]) -> Shape:
+    """Where the shapes disagree, which native code refuses, the first one's extent stands."""
+    result: Shape = ()
+    for shape in shapes:
+        if len(shape) > 0:
+            pairs = itertools.zip_longest(result[::-1], tuple(shape)[::-1], fillvalue=1)
+            result = tuple(other if extent == 1 else extent for extent, other in pairs)[::-1]
+    return result
 
 
 _precision_of = functools.cache(precision_of)  # Reading a type's name is slow.
@@ -53,7 +76,8 @@ class Call:
 
     The arrays have been through `as_array`. The results are of their kind and lie where they do.
     NumPy arrays may stand beside any other kind. None is passed on as None. `asynchronous` is
-    that of the native context, for PyTorch's autograd.
+    that of the native context, for PyTorch's autograd. Arrays named in `own_types` are converted to
+    the type given there, and have no say in the precision.
     """
 
     returned: Any
@@ -65,14 +89,18 @@ class Call:
         least_precision: str | None = None,
         *,
         asynchronous: bool = False,
+        own_types: Mapping[str, str] | None = None,
     ) -> None:
         self._arrays = arrays
+        self._own_types = own_types or {}
         self._kind: NumpyKind = NUMPY
         self._like: Array = None
         self._home = "cpu"
         for name, array in arrays.items():
             if array is not None and type(array) not in NUMPY_TYPES:
                 self._admit(name, array)
+        if own_types:
+            arrays = {name: array for name, array in arrays.items() if name not in own_types}
         self.precision = common_precision(arrays, least_precision)
         stays = device is None and self._home != "cpu"
         self.device = self._home if stays else self._choose_device(device)
@@ -99,20 +127,21 @@ class Call:
         return name
 
     def run(
-        self, function: Callable[..., Any], shapes: list[Shape | None], *options: Any
+        self, function: Callable[..., Any], outputs: Sequence[Output], *options: Any
     ) -> list[Array]:
         """Call `function(context, *arrays, *outputs, *options)` and return the outputs.
 
-        An output whose shape is None is passed, and returned, as None. What the function itself
-        returns is left in `returned`.
+        An output that is None is passed, and returned, as None. What the function itself returns is
+        left in `returned`.
         """
-        self._require_room(shapes)
+        wanted = [None if output is None else self._typed(output) for output in outputs]
+        self._require_room(wanted)
         kind, like = self._kind, self._like
         try:
-            arguments = [None if a is None else self._input(a) for a in self._arrays.values()]
+            arguments = [None if a is None else self._input(n, a) for n, a in self._arrays.items()]
             memories = []
-            for shape in shapes:
-                memory, native = (None, None) if shape is None else self._output(shape)
+            for output in wanted:
+                memory, native = (None, None) if output is None else self._output(*output)
                 memories.append(memory)
                 arguments.append(native)
             self.returned = function(self._context, *arguments, *options)
@@ -128,35 +157,41 @@ class Call:
         self.run(function, [])
         return self.returned
 
-    def _require_room(self, shapes: list[Shape | None]) -> None:
+    def _typed(self, output: Shape | Integers) -> tuple[Shape, str]:
+        if isinstance(output, Integers):
+            return output.shape, output.dtype
+        return output, self.precision
+
+    def _require_room(self, outputs: list[tuple[Shape, str] | None]) -> None:
         needed = 0
-        for shape in shapes:
-            needed += 0 if shape is None else math.prod(shape) * ITEM_SIZES[self.precision]
+        for output in outputs:
+            needed += 0 if output is None else math.prod(output[0]) * ITEM_SIZES[output[1]]
         if needed >= 1 << 62:  # Array libraries report such sizes as anything but lack of memory.
             raise MemoryError(f"this needs {needed} bytes, more than any device has")
         if self._home == "cpu" or not self._is_at_home:
             _zono.require_room(needed)
 
-    def _input(self, array: Array) -> Any:
+    def _input(self, name: str, array: Array) -> Any:
+        dtype = self._own_types.get(name, self.precision)
         kind, home = (NUMPY, "cpu") if type(array) in NUMPY_TYPES else (self._kind, self._home)
-        array = kind.converted(array, self.precision)
+        array = kind.converted(array, dtype)
         if self.device == home:
             return kind.exported(array)
         host = kind.to_numpy(array)
         if self.device == "cpu":
             return host
-        uploaded = _zono.empty(self._context, host.shape, host.itemsize)
+        uploaded = _zono.empty(self._context, host.shape, dtype)
         _zono.transfer(
             self._context, host if host.flags.c_contiguous else NUMPY.copy(host), uploaded
         )
         return uploaded
 
-    def _output(self, shape: Shape) -> tuple[Any, Any]:
+    def _output(self, shape: Shape, dtype: str) -> tuple[Any, Any]:
         """Memory for a result, and what the bindings take for it."""
         if self._is_at_home:
-            return self._kind.empty(shape, self.precision, self._like, self._context)
-        host = np.empty(shape, self.precision)
-        native = host if self.device == "cpu" else _zono.empty(self._context, shape, host.itemsize)
+            return self._kind.empty(shape, dtype, self._like, self._context)
+        host = np.empty(shape, dtype)
+        native = host if self.device == "cpu" else _zono.empty(self._context, shape, dtype)
         return (host, native), native
 
     def _brought_home(self, memory: tuple[Array, Any], like: Array) -> Array:

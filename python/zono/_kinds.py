@@ -15,14 +15,19 @@ from zono._errors import DeviceError
 Array: TypeAlias = Any
 Shape: TypeAlias = tuple[int, ...]
 
-ITEM_SIZES = {"float32": 4, "float64": 8}
+ITEM_SIZES = {"float32": 4, "float64": 8, "int32": 4, "int64": 8}
 _NARROW_TYPES = ("bool", "int8", "uint8", "int16", "uint16", "float16", "bfloat16", "float32")
 _WIDE_TYPES = ("int32", "uint32", "int64", "uint64", "float64", "float128")
 
 
+def type_name(dtype: Any) -> str:
+    """NumPy's name for a type of any library."""
+    return getattr(dtype, "name", None) or str(dtype).removeprefix("torch.")
+
+
 def precision_of(dtype: Any) -> str | None:
     """The float type that holds the values of a type of any library; None if it is not real."""
-    name = getattr(dtype, "name", None) or str(dtype).removeprefix("torch.")
+    name = type_name(dtype)
     if name in _NARROW_TYPES or name.startswith("float8"):
         return "float32"
     return "float64" if name in _WIDE_TYPES else None
@@ -49,21 +54,21 @@ class NumpyKind:
         """The library's current stream on the GPU of `like`."""
         return 0
 
-    def converted(self, array: Array, precision: str) -> Array:
+    def converted(self, array: Array, dtype: str) -> Array:
         """The array itself if native code can read it, and else a copy."""
-        if array.dtype == precision and array.flags.aligned:
+        if array.dtype == dtype and array.flags.aligned:
             return array
-        _zono.require_room(array.size * ITEM_SIZES[precision])
+        _zono.require_room(array.size * ITEM_SIZES[dtype])
         with np.errstate(over="ignore"):  # Native code names what became infinite.
-            return array.astype(precision)
+            return array.astype(dtype)
 
     def exported(self, array: Array) -> Any:
         """What the bindings take for the array."""
         return array
 
-    def empty(self, shape: Shape, precision: str, like: Array, context: Any) -> tuple[Any, Any]:
+    def empty(self, shape: Shape, dtype: str, like: Array, context: Any) -> tuple[Any, Any]:
         """Memory for a result, and what the bindings take for it."""
-        array = np.empty(shape, precision)
+        array = np.empty(shape, dtype)
         return array, array
 
     def finished(self, memory: Any, like: Array) -> Array:
@@ -82,6 +87,14 @@ class NumpyKind:
 
     def broadcast_to(self, array: Array, shape: Shape) -> Array:
         return np.broadcast_to(array, shape)  # CuPy's arrays dispatch this to CuPy.
+
+    def transposed(self, array: Array, axes: tuple[int, ...]) -> Array:
+        return array.transpose(axes)
+
+    def contiguous(self, array: Array, dtype: str) -> Array:
+        """In any type, and with the last axis fastest."""
+        _zono.require_room(array.size * np.dtype(dtype).itemsize)
+        return array.astype(dtype, order="C", copy=False)
 
     def is_out_of_memory(self, error: Exception) -> bool:
         """Whether the library means by this error what Python means by `MemoryError`."""
@@ -111,16 +124,16 @@ class TorchKind(NumpyKind):
         stream: int = self._torch._C._cuda_getCurrentRawStream(like.get_device())
         return stream
 
-    def converted(self, array: Array, precision: str) -> Array:
-        dtype = getattr(self._torch, precision)
-        if array.dtype == dtype and not array.is_neg() and array.data_ptr() % dtype.itemsize == 0:
+    def converted(self, array: Array, dtype: str) -> Array:
+        wanted = getattr(self._torch, dtype)
+        if array.dtype == wanted and not array.is_neg() and array.data_ptr() % wanted.itemsize == 0:
             return array
         if array.is_cpu:
-            _zono.require_room(array.numel() * dtype.itemsize)
-        return array.to(dtype, copy=True)
+            _zono.require_room(array.numel() * wanted.itemsize)
+        return array.to(wanted, copy=True)
 
-    def empty(self, shape: Shape, precision: str, like: Array, context: Any) -> tuple[Any, Any]:
-        array = like.new_empty(shape, dtype=getattr(self._torch, precision))
+    def empty(self, shape: Shape, dtype: str, like: Array, context: Any) -> tuple[Any, Any]:
+        array = like.new_empty(shape, dtype=getattr(self._torch, dtype))
         return array, self.exported(array)
 
     def to_numpy(self, array: Array) -> Array:
@@ -142,6 +155,12 @@ class TorchKind(NumpyKind):
     def broadcast_to(self, array: Array, shape: Shape) -> Array:
         return array.expand(shape)
 
+    def transposed(self, array: Array, axes: tuple[int, ...]) -> Array:
+        return array.permute(axes)
+
+    def contiguous(self, array: Array, dtype: str) -> Array:
+        return array.to(getattr(self._torch, dtype)).contiguous()
+
     def is_out_of_memory(self, error: Exception) -> bool:
         return isinstance(error, self._torch.OutOfMemoryError)
 
@@ -159,17 +178,17 @@ class CupyKind(NumpyKind):
         stream: int = self._cupy.cuda.get_current_stream(like.device.id).ptr
         return stream
 
-    def converted(self, array: Array, precision: str) -> Array:
+    def converted(self, array: Array, dtype: str) -> Array:
         # CuPy's DLPack export does not carry negative strides.
         with array.device:
-            return array.astype(precision, copy=min(array.strides, default=0) < 0)
+            return array.astype(dtype, copy=min(array.strides, default=0) < 0)
 
     def exported(self, array: Array) -> Any:
         return array.__dlpack__(stream=-1)  # We work on CuPy's own stream: nothing to order.
 
-    def empty(self, shape: Shape, precision: str, like: Array, context: Any) -> tuple[Any, Any]:
+    def empty(self, shape: Shape, dtype: str, like: Array, context: Any) -> tuple[Any, Any]:
         with like.device:
-            array = self._cupy.empty(shape, precision)
+            array = self._cupy.empty(shape, dtype)
         return array, self.exported(array)
 
     def to_numpy(self, array: Array) -> Array:
@@ -182,6 +201,10 @@ class CupyKind(NumpyKind):
 
     def copy(self, array: Array) -> Array:
         return array.copy()
+
+    def contiguous(self, array: Array, dtype: str) -> Array:
+        with array.device:
+            return array.astype(dtype, order="C", copy=False)
 
 
 class JaxKind(NumpyKind):
@@ -203,16 +226,16 @@ class JaxKind(NumpyKind):
             raise DeviceError(f"{name} lies on {array.device}, but Zono runs on CPUs and CUDA GPUs")
         return f"cuda:{array.device.local_hardware_id}"
 
-    def converted(self, array: Array, precision: str) -> Array:
-        if array.dtype != precision:
+    def converted(self, array: Array, dtype: str) -> Array:
+        if array.dtype != dtype:
             with self._jax.enable_x64(True):
-                array = array.astype(precision)
+                array = array.astype(dtype)
         return array.block_until_ready()
 
-    def empty(self, shape: Shape, precision: str, like: Array, context: Any) -> tuple[Any, Any]:
+    def empty(self, shape: Shape, dtype: str, like: Array, context: Any) -> tuple[Any, Any]:
         if like.device.platform == "cpu":
-            return super().empty(shape, precision, like, context)
-        memory = _zono.empty(context, shape, ITEM_SIZES[precision])
+            return super().empty(shape, dtype, like, context)
+        memory = _zono.empty(context, shape, dtype)
         return memory, memory
 
     def finished(self, memory: Any, like: Array) -> Array:
@@ -232,6 +255,9 @@ class JaxKind(NumpyKind):
 
     def broadcast_to(self, array: Array, shape: Shape) -> Array:
         return self._jax.numpy.broadcast_to(array, shape)
+
+    def contiguous(self, array: Array, dtype: str) -> Array:
+        return array.astype(self._jax.dtypes.canonicalize_dtype(dtype))
 
     def is_out_of_memory(self, error: Exception) -> bool:
         is_from_jax = isinstance(error, self._jax.errors.JaxRuntimeError)

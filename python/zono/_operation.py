@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
+from zono._call import Integers
 from zono._kinds import Array, Shape, as_array
 
 
@@ -22,7 +23,7 @@ UNTRACKED = Tracking(None, False)
 
 
 class Operation(ABC):
-    """A differentiable function of arrays, with one result.
+    """A differentiable function of arrays, with one result or with integer ones after it.
 
     A subclass is a dataclass of the function's other arguments. If it has an `op_name`, its fields
     become arguments of the custom operator `zono::<op_name>`, which `torch.compile` traces.
@@ -31,14 +32,19 @@ class Operation(ABC):
     op_name: ClassVar[str | None] = None
     inputs: ClassVar[tuple[str, ...]]
     optional_inputs: ClassVar[tuple[str, ...]] = ()
+    integer_count: ClassVar[int] = 0
 
     @abstractmethod
     def result_shape(self, *arrays: Array) -> Shape:
         """Anything will do for shapes that disagree: native code refuses those."""
 
+    def integer_results(self, *arrays: Array) -> list[Integers]:
+        """The `integer_count` results that follow the first."""
+        return []
+
     @abstractmethod
     def forward(self, arrays: Sequence[Array], tracking: Tracking) -> Array:
-        """Compute the result."""
+        """Compute the result, or the tuple of them."""
 
     @abstractmethod
     def backward(

@@ -84,15 +84,22 @@ class _Record:
         self.tracking = Tracking(_zono.Tape(), asynchronous=True)
 
 
+def _remember(ctx: Any, record: _Record, tensors: Sequence[Array]) -> None:
+    ctx.record = record
+    ctx.save_for_backward(*tensors)
+    ctx.set_materialize_grads(False)  # Or integer results would get gradients full of zeros.
+
+
 class _Forward(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, record: _Record, *tensors: Array) -> Array:
-        ctx.record = record
-        ctx.save_for_backward(*tensors)
+        _remember(ctx, record, tensors)
         return record.operation.forward(tensors, record.tracking)
 
     @staticmethod
-    def backward(ctx: Any, grad: Array) -> tuple[Array, ...]:
+    def backward(ctx: Any, grad: Array, *of_integers: None) -> tuple[Array, ...]:
+        if grad is None:
+            return (None,) * len(ctx.needs_input_grad)
         tensors = ctx.saved_tensors
         shapes = _shapes(tensors, ctx.needs_input_grad[1:])
         record = ctx.record
@@ -114,8 +121,7 @@ class _TransformedForward(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Array) -> None:
-        ctx.record, *tensors = inputs
-        ctx.save_for_backward(*tensors)
+        _remember(ctx, inputs[0], inputs[1:])
 
     backward = _Forward.backward
 
@@ -143,6 +149,7 @@ def _register(kind: type[Operation]) -> None:
     arrays = [f"Tensor{'?' * (name in kind.optional_inputs)} {name}" for name in kind.inputs]
     options = [f"{_SCHEMA_TYPES[field.type]} {field.name}" for field in _fields(kind)]
     signature = ", ".join(arrays + options)
+    results = f"(Tensor{', Tensor' * kind.integer_count})" if kind.integer_count else "Tensor"
 
     def split(arguments: Sequence[Any]) -> tuple[Operation, Sequence[Array]]:
         return kind(*arguments[count:]), arguments[:count]
@@ -158,7 +165,12 @@ def _register(kind: type[Operation]) -> None:
 
     def fake_forward(*arguments: Any) -> Array:
         operation, tensors = split(arguments)
-        return new_result(operation, tensors, operation.result_shape(*tensors))
+        first = new_result(operation, tensors, operation.result_shape(*tensors))
+        integers = [
+            first.new_empty(result.shape, dtype=getattr(torch, result.dtype))
+            for result in operation.integer_results(*tensors)
+        ]
+        return (first, *integers) if integers else first
 
     def backward(grad: Array, wanted: list[bool], *arguments: Any) -> list[Array]:
         operation, tensors = split(arguments)
@@ -175,16 +187,16 @@ def _register(kind: type[Operation]) -> None:
         ctx.save_for_backward(*inputs[:count])
         ctx.options = inputs[count:]
 
-    def pull_back(ctx: Any, grad: Array) -> tuple[Array, ...]:
+    def pull_back(ctx: Any, grad: Array, *of_integers: Array) -> tuple[Array, ...]:
         wanted = list(ctx.needs_input_grad[:count])
         gradients = iter(backward_op(grad, wanted, *ctx.saved_tensors, *ctx.options))
         found = [next(gradients) if is_wanted else None for is_wanted in wanted]
         return *found, *[None] * len(options)
 
-    # Both wait for the stream to read sizes.
+    # They wait for the stream, to read sizes and checks.
     settings = {"mutates_args": (), "tags": (torch.Tag.cudagraph_unsafe,)}
     forward_op = torch.library.custom_op(
-        f"zono::{kind.op_name}", forward, schema=f"({signature}) -> Tensor", **settings
+        f"zono::{kind.op_name}", forward, schema=f"({signature}) -> {results}", **settings
     )
     backward_op = torch.library.custom_op(
         f"zono::{kind.op_name}_backward",

@@ -4,14 +4,13 @@ It approximates ``out[i] = sum_j exp(-|queries[i] - positions[j]|^2 / 2) values[
 (Adams, Baek and Davis, 2010).
 """
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from zono import _zono
 from zono._arguments import choice, flag
-from zono._call import Call, device_name
+from zono._call import Call, broadcast_shapes, device_name
 from zono._kinds import Array, Shape, as_array, kind_of, refuse_gradient
 from zono._operation import UNTRACKED, Operation, Tracking
 
@@ -151,13 +150,7 @@ def _rebuild_lattice(positions: Array, support: Array, device: str) -> Lattice:
 
 
 def _batch_shape(*arrays: Array) -> Shape:
-    """Broadcasts the batch axes; where they disagree, the first array's extent stands."""
-    batch: Shape = ()
-    for array in arrays:
-        if array is not None and array.ndim > 2:
-            pairs = itertools.zip_longest(batch[::-1], tuple(array.shape)[-3::-1], fillvalue=1)
-            batch = tuple(other if extent == 1 else extent for extent, other in pairs)[::-1]
-    return batch
+    return broadcast_shapes(*[array.shape[:-2] for array in arrays if array is not None])
 
 
 def _filtered_shape(values: Array, queries: Array, *points: Array) -> Shape:

@@ -28,7 +28,7 @@ class Call {
   const AnyBackend& backend() const { return backend_; }
 
   /// `rule` completes the message "values[3, 1] is nan, but ...".
-  template <Real T>
+  template <Element T>
   Input<T> input(const char* name, const AnyView<const T>& view, const Layout& layout,
                  const char* rule = "must be finite") {
     const AnyView<const T> arranged = arrange(name, view, layout);
@@ -46,7 +46,7 @@ class Call {
   }
 
   /// Where kernels write `view`. If it is broadcast to the layout, it receives the sum.
-  template <Real T>
+  template <Element T>
   T* output(const char* name, const AnyView<T>& view, const Layout& layout) {
     const AnyView<T> arranged = arrange(name, view, layout);
     if (is_contiguous(arranged) && product(layout.shape) == product(view.shape())) {
@@ -58,7 +58,7 @@ class Call {
   }
 
   /// Null if the output is not wanted.
-  template <Real T>
+  template <Element T>
   T* output(const char* name, const std::optional<AnyView<T>>& view, const Layout& layout) {
     return view ? output(name, *view, layout) : nullptr;
   }
@@ -122,7 +122,7 @@ class Call {
     return true;
   }
 
-  template <Real T>
+  template <Element T>
   AnyView<T> scratch(const Shape& shape) {
     const Buffer& buffer = copies_.emplace_back(backend_.context(), shape, sizeof(T));
     return {static_cast<T*>(buffer.data()), shape};

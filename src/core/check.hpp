@@ -34,7 +34,7 @@ class Check {
 };
 
 /// An argument as kernels see it: contiguous, with the check that names its bad elements.
-template <Real T>
+template <Element T>
 struct Input {
   const T* data = nullptr;
   Check check;

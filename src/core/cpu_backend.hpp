@@ -41,6 +41,12 @@ class CpuBackend : public Backend {
     });
   }
 
+  /// Where loops find a table that lives as long as the process.
+  template <class Table>
+  const Table* constant(const Table& table) const {
+    return &table;
+  }
+
  private:
   static constexpr index_t kBytesPerTask = 1 << 19;
 };

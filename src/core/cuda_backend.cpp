@@ -63,6 +63,10 @@ void CudaBackend::copy(const void* from, void* to, std::size_t bytes) const {
   }
 }
 
+const void* CudaBackend::constant(const void* table, std::size_t bytes) const {
+  return device_->constant(table, bytes);
+}
+
 Block CudaBackend::acquire(const Context& context, std::size_t bytes) {
   if (call_in_progress != nullptr && &call_in_progress->context() == &context) {
     return call_in_progress->acquire(bytes);

@@ -36,6 +36,12 @@ class CudaBackend : public Backend {
   void zero(void* data, std::size_t bytes) const;
   void copy(const void* from, void* to, std::size_t bytes) const;
 
+  /// Where kernels find a table that lives as long as the process. It is copied once.
+  template <class Table>
+  const Table* constant(const Table& table) const {
+    return static_cast<const Table*>(constant(&table, sizeof(Table)));
+  }
+
   /// Throws `MemoryError` if the GPU has no room.
   static Block acquire(const Context& context, std::size_t bytes);
 
@@ -47,6 +53,7 @@ class CudaBackend : public Backend {
   void require_reachable(const char* name, const void* data) const;
 
  private:
+  const void* constant(const void* table, std::size_t bytes) const;
   Block acquire(std::size_t bytes) const;
   void release_freed() const noexcept;
 

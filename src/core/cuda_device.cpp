@@ -155,6 +155,20 @@ void CudaDevice::catch_up(cudaStream_t stream, std::uint64_t& seen) const {
   }
 }
 
+const void* CudaDevice::constant(const void* table, std::size_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  const void*& known = constants_[table];
+  if (known == nullptr) {
+    void* copy =
+        nullptr;  // Not from the pool, where it would keep a large piece from being trimmed.
+    check(cudaMalloc(&copy, bytes), "allocating GPU memory");
+    check(cudaMemcpyAsync(copy, table, bytes, cudaMemcpyHostToDevice, stream_), "copying a table");
+    check(cudaStreamSynchronize(stream_), "copying a table");
+    known = copy;
+  }
+  return known;
+}
+
 void CudaDevice::trim() {
   const std::scoped_lock lock(mutex_);
   idle_.clear([this](Block block) { dispose(block); });

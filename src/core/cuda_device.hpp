@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <mutex>
 
 #include "core/idle_blocks.hpp"
@@ -45,6 +46,9 @@ class CudaDevice {
   /// Orders the stream after all work that was left running. `seen` remembers how far, from 0.
   void catch_up(cudaStream_t stream, std::uint64_t& seen) const;
 
+  /// The GPU's copy of a table that never changes. The GPU must be current.
+  const void* constant(const void* table, std::size_t bytes);
+
   /// Gives all idle memory back to the driver.
   void trim();
 
@@ -61,6 +65,7 @@ class CudaDevice {
   std::atomic<std::uint64_t> calls_left_running_{0};
   std::mutex mutex_;
   IdleBlocks idle_;
+  std::map<const void*, const void*> constants_;
 };
 
 }  // namespace zono

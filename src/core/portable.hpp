@@ -12,7 +12,10 @@
 
 #ifdef __CUDA_ARCH__
 #define ZONO_UNROLL _Pragma("unroll")
+#define ZONO_FLATTENED ZONO_INLINE
 #else
+/// For a long function: all that it calls is inlined into it, but the host keeps one copy of it.
+#define ZONO_FLATTENED ZONO_HOST_DEVICE inline __attribute__((flatten))
 #define ZONO_UNROLL
 #endif
 
@@ -21,6 +24,24 @@ namespace zono {
 template <std::integral I>
 ZONO_INLINE constexpr I ceil_div(I dividend, I divisor) {
   return (dividend + divisor - 1) / divisor;
+}
+
+/// Calls `body(i)` for each i below `kCount`, unrolled, so that arrays can stay in registers.
+template <int kCount, class Body>
+ZONO_INLINE void each(const Body& body) {
+#ifdef __CUDACC__
+  ZONO_UNROLL
+#else
+#pragma GCC unroll 32
+#endif
+  for (int i = 0; i < kCount; ++i) {
+    body(i);
+  }
+}
+
+template <int kOuter, int kInner, class Body>
+ZONO_INLINE void each(const Body& body) {
+  each<kOuter>([&](int i) { each<kInner>([&](int j) { body(i, j); }); });
 }
 
 /// A product that is never fused into an addition, so that every device rounds alike.

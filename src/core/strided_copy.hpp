@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <type_traits>
 
 #include "core/cpu_backend.hpp"
 #include "core/cuda_backend.hpp"
@@ -41,7 +42,7 @@ struct Walk {
 
 /// Writes one element of a copy between arrays of one shape. Along an axis where the destination
 /// has stride 0 it sums, which takes a gradient back through broadcasting.
-template <Real T>
+template <Element T>
 class StridedCopy {
  public:
   StridedCopy(const AnyView<const T>& from, const AnyView<T>& to)
@@ -57,7 +58,7 @@ class StridedCopy {
 
   ZONO_INLINE void operator()(index_t element) const {
     const Walk::Offsets first = kept_.offsets(element);
-    double sum = 0;
+    std::conditional_t<Real<T>, double, T> sum = 0;
     for (index_t term = 0; term < summed_.count; ++term) {
       sum += from_[first.from + summed_.offsets(term).from];
     }
@@ -71,12 +72,12 @@ class StridedCopy {
   Walk summed_;
 };
 
-template <Real T>
+template <Element T>
 void run(const CpuBackend& cpu, const StridedCopy<T>& copy) {
   for_each(cpu, "copy", copy.elements(), copy, copy.terms());
 }
 
-template <Real T>
+template <Element T>
 void run(const CudaBackend& gpu, const StridedCopy<T>& copy);
 
 }  // namespace zono

@@ -15,6 +15,9 @@ def read_array(path: Path) -> NDArray[Any]:
     """
     try:
         with np.errstate(over="raise"):
-            return np.asarray(np.lib.format.open_memmap(path, mode="r"))
+            array = np.asarray(np.lib.format.open_memmap(path, mode="r"))
     except (ValueError, ArithmeticError, SyntaxError, TokenError, TypeError) as error:
         raise ValueError(f"is damaged, cut short or not a .npy file of numbers ({error})") from None
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"holds {array.dtype}, not real numbers")
+    return array

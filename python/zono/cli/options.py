@@ -1,12 +1,14 @@
 """Options that commands share."""
 
 import math
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import zono
 from zono import _zono
+from zono.cli.conduct import Failure
 
 DeviceOption = Annotated[
     str, typer.Option(metavar="NAME", help="auto (the GPU if there is one), cpu, cuda or cuda:N.")
@@ -23,6 +25,15 @@ def choose_device(name: str) -> str:
         message = f"must be auto, cpu, cuda or cuda:N, not {name!r}"
         raise typer.BadParameter(message, param_hint="--device") from None
     return name
+
+
+def require_extension(path: Path, *extensions: str) -> str:
+    """The path's extension in lower case, which picks its format."""
+    if path.suffix.lower() not in extensions:
+        raise Failure(
+            f"{path}: the extension must be {'one of ' * (len(extensions) > 1)}{', '.join(extensions)}"
+        )
+    return path.suffix.lower()
 
 
 def parse_numbers(option: str, text: str, *, positive: bool = False) -> list[float]:

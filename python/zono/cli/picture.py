@@ -11,7 +11,7 @@ import numpy as np
 import pyvips
 from numpy.typing import NDArray
 
-from zono.cli.conduct import Failure
+from zono.cli.options import require_extension
 
 # Its warnings are about metadata that we do not use; real faults are errors.
 logging.getLogger("pyvips").setLevel(logging.CRITICAL)
@@ -49,9 +49,7 @@ class Picture:
 
 
 def format_of(path: Path) -> str:
-    if path.suffix.lower() not in _FORMATS:
-        raise Failure(f"{path}: the extension must be one of {', '.join(_FORMATS)}")
-    return _FORMATS[path.suffix.lower()]
+    return _FORMATS[require_extension(path, *_FORMATS)]
 
 
 @contextlib.contextmanager

@@ -1,0 +1,79 @@
+"""The decomposition's workloads: unpacked matrices on the device."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+import tests.python.reference_voronoi as reference
+import zono
+from benchmarks.harness import Trial, Workload, to_device, to_numpy
+
+SAMPLE = 20_000
+HFM_MICROSECONDS = {2: 0.7, 3: 1.8, 4: 6.3, 5: 24, 6: 1800}
+
+# d: log2 of the count, then for float32 and for float64 the target, the floor and agd's time.
+FIGURES = {
+    2: (24, (0.38, 0.29, 0.95), (0.56, 0.45, 0.94)),
+    3: (24, (0.95, 0.74, 4.46), (1.4, 1.08, 4.63)),
+    4: (22, (0.8, 0.43, 8.90), (1.3, 0.59, 8.44)),
+    5: (20, (2, 0.16, 317), (3.5, 0.22, 482)),
+    6: (20, (10, 0.26, 2697), (16, 0.34, 2653)),
+}
+
+
+@functools.lru_cache(maxsize=1)
+def matrices(d: int, count: int, condition: float | None) -> Any:
+    rng = np.random.default_rng(0)
+    if condition is None:
+        return reference.random_matrices(rng, count, d)
+    return reference.conditioned_matrices(rng, count, d, condition)
+
+
+def decomposition(d: int, count: int, dtype: str, condition: float | None, device: str) -> Trial:
+    given = matrices(d, count, condition).astype(dtype)
+    sample = slice(None, None, max(count // SAMPLE, 1))
+
+    def check(result: Any) -> dict[str, float]:
+        weights, offsets = (to_numpy(array[sample]) for array in result)
+        reduction = zono.voronoi.reduce(given[sample])
+        reference.assert_optimal(given[sample], weights, offsets, reduction)
+        return {"error": float(reference.relative_errors(given[sample], weights, offsets).max())}
+
+    return Trial(functools.partial(zono.voronoi.decompose, to_device(given, device)), check, count)
+
+
+def on_one_core(d: int, count: int, device: str) -> Trial:
+    trial = decomposition(d, count, "float64", None, device)
+    run = trial.run
+
+    def run_alone() -> Any:
+        threads = zono.get_num_threads()
+        zono.set_num_threads(1)
+        try:
+            return run()
+        finally:
+            zono.set_num_threads(threads)
+
+    return Trial(run_alone, trial.check, count)
+
+
+def workloads() -> list[Workload]:
+    found = []
+    for d, (bits, *figures) in FIGURES.items():
+        for dtype, (target, floor, agd) in zip(("float32", "float64"), figures, strict=True):
+            prepare = functools.partial(decomposition, d, 2**bits, dtype, None)
+            found.append(Workload(f"V{d}: {dtype}", prepare, target, floor, {"agd": agd}))
+    for d in (3, 6):
+        bits, (_, floor, _), _ = FIGURES[d]
+        prepare = functools.partial(decomposition, d, 2**bits, "float32", 1e6)
+        found.append(Workload(f"V{d}: float32, condition 1e6", prepare, floor_ms=floor))
+    count = 100_000
+    for d, microseconds in HFM_MICROSECONDS.items():
+        prepare = functools.partial(on_one_core, d, count)
+        hfm = {"HFM": microseconds * count / 1000}
+        found.append(Workload(f"V{d}: one core", prepare, quoted_ms=hfm, is_for_cpu=True))
+    return found
+
+
+WORKLOADS = workloads()

@@ -1,0 +1,137 @@
+#pragma once
+
+// Small matrices. Every loop over them unrolls on a GPU, so they live in registers.
+
+#include <array>
+#include <cstdint>
+
+#include "core/portable.hpp"
+
+namespace zono::voronoi {
+
+/// From four dimensions on, a matrix is scaled until its greatest entry is between 1 and 2, and
+/// rounded to multiples of `kGridStep`. As integers, these leave 11 bits for their combinations.
+constexpr double kGridStep = 0x1p-51;
+using Exact = std::int64_t;
+
+/// The entries of a lower triangle.
+template <int d>
+constexpr int kTriangle = d * (d + 1) / 2;
+
+/// A symmetric matrix, packed as m00, m10, m11, m20, ...
+template <class N, int d>
+struct Symmetric {
+  std::array<N, kTriangle<d>> entries;
+
+  ZONO_INLINE static constexpr int place(int i, int j) {
+    return i < j ? j * (j + 1) / 2 + i : i * (i + 1) / 2 + j;
+  }
+
+  ZONO_INLINE N& operator()(int i, int j) { return entries[place(i, j)]; }
+  ZONO_INLINE const N& operator()(int i, int j) const { return entries[place(i, j)]; }
+};
+
+template <class N, int d>
+struct Square {
+  std::array<N, std::size_t{d} * d> entries;
+
+  ZONO_INLINE static Square identity() {
+    Square result;
+    each<d, d>([&](int i, int j) { result(i, j) = i == j ? 1 : 0; });
+    return result;
+  }
+
+  ZONO_INLINE N& operator()(int i, int j) { return entries[i * d + j]; }
+  ZONO_INLINE const N& operator()(int i, int j) const { return entries[i * d + j]; }
+
+  ZONO_INLINE void add_row(int to, int from, N factor) {
+    each<d>([&](int k) { (*this)(to, k) += factor * (*this)(from, k); });
+  }
+};
+
+/// A basis of the integer lattice, one vector a row.
+template <int d>
+using Basis = Square<std::int32_t, d>;
+
+/// Calls `body(i, j)` for each j <= i < d.
+template <int d, class Body>
+ZONO_INLINE void each_in_triangle(const Body& body) {
+  each<d, d>([&](int i, int j) {
+    if (j <= i) {
+      body(i, j);
+    }
+  });
+}
+
+template <class M, class N, int d>
+ZONO_INLINE Square<N, d> operator*(const Square<M, d>& left, const Square<N, d>& right) {
+  Square<N, d> product{};
+  each<d, d>([&](int i, int j) {
+    each<d>([&](int k) { product(i, j) += static_cast<N>(left(i, k) * right(k, j)); });
+  });
+  return product;
+}
+
+template <class N, int d>
+ZONO_INLINE Square<N, d> transposed(const Square<N, d>& matrix) {
+  Square<N, d> result;
+  each<d, d>([&](int i, int j) { result(i, j) = matrix(j, i); });
+  return result;
+}
+
+/// A G A^T
+template <class M, class N, int d>
+ZONO_INLINE Symmetric<N, d> congruent(const Square<M, d>& a, const Symmetric<N, d>& g) {
+  Symmetric<N, d> result{};
+  each<d>([&](int i) {
+    std::array<N, d> row{};
+    each<d, d>([&](int k, int l) { row[k] += g(k, l) * a(i, l); });
+    each<d, d>([&](int j, int k) {
+      if (j <= i) {
+        result(i, j) += row[k] * a(j, k);
+      }
+    });
+  });
+  return result;
+}
+
+/// The x for which x * odd is 1 once it has wrapped around, by Newton's iteration.
+template <class Unsigned>
+ZONO_INLINE Unsigned inverse_of_odd(Unsigned odd) {
+  Unsigned inverse = odd;
+  for (std::size_t good_bits = 3; good_bits < 8 * sizeof(Unsigned); good_bits *= 2) {
+    inverse *= 2 - odd * inverse;
+  }
+  return inverse;
+}
+
+/// The basis B with B A^T = I. Elimination modulo 2^32 is exact whenever the answer fits.
+template <int d>
+ZONO_INLINE Basis<d> dual(const Basis<d>& basis) {
+  Square<std::uint32_t, d> left;
+  auto right = Square<std::uint32_t, d>::identity();
+  each<d, d>([&](int i, int j) { left(i, j) = basis(j, i); });
+  const auto add_row = [&](int to, int from, std::uint32_t factor) {
+    left.add_row(to, from, factor);
+    right.add_row(to, from, factor);
+  };
+  each<d>([&](int pivot) {
+    // The determinant is odd, so some row below makes an even pivot odd.
+    each<d>([&](int i) {
+      if (i > pivot) {
+        add_row(pivot, i, 1 - left(pivot, pivot) % 2);
+      }
+    });
+    add_row(pivot, pivot, inverse_of_odd(left(pivot, pivot)) - 1);
+    each<d>([&](int i) {
+      if (i != pivot) {
+        add_row(i, pivot, -left(i, pivot));
+      }
+    });
+  });
+  Basis<d> result;
+  each<d, d>([&](int i, int j) { result(i, j) = static_cast<std::int32_t>(right(i, j)); });
+  return result;
+}
+
+}  // namespace zono::voronoi
