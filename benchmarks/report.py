@@ -15,20 +15,27 @@ def best_peer(result: dict[str, Any]) -> dict[str, Any] | None:
     return min(result["peers"], key=lambda peer: peer["ms"], default=None)
 
 
+def rounded(number: float | None) -> str:
+    """To three digits, without an exponent."""
+    return "" if number is None else f"{float(f'{number:.3g}'):g}"
+
+
 def table(results: list[dict[str, Any]]) -> str:
     columns = {"Zono": "ms", "Target": "target_ms", "Floor": "floor_ms", "Memory (MB)": "memory_mb"}
     columns = {title: key for title, key in columns.items() if key in results[0]}
     rows = [
-        ["Workload", *columns, "Best peer", "RMS error"],
+        ["Workload", *columns, "Best peer", "Error"],
         ["---", *["---:"] * (len(columns) + 2)],
     ]
     for result in results:
-        peer, error = best_peer(result), result["accuracy"].get("rms_error")
+        peer, error = best_peer(result), next(iter(result["accuracy"].values()), None)
         rows.append(
             [
                 result["workload"],
-                *[f"{result[key]:.3g}" for key in columns.values()],
-                f"{peer['ms']:.3g} ({peer['name']}{', quoted' * peer['quoted']})" if peer else "",
+                *[rounded(result[key]) for key in columns.values()],
+                f"{rounded(peer['ms'])} ({peer['name']}{', quoted' * peer['quoted']})"
+                if peer
+                else "",
                 f"{error:.2g}" if error else "",
             ]
         )
@@ -36,7 +43,7 @@ def table(results: list[dict[str, Any]]) -> str:
 
 
 def draw_chart(results: list[dict[str, Any]], title: str, path: Path) -> None:
-    figure = Figure(figsize=(8, 1 + 0.5 * len(results)), layout="constrained")
+    figure = Figure(figsize=(8, 1 + 0.4 * len(results)), layout="constrained")
     axes = figure.subplots()
     for row, result in enumerate(results):
         bars = [(result["ms"], "Zono", "tab:blue")]
@@ -44,11 +51,12 @@ def draw_chart(results: list[dict[str, Any]], title: str, path: Path) -> None:
             bars.append((peer["ms"], peer["name"] + " (quoted)" * peer["quoted"], "silver"))
         for place, (ms, name, colour) in enumerate(bars):
             bar = axes.barh(row + 0.4 * place - 0.2, ms, 0.38, color=colour)
-            axes.bar_label(bar, [f"{ms:.3g}  {name}"], padding=3, fontsize=8)
+            axes.bar_label(bar, [f"{rounded(ms)}  {name}"], padding=3, fontsize=8)
     axes.set_yticks(range(len(results)), [result["workload"] for result in results])
     axes.invert_yaxis()
-    axes.margins(x=0.25)
-    axes.set(xlabel="milliseconds a call", title=title)
+    axes.set_xscale("log")
+    axes.margins(x=0.25, y=0.01)
+    axes.set(xlabel="milliseconds a call", xlim=(0.1, None), title=title)
     figure.savefig(path, dpi=110)
 
 
@@ -62,7 +70,11 @@ def main() -> None:
         results = [result for result in report["results"] if result["device"] == device]
         sections.append(f"### {description}\n\n{table(results)}\n")
         if device != "cpu":
-            draw_chart(results, description.split(",")[0], DOCS / "performance.png")
+            draw_chart(
+                [result for result in results if result["peers"]],
+                description.split(",")[0],
+                DOCS / "performance.png",
+            )
     page = DOCS / "performance.md"
     tables = "\n".join(["<!-- tables -->", *sections, "<!-- end of tables -->"])
     page.write_text(

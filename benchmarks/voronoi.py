@@ -27,7 +27,10 @@ def matrices(d: int, count: int, condition: float | None) -> Any:
     rng = np.random.default_rng(0)
     if condition is None:
         return reference.random_matrices(rng, count, d)
-    return reference.conditioned_matrices(rng, count, d, condition)
+    distinct = 2**18  # Making these takes far longer than decomposing them.
+    return np.tile(
+        reference.conditioned_matrices(rng, distinct, d, condition), (count // distinct, 1, 1)
+    )
 
 
 def decomposition(d: int, count: int, dtype: str, condition: float | None, device: str) -> Trial:

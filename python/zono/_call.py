@@ -100,6 +100,7 @@ class Call:
             if array is not None and type(array) not in NUMPY_TYPES:
                 self._admit(name, array)
         if own_types:
+            common_precision(arrays)  # Refuses those too if they are not real.
             arrays = {name: array for name, array in arrays.items() if name not in own_types}
         self.precision = common_precision(arrays, least_precision)
         stays = device is None and self._home != "cpu"

@@ -38,7 +38,7 @@ def decompose(
         NotPositiveDefiniteError: A matrix is indefinite, or singular to within rounding. Its
             ``index`` is the first such one's in the flattened batch.
         ValueError: The shape is wrong, an entry is not finite, or a matrix is too ill-conditioned,
-            which none is up to a condition number of 1e13.
+            which none is up to a condition number of 1e12.
     """
     weights, offsets = _Decompose(flag("packed", packed), device_name(device)).apply(matrices)
     return weights, offsets

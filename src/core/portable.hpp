@@ -12,14 +12,22 @@
 
 #ifdef __CUDA_ARCH__
 #define ZONO_UNROLL _Pragma("unroll")
+#define ZONO_NO_UNROLL _Pragma("unroll 1")
 #define ZONO_FLATTENED ZONO_INLINE
 #else
 /// For a long function: all that it calls is inlined into it, but the host keeps one copy of it.
 #define ZONO_FLATTENED ZONO_HOST_DEVICE inline __attribute__((flatten))
 #define ZONO_UNROLL
+#define ZONO_NO_UNROLL
 #endif
 
 namespace zono {
+
+#ifdef __CUDA_ARCH__
+constexpr bool kIsOnGpu = true;
+#else
+constexpr bool kIsOnGpu = false;
+#endif
 
 template <std::integral I>
 ZONO_INLINE constexpr I ceil_div(I dividend, I divisor) {
@@ -51,6 +59,15 @@ ZONO_INLINE double unfused_product(double a, double b) {
   return __dmul_rn(a, b);
 #else
   return a * b;
+#endif
+}
+
+/// On a GPU, waits for all threads of the block and tells whether the condition holds for any.
+ZONO_INLINE bool any_in_block(bool condition) {
+#ifdef __CUDA_ARCH__
+  return __syncthreads_or(condition) != 0;
+#else
+  return condition;
 #endif
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <stdexcept>
 #include <vector>
 
 namespace zono::voronoi {
@@ -28,6 +29,13 @@ Move<d> dual(const Move<d>& move) {
   Move<d> result;
   std::ranges::copy(voronoi::dual(wide).entries, result.entries.begin());
   return result;
+}
+
+template <int d>
+bool is_short(const Crossing<d>& crossing) {
+  std::array<int, d> lengths{};
+  each<d, d>([&](int i, int j) { lengths[i] += std::abs(crossing.basis(i, j)); });
+  return std::ranges::max(lengths) <= kLongestMove<d>;
 }
 
 /// An automorphism of a form, as it acts on facets and on the steps across them.
@@ -79,6 +87,9 @@ Atlas<d>::Atlas() : heights_(irrational_heights<1U << d>()) {
       add_facets<Form>(form, count);
     });
   }
+  if (count != kFacets || !std::ranges::all_of(crossings_, is_short<d>)) {
+    throw std::logic_error("the tables of the perfect forms are not what the walk relies on");
+  }
 }
 
 template <int d>
@@ -92,8 +103,9 @@ void Atlas<d>::add_vectors(int form) {
     each_in_triangle<d>([&](int i, int j) { ray(i, j) = vector[i] * vector[j]; });
     const auto weights = Form::weights(ray.entries);
     for (int row = 0; row < kTriangle<d>; ++row) {
-      rows_[form][row] +=
-          weights[row] / Form::kDenominator * Tableau<d>::Row::unit(number - kTriangle<d>);
+      using Row = typename Tableau<d>::Row;
+      rows_[form][row] = plus_product(rows_[form][row], weights[row] / Form::kDenominator,
+                                      Row::single(number - kTriangle<d>, 1));
     }
   }
 }

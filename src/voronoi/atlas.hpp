@@ -15,6 +15,10 @@ struct alignas(8) Crossing {
   std::int8_t neighbour;
 };
 
+/// No row of a crossing's `basis` has entries whose sizes sum to more.
+template <int d>
+constexpr int kLongestMove = d <= 5 ? 5 : 9;
+
 /// What the walk looks up at run time. It holds no pointer, so a copy of its bytes serves a GPU.
 template <int d>
 class Atlas {};

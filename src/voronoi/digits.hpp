@@ -4,38 +4,62 @@
 
 #include <array>
 #include <cstdint>
-#include <type_traits>
 
-#include "core/portable.hpp"
+#include "voronoi/exact.hpp"
 
 namespace zono::voronoi {
 
 /// `items[index]`. An index that is not constant would move the array out of a GPU's registers.
 template <class T, std::size_t kSize>
 ZONO_INLINE T pick(const std::array<T, kSize>& items, int index) {
-#ifdef __CUDA_ARCH__
-  T item = items[0];
-  each<kSize>([&](int i) { item = i == index ? items[i] : item; });
-  return item;
-#else
-  return items[index];
-#endif
+  if constexpr (kIsOnGpu) {
+    T item = items[0];
+    each<kSize>([&](int i) { item = i == index ? T(items[i]) : T(item); });
+    return item;
+  } else {
+    return items[index];
+  }
 }
 
-/// Integers from -8 to 7 as the digits of one number in base 16. A linear combination of such
-/// numbers combines all their digits at once, and only its final digits need be in range.
+/// Integers from -7 to 7 as the digits of numbers in base 16. A linear combination of those
+/// combines all their digits at once, and only its final digits need be in range.
 template <int kCount>
-struct Digits {
-  using Number = std::conditional_t<kCount <= 6, std::int32_t, std::int64_t>;
-
-  /// The number with a 1 in that place.
-  ZONO_INLINE static Number unit(int place) { return Number{1} << 4 * place; }
-
-  ZONO_INLINE static int get(Number number, int place) {
-    // With 8 added to every digit, none borrows from the next.
-    constexpr Number kEights = ((Number{1} << 4 * kCount) - 1) / 15 * 8;
-    return static_cast<int>((number + kEights) >> 4 * place & 15) - 8;
+class Digits {
+ public:
+  /// Holds `digit` in that place, and zeros.
+  ZONO_INLINE static Digits single(int place, int digit) {
+    Digits result;
+    each<kWords>(
+        [&](int w) { result.words_[w] = w == place / 8 ? digit * (1U << 4 * (place & 7)) : 0; });
+    return result;
   }
+
+  /// Moves the digit to the top of a word, and rounds the lower ones away.
+  ZONO_INLINE int operator[](int place) const {
+    std::uint32_t raised = 1U << 27;
+    each<kWords>(
+        [&](int w) { raised += words_[w] * (w == place >> 3 ? 1U << (28 - 4 * (place & 7)) : 0); });
+    return static_cast<std::int32_t>(raised) >> 28;
+  }
+
+  ZONO_INLINE friend Digits plus_product(Digits sum, int factor, const Digits& other) {
+    each<kWords>([&](int w) { sum.words_[w] += factor * other.words_[w]; });
+    return sum;
+  }
+
+  /// As for `Exact`.
+  ZONO_INLINE friend Digits divided(Digits digits, int divisor) {
+    each<kWords>([&](int w) {
+      std::uint32_t& word = digits.words_[w];
+      word = divisor == 2 ? static_cast<std::int32_t>(word) >> 1 : word * inverse_of_odd(3U);
+    });
+    return digits;
+  }
+
+ private:
+  static constexpr int kWords = ceil_div(kCount, 8);
+
+  std::array<std::uint32_t, kWords> words_{};
 };
 
 /// Numbers below 256, at first `first`, `first + 1`, ...

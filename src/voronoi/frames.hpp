@@ -26,11 +26,10 @@ class Frames {
   }
 
   /// Shares the margin equally among the frames.
-  ZONO_INLINE void choose(const Atlas<4>& /*atlas*/, Solution<4>& solution) const {
+  ZONO_INLINE void choose(const Atlas<4>& /*atlas*/, double unit, Solution<4>& solution) const {
     const double share = static_cast<double>(margin_) * (1.0 / 3);
-    each<12>([&](int k) {
-      solution.weights[k] = (static_cast<double>(weights_[k]) + share) * kGridStep;
-    });
+    each<12>(
+        [&](int k) { solution.weights[k] = (static_cast<double>(weights_[k]) + share) * unit; });
     solution.choice.vectors = lightest_;
   }
 

@@ -15,13 +15,13 @@ struct Rebased {
   Basis<d> offsets;
 };
 
-/// Overwrites the matrix with the L and D of L D L^T. Returns whether all pivots are positive,
-/// which they are not if any entry is infinite or NaN.
+/// Overwrites the matrix with the L and D of L D L^T. Returns whether all pivots are positive and
+/// finite, which they are not if any entry is infinite or NaN.
 template <int d>
 ZONO_INLINE bool factorise(Symmetric<double, d>& matrix) {
   bool is_definite = true;
   each<d>([&](int k) {
-    is_definite &= matrix(k, k) > 0;
+    is_definite &= matrix(k, k) > 0 && std::isfinite(matrix(k, k));
     const double inverse = 1 / matrix(k, k);
     each<d>([&](int from_last) {
       if (const int i = d - 1 - from_last; i > k) {
@@ -43,16 +43,13 @@ struct Compensated {
   double high;
   double low;
 
-  ZONO_INLINE Compensated operator*(double factor) const {
-    const double product = high * factor;
-    return {product, std::fma(high, factor, -product) + low * factor};
-  }
-
-  ZONO_INLINE void operator+=(Compensated other) {
-    const double sum = high + other.high;
-    const double absorbed = sum - high;
-    low += ((high - (sum - absorbed)) + (other.high - absorbed)) + other.low;
-    high = sum;
+  ZONO_INLINE friend Compensated plus_product(Compensated sum, double factor, Compensated value) {
+    const double product = factor * value.high;
+    const double product_error = std::fma(factor, value.high, -product);
+    const double total = sum.high + product;
+    const double absorbed = total - sum.high;
+    const double sum_error = (sum.high - (total - absorbed)) + (product - absorbed);
+    return {total, sum.low + (sum_error + (product_error + factor * value.low))};
   }
 };
 

@@ -2,17 +2,14 @@
 
 // Small matrices. Every loop over them unrolls on a GPU, so they live in registers.
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
 
-#include "core/portable.hpp"
+#include "voronoi/exact.hpp"
 
 namespace zono::voronoi {
-
-/// From four dimensions on, a matrix is scaled until its greatest entry is between 1 and 2, and
-/// rounded to multiples of `kGridStep`. As integers, these leave 11 bits for their combinations.
-constexpr double kGridStep = 0x1p-51;
-using Exact = std::int64_t;
 
 /// The entries of a lower triangle.
 template <int d>
@@ -85,24 +82,29 @@ ZONO_INLINE Symmetric<N, d> congruent(const Square<M, d>& a, const Symmetric<N, 
   Symmetric<N, d> result{};
   each<d>([&](int i) {
     std::array<N, d> row{};
-    each<d, d>([&](int k, int l) { row[k] += g(k, l) * a(i, l); });
+    each<d, d>([&](int k, int l) { row[k] = plus_product(row[k], a(i, l), g(k, l)); });
     each<d, d>([&](int j, int k) {
       if (j <= i) {
-        result(i, j) += row[k] * a(j, k);
+        result(i, j) = plus_product(result(i, j), a(j, k), row[k]);
       }
     });
   });
   return result;
 }
 
-/// The x for which x * odd is 1 once it has wrapped around, by Newton's iteration.
-template <class Unsigned>
-ZONO_INLINE Unsigned inverse_of_odd(Unsigned odd) {
-  Unsigned inverse = odd;
-  for (std::size_t good_bits = 3; good_bits < 8 * sizeof(Unsigned); good_bits *= 2) {
-    inverse *= 2 - odd * inverse;
-  }
-  return inverse;
+/// That of the power of two at or below the greatest entry, kept where its inverse is normal too.
+template <int d>
+ZONO_INLINE int exponent_of(const Symmetric<double, d>& matrix) {
+  int exponent = -1022;
+  each<d>([&](int i) {
+    exponent = std::max(exponent,
+                        static_cast<int>(std::bit_cast<std::int64_t>(matrix(i, i)) >> 52) - 1023);
+  });
+  return std::min(exponent, 1022);
+}
+
+ZONO_INLINE double power_of_two(int exponent) {
+  return std::bit_cast<double>(std::int64_t{exponent + 1023} << 52);
 }
 
 /// The basis B with B A^T = I. Elimination modulo 2^32 is exact whenever the answer fits.

@@ -3,7 +3,7 @@
 // In five and six dimensions, the simplex method over one form's minimal vectors tells whether a
 // matrix lies in the form's cone, and chooses among the optimal weights. Its arithmetic is exact.
 
-#include <limits>
+#include <algorithm>
 
 #include "voronoi/atlas.hpp"
 #include "voronoi/solution.hpp"
@@ -12,23 +12,29 @@ namespace zono::voronoi {
 
 constexpr int kNone = -1;
 
-/// The first i with the least `key(i)`, if that is negative.
+/// The i with the least `key(i)`, if any is negative. Keys are multiples of `kKeyStep`, so that one
+/// comparison serves for both.
+constexpr int kKeyStep = 32;
+
 template <int kCount, class Key>
-ZONO_INLINE int most_negative(const Key& key) {
-  int found = kNone;
-  decltype(key(0)) least = 0;
-  each<kCount>([&](int i) {
-    const auto candidate = key(i);
-    found = candidate < least ? i : found;
-    least = candidate < least ? candidate : least;
-  });
-  return found;
+ZONO_INLINE int least_negative(const Key& key) {
+  int least = 0;
+  each<kCount>([&](int i) { least = std::min(least, key(i) + i); });
+  return least < 0 ? least & (kKeyStep - 1) : kNone;
+}
+
+/// The sign is exact. Among values that agree in their leading bits it takes the first.
+template <std::size_t kCount>
+ZONO_INLINE int most_negative(const std::array<Exact, kCount>& values) {
+  return least_negative<kCount>(
+      [&](int i) { return static_cast<int>(values[i] >> 32) & -kKeyStep; });
 }
 
 /// Bland's rule: of the eligible places, the one with the lowest label.
 template <int kCount, class Predicate>
 ZONO_INLINE int lowest_label(const Labels<kCount>& labels, const Predicate& is_eligible) {
-  return most_negative<kCount>([&](int i) { return is_eligible(i) ? labels[i] - 256 : 0; });
+  return least_negative<kCount>(
+      [&](int i) { return is_eligible(i) ? (labels[i] - 256) * kKeyStep : 0; });
 }
 
 template <int d>
@@ -40,46 +46,42 @@ class Simplex {
                                        const Symmetric<Exact, d>& gram) {
     tableau_ = {.rows = atlas.first_rows(form)};
     weights_ = reference_weights(form, gram);
+    int row = kNone;
     for (int pivots = 0;; ++pivots) {
       const bool is_greedy = pivots < kGreedyPivots;
-      const int row =
-          is_greedy ? most_negative<kRows>([&](int i) { return weights_[i]; })
-                    : lowest_label(tableau_.row_vectors, [&](int i) { return weights_[i] < 0; });
-      if (row == kNone) {
-        return 0;
-      }
-      const RowNumber entries = pick(tableau_.rows, row);
-      const auto raises_row = [&](int j) { return Row::get(entries, j) < 0; };
+      row = is_greedy ? most_negative(weights_)
+                      : lowest_label(tableau_.row_vectors, [&](int i) { return weights_[i] < 0; });
+      const Row entries = row == kNone ? Row() : pick(tableau_.rows, row);
       const int column =
-          is_greedy ? most_helpful(raises_row) : lowest_label(tableau_.column_vectors, raises_row);
+          is_greedy ? most_helpful(entries)
+                    : lowest_label(tableau_.column_vectors, [&](int j) { return entries[j] < 0; });
       if (column == kNone) {
-        return facet_of(row, entries);
+        break;
       }
       tableau_.exchange(row, column, weights_);
     }
+    return row == kNone ? 0 : facet_of(row);
   }
 
   /// From weights that are not negative, pivots to those with the greatest sum of weight times
-  /// height, and writes them.
-  ZONO_INLINE void choose(const Atlas<d>& atlas, Solution<d>& solution) {
+  /// height, and writes them. An integer counts `unit`s.
+  ZONO_INLINE void choose(const Atlas<d>& atlas, double unit, Solution<d>& solution) {
     Losses losses = price(atlas, solution);
     for (int pivots = 0;; ++pivots) {
       const int column =
           pivots < kGreedyPivots
-              ? most_negative<kColumns>([&](int j) { return losses[j]; })
+              ? most_negative(losses)
               : lowest_label(tableau_.column_vectors, [&](int j) { return losses[j] < 0; });
       if (column == kNone) {
         break;
       }
       const int row = first_to_vanish(column);
-      const RowNumber entries = pick(tableau_.rows, row);
+      const Row entries = pick(tableau_.rows, row);
       const Elimination step = tableau_.exchange(row, column, weights_);
-      const auto factor = [&](int j) {
-        return Row::get(entries, j) + (j == column ? step.determinant : 0);
-      };
-      step.apply(losses, factor, pick(losses, column));
+      const auto factor = [&](int j) { return entries[j] + (j == column ? step.determinant : 0); };
+      step.apply(losses, factor, -pick(losses, column));
     }
-    const double scale = kGridStep / (tableau_.determinant * denominator_of<d>(solution.form));
+    const double scale = unit / (tableau_.determinant * denominator_of<d>(solution.form));
     each<kRows>([&](int i) { solution.weights[i] = static_cast<double>(weights_[i]) * scale; });
     solution.choice = tableau_;
   }
@@ -88,30 +90,28 @@ class Simplex {
   static constexpr int kRows = Tableau<d>::kRows;
   static constexpr int kColumns = Tableau<d>::kColumns;
   using Row = typename Tableau<d>::Row;
-  using RowNumber = typename Row::Number;
 
   /// For each column, what the sum of heights loses for a unit of weight on its vector.
-  using Losses = std::array<std::int64_t, kColumns>;
+  using Losses = std::array<Exact, kColumns>;
 
   /// Greedy choices are quick but may cycle. After so many, Bland's rule takes over, which cannot.
   static constexpr int kGreedyPivots = 24;
 
-  /// Of the eligible columns, the one that most raises the sum of the negative weights. A digit of
-  /// the sum that overflows makes the choice worse, not wrong.
-  template <class Predicate>
-  ZONO_INLINE int most_helpful(const Predicate& is_eligible) const {
-    RowNumber sum = 0;
-    each<kRows>([&](int i) { sum += weights_[i] < 0 ? tableau_.rows[i] : 0; });
-    return most_negative<kColumns>(
-        [&](int j) { return is_eligible(j) ? Row::get(sum, j) - 8 : 0; });
+  /// Of the columns that raise a row, the one that most raises the sum of the negative weights;
+  /// pivots of size 1 first, as they cost least. A digit of the sum that overflows does no harm.
+  ZONO_INLINE int most_helpful(const Row& entries) const {
+    Row sum;
+    each<kRows>([&](int i) { sum = plus_product(sum, weights_[i] < 0 ? 1 : 0, tableau_.rows[i]); });
+    return least_negative<kColumns>(
+        [&](int j) { return entries[j] < 0 ? (sum[j] - 16 * entries[j] - 64) * kKeyStep : 0; });
   }
 
   /// A row without a negative entry is a linear function that is zero on a facet of the cone.
-  ZONO_INLINE VectorSet facet_of(int row, RowNumber entries) const {
+  ZONO_INLINE VectorSet facet_of(int row) const {
+    const Row entries = pick(tableau_.rows, row);
     VectorSet facet = VectorSet{1} << tableau_.row_vectors[row];
-    each<kColumns>([&](int j) {
-      facet |= Row::get(entries, j) > 0 ? VectorSet{1} << tableau_.column_vectors[j] : 0;
-    });
+    each<kColumns>(
+        [&](int j) { facet |= entries[j] > 0 ? VectorSet{1} << tableau_.column_vectors[j] : 0; });
     return facet;
   }
 
@@ -137,20 +137,23 @@ class Simplex {
   ZONO_INLINE Losses price(const Atlas<d>& atlas, const Solution<d>& solution) const {
     std::array<unsigned, d> parities{};
     each<d, d>([&](int i, int k) { parities[i] |= (solution.offsets(i, k) & 1U) << k; });
-    const auto height = [&](int number) {
+    // These loops stay loops: unrolled, they would push the pivots out of a GPU's instruction
+    // cache.
+    std::array<Exact, kMostVectors<d>> heights;
+    ZONO_NO_UNROLL
+    for (int number = 0; number < kMostVectors<d>; ++number) {
       const Vector<d>& vector = atlas.vector(solution.form, number);
       unsigned sum = 0;
       each<d>([&](int i) { sum ^= (vector[i] & 1U) * parities[i]; });
-      return atlas.height(sum);
-    };
-
+      heights[number] = atlas.height(sum);
+    }
     Losses losses;
-    each<kColumns>(
-        [&](int j) { losses[j] = -tableau_.determinant * height(tableau_.column_vectors[j]); });
-    each<kRows>([&](int i) {
-      const std::int64_t own = height(tableau_.row_vectors[i]);
-      each<kColumns>([&](int j) { losses[j] += tableau_(i, j) * own; });
-    });
+    ZONO_NO_UNROLL
+    for (int j = 0; j < kColumns; ++j) {
+      Exact loss = -tableau_.determinant * heights[tableau_.column_vectors[j]];
+      each<kRows>([&](int i) { loss += tableau_(i, j) * heights[tableau_.row_vectors[i]]; });
+      losses[j] = loss;
+    }
     return losses;
   }
 

@@ -3,27 +3,13 @@
 // The decomposition of one matrix, for whoever needs it inside a kernel.
 //
 // Every operation here is exact or correctly rounded, and none may be fused into another, so all
-// devices give the same bits. CUDA files that include this are compiled with -fmad=false.
+// devices give the same bits. CUDA files that include this are compiled with -fmad=false, and
+// from five dimensions on, all threads of a block must call `solve` together.
 
 #include "voronoi/selling.hpp"
 #include "voronoi/walk.hpp"
 
 namespace zono::voronoi {
-
-/// That of the power of two at or below the greatest entry, kept where its inverse is normal too.
-template <int d>
-ZONO_INLINE int exponent_of(const Symmetric<double, d>& matrix) {
-  int exponent = -1022;
-  each<d>([&](int i) {
-    exponent = std::max(exponent,
-                        static_cast<int>(std::bit_cast<std::int64_t>(matrix(i, i)) >> 52) - 1023);
-  });
-  return std::min(exponent, 1022);
-}
-
-ZONO_INLINE double power_of_two(int exponent) {
-  return std::bit_cast<double>(std::int64_t{exponent + 1023} << 52);
-}
 
 template <int d>
 ZONO_FLATTENED Solution<d> solve(const Atlas<d>& atlas, Symmetric<double, d> matrix) {

@@ -12,18 +12,18 @@ struct Elimination {
   int pivot;  ///< Its size, which is the next determinant.
   int determinant;
 
-  /// values[i] = (pivot * values[i] - factor(i) * along) / determinant, which has no remainder.
-  template <class Int, std::size_t kSize, class Factor>
-  ZONO_INLINE void apply(std::array<Int, kSize>& values, const Factor& factor, Int along) const {
-    // Nearly always both are 1.
-    if (pivot != 1) {
-      each<kSize>([&](int i) { values[i] *= pivot; });
+  /// values[i] = (pivot * values[i] + factor(i) * along) / determinant, which has no remainder.
+  template <class Value, std::size_t kSize, class Factor>
+  ZONO_INLINE void apply(std::array<Value, kSize>& values, const Factor& factor,
+                         const Value& along) const {
+    if (pivot != 1) [[unlikely]] {
+      each<kSize>([&](int i) { values[i] = plus_product(Value{}, pivot, values[i]); });
     }
-    each<kSize>([&](int i) { values[i] -= factor(i) * along; });
-    if (determinant == 2) {
-      each<kSize>([&](int i) { values[i] >>= 1; });
+    each<kSize>([&](int i) { values[i] = plus_product(values[i], factor(i), along); });
+    if (determinant == 2) [[unlikely]] {
+      each<kSize>([&](int i) { values[i] = divided(values[i], 2); });
     } else if (determinant == 3) [[unlikely]] {
-      each<kSize>([&](int i) { values[i] /= 3; });
+      each<kSize>([&](int i) { values[i] = divided(values[i], 3); });
     }
   }
 };
@@ -36,32 +36,33 @@ struct Tableau {
   static constexpr int kRows = kTriangle<d>;
   static constexpr int kColumns = kMostVectors<d> - kRows;
   using Row = Digits<kColumns>;
-  using Rows = std::array<typename Row::Number, kRows>;
+  using Rows = std::array<Row, kRows>;
 
   Rows rows{};  ///< A form with fewer vectors has columns of zeros.
   int determinant = 1;
   Labels<kRows> row_vectors{0};
   Labels<kColumns> column_vectors{kRows};
 
-  ZONO_INLINE int operator()(int row, int column) const { return Row::get(rows[row], column); }
+  ZONO_INLINE int operator()(int row, int column) const { return rows[row][column]; }
 
   /// The minimal vector in a slot of the result.
   ZONO_INLINE int vector(int slot) const { return row_vectors[slot]; }
 
   /// Swaps the vectors of a row and a column, and brings the rows' `weights` along.
   ZONO_INLINE Elimination exchange(int row, int column, std::array<Exact, kRows>& weights) {
-    const typename Row::Number pivot_row = pick(rows, row);
-    const int pivot = Row::get(pivot_row, column);
+    const Row pivot_row = pick(rows, row);
+    const Exact pivot_weight = pick(weights, row);
+    const int pivot = pivot_row[column];
     const int sign = pivot < 0 ? -1 : 1;
     // With these two corrections the pivot's own row and column obey the rule for all others.
     std::array<int, kRows> factors;
     each<kRows>([&](int i) { factors[i] = i == row ? pivot - determinant : (*this)(i, column); });
-    const typename Row::Number along = pivot_row + determinant * Row::unit(column);
+    const Row along = plus_product(Row::single(column, -sign * determinant), -sign, pivot_row);
 
     const Elimination step{.pivot = sign * pivot, .determinant = determinant};
     const auto factor = [&](int i) { return factors[i]; };
-    step.apply(rows, factor, sign * along);
-    step.apply(weights, factor, sign * pick(weights, row));
+    step.apply(rows, factor, along);
+    step.apply(weights, factor, -sign * pivot_weight);
     determinant = step.pivot;
 
     const int difference = column_vectors[column] - row_vectors[row];

@@ -72,6 +72,17 @@ def random_bases(rng, count, d, shears):
     return bases
 
 
+def in_cone(rng, d, vertex, weights):
+    """Matrices with these weights on a form's minimal vectors, each in a basis of its own."""
+    offsets = minimal_vectors(d, vertex) @ random_bases(rng, len(weights), d, 8)
+    return np.einsum("nk,nki,nkj->nij", weights, offsets, offsets).astype(np.float64)
+
+
+def tied_matrices(rng, count, d):
+    factors = rng.integers(-1, 2, (count, d, d))
+    return factors @ factors.swapaxes(1, 2) + np.eye(d)
+
+
 def pack(matrices):
     return matrices[..., *np.tril_indices(matrices.shape[-1])]
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -34,14 +35,14 @@ def zono_command(*arguments, under=(), **options):
     return subprocess.run([*under, *COMMAND, *arguments], capture_output=True, text=True, **options)
 
 
-def succeed(*arguments, warning=None):
-    result = zono_command("bilateral", *arguments)
+def succeed(*arguments, command="bilateral", warning=None):
+    result = zono_command(command, *arguments)
     assert (result.returncode, result.stdout) == (0, ""), result.stderr
     assert warning in result.stderr if warning else result.stderr == ""
 
 
-def fail(*arguments, naming, **options):
-    result = zono_command("bilateral", *arguments, **options)
+def fail(*arguments, naming, command="bilateral", **options):
+    result = zono_command(command, *arguments, **options)
     assert (result.returncode, result.stdout) == (1, ""), result.stderr
     (line,) = result.stderr.splitlines()
     assert all(word in line for word in naming), line
@@ -272,3 +273,34 @@ def test_ctrl_c_exits_at_once_and_leaves_the_earlier_file(folder):
     assert process.wait(timeout=1) == 130
     assert (folder / "out.png").read_text() == "earlier"
     assert sorted(path.name for path in folder.iterdir()) == ["in.npy", "out.png"]
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_decompose(packed, device):
+    matrices = np.array([[[2, 1], [1, 3]], [[1, 1000], [1000, 1000001]]], ">f4", order="F")
+    with Path("IN.NPY").open("wb") as file:
+        np.save(file, matrices.reshape(2, 4)[:, [0, 2, 3]] if packed else matrices)
+    succeed(
+        "IN.NPY", "-o", "OUT.NPZ", "--device", device, *["--packed"] * packed, command="decompose"
+    )
+    with np.load("OUT.NPZ") as saved:
+        assert {name: saved[name].dtype for name in saved} == {"weights": "f4", "offsets": "i4"}
+        np.testing.assert_array_equal(zono.voronoi.reconstruct(**saved), matrices)
+
+
+def test_decompose_names_the_file_and_the_cause(folder):
+    causes = {
+        "matrices[1] is not positive definite": [np.eye(2), [[1, 2], [2, 1]]],
+        "matrices[0, 0] is nan": [[np.nan]],
+        "d from 1 to 6": np.eye(7),
+        "complex128": np.eye(2, dtype=complex),
+        "not a .npy file of numbers": np.array([[None]]),
+    }
+    (folder / "out.npz").write_text("earlier")
+    for cause, matrices in causes.items():
+        np.save("bad.npy", matrices)
+        fail("bad.npy", "-o", "out.npz", naming=["bad.npy", cause], command="decompose")
+    fail("absent.npy", "-o", "out.npz", naming=["absent.npy", "No such file"], command="decompose")
+    fail("bad.npy", "-o", "out.npy", naming=["out.npy", ".npz"], command="decompose")
+    assert sorted(path.name for path in folder.iterdir()) == ["bad.npy", "out.npz"]
+    assert (folder / "out.npz").read_text() == "earlier"

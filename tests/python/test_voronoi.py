@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import reference_voronoi as reference
-from reference_voronoi import by_offset, stencil_distance
+from reference_voronoi import by_offset, in_cone, stencil_distance, tied_matrices
 from zono.voronoi import decompose, reconstruct, reduce
 
 ROOT = Path(__file__).parents[2]
@@ -31,17 +31,6 @@ def check(matrices, device):
 
 def stencils(matrices, device):
     return [by_offset(*pair) for pair in zip(*decompose(matrices, device=device), strict=True)]
-
-
-def in_cone(rng, d, vertex, weights):
-    """Matrices with these weights on a form's minimal vectors, each in a basis of its own."""
-    offsets = reference.minimal_vectors(d, vertex) @ reference.random_bases(rng, len(weights), d, 8)
-    return np.einsum("nk,nki,nkj->nij", weights, offsets, offsets).astype(np.float64)
-
-
-def tied_matrices(rng, count, d):
-    factors = rng.integers(-1, 2, (count, d, d))
-    return factors @ factors.swapaxes(1, 2) + np.eye(d)
 
 
 @each_dimension

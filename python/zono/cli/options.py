@@ -30,9 +30,7 @@ def choose_device(name: str) -> str:
 def require_extension(path: Path, *extensions: str) -> str:
     """The path's extension in lower case, which picks its format."""
     if path.suffix.lower() not in extensions:
-        raise Failure(
-            f"{path}: the extension must be {'one of ' * (len(extensions) > 1)}{', '.join(extensions)}"
-        )
+        raise Failure(f"{path}: the extension must be {' or '.join(extensions)}")
     return path.suffix.lower()
 
 

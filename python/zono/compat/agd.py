@@ -1,4 +1,4 @@
-"""The Voronoi decomposition of AdaptiveGridDiscretizations (agd), whose geometry axes come first."""
+"""The decomposition of AdaptiveGridDiscretizations (agd), whose geometry axes come first."""
 
 from typing import Any
 
@@ -45,6 +45,10 @@ def VoronoiDecomposition(
     packed = flag("flattened", flattened)
     offset_type = np.dtype(offset_t).name
     matrices = _geometry_last("m", m, (0,) if packed else (0, 1))
+    if not packed and not matrices.shape[-2] == matrices.shape[-1] <= 6:
+        raise ValueError(
+            f"m must have shape (d, d, *shape) with d up to 6, not {tuple(np.shape(m))}"
+        )
     precision = common_precision({"m": matrices}, "float64" if retry64_tol == 0 else None)
     matrices = kind_of(matrices).converted(matrices, precision)
 
