@@ -130,7 +130,7 @@ void Atlas<d>::add_facets(int form, int& count) {
   };
   for (const FacetOrbit<d>& orbit : Form::kFacets) {
     add_if_new(orbit.facet, [&] {
-      return Crossing<d>{orbit.move, dual(orbit.move), static_cast<std::int8_t>(orbit.neighbour)};
+      return Crossing<d>{orbit.move, dual(orbit.move), static_cast<std::uint8_t>(orbit.neighbour)};
     });
   }
   while (!pending.empty()) {

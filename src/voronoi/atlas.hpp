@@ -12,7 +12,7 @@ template <int d>
 struct alignas(8) Crossing {
   Move<d> offsets;
   Move<d> basis;  ///< The dual of `offsets`, which the matrix follows.
-  std::int8_t neighbour;
+  std::uint8_t neighbour;
 };
 
 /// No row of a crossing's `basis` has entries whose sizes sum to more.

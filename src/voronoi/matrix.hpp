@@ -82,7 +82,7 @@ ZONO_INLINE Symmetric<N, d> congruent(const Square<M, d>& a, const Symmetric<N, 
   Symmetric<N, d> result{};
   each<d>([&](int i) {
     std::array<N, d> row{};
-    each<d, d>([&](int k, int l) { row[k] = plus_product(row[k], a(i, l), g(k, l)); });
+    each<d, d>([&](int k, int j) { row[k] = plus_product(row[k], a(i, j), g(k, j)); });
     each<d, d>([&](int j, int k) {
       if (j <= i) {
         result(i, j) = plus_product(result(i, j), a(j, k), row[k]);
