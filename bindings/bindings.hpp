@@ -67,6 +67,7 @@ lattice::Tape<T> to_read(const Tape* tape) {
 void bind_core(nb::module_& module);
 void bind_lattice(nb::module_& module);
 void bind_voronoi(nb::module_& module);
+void bind_sparse(nb::module_& module);
 void bind_image(nb::module_& module);
 
 }  // namespace zono::bindings

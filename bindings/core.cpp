@@ -23,6 +23,8 @@ void translate_exception(const std::exception_ptr& exception, void* /*payload*/)
     std::rethrow_exception(exception);
   } catch (const DeviceError& error) {
     PyErr_SetString(error_type("DeviceError").ptr(), error.what());
+  } catch (const ConvergenceError& error) {
+    PyErr_SetString(error_type("ConvergenceError").ptr(), error.what());
   } catch (const NotPositiveDefiniteError& error) {
     const nb::object type = error_type("NotPositiveDefiniteError");
     PyErr_SetObject(type.ptr(), type(error.what(), error.index()).ptr());

@@ -35,7 +35,25 @@ void bilateral_backward(const Context& context, const Input<T>& grad, const Inpu
 }
 
 template <Real T>
+void photo_smooth(const Context& context, const Input<T>& stylized, const Input<T>& content,
+                  const Output<T>& out, double lam, double content_scale) {
+  image::photo_smooth<T>(context, view(context, stylized), view(context, content),
+                         view(context, out), {lam, content_scale});
+}
+
+template <Real T>
+void matte(const Context& context, const Input<T>& pixels, const Input<T>& trimap,
+           const Output<T>& alpha, const image::MatteOptions& options) {
+  image::matte<T>(context, view(context, pixels), view(context, trimap), view(context, alpha),
+                  options);
+}
+
+template <Real T>
 void bind(nb::module_& module) {
+  module.def("photo_smooth", photo_smooth<T>, "context"_a, array_arg("stylized"),
+             array_arg("content"), array_arg("out"), "lam"_a, "content_scale"_a, ReleaseGil());
+  module.def("matte", matte<T>, "context"_a, array_arg("image"), array_arg("trimap"),
+             array_arg("alpha"), "options"_a, ReleaseGil());
   module.def("bilateral", bilateral<T>, "context"_a, array_arg("image"), array_arg("guide").none(),
              array_arg("out"), "settings"_a, "tape"_a.none(), ReleaseGil());
   module.def("bilateral_backward", bilateral_backward<T>, "context"_a, array_arg("grad"),
@@ -51,6 +69,9 @@ void bind_image(nb::module_& module) {
       .def(nb::init<Numbers, Numbers, std::optional<int>, std::optional<int>, Numbers>(),
            "sigma_space"_a, "sigma_range"_a, "channel_axis"_a.none(), "spatial_ndim"_a.none(),
            "origin"_a);
+  nb::class_<image::MatteOptions>(module, "MatteOptions")
+      .def(nb::init<double, double, double, double>(), "foreground"_a, "background"_a,
+           "image_scale"_a, "trimap_scale"_a);
   bind<float>(module);
   bind<double>(module);
 }

@@ -6,5 +6,6 @@ NB_MODULE(_zono, module) {
   zono::bindings::bind_core(module);
   zono::bindings::bind_lattice(module);
   zono::bindings::bind_voronoi(module);
+  zono::bindings::bind_sparse(module);
   zono::bindings::bind_image(module);
 }

@@ -1,4 +1,20 @@
+# Compiled once for each back end: see core/this_backend.hpp.
+set(sources_for_both
+  image/matting_laplacian.cpp
+  image/matting_steps.cpp
+  sparse/cg.cpp
+  sparse/factor/analysis.cpp
+  sparse/factor/factorise.cpp
+  sparse/factor/substitute.cpp
+  sparse/matrix/read.cpp
+  sparse/matrix/stored.cpp
+  sparse/ordering/grid.cpp
+  sparse/ordering/stencil.cpp
+)
+
 add_library(zono SHARED
+  ${sources_for_both}
+  core/algorithms.cpp
   core/context.cpp
   core/host_pool.cpp
   core/memory.cpp
@@ -8,6 +24,7 @@ add_library(zono SHARED
   core/text.cpp
   core/thread_pool.cpp
   image/bilateral.cpp
+  image/matting.cpp
   image/pixels.cpp
   lattice/cpu/filter.cpp
   lattice/cpu/gradient.cpp
@@ -18,6 +35,18 @@ add_library(zono SHARED
   lattice/geometry.cpp
   lattice/lattice.cpp
   lattice/shapes.cpp
+  sparse/factor.cpp
+  sparse/factor/cpu/eliminate.cpp
+  sparse/factor/cpu/substitute.cpp
+  sparse/factor/elimination_tree.cpp
+  sparse/factor/plan.cpp
+  sparse/front_end.cpp
+  sparse/matrix.cpp
+  sparse/ordering/coarsen.cpp
+  sparse/ordering/cut.cpp
+  sparse/ordering/graph.cpp
+  sparse/ordering/separate.cpp
+  sparse/solve.cpp
   voronoi/atlas.cpp
   voronoi/cpu/large.cpp
   voronoi/cpu/small.cpp
@@ -38,6 +67,7 @@ if(ZONO_WITH_CUDA)
   # These round as the host does, to give the same bits.
   set(unfused_sources voronoi/cuda/large.cu voronoi/cuda/reconstruct.cu voronoi/cuda/small.cu)
   target_sources(zono PRIVATE
+    core/algorithms.cu
     core/cuda_backend.cpp
     core/cuda_device.cpp
     core/finite_check.cu
@@ -48,8 +78,16 @@ if(ZONO_WITH_CUDA)
     lattice/cuda/locate.cu
     lattice/cuda/slice.cu
     lattice/cuda/splat.cu
+    sparse/factor/cuda/eliminate.cu
+    sparse/factor/cuda/substitute.cu
     ${unfused_sources}
   )
+  foreach(source IN LISTS sources_for_both)
+    set(twin ${CMAKE_CURRENT_BINARY_DIR}/twins/${source}.cu)
+    file(CONFIGURE OUTPUT ${twin} CONTENT "#include \"${source}\"\n")
+    target_sources(zono PRIVATE ${twin})
+    set_source_files_properties(${twin} PROPERTIES COMPILE_OPTIONS --extended-lambda)
+  endforeach()
   set_source_files_properties(${unfused_sources} PROPERTIES COMPILE_OPTIONS -fmad=false)
   target_compile_definitions(zono PRIVATE ZONO_WITH_CUDA)
   # Static, and without libcuda, so that the library loads where there is no driver.

@@ -23,11 +23,18 @@ class ZONO_API NotPositiveDefiniteError : public std::domain_error {
   NotPositiveDefiniteError(const std::string& message, index_t index)
       : std::domain_error(message), index_(index) {}
 
-  /// Of the first such matrix, counted through the whole batch.
+  /// In a batch, that of the first such matrix, counted through all axes. In a sparse matrix, the
+  /// row that failed, or -1 if conjugate gradients found it out.
   index_t index() const { return index_; }
 
  private:
   index_t index_;
+};
+
+/// An iteration did not reach its tolerance.
+class ZONO_API ConvergenceError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
 };
 
 /// The call needs more memory than the host or the device has.

@@ -58,4 +58,41 @@ ZONO_API void bilateral_backward(const Context& context, const AnyView<const T>&
                                  const BilateralOptions<T>& options,
                                  const lattice::Tape<T>& tape = {});
 
+struct SmoothOptions {
+  /// How closely the result keeps to the stylized image. It must be positive.
+  double lam = 1e-4;
+
+  /// What stands for 1 in `content`, such as 255.
+  double content_scale = 1;
+};
+
+/// Smooths `stylized` along the matting affinities of `content` (Li et al. 2018), and writes `out`
+/// in its shape. Both are (h, w) or (h, w, c); `content` has 1 to 4 channels, from 0 to 1.
+/// Throws `std::invalid_argument` if shapes disagree or a pixel is not finite.
+template <Real T>
+ZONO_API void photo_smooth(const Context& context, const AnyView<const T>& stylized,
+                           const AnyView<const T>& content, const AnyView<T>& out,
+                           const SmoothOptions& options = {});
+
+struct MatteOptions {
+  /// Alpha is 1 where the trimap is at least this.
+  double foreground = 0.9;
+
+  /// Alpha is 0 where the trimap is at most this.
+  double background = 0.1;
+
+  /// What stands for 1 in the image and in the trimap, such as 255.
+  double image_scale = 1;
+  double trimap_scale = 1;
+};
+
+/// Closed-form matting (Levin et al. 2008). The image is (h, w) or (h, w, c) with 1 to 4 channels,
+/// at least 3 by 3; `trimap` and `alpha` are (h, w). All run from 0 to 1.
+/// Throws `std::invalid_argument` if shapes disagree, a pixel is not finite, the trimap is out of
+/// range or it has no known pixel.
+template <Real T>
+ZONO_API void matte(const Context& context, const AnyView<const T>& image,
+                    const AnyView<const T>& trimap, const AnyView<T>& alpha,
+                    const MatteOptions& options = {});
+
 }  // namespace zono::image

@@ -24,8 +24,12 @@ using Shape = std::vector<index_t>;
 template <class T>
 concept Real = std::same_as<T, float> || std::same_as<T, double>;
 
+/// The types of indices in arrays.
+template <class T>
+concept Integer = std::same_as<T, std::int32_t> || std::same_as<T, std::int64_t>;
+
 /// The types that arrays hold.
 template <class T>
-concept Element = Real<T> || std::same_as<T, std::int32_t> || std::same_as<T, std::int64_t>;
+concept Element = Real<T> || Integer<T>;
 
 }  // namespace zono

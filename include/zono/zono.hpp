@@ -5,6 +5,7 @@
 #include "zono/errors.hpp"
 #include "zono/image.hpp"
 #include "zono/lattice.hpp"
+#include "zono/sparse.hpp"
 #include "zono/types.hpp"
 #include "zono/view.hpp"
 #include "zono/voronoi.hpp"

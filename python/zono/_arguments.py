@@ -11,10 +11,10 @@ from zono._kinds import refuse_gradient
 def integer(name: str, value: Any, lowest: int, highest: int) -> int:
     if not hasattr(type(value), "__index__"):
         raise TypeError(f"{name} must be an integer, not {value!r}")
-    number = operator.index(value)
-    if not lowest <= number <= highest:
-        raise ValueError(f"{name} must be from {lowest} to {highest}, not {number}")
-    return number
+    whole = operator.index(value)
+    if not lowest <= whole <= highest:
+        raise ValueError(f"{name} must be from {lowest} to {highest}, not {whole}")
+    return whole
 
 
 def flag(name: str, value: Any) -> bool:
@@ -32,23 +32,23 @@ def choice(name: str, value: Any, choices: tuple[str, ...]) -> str:
 def numbers(name: str, value: Any) -> list[float]:
     """Read one number or a few, from a list or from any kind of array."""
     if isinstance(value, (int, float)):
-        return [_number(name, value)]
+        return [number(name, value)]
     if isinstance(value, (list, tuple, range)):
-        return [_number(name, item) for item in value]
+        return [number(name, item) for item in value]
     if getattr(value, "ndim", 0) == 0:
-        return [_number(name, value)]
+        return [number(name, value)]
     refuse_gradient(name, value)
     if value.ndim > 1:
         raise ValueError(f"{name} must be a number or a list of them, not of shape {value.shape}")
     return numbers(name, value.tolist())
 
 
-def _number(name: str, value: Any) -> float:
+def number(name: str, value: Any) -> float:
     if not isinstance(value, (int, float)) and hasattr(value, "tolist"):
         refuse_gradient(name, value)
         value = value.tolist()
     if isinstance(value, (list, tuple)):
-        raise ValueError(f"{name} must be a number or a flat list of numbers")
+        raise ValueError(f"{name} has a list where a number belongs")
     if not isinstance(value, (int, float)):
         raise TypeError(f"{name} must hold real numbers, not {value!r}")
     try:

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
+
 from zono import _zono
-from zono._arguments import integer, numbers
+from zono._arguments import integer, number, numbers
 from zono._call import Call, device_name
-from zono._kinds import Array, Shape
+from zono._kinds import Array, Shape, as_array, type_name
 from zono._operation import Operation, Tracking
 
-__all__ = ["bilateral"]
+__all__ = ["bilateral", "matte", "photo_smooth"]
 
 _MAX_AXES = 64
 
@@ -64,6 +66,60 @@ def bilateral(
         device_name(device),
     )
     return operation.apply(image, guide)
+
+
+def photo_smooth(
+    stylized: Array, content: Array, *, lam: float = 1e-4, device: str | None = None
+) -> Array:
+    """Make a stylized photograph follow the edges and gradients of the original (Li et al. 2018).
+
+    Args:
+        stylized: ``(h, w)`` or ``(h, w, c)``, in any units.
+        content: Of the same height and width, with 1 to 4 channels from 0 to 1. uint8 and uint16
+            are divided by 255 and 65535.
+        lam: How closely the result keeps to ``stylized``. Smaller is smoother.
+        device: Where to compute; by default where the arrays lie.
+
+    Returns:
+        An array of the shape of ``stylized``, not clipped.
+
+    Raises:
+        ValueError: Shapes disagree, a pixel is not finite, or ``lam`` is not positive.
+    """
+    stylized, content = as_array("stylized", stylized), as_array("content", content)
+    options = (number("lam", lam), _white(content))
+    call = Call({"stylized": stylized, "content": content}, device_name(device))
+    return call.run(_zono.photo_smooth, [tuple(stylized.shape)], *options)[0]
+
+
+def matte(image: Array, trimap: Array, *, device: str | None = None) -> Array:
+    """Find the opacity of the foreground by closed-form matting (Levin et al. 2008).
+
+    Args:
+        image: ``(h, w)`` or ``(h, w, c)``, at least 3 by 3, with 1 to 4 channels from 0 to 1.
+            uint8 and uint16 are divided by 255 and 65535, here and in the trimap.
+        trimap: ``(h, w)`` from 0 to 1: 0.9 or more is foreground, 0.1 or less is background, and
+            the rest is unknown.
+        device: Where to compute; by default where the arrays lie.
+
+    Returns:
+        Alpha, ``(h, w)`` from 0 to 1.
+
+    Raises:
+        ValueError: Shapes disagree, a pixel is not finite, or the trimap is out of range or has no
+            known pixel.
+    """
+    image, trimap = as_array("image", image), as_array("trimap", trimap)
+    # 0.9 and 0.1 count as known in the trimap's own type, although both round towards 0.5.
+    name = type_name(trimap.dtype)
+    limits = np.array([0.9, 0.1], name if name in ("float16", "float32") else "float64")
+    options = _zono.MatteOptions(*limits.tolist(), _white(image), _white(trimap))
+    call = Call({"image": image, "trimap": trimap}, device_name(device))
+    return call.run(_zono.matte, [tuple(image.shape[:2])], options)[0]
+
+
+def _white(guide: Array) -> float:
+    return {"uint8": 255.0, "uint16": 65535.0}.get(type_name(guide.dtype), 1.0)
 
 
 def _axis(name: str, value: Any, lowest: int) -> int | None:

@@ -1,6 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
+#include <exception>
+#include <thread>
+#include <vector>
 
 #include "zono/array.hpp"
 #include "zono/context.hpp"
@@ -20,20 +24,35 @@ class Backend {
     return {context_, {count}};
   }
 
-  /// Runs the context's interrupt hook if it is due.
+  /// Runs the context's interrupt hook if it is due. On the pool's threads it only passes on what
+  /// the hook has thrown, so that their long tasks end too.
   void poll() const {
     using std::chrono_literals::operator""ms;
-    if (context_.interrupt && Clock::now() - polled_ > 50ms) {
-      context_.interrupt();
-      polled_ = Clock::now();
+    if (is_interrupted_) {
+      std::rethrow_exception(interruption_);
     }
+    if (!context_.interrupt || std::this_thread::get_id() != caller_ ||
+        Clock::now() - polled_ < 50ms) {
+      return;
+    }
+    try {
+      context_.interrupt();
+    } catch (...) {
+      interruption_ = std::current_exception();
+      is_interrupted_ = true;
+      throw;
+    }
+    polled_ = Clock::now();
   }
 
  private:
   using Clock = std::chrono::steady_clock;
 
   const Context& context_;
+  std::thread::id caller_ = std::this_thread::get_id();
   mutable Clock::time_point polled_ = Clock::now();
+  mutable std::exception_ptr interruption_;
+  mutable std::atomic<bool> is_interrupted_ = false;
 };
 
 /// An array whose bytes are all zero.
@@ -52,6 +71,23 @@ T fetch(const AnyBackend& backend, const T* pointer) {
   backend.wait();
   backend.poll();
   return value;
+}
+
+/// Waits for the device, and returns a copy on the host of `count` objects that it holds.
+template <class AnyBackend, class T>
+Array<T, 1> to_host(const AnyBackend& backend, const T* data, index_t count) {
+  Array<T, 1> copy(Context(), {count});
+  backend.copy(data, copy.data(), count * sizeof(T));
+  backend.wait();
+  backend.poll();
+  return copy;
+}
+
+template <class AnyBackend, class T>
+Array<T, 1> to_device(const AnyBackend& backend, const std::vector<T>& items) {
+  auto copy = backend.template allocate<T>(std::ssize(items));
+  backend.copy(items.data(), copy.data(), items.size() * sizeof(T));
+  return copy;
 }
 
 }  // namespace zono

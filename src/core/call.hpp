@@ -10,6 +10,7 @@
 
 #include "core/check.hpp"
 #include "core/dispatch.hpp"
+#include "core/findings.hpp"
 #include "core/finite_check.hpp"
 #include "core/shape.hpp"
 #include "core/strided_copy.hpp"
@@ -22,8 +23,7 @@ namespace zono {
 template <class AnyBackend>
 class Call {
  public:
-  explicit Call(const AnyBackend& backend)
-      : backend_(backend), status_(zeros<std::uint64_t>(backend, 1)) {}
+  explicit Call(const AnyBackend& backend) : backend_(backend), findings_(backend) {}
 
   const AnyBackend& backend() const { return backend_; }
 
@@ -66,14 +66,13 @@ class Call {
   /// A check whose failure calls `raise(index)`, which throws. Earlier checks take precedence.
   Check check(std::function<void(index_t)> raise) {
     raisers_.push_back(std::move(raise));
-    return {status_.data(), static_cast<int>(raisers_.size()) - 1};
+    return findings_.check(static_cast<int>(raisers_.size()) - 1);
   }
 
   /// Waits for the device, and throws if a check has failed.
   void raise_failure() const {
-    if (const std::uint64_t status = fetch(backend_, status_.data()); status != 0) {
-      const Check::Failure failure = Check::decode(status);
-      raisers_[failure.id](failure.index);
+    if (const std::optional<Check::Failure> failure = findings_.first()) {
+      raisers_[failure->id](failure->index);
     }
   }
 
@@ -129,7 +128,7 @@ class Call {
   }
 
   const AnyBackend& backend_;
-  Array<std::uint64_t, 1> status_;
+  Findings<AnyBackend> findings_;
   std::vector<Buffer> copies_;
   std::vector<std::function<void(index_t)>> raisers_;
   std::vector<std::function<void()>> deliveries_;

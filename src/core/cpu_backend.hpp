@@ -25,6 +25,9 @@ class CpuBackend : public Backend {
         [this] { poll(); });
   }
 
+  /// Throws `MemoryError` if allocations of `bytes` in all are sure to fail.
+  static void require_capacity(double bytes) { require_room(bytes); }
+
   /// Loops have finished when they return.
   void wait() const {}
 

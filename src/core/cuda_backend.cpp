@@ -45,6 +45,13 @@ CudaBackend::~CudaBackend() {
 
 int CudaBackend::multiprocessors() const { return device_->multiprocessors(); }
 
+void CudaBackend::require_capacity(double bytes) const {
+  if (const auto memory = static_cast<double>(device_->memory()); bytes > memory) {
+    throw MemoryError(concatenate("this needs ", format_bytes(bytes), " on ",
+                                  context().device.name(), ", which has ", format_bytes(memory)));
+  }
+}
+
 void CudaBackend::check_launch(const char* name) { check(cudaGetLastError(), name); }
 
 void CudaBackend::wait() const { check(cudaStreamSynchronize(stream_of(*this)), "a CUDA kernel"); }

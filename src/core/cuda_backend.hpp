@@ -23,6 +23,9 @@ class CudaBackend : public Backend {
 
   int multiprocessors() const;
 
+  /// Throws `MemoryError` if allocations of `bytes` in all are sure to fail.
+  void require_capacity(double bytes) const;
+
   /// Throws `DeviceError` if the kernel that was launched last could not start.
   static void check_launch(const char* name);
 

@@ -30,6 +30,7 @@ class CudaDevice {
   static CudaDevice& of(Device device);
 
   int multiprocessors() const { return multiprocessors_; }
+  std::size_t memory() const { return memory_; }
 
   /// The most that a list of idle blocks should hold.
   std::size_t idle_limit() const { return memory_ / 8; }

@@ -34,6 +34,33 @@ ZONO_INLINE constexpr I ceil_div(I dividend, I divisor) {
   return (dividend + divisor - 1) / divisor;
 }
 
+template <std::integral I>
+ZONO_INLINE constexpr I round_up(I value, I step) {
+  return ceil_div(value, step) * step;
+}
+
+/// The first index from `begin` at which `is_before` is false, or `end`. It must not turn true
+/// again after that.
+template <class Predicate>
+ZONO_INLINE index_t partition_point(index_t begin, index_t end, const Predicate& is_before) {
+  while (begin < end) {
+    const index_t middle = (begin + end) >> 1;
+    if (is_before(middle)) {
+      begin = middle + 1;
+    } else {
+      end = middle;
+    }
+  }
+  return begin;
+}
+
+/// The first index from `begin` at which `sorted` holds `value` or more, or `end`.
+template <class T>
+ZONO_INLINE index_t lower_bound(const T* sorted, index_t begin, index_t end,
+                                std::type_identity_t<T> value) {
+  return partition_point(begin, end, [=](index_t i) { return sorted[i] < value; });
+}
+
 /// Calls `body(i)` for each i below `kCount`, unrolled, so that arrays can stay in registers.
 template <int kCount, class Body>
 ZONO_INLINE void each(const Body& body) {
@@ -116,6 +143,17 @@ ZONO_INLINE void atomic_max(I& cell, I value) {
   while (held < value && !shared.compare_exchange_weak(held, value, std::memory_order_relaxed)) {
   }
 #endif
+}
+
+/// As `atomic_max`, for a cell that many threads offer little new.
+template <std::unsigned_integral I>
+ZONO_INLINE void atomic_raise(I& cell, I value) {
+#ifdef __CUDA_ARCH__
+  if (value <= __ldca(reinterpret_cast<CudaWord<I>*>(&cell))) {
+    return;
+  }
+#endif
+  atomic_max(cell, value);
 }
 
 }  // namespace zono

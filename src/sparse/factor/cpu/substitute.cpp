@@ -1,0 +1,205 @@
+// Solves with the panels on the host, for one tile of rows and one group of columns at a time.
+
+#include <algorithm>
+#include <array>
+
+#include "sparse/factor/cpu/tasks.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "sparse/factor/cpu/substitute.cpp"
+#include <hwy/foreach_target.h>
+// foreach_target.h must come first.
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace zono::sparse::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+/// A panel's columns are padded with zeros to whole vectors of this kind.
+using Tag = hn::CappedTag<double, kAlignment>;
+
+/// A tile's rows of each column of a group, padded with zeros.
+struct alignas(64) Vectors : std::array<std::array<double, kTile>, kGroupColumns> {};
+
+/// to -= factor * column, from the vector that holds `first_row`.
+HWY_INLINE void subtract_multiple(const double* column, double factor, int first_row, int rows,
+                                  double* to) {
+  const Tag tag;
+  const auto lanes = static_cast<int>(hn::Lanes(tag));
+  const auto factors = hn::Set(tag, factor);
+  for (int r = first_row / lanes * lanes; r < rows; r += lanes) {
+    hn::Store(hn::NegMulAdd(hn::LoadU(tag, column + r), factors, hn::Load(tag, to + r)), tag,
+              to + r);
+  }
+}
+
+HWY_INLINE double dot(const double* column, const double* values, int first_row, int rows) {
+  const Tag tag;
+  const auto lanes = static_cast<int>(hn::Lanes(tag));
+  auto sums = hn::Zero(tag);
+  for (int r = first_row / lanes * lanes; r < rows; r += lanes) {
+    sums = hn::MulAdd(hn::LoadU(tag, column + r), hn::Load(tag, values + r), sums);
+  }
+  return hn::GetLane(hn::SumOfLanes(tag, sums));
+}
+
+/// One front's work for one group of columns. Above the diagonal, its panel holds zeros.
+class GroupSolver {
+ public:
+  GroupSolver(const Substitution& step, const Front& front, int group)
+      : step_(step),
+        front_(front),
+        first_column_(group * kGroupColumns),
+        width_(std::min(step.columns - first_column_, kGroupColumns)),
+        solved_(front, step.counters, index_t{front.counters} * step.groups() + group) {}
+
+  void forward(int tile) const {
+    const Span rows = front_.span(tile);
+    const bool has_pivots = tile < front_.pivot_tiles();
+    Vectors sums;
+    has_pivots ? load_x(rows, sums) : clear(sums);
+    add_carries(rows, sums);
+    for (int k = 0; k < std::min(tile, front_.pivot_tiles()); ++k) {
+      solved_.await(k + 1);
+      const Span columns = front_.span(k);
+      for (int j = columns.first; j < columns.first + columns.count; ++j) {
+        const double* x = row_of(step_.x, front_.position(j));
+        for (int c = 0; c < width_; ++c) {
+          subtract_multiple(column(rows, j), x[c], 0, rows.count, sums[c].data());
+        }
+      }
+    }
+    if (!has_pivots) {
+      store(sums, rows, row_of(step_.carries, front_.border_before + rows.first - front_.pivots()));
+      return;
+    }
+    for (int j = 0; j < rows.count; ++j) {
+      const double* entries = column(rows, rows.first + j);
+      for (int c = 0; c < width_; ++c) {
+        const double value = sums[c][j] * entries[j];
+        subtract_multiple(entries, value, j + 1, rows.count, sums[c].data());
+        sums[c][j] = value;
+      }
+    }
+    store(sums, rows, row_of(step_.x, front_.position(rows.first)));
+    solved_.publish(tile + 1);
+  }
+
+  void backward(int tile) const {
+    const Span columns = front_.span(tile);
+    Vectors sums;
+    Vectors x;
+    load_x(columns, sums);
+    for (int k = front_.tiles() - 1; k > tile; --k) {
+      solved_.await(std::max(front_.pivot_tiles() - k, 0));
+      const Span rows = front_.span(k);
+      load_x(rows, x);
+      for (int j = 0; j < columns.count; ++j) {
+        for (int c = 0; c < width_; ++c) {
+          sums[c][j] -= dot(column(rows, columns.first + j), x[c].data(), 0, rows.count);
+        }
+      }
+    }
+    clear(x);
+    for (int j = columns.count - 1; j >= 0; --j) {
+      const double* entries = column(columns, columns.first + j);
+      for (int c = 0; c < width_; ++c) {
+        x[c][j] = (sums[c][j] - dot(entries, x[c].data(), j + 1, columns.count)) * entries[j];
+      }
+    }
+    store(x, columns, row_of(step_.x, front_.position(columns.first)));
+    solved_.publish(front_.pivot_tiles() - tile);
+  }
+
+ private:
+  template <class T>
+  T* row_of(T* table, index_t row) const {
+    return table + row * step_.columns + first_column_;
+  }
+
+  const double* column(Span rows, int j) const {
+    return step_.panels + front_.at(rows.in_panel, j);
+  }
+
+  void clear(Vectors& vectors) const {
+    for (int c = 0; c < width_; ++c) {
+      vectors[c].fill(0);
+    }
+  }
+
+  void load_x(Span rows, Vectors& vectors) const {
+    clear(vectors);
+    for (int r = 0; r < rows.count; ++r) {
+      const double* x = row_of(step_.x, front_.position(rows.first + r));
+      for (int c = 0; c < width_; ++c) {
+        vectors[c][r] = x[c];
+      }
+    }
+  }
+
+  void add_carries(Span rows, Vectors& sums) const {
+    for (const int side : {0, 1}) {
+      if (!front_.node.has_part(side)) {
+        continue;
+      }
+      const index_t first = step_.sweep.fronts[front_.child(side)].border_before;
+      const std::int32_t* sources = front_.sources_of(side) + rows.first;
+      for (int r = 0; r < rows.count; ++r) {
+        for (int c = 0; c < width_ && sources[r] >= 0; ++c) {
+          sums[c][r] += row_of(step_.child_carries, first + sources[r])[c];
+        }
+      }
+    }
+  }
+
+  void store(const Vectors& vectors, Span rows, double* to) const {
+    for (int r = 0; r < rows.count; ++r) {
+      for (int c = 0; c < width_; ++c) {
+        to[r * step_.columns + c] = vectors[c][r];
+      }
+    }
+  }
+
+  const Substitution& step_;
+  const Front& front_;
+  int first_column_;
+  int width_;
+  HostCounter solved_;
+};
+
+void substitute_task(const Substitution& step, index_t task, int group) {
+  const Sweep& sweep = step.sweep;
+  if (task < sweep.tile_count) {
+    const Task tile = sweep.tiles[task];
+    const GroupSolver solver(step, sweep.fronts[tile.front], group);
+    step.is_forward ? solver.forward(tile.row) : solver.backward(tile.row);
+    return;
+  }
+  const Front& front = sweep.fronts[sweep.first_front + task - sweep.tile_count];
+  const GroupSolver solver(step, front, group);
+  const int tiles = step.is_forward ? front.tiles() : front.pivot_tiles();
+  for (int i = 0; i < tiles && !front.is_split(); ++i) {
+    step.is_forward ? solver.forward(i) : solver.backward(tiles - 1 - i);
+  }
+}
+
+}  // namespace
+}  // namespace zono::sparse::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace zono::sparse {
+
+HWY_EXPORT(substitute_task);
+
+void run(const CpuBackend& cpu, const Substitution& step) {
+  const int groups = step.groups();
+  run_in_order(cpu, step.sweep, 0, step.sweep.tasks() * groups, [&](index_t task) {
+    HWY_DYNAMIC_DISPATCH(substitute_task)(step, task / groups, static_cast<int>(task % groups));
+  });
+}
+
+}  // namespace zono::sparse
+#endif

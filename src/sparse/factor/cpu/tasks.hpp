@@ -1,0 +1,48 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <thread>
+
+#include "sparse/factor/sweep.hpp"
+
+namespace zono::sparse {
+
+/// Counts finished tiles. In a front that is one task, it does nothing.
+class HostCounter {
+ public:
+  HostCounter(const Front& front, std::uint32_t* counters, index_t index)
+      : cell_(front.is_split() ? counters + index : nullptr) {}
+
+  void await(std::uint32_t count) const {
+    while (cell_ != nullptr && std::atomic_ref(*cell_).load(std::memory_order_acquire) < count) {
+      std::this_thread::yield();
+    }
+  }
+
+  void publish(std::uint32_t count) const {
+    if (cell_ != nullptr) {
+      std::atomic_ref(*cell_).store(count, std::memory_order_release);
+    }
+  }
+
+ private:
+  std::uint32_t* cell_;
+};
+
+/// Calls `body(task)` on all cores. The pool starts tasks in order and finishes those that it has
+/// started, even after an interrupt, so none waits in vain.
+template <class Body>
+void run_in_order(const CpuBackend& cpu, const Sweep& sweep, index_t begin, index_t end,
+                  const Body& body) {
+  const index_t grain =
+      sweep.tile_count > 0 ? 1 : std::min<index_t>((end - begin) / (16 * num_threads()), 8);
+  cpu.parallel_for(end - begin, grain, [&](index_t first, index_t last) {
+    for (index_t task = begin + first; task < begin + last; ++task) {
+      body(task);
+    }
+  });
+}
+
+}  // namespace zono::sparse

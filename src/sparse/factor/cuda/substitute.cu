@@ -1,0 +1,238 @@
+// Solves with the panels on the GPU. A block finds one tile of unknowns for one group of columns,
+// which is as wide as a fragment, so the panel is read once for all of them.
+
+#include <cuda_pipeline.h>
+
+#include "core/cuda_launch.cuh"
+#include "sparse/factor/cuda/fragment.cuh"
+#include "sparse/factor/cuda/tasks.cuh"
+
+namespace zono::sparse {
+namespace {
+
+static_assert(kGroupColumns == kFragmentColumns);
+constexpr int kWarps = kTileThreads / kWarpSize;
+
+/// A warp has the loads for so many terms of its sums in flight.
+constexpr int kChunk = 32;
+
+struct Shared {
+  /// The lower triangle of a diagonal tile, by columns.
+  double triangle[kTile * (kTile + 1) / 2];
+  double unknowns[kGroupColumns][kTile + 4];
+  Front front;
+  int child_carries[2];
+
+  __device__ double& entry(int row, int column) {
+    return triangle[column * (2 * kTile - 1 - column) / 2 + row];
+  }
+};
+
+template <bool kForward>
+class GroupSolver {
+ public:
+  __device__ GroupSolver(const Substitution& step, Shared& shared, int group)
+      : step_(step),
+        shared_(shared),
+        front_(shared.front),
+        first_column_(group * kGroupColumns),
+        width_(min(step.columns - first_column_, kGroupColumns)),
+        solved_(front_, step.counters, index_t{front_.counters} * step.groups() + group) {}
+
+  __device__ void solve(int tile) {
+    const Span own = front_.span(tile);
+    const int pivot_tiles = front_.pivot_tiles();
+    const bool has_pivots = tile < pivot_tiles;
+    if (has_pivots) {
+      stage_triangle(own);
+    }
+    Fragment sums;
+    if (warp_row() < own.count) {
+      sums = right_hand_side(own, has_pivots);
+      if constexpr (kForward) {
+        for (int k = 0; k < min(tile, pivot_tiles); ++k) {
+          subtract_tile(own, front_.span(k), k + 1, sums);
+        }
+      } else {
+        for (int k = front_.tiles() - 1; k > tile; --k) {
+          subtract_tile(own, front_.span(k), pivot_tiles - k, sums);
+        }
+      }
+    }
+    if (!has_pivots) {
+      const index_t first = front_.border_before + own.first - front_.pivots();
+      each_entry(own, [&](int half, int i, int r, int c) {
+        row_of(step_.carries, first + r)[c] = sums.at[half][i];
+      });
+      return;
+    }
+    each_entry(own,
+               [&](int half, int i, int r, int c) { shared_.unknowns[c][r] = sums.at[half][i]; });
+    __pipeline_wait_prior(0);
+    __syncthreads();
+    for (int c = threadIdx.x / kWarpSize; c < width_; c += kWarps) {
+      solve_triangle(own, c);
+    }
+    solved_.publish(kForward ? tile + 1 : pivot_tiles - tile);
+  }
+
+ private:
+  __device__ static int warp_row() { return threadIdx.x / kWarpSize * kWarpRows; }
+  __device__ static int row(int half) { return warp_row() + 8 * half + quad_index(); }
+
+  template <class T>
+  __device__ T* row_of(T* table, index_t row) const {
+    return table + (row * step_.columns + first_column_);
+  }
+
+  /// Calls `body(half, i, row, column)` for the thread's entries of the fragment that are in use.
+  template <class Body>
+  __device__ void each_entry(Span own, const Body& body) const {
+    each<2, 2>([&](int half, int i) {
+      if (const int c = 2 * lane_in_quad() + i; row(half) < own.count && c < width_) {
+        body(half, i, row(half), c);
+      }
+    });
+  }
+
+  __device__ void stage_triangle(Span own) const {
+    const double* corner = step_.panels + front_.at(own.in_panel, own.first);
+    const auto stride = static_cast<int>(front_.stride());
+    for (int c = threadIdx.x / kWarpSize; c < own.count; c += kWarps) {
+      for (int r = c + lane_index(); r < own.count; r += kWarpSize) {
+        __pipeline_memcpy_async(&shared_.entry(r, c), corner + (c * stride + r), sizeof(double));
+      }
+    }
+    __pipeline_commit();
+  }
+
+  __device__ Fragment right_hand_side(Span own, bool has_pivots) const {
+    Fragment sums;
+    each_entry(own, [&](int half, int i, int r, int c) {
+      double sum = has_pivots ? row_of(step_.x, front_.node.first_pivot + own.first + r)[c] : 0;
+      each<2>([&](int side) {
+        if (kForward && front_.node.has_part(side)) {
+          const int source = __ldg(front_.sources_of(side) + own.first + r);
+          const index_t carry = index_t{shared_.child_carries[side]} + source;
+          sum += source < 0 ? 0 : __ldg(row_of(step_.child_carries, carry) + c);
+        }
+      });
+      sums.at[half][i] = sum;
+    });
+    return sums;
+  }
+
+  /// Subtracts the terms of the unknowns in `other`, which are there once `needed` tiles are
+  /// solved.
+  __device__ void subtract_tile(Span own, Span other, int needed, Fragment& sums) {
+    constexpr int kSteps = kChunk / kFragmentDepth;
+    const double* corner = step_.panels + (kForward ? front_.at(own.in_panel, other.first)
+                                                    : front_.at(other.in_panel, own.first));
+    const auto stride = static_cast<int>(front_.stride());
+    const bool is_border = !kForward && other.first >= front_.pivots();
+    const std::int32_t* border_rows = front_.border_rows + (other.first - front_.pivots());
+    const int first_position = front_.node.first_pivot + other.first;
+    for (int first = 0; first < other.count; first += kChunk) {
+      const auto term = [&](int step) { return first + step * kFragmentDepth + lane_in_quad(); };
+      double entries[kSteps][2];
+      each<kSteps, 2>([&](int step, int half) {
+        const int offset =
+            kForward ? term(step) * stride + row(half) : row(half) * stride + term(step);
+        const bool is_inside = term(step) < other.count && row(half) < own.count;
+        entries[step][half] = is_inside ? __ldg(corner + offset) : 0;
+      });
+      solved_.await(needed);
+      double unknowns[kSteps];
+      each<kSteps>([&](int step) {
+        unknowns[step] = 0;
+        if (term(step) < other.count && quad_index() < width_) {
+          const int position =
+              is_border ? __ldg(border_rows + term(step)) : first_position + term(step);
+          unknowns[step] = row_of(step_.x, position)[quad_index()];
+        }
+      });
+      each<kSteps>(
+          [&](int step) { sums.add_product(entries[step][0], entries[step][1], -unknowns[step]); });
+    }
+  }
+
+  /// One warp substitutes in one column. Each lane has two of the unknowns.
+  __device__ void solve_triangle(Span own, int column) const {
+    const int lane = lane_index();
+    double values[2];
+    each<2>([&](int half) {
+      const int r = lane + half * kWarpSize;
+      values[half] = r < own.count ? shared_.unknowns[column][r] : 0;
+    });
+    each<2>([&](int turn) {
+      const int part = kForward ? turn : 1 - turn;
+      const int count = min(own.count - part * kWarpSize, kWarpSize);
+#pragma unroll 4
+      for (int i = 0; i < count; ++i) {
+        const int pivot = part * kWarpSize + (kForward ? i : count - 1 - i);
+        const double solved =
+            __shfl_sync(kWholeWarp, values[part], pivot) * shared_.entry(pivot, pivot);
+        each<2>([&](int half) {
+          const int r = lane + half * kWarpSize;
+          if (kForward ? half >= part && r > pivot && r < own.count : half <= part && r < pivot) {
+            const double weight = kForward ? shared_.entry(r, pivot) : shared_.entry(pivot, r);
+            values[half] = fma(-weight, solved, values[half]);
+          }
+        });
+      }
+    });
+    each<2>([&](int half) {
+      if (const int r = lane + half * kWarpSize; r < own.count) {
+        row_of(step_.x, front_.node.first_pivot + own.first + r)[column] =
+            values[half] * shared_.entry(r, r);
+      }
+    });
+  }
+
+  const Substitution& step_;
+  Shared& shared_;
+  const Front& front_;
+  const int first_column_;
+  const int width_;
+  DeviceCounter solved_;
+};
+
+template <bool kForward>
+__global__ __launch_bounds__(kTileThreads,
+                             6) void substitute_kernel(const __grid_constant__ Substitution step) {
+  __shared__ Shared shared;
+  const Sweep& sweep = step.sweep;
+  const unsigned groups = step.groups();
+  const auto drawn = static_cast<unsigned>(draw_task(sweep, blockIdx.x, sweep.tile_count * groups));
+  const index_t index = drawn / groups;
+  const bool is_whole = index >= sweep.tile_count;
+  const Task task =
+      is_whole ? Task{static_cast<std::int32_t>(sweep.first_front + index - sweep.tile_count), 0, 0}
+               : sweep.tiles[index];
+  const Front& front = sweep.fronts[task.front];
+  if (is_whole && front.is_split()) {
+    return;
+  }
+  if (const int side = threadIdx.x; kForward && side < 2 && front.node.has_part(side)) {
+    shared.child_carries[side] = sweep.fronts[front.child(side)].border_before;
+  } else if (threadIdx.x == kWarpSize) {
+    shared.front = front;
+  }
+  __syncthreads();
+
+  GroupSolver<kForward> solver(step, shared, drawn % groups);
+  const int tiles = kForward ? shared.front.tiles() : shared.front.pivot_tiles();
+  for (int i = 0; i < (is_whole ? tiles : 1); ++i) {
+    solver.solve(is_whole ? (kForward ? i : tiles - 1 - i) : task.row);
+  }
+}
+
+}  // namespace
+
+void run(const CudaBackend& gpu, const Substitution& step) {
+  launch(gpu, "sparse.substitute",
+         step.is_forward ? substitute_kernel<true> : substitute_kernel<false>,
+         {step.sweep.tasks() * step.groups(), kTileThreads}, step);
+}
+
+}  // namespace zono::sparse

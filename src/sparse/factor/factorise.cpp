@@ -1,0 +1,167 @@
+// The numeric factorisation, from the leaves up.
+
+#include <cmath>
+#include <utility>
+
+#include "core/text.hpp"
+#include "core/this_backend.hpp"
+#include "sparse/factor/cholesky.hpp"
+#include "sparse/factor/elimination_tree.hpp"
+#include "zono/errors.hpp"
+
+namespace zono::sparse {
+namespace {
+
+/// A kernel cannot be interrupted, so the host waits after this much work.
+constexpr double kFlopsPerWait = 3e11;
+
+/// What a factorisation needs beside its result.
+struct Workspace {
+  Workspace(const ThisBackend& backend, const Analysis& analysis)
+      : updates{backend.allocate<double>(analysis.plan.update_entries[0]),
+                backend.allocate<double>(analysis.plan.update_entries[1])},
+        floors(backend.allocate<double>(analysis.size())),
+        counters(backend.allocate<std::uint32_t>(analysis.plan.counters +
+                                                 std::ssize(analysis.plan.levels))),
+        table(backend, analysis.size(), 1),
+        outcome(backend.allocate<Sums>(1)) {}
+
+  std::array<Array<double, 1>, 2> updates;
+
+  /// By position. Afterwards they are replaced by the factor's diagonal.
+  Array<double, 1> floors;
+  Array<std::uint32_t, 1> counters;
+  ColumnSums table;
+  Array<Sums, 1> outcome;
+};
+
+/// Without `subtree_sizes` it takes those of the dissection, which are no smaller.
+void set_floors(const ThisBackend& backend, const Analysis& analysis, const Symmetric& matrix,
+                double margin, const std::int32_t* subtree_sizes, double* floors) {
+  const auto set = [=, fronts = analysis.fronts.data(), owners = analysis.owners.data(),
+                    positions = analysis.positions.data(), diagonal = matrix.diagonal.data()]
+      ZONO_ANYWHERE(index_t row) {
+        const std::int32_t position = positions[row];
+        const std::int32_t size = subtree_sizes == nullptr
+                                      ? position - fronts[owners[row]].node.begin + 1
+                                      : subtree_sizes[position];
+        floors[position] = margin * size * diagonal[row];
+      };
+  for_each(backend, "sparse.floors", analysis.size(), set, 8);
+}
+
+void scatter_entries(const ThisBackend& backend, Cholesky& factor, const Symmetric& matrix) {
+  const StructureView view = matrix.structure->view();
+  const Analysis& analysis = factor.analysis;
+  backend.zero(factor.panels.data(), factor.panels.size() * sizeof(double));
+  const auto scatter = [=, fronts = analysis.fronts.data(), owners = analysis.owners.data(),
+                        positions = analysis.positions.data(), values = matrix.values.data(),
+                        panels = factor.panels.data()] ZONO_ANYWHERE(index_t entry) {
+    const std::int32_t pivot = positions[view.rows[entry]];
+    const std::int32_t other = positions[view.columns[entry]];
+    if (other < pivot || values[entry] == 0) {  // A zero may lie outside the structure.
+      return;
+    }
+    const Front& front = fronts[owners[view.rows[entry]]];
+    const index_t row =
+        other < front.node.end
+            ? other - front.node.first_pivot
+            : front.border_in_panel() + lower_bound(front.border_rows, 0, front.border, other);
+    panels[front.at(row, pivot - front.node.first_pivot)] = values[entry];
+  };
+  for_each(backend, "sparse.scatter", view.entries, scatter, 8);
+}
+
+void eliminate_levels(const ThisBackend& backend, Cholesky& factor, Workspace& work) {
+  const Plan& plan = factor.analysis.plan;
+  backend.zero(work.counters.data(), work.counters.size() * sizeof(std::uint32_t));
+  double queued_flops = 0;
+  for (index_t depth = std::ssize(plan.levels) - 1; depth >= 0; --depth) {
+    const Elimination step{
+        .sweep = factor.analysis.sweep(depth, kEliminate, work.counters.data() + plan.counters),
+        .counters = work.counters.data(),
+        .panels = factor.panels.data(),
+        .child_updates = work.updates[(depth + 1) % 2].data(),
+        .updates = work.updates[depth % 2].data(),
+        .floors = work.floors.data()};
+    const double flops = plan.levels[depth].flops;
+    const index_t parts = 1 + static_cast<index_t>(flops / kFlopsPerWait);
+    const index_t tasks = step.sweep.tasks();
+    for (index_t part = 0; part < parts; ++part) {
+      run(backend, step, tasks * part / parts, tasks * (part + 1) / parts);
+      queued_flops += flops / static_cast<double>(parts);
+      if (queued_flops > kFlopsPerWait) {
+        backend.wait();
+        backend.poll();
+        queued_flops = 0;
+      }
+    }
+  }
+}
+
+/// Sets the log determinant, and tells whether all pivots passed.
+bool read_pivots(const ThisBackend& backend, Cholesky& factor, Workspace& work) {
+  const Analysis& analysis = factor.analysis;
+  const auto term = [fronts = analysis.fronts.data(), owners = analysis.owners.data(),
+                     rows = analysis.rows.data(), panels = factor.panels.data(),
+                     diagonal = work.floors.data()] ZONO_ANYWHERE(index_t position, int) {
+    const Front& front = fronts[owners[rows[position]]];
+    const index_t pivot = position - front.node.first_pivot;
+    const double reciprocal = diagonal[position] = panels[front.at(pivot, pivot)];
+    return reciprocal > 0 ? Sums{-2 * std::log(reciprocal), 0} : Sums{0, 1};
+  };
+  sum_columns(backend, "sparse.pivots", work.table, term,
+              [out = work.outcome.data()] ZONO_ANYWHERE(int, const Sums& sums) { *out = sums; });
+  const auto [logdet, failures] = fetch(backend, work.outcome.data());
+  factor.logdet = logdet;
+  return failures == 0;
+}
+
+void compute(const ThisBackend& backend, Cholesky& factor, const Symmetric& matrix, double margin,
+             Workspace& work) {
+  const Analysis& analysis = factor.analysis;
+  const auto succeeds = [&](const std::int32_t* subtree_sizes) {
+    set_floors(backend, analysis, matrix, margin, subtree_sizes, work.floors.data());
+    scatter_entries(backend, factor, matrix);
+    eliminate_levels(backend, factor, work);
+    return read_pivots(backend, factor, work);
+  };
+  if (succeeds(nullptr)) {
+    return;
+  }
+  const StructureView view = factor.structure->view();
+  const EliminationTree tree(backend, to_host(backend, view.starts, view.size + 1).span(),
+                             to_host(backend, view.columns, view.entries).span(),
+                             to_host(backend, analysis.rows.data(), view.size).span());
+  if (!succeeds(to_device(backend, tree.subtree_sizes()).data())) {
+    const index_t row = tree.first_failure(to_host(backend, work.floors.data(), view.size).span());
+    throw NotPositiveDefiniteError(concatenate("A is not positive definite: the pivot of row ", row,
+                                               " is negative, or zero to within rounding"),
+                                   row);
+  }
+}
+
+}  // namespace
+
+template <class AnyBackend>
+Cholesky factorise(const AnyBackend& backend, const Symmetric& matrix, Ordering ordering,
+                   double margin) {
+  Cholesky factor{matrix.structure, analyse(backend, *matrix.structure, std::move(ordering)), {}};
+  factor.panels = backend.template allocate<double>(factor.analysis.plan.panel_entries);
+  Workspace work(backend, factor.analysis);
+  compute(backend, factor, matrix, margin, work);
+  return factor;
+}
+
+template <class AnyBackend>
+void refactorise(const AnyBackend& backend, Cholesky& factor, const Symmetric& matrix,
+                 const std::function<void()>& on_start) {
+  Workspace work(backend, factor.analysis);
+  on_start();
+  compute(backend, factor, matrix, kPivotMargin, work);
+}
+
+ZONO_FOR_THIS_BACKEND(factorise);
+ZONO_FOR_THIS_BACKEND(refactorise);
+
+}  // namespace zono::sparse

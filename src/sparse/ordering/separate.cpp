@@ -1,0 +1,55 @@
+// The multilevel scheme: cut a small image of the graph, and refine the cut on the way back.
+
+#include <algorithm>
+#include <deque>
+#include <utility>
+
+#include "sparse/ordering/cut.hpp"
+
+namespace zono::sparse {
+namespace {
+
+constexpr Vertex kCoarsestSize = 120;
+
+/// The cuts of large graphs decide most of the fill, so they get more tries.
+int tries_for(Vertex size) { return std::clamp(size / 400, 1, 12); }
+
+Cut first_cut(const CpuBackend& cpu, const Graph& graph, int tries) {
+  Vertex far = 0;
+  Cut best = Cut::grown_from(graph, 0, far);
+  for (int i = 0; i < tries; ++i) {
+    // Sweeps from the rim cross a long shape the short way.
+    const auto seed = static_cast<Vertex>(i % 2 == 0 ? far : index_t{graph.size()} * i / tries);
+    Cut cut = Cut::grown_from(graph, seed, far);
+    cut.refine(cpu);
+    if (cut.cost() < best.cost()) {
+      best = std::move(cut);
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+std::vector<Side> separate(const CpuBackend& cpu, const Graph& graph) {
+  const std::int32_t max_weight = std::max(3 * (graph.size() / kCoarsestSize), 2);
+  std::deque<Coarsening> levels;
+  const auto coarsest = [&]() -> const Graph& {
+    return levels.empty() ? graph : levels.back().graph;
+  };
+  for (bool shrinks = true; shrinks && coarsest().size() > kCoarsestSize;) {
+    const Vertex size = coarsest().size();
+    levels.push_back(coarsen(cpu, coarsest(), max_weight));
+    shrinks = coarsest().size() < size - size / 10;
+  }
+  Cut cut = first_cut(cpu, coarsest(), tries_for(graph.size()));
+  while (!levels.empty()) {
+    const std::vector<Vertex> groups = std::move(levels.back().groups);
+    levels.pop_back();
+    cut = cut.projected(coarsest(), groups);
+    cut.refine(cpu);
+  }
+  return std::move(cut).take_sides();
+}
+
+}  // namespace zono::sparse

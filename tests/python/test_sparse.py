@@ -1,0 +1,267 @@
+"""The mathematics of Cholesky and conjugate gradients."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.io
+import scipy.sparse as sp
+from hypothesis import given
+from hypothesis import strategies as st
+
+import reference_sparse as reference
+import zono
+from reference_sparse import backward_error, laplacian, permuted, shifted
+from zono.sparse import cholesky, solve
+
+
+def random_graph(rng, n, edges):
+    return shifted(laplacian(n, *rng.integers(n, size=(2, edges)), rng.random(edges)), 0.01)
+
+
+def tree(parents):
+    return shifted(laplacian(len(parents) + 1, parents, np.arange(len(parents)) + 1), 0.01)
+
+
+def dense(rng, n):
+    root = rng.standard_normal((n, n))
+    return shifted(sp.csr_array(root @ root.T), 1)
+
+
+def torus(side):
+    points = np.arange(side**2).reshape(side, side)
+    ends = np.concatenate([np.roll(points, 1, axis).ravel() for axis in (0, 1)])
+    return shifted(laplacian(side**2, np.tile(points.ravel(), 2), ends), 0.01)
+
+
+def photo(rng, height, width):
+    matrix, degrees = reference.matting_laplacian(rng.random((height, width, 3)))
+    return (matrix + sp.diags_array(1e-4 * degrees)).tocsr()
+
+
+MATRICES = {
+    "one row": lambda rng: sp.csr_array([[4.0]]),
+    "5 points": lambda rng: reference.weighted_grid(rng, 131, 97),
+    "7 points": lambda rng: reference.weighted_grid(rng, 19, 23, 17),
+    "25 points": lambda rng: photo(rng, 75, 110),
+    "thin grid": lambda rng: reference.weighted_grid(rng, 3, 2000),
+    "3 unknowns a point": lambda rng: sp.kron(reference.dirichlet(30, 41), dense(rng, 3)),
+    "torus": lambda rng: torus(70),
+    "mesh": lambda rng: shifted(reference.mesh_laplacian(rng.random((20000, 2))), 1e-4),
+    "solid mesh": lambda rng: shifted(reference.mesh_laplacian(rng.random((4000, 3))), 1e-4),
+    "diagonal": lambda rng: sp.diags_array(rng.uniform(1, 2, 5000)),
+    "path": lambda rng: tree(np.arange(20000)),
+    "shuffled path": lambda rng: permuted(rng, tree(np.arange(20000))),
+    "star": lambda rng: permuted(rng, tree(np.zeros(5000, int))),
+    "binary tree": lambda rng: tree(np.arange(9000) // 2),
+    "random tree": lambda rng: tree(rng.integers(np.arange(9000) + 1)),
+    "dust": lambda rng: random_graph(rng, 6000, 2500),
+    "expander": lambda rng: random_graph(rng, 1500, 6000),
+    "dense": lambda rng: dense(rng, 333),
+    "cliques": lambda rng: permuted(
+        rng, sp.block_diag([dense(rng, n) for n in (1, 63, 64, 65, 128, 129, 200)])
+    ),
+}
+
+
+@pytest.fixture(scope="module", params=MATRICES)
+def matrix(request):
+    return sp.csr_array(MATRICES[request.param](np.random.default_rng(1)))
+
+
+def test_cholesky_is_backward_stable(matrix, device, rng):
+    b = rng.standard_normal((matrix.shape[0], 3))
+    factor = cholesky(matrix, device=device)
+    assert backward_error(matrix, factor.solve(b), b) < 1e-13
+    assert factor.logdet() == pytest.approx(reference.logdet(matrix), rel=1e-10)
+
+
+def test_every_run_gives_the_same_bits(matrix, device, rng):
+    b = rng.standard_normal((matrix.shape[0], 2))
+    first, second = (cholesky(matrix, device=device) for _ in range(2))
+    assert first.logdet() == second.logdet()
+    np.testing.assert_array_equal(first.solve(b), second.solve(b))
+
+
+def test_scaling_by_powers_of_two_changes_nothing(matrix, device, rng):
+    b = rng.standard_normal(matrix.shape[0])
+    scales = 2.0 ** rng.integers(-150, 151, len(b))
+    scaled = sp.diags_array(scales) @ matrix @ sp.diags_array(scales)
+    np.testing.assert_array_equal(
+        solve(scaled, scales * b, device=device) * scales, solve(matrix, b, device=device)
+    )
+
+
+def test_the_number_of_threads_changes_no_bit(rng):
+    matrix = MATRICES["solid mesh"](rng)
+    b = rng.standard_normal(matrix.shape[0])
+    threads, results = zono.get_num_threads(), []
+    try:
+        for count in (1, 7):
+            zono.set_num_threads(count)
+            results.append([solve(matrix, b, method=method) for method in ("cholesky", "cg")])
+    finally:
+        zono.set_num_threads(threads)
+    np.testing.assert_array_equal(*results)
+
+
+@pytest.mark.parametrize(
+    ("name", "logdet"),
+    [
+        ("LFAT5.mtx", 73.5327761433),
+        ("bcsstk01.mtx", 818.977529944),
+        ("494_bus.mtx", 1628.40603261),
+        ("bcsstk13.mtx.gz", 38330.0446165),
+    ],
+)
+def test_suitesparse(name, logdet, device, rng):
+    if "ZONO_REFERENCE_DATA" not in os.environ:
+        pytest.skip("ZONO_REFERENCE_DATA is not set")
+    matrix = sp.coo_array(scipy.io.mmread(Path(os.environ["ZONO_REFERENCE_DATA"], "sparse", name)))
+    b = rng.standard_normal((matrix.shape[0], 2))
+    factor = cholesky(matrix, device=device)
+    assert backward_error(matrix, factor.solve(b), b) < 1e-13
+    assert factor.logdet() == pytest.approx(logdet, rel=1e-10)
+
+
+@given(seed=st.integers(0, 2**32), n=st.integers(1, 400), degree=st.floats(0, 12))
+def test_any_graph(seed, n, degree, device):
+    rng = np.random.default_rng(seed)
+    matrix = random_graph(rng, n, int(n * degree / 2))
+    b = rng.standard_normal(n)
+    assert backward_error(matrix, solve(matrix, b, device=device), b) < 1e-13
+
+
+@given(seed=st.integers(0, 2**32), extents=st.lists(st.integers(1, 20), min_size=1, max_size=3))
+def test_any_grid(seed, extents, device):
+    rng = np.random.default_rng(seed)
+    matrix = reference.weighted_grid(rng, *extents)
+    b = rng.standard_normal(matrix.shape[0])
+    assert backward_error(matrix, solve(matrix, b, grid=extents, device=device), b) < 1e-13
+
+
+@pytest.mark.parametrize("grid", [None, (60, 90), (90, 60), (5400,), (1, 5400, 1), (15, 18, 20)])
+@pytest.mark.parametrize("kind", ["grid", "long edge", "shuffled"])
+def test_a_false_grid_costs_neither_accuracy_nor_much_fill(grid, kind, device, rng):
+    matrix = reference.weighted_grid(rng, 60, 90)
+    usual = cholesky(matrix, grid=(60, 90), device=device).num_entries
+    if kind == "long edge":
+        matrix = matrix + laplacian(5400, [7], [5333])
+    matrix = permuted(rng, matrix) if kind == "shuffled" else matrix
+    b = rng.standard_normal(5400)
+    factor = cholesky(matrix, grid=grid, device=device)
+    assert backward_error(matrix, factor.solve(b), b) < 1e-13
+    assert factor.num_entries < 1.5 * usual
+
+
+@pytest.mark.parametrize("columns", [0, 1, 8, 9, 33, 129])
+@pytest.mark.parametrize("method", ["cholesky", "cg"])
+def test_any_number_of_columns(columns, method, device, rng):
+    matrix = reference.dirichlet(11, 12, 13)
+    b = rng.standard_normal((2 * columns, matrix.shape[0])).T[::-1, ::2]
+    x = solve(matrix, b, method=method, device=device)
+    assert x.shape == b.shape
+    np.testing.assert_allclose(matrix @ x, b, atol=1e-8 if method == "cg" else 1e-12)
+
+
+def test_float32_is_taken_as_exact(device, rng):
+    matrix = reference.dirichlet(60000).astype(np.float32)  # Its condition number is 1.5e9.
+    b = rng.standard_normal(60000).astype(np.float32)
+    factor = cholesky(matrix, device=device)
+    x, exact = factor.solve(b), reference.lu(matrix).solve(b.astype(np.float64))
+    assert x.dtype == np.float32
+    assert abs(x - exact).max() < 1e-5 * abs(exact).max()
+    assert backward_error(matrix, factor.solve(b.astype(np.float64)), b) < 1e-13
+
+
+def failed_row(matrix, **options):
+    with pytest.raises(zono.NotPositiveDefiniteError) as raised:
+        solve(matrix, np.ones(matrix.shape[0]), **options)
+    return raised.value.index
+
+
+@pytest.mark.parametrize("method", ["auto", "cholesky", "cg"])
+def test_the_lowest_bad_diagonal_comes_before_symmetry(method, device):
+    options = {"method": method, "device": device}
+    assert failed_row(sp.diags_array([1.0, 0, -1]), **options) == 1
+    assert failed_row(sp.csr_array([[1.0, 5, 0], [0, 1, 0], [0, 0, -1]]), **options) == 2
+    assert failed_row(sp.csr_array((3, 3)), **options) == 0
+
+
+def test_indefinite(device):
+    matrix = sp.csr_array([[1.0, 2], [2, 1]])
+    assert failed_row(matrix, device=device) in (0, 1)
+    with pytest.raises(zono.NotPositiveDefiniteError) as raised:
+        solve(matrix, [1, 0], method="cg", device=device)
+    assert raised.value.index == -1
+    with pytest.raises(zono.NotPositiveDefiniteError) as raised:
+        solve(matrix, [1, 0], rtol=1e-8, device=device)
+    assert raised.value.index in (0, 1)
+
+
+@pytest.mark.parametrize("size", [4, 30, 3000])
+def test_the_failed_row_lies_in_the_component_that_nothing_pins(size, device, rng):
+    parts = [reference.mesh_laplacian(rng.random((n, 2))) for n in (2000, size, 20)]
+    order = rng.permutation(2020 + size)
+    matrix = sp.block_diag([shifted(parts[0], 1), parts[1], shifted(parts[2], 1)], format="csr")
+    matrix = matrix[order][:, order]
+    assert 2000 <= order[failed_row(matrix, device=device)] < 2000 + size
+    cholesky(shifted(matrix, 1e-10), device=device)
+
+
+def test_of_several_failures_the_lowest_row_is_named(device):
+    bad = sp.csr_array([[1.0, 1e300], [1e300, 1e-300]])
+    matrix = sp.block_diag([sp.eye_array(5), bad, sp.eye_array(300), bad, bad])
+    assert failed_row(matrix, device=device) in (5, 6)
+
+
+def test_a_pivot_is_judged_by_its_own_subtree(device):
+    """The second pivot is about 64 epsilon or 16; the limit is 32, whatever shares its front."""
+    epsilon = np.finfo(float).eps
+
+    def with_pivot(pivot):
+        return sp.block_diag([sp.eye_array(40), sp.csr_array([[1, 1], [1, 1 + pivot]])])
+
+    assert cholesky(with_pivot(64 * epsilon), device=device).logdet() == pytest.approx(
+        np.log(64 * epsilon)
+    )
+    assert failed_row(with_pivot(16 * epsilon), device=device) in (40, 41)
+
+
+def relative_residuals(matrix, x, b):
+    return np.linalg.norm(b - matrix @ x, axis=0) / np.linalg.norm(b, axis=0)
+
+
+@pytest.mark.parametrize("rtol", [None, 1e-3, 1e-12])
+@pytest.mark.parametrize("method", ["cg", "auto"])
+def test_each_column_reaches_the_tolerance(rtol, method, device, rng):
+    matrix = reference.weighted_grid(rng, 12, 13, 14)
+    b = rng.standard_normal((matrix.shape[0], 3))
+    scales = np.array([1e-300, 1, 1e300])
+    x = solve(matrix, b * scales, method=method, rtol=rtol, device=device)
+    assert relative_residuals(matrix, x / scales, b).max() <= (rtol or 1e-10)
+
+
+def test_cg_repeats_and_gives_zeros_for_zeros(device, rng):
+    matrix = reference.dirichlet(90, 70)
+    b = rng.standard_normal((6300, 3)) * [1, 0, 1]
+    x = solve(matrix, b, method="cg", device=device)
+    np.testing.assert_array_equal(x, solve(matrix, b, method="cg", device=device))
+    np.testing.assert_array_equal(x[:, 1], 0)
+    np.testing.assert_array_equal(solve(sp.eye_array(3), [0, 0, 0], method="cg", device=device), 0)
+
+
+@pytest.mark.parametrize("rtol", [1e-18, 1e-300, 0])
+def test_a_tolerance_that_rounding_forbids(rtol, device, rng):
+    matrix, b = reference.weighted_grid(rng, 20, 20), rng.standard_normal(400)
+    with pytest.raises(zono.ConvergenceError, match="rtol"):
+        solve(matrix, b, method="cg", rtol=rtol, device=device)
+    assert backward_error(matrix, solve(matrix, b, rtol=rtol, device=device), b) < 1e-13
+
+
+def test_cg_gives_up_on_a_system_without_a_solution(device):
+    with pytest.raises(np.linalg.LinAlgError):
+        solve(
+            laplacian(400, *reference.grid_edges(20, 20)), np.ones(400), method="cg", device=device
+        )
