@@ -107,7 +107,7 @@ struct Cut::Pass {
     for (const Vertex v : cut.separator_) {
       offer_anew(v);
     }
-    const index_t patience = std::min(2 * std::ssize(cut.separator_), kMaxPatience);
+    const index_t patience = std::min(std::ssize(cut.separator_), kMaxPatience);
     const index_t limit = cut.part_limit();
     Cost best = cut.cost();
     std::size_t best_moves = 0;

@@ -47,7 +47,7 @@ struct Coarsening {
   std::vector<Vertex> groups;
 };
 
-/// Joins vertices along their heaviest edges, to weigh at most `max_weight` together.
+/// Joins a few vertices at a time along heavy edges, to weigh at most `max_weight` together.
 Coarsening coarsen(const CpuBackend& cpu, const Graph& graph, std::int32_t max_weight);
 
 enum Side : std::uint8_t { kLeft, kRight, kSeparator };

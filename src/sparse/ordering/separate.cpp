@@ -9,7 +9,7 @@
 namespace zono::sparse {
 namespace {
 
-constexpr Vertex kCoarsestSize = 120;
+constexpr Vertex kCoarsestSize = 250;
 
 /// The cuts of large graphs decide most of the fill, so they get more tries.
 int tries_for(Vertex size) { return std::clamp(size / 400, 1, 12); }

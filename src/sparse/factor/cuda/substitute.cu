@@ -131,7 +131,8 @@ class GroupSolver {
     const auto stride = static_cast<int>(front_.stride());
     const bool is_border = !kForward && other.first >= front_.pivots();
     const std::int32_t* border_rows = front_.border_rows + (other.first - front_.pivots());
-    const int first_position = front_.node.first_pivot + other.first;
+    const double* x = row_of(step_.x, is_border ? 0 : front_.node.first_pivot + other.first) +
+                      min(quad_index(), width_ - 1);
     for (int first = 0; first < other.count; first += kChunk) {
       const auto term = [&](int step) { return first + step * kFragmentDepth + lane_in_quad(); };
       double entries[kSteps][2];
@@ -141,16 +142,15 @@ class GroupSolver {
         const bool is_inside = term(step) < other.count && row(half) < own.count;
         entries[step][half] = is_inside ? __ldg(corner + offset) : 0;
       });
+      // Terms and columns past the end repeat the last, so that no load is behind a branch.
+      int positions[kSteps];
+      each<kSteps>([&](int step) { positions[step] = min(term(step), other.count - 1); });
+      if (is_border) {
+        each<kSteps>([&](int step) { positions[step] = __ldg(border_rows + positions[step]); });
+      }
       solved_.await(needed);
       double unknowns[kSteps];
-      each<kSteps>([&](int step) {
-        unknowns[step] = 0;
-        if (term(step) < other.count && quad_index() < width_) {
-          const int position =
-              is_border ? __ldg(border_rows + term(step)) : first_position + term(step);
-          unknowns[step] = row_of(step_.x, position)[quad_index()];
-        }
-      });
+      each<kSteps>([&](int step) { unknowns[step] = x[index_t{positions[step]} * step_.columns]; });
       each<kSteps>(
           [&](int step) { sums.add_product(entries[step][0], entries[step][1], -unknowns[step]); });
     }
