@@ -1,5 +1,6 @@
 import os
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -42,6 +43,22 @@ def dtype(request):
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture
+def reference_data():
+    """Other people's data sets, which are not in the repository."""
+    folder = os.environ.get("ZONO_REFERENCE_DATA")
+    if folder is None or not Path(folder).is_dir():
+        pytest.skip("ZONO_REFERENCE_DATA names no folder")
+    return Path(folder)
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """An empty working folder."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
 
 
 @dataclass

@@ -1,10 +1,10 @@
 """The `zono` command, as a user runs it. Pillow and tifffile make and read the files."""
 
+import functools
 import os
 import signal
 import struct
 import subprocess
-import sys
 import time
 import zlib
 from pathlib import Path
@@ -16,36 +16,19 @@ import tifffile
 from PIL import Image, ImageCms, ImageOps
 from skimage import data
 
+import shell
 import zono
+from shell import COMMAND, zono_command
 from zono.image import bilateral
 
-COMMAND = [sys.executable, "-m", "zono"]
 PHOTO = data.astronaut()[100:140, 200:250]
 GREY = PHOTO[..., 1]
 ALPHA = np.arange(2000).reshape(40, 50, 1).astype(np.uint8)
 
 
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return tmp_path
-
-
-def zono_command(*arguments, under=(), **options):
-    return subprocess.run([*under, *COMMAND, *arguments], capture_output=True, text=True, **options)
-
-
-def succeed(*arguments, command="bilateral", warning=None):
-    result = zono_command(command, *arguments)
-    assert (result.returncode, result.stdout) == (0, ""), result.stderr
-    assert warning in result.stderr if warning else result.stderr == ""
-
-
-def fail(*arguments, naming, command="bilateral", **options):
-    result = zono_command(command, *arguments, **options)
-    assert (result.returncode, result.stdout) == (1, ""), result.stderr
-    (line,) = result.stderr.splitlines()
-    assert all(word in line for word in naming), line
+pytestmark = pytest.mark.usefixtures("folder")
+succeed = functools.partial(shell.succeed, command="bilateral")
+fail = functools.partial(shell.fail, command="bilateral")
 
 
 def read(name):

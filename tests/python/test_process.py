@@ -1,13 +1,11 @@
 """Threads, fork, Ctrl-C, memory, import and exit."""
 
-import os
-import subprocess
-import sys
-import textwrap
+import functools
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+import shell
 import zono
 from reference import assert_close
 from zono.lattice import Lattice, gaussian_filter
@@ -21,16 +19,7 @@ values, positions = np.random.default_rng(0).normal(size=(2, 20_000, 3))
 """
 
 
-def run_script(script, prelude=PRELUDE, **variables):
-    """In a new process, which must end well and say nothing."""
-    result = subprocess.run(
-        [sys.executable, "-W", "ignore", "-c", prelude + textwrap.dedent(script)],
-        capture_output=True,
-        text=True,
-        timeout=120,
-        env={**os.environ, **variables},
-    )
-    assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+run_script = functools.partial(shell.run_script, prelude=PRELUDE)
 
 
 def test_importing_loads_nothing_heavy_and_starts_no_thread():

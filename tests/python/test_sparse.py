@@ -1,8 +1,5 @@
 """The mathematics of Cholesky and conjugate gradients."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 import pytest
 import scipy.io
@@ -115,10 +112,8 @@ def test_the_number_of_threads_changes_no_bit(rng):
         ("bcsstk13.mtx.gz", 38330.0446165),
     ],
 )
-def test_suitesparse(name, logdet, device, rng):
-    if "ZONO_REFERENCE_DATA" not in os.environ:
-        pytest.skip("ZONO_REFERENCE_DATA is not set")
-    matrix = sp.coo_array(scipy.io.mmread(Path(os.environ["ZONO_REFERENCE_DATA"], "sparse", name)))
+def test_suitesparse(name, logdet, reference_data, device, rng):
+    matrix = scipy.io.mmread(reference_data / "sparse" / name, spmatrix=False)
     b = rng.standard_normal((matrix.shape[0], 2))
     factor = cholesky(matrix, device=device)
     assert backward_error(matrix, factor.solve(b), b) < 1e-13

@@ -5,7 +5,7 @@ Commands import their readers when they run, so that `--help` answers at once.
 
 import typer
 
-from zono.cli import bilateral, decompose, info
+from zono.cli import bilateral, decompose, info, matting, solve
 from zono.cli.conduct import run
 
 app = typer.Typer(
@@ -21,6 +21,9 @@ app.command(epilog="Example: zono bilateral photo.jpg -o smooth.png --sigma-spac
     bilateral.bilateral
 )
 app.command(epilog="Example: zono decompose tensors.npy -o stencils.npz")(decompose.decompose)
+app.command(epilog="Example: zono solve stiffness.mtx loads.csv -o shifts.csv")(solve.solve)
+app.command(epilog="Example: zono smooth stylized.png photo.jpg -o real.png")(matting.smooth)
+app.command(epilog="Example: zono matte photo.jpg trimap.png -o alpha.png")(matting.matte)
 
 
 def main() -> None:

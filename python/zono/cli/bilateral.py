@@ -8,15 +8,12 @@ import typer
 
 import zono
 from zono.cli.conduct import blaming, for_each_file
-from zono.cli.options import DeviceOption, choose_device, parse_numbers
+from zono.cli.options import DeviceOption, choose_device, input_file, parse_numbers
 from zono.cli.output import pair_with_outputs, replacing
 
 
 def bilateral(
-    inputs: Annotated[
-        list[Path],
-        typer.Argument(metavar="IN", readable=False, help="PNG, JPEG, TIFF or .npy images."),
-    ],
+    inputs: Annotated[list[Path], input_file("IN", "PNG, JPEG, TIFF or .npy images.")],
     output: Annotated[
         str,
         typer.Option("-o", "--output", metavar="OUT", help="A file; for several inputs, a folder."),

@@ -9,27 +9,13 @@ import typer
 import zono
 from zono.cli.array_reader import read_array
 from zono.cli.conduct import blaming
-from zono.cli.options import DeviceOption, choose_device, require_extension
+from zono.cli.options import DeviceOption, choose_device, input_file, output_file, require_extension
 from zono.cli.output import replacing
 
 
 def decompose(
-    matrices: Annotated[
-        Path,
-        typer.Argument(
-            metavar="MATRICES", readable=False, help="A .npy of shape (..., d, d), d up to 6."
-        ),
-    ],
-    output: Annotated[
-        Path,
-        typer.Option(
-            "-o",
-            "--output",
-            metavar="OUT",
-            readable=False,
-            help="A .npz for the arrays weights and offsets.",
-        ),
-    ],
+    matrices: Annotated[Path, input_file("MATRICES", "A .npy of shape (..., d, d), d up to 6.")],
+    output: Annotated[Path, output_file("A .npz for the arrays weights and offsets.")],
     packed: Annotated[
         bool, typer.Option("--packed", help="A matrix is one row: m00, m10, m11, m20, ...")
     ] = False,

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from zono import _zono
 from zono.cli.array_reader import read_array
 from zono.cli.conduct import blaming
+from zono.cli.options import require_file
 from zono.cli.picture import FLOAT_BITS, Picture, format_of, vips_errors
 
 _MAX_PIXELS = 2**28
-_MAX_FILE_BYTES = 4 * 10**9
 _VIPS_BITS = {"uchar": 8, "ushort": 16, "float": FLOAT_BITS}
 
 
@@ -22,13 +22,7 @@ def read_image(path: Path, channel_axis: int | str | None = "auto") -> Picture:
     """Read a file as a viewer shows it. `channel_axis` serves `.npy`, which does not say."""
     file_format = format_of(path)
     with blaming(path):
-        size = path.stat().st_size
-        if not path.is_file():
-            raise ValueError("is not a regular file")
-        if size == 0:
-            raise ValueError("is empty")
-        if size > _MAX_FILE_BYTES:
-            raise ValueError(f"has {size} bytes, but the limit for an image is 4 GB")
+        require_file(path, most_gigabytes=4)
         if file_format == "NumPy":
             return _from_array(read_array(path), channel_axis)
         with (

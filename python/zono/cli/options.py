@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -10,9 +10,20 @@ import zono
 from zono import _zono
 from zono.cli.conduct import Failure
 
+TABLE_EXTENSIONS = (".csv", ".tsv", ".txt", ".xyz")
+
 DeviceOption = Annotated[
     str, typer.Option(metavar="NAME", help="auto (the GPU if there is one), cpu, cuda or cuda:N.")
 ]
+
+
+def input_file(name: str, description: str) -> Any:
+    """Left unchecked here, since a missing file is bad input and not a wrong call."""
+    return typer.Argument(metavar=name, readable=False, help=description)
+
+
+def output_file(description: str) -> Any:
+    return typer.Option("-o", "--output", metavar="OUT", readable=False, help=description)
 
 
 def choose_device(name: str) -> str:
@@ -32,6 +43,38 @@ def require_extension(path: Path, *extensions: str) -> str:
     if path.suffix.lower() not in extensions:
         raise Failure(f"{path}: the extension must be {' or '.join(extensions)}")
     return path.suffix.lower()
+
+
+def require_file(path: Path, most_gigabytes: float = math.inf) -> int:
+    """Its size in bytes."""
+    size = path.stat().st_size
+    if not path.is_file():
+        raise ValueError("is not a regular file")
+    if size == 0:
+        raise ValueError("is empty")
+    if size > most_gigabytes * 10**9:
+        raise ValueError(f"has {size} bytes, but the limit for its kind is {most_gigabytes} GB")
+    return size
+
+
+def parse_choice(option: str, text: str, *choices: str) -> str:
+    if text not in choices:
+        raise typer.BadParameter(f"must be {' or '.join(choices)}, not {text!r}", param_hint=option)
+    return text
+
+
+def parse_number(option: str, text: str, *, positive: bool = False) -> float:
+    numbers = parse_numbers(option, text, positive=positive)
+    if len(numbers) > 1:
+        raise typer.BadParameter(f"must be one number, not {text!r}", param_hint=option)
+    return numbers[0]
+
+
+def parse_integers(option: str, text: str) -> list[int]:
+    numbers = parse_numbers(option, text)
+    if not all(number.is_integer() and number >= 0 for number in numbers):
+        raise typer.BadParameter(f"must be whole numbers from 0, not {text}", param_hint=option)
+    return [int(number) for number in numbers]
 
 
 def parse_numbers(option: str, text: str, *, positive: bool = False) -> list[float]:

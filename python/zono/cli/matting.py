@@ -1,0 +1,85 @@
+"""`zono smooth` and `zono matte`."""
+
+import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import numpy as np
+import typer
+
+import zono
+from zono.cli.conduct import Failure, blaming
+from zono.cli.options import DeviceOption, choose_device, input_file, output_file, parse_number
+from zono.cli.output import replacing
+
+if TYPE_CHECKING:
+    from zono.cli.picture import Picture
+
+_GREY_TOLERANCE = 0.05  # A grey image that was saved as a colour JPEG has slight tints.
+
+
+def smooth(
+    stylized: Annotated[Path, input_file("STYLIZED", "The image to smooth.")],
+    content: Annotated[Path, input_file("CONTENT", "The photograph whose structure it gets.")],
+    output: Annotated[Path, output_file("A PNG, JPEG, TIFF or .npy image.")],
+    lam: Annotated[str, typer.Option(metavar="NUMBER", help="Less is smoother.")] = "1e-4",
+    device: DeviceOption = "auto",
+) -> None:
+    """Make a stylized image look like a photograph again."""
+    weight = parse_number("--lam", lam, positive=True)
+    device = choose_device(device)
+
+    from zono.cli.image_writer import require_writable, write_image
+
+    with replacing(output) as file:
+        picture, guide = _read_pair(stylized, content)
+        require_writable(picture, output)
+        with blaming(f"{stylized} with {content}"):
+            pixels = zono.image.photo_smooth(
+                picture.pixels, guide.pixels, lam=weight, device=device
+            )
+        write_image(dataclasses.replace(picture, pixels=pixels), output, file)
+
+
+def matte(
+    image: Annotated[Path, input_file("IMAGE", "A photograph.")],
+    trimap: Annotated[
+        Path, input_file("TRIMAP", "White on the foreground, black behind it, else grey.")
+    ],
+    output: Annotated[Path, output_file("A PNG, JPEG, TIFF or .npy image for alpha.")],
+    device: DeviceOption = "auto",
+) -> None:
+    """Find the opacity of a photograph's foreground."""
+    device = choose_device(device)
+
+    from zono.cli.image_writer import require_writable, write_image
+    from zono.cli.picture import Picture
+
+    with replacing(output) as file:
+        picture, marks = _read_pair(image, trimap)
+        require_writable(picture, output)
+        if np.ptp(marks.pixels, axis=-1).max() > _GREY_TOLERANCE:
+            raise Failure(f"{trimap}: has colours, but a trimap must be black, grey and white")
+        with blaming(f"{image} with {trimap}"):
+            alpha = zono.image.matte(picture.pixels, marks.pixels[..., 0], device=device)
+        result = Picture(
+            alpha[..., None],
+            bits=max(picture.bits, 8),
+            channel_axis=None,
+            pixels_per_mm=picture.pixels_per_mm,
+        )
+        write_image(result, output, file)
+
+
+def _read_pair(first: Path, second: Path) -> tuple["Picture", "Picture"]:
+    """Two flat images of one size."""
+    from zono.cli.image_reader import read_image
+
+    pictures = read_image(first), read_image(second)
+    sizes = [" x ".join(map(str, picture.pixels.shape[-2::-1])) for picture in pictures]
+    for path, picture, size in zip((first, second), pictures, sizes, strict=True):
+        if picture.pixels.ndim != 3:
+            raise Failure(f"{path}: is a volume of {size} pixels, but must be one flat image")
+    if sizes[0] != sizes[1]:
+        raise Failure(f"{second}: has {sizes[1]} pixels, but {first} has {sizes[0]}")
+    return pictures

@@ -1,0 +1,38 @@
+"""Running the `zono` command, and scripts, in processes of their own."""
+
+import os
+import subprocess
+import sys
+import textwrap
+
+COMMAND = [sys.executable, "-m", "zono"]
+
+
+def zono_command(*arguments, under=(), **options):
+    return subprocess.run([*under, *COMMAND, *arguments], capture_output=True, text=True, **options)
+
+
+def succeed(*arguments, command, warning=None, prints=False):
+    result = zono_command(command, *arguments)
+    assert (result.returncode, bool(result.stdout)) == (0, prints), result.stderr
+    assert warning in result.stderr if warning else result.stderr == ""
+    return result.stdout
+
+
+def fail(*arguments, naming, command, **options):
+    result = zono_command(command, *arguments, **options)
+    assert (result.returncode, result.stdout) == (1, ""), result.stderr
+    (line,) = result.stderr.splitlines()
+    assert all(word in line for word in naming), line
+
+
+def run_script(script, prelude="", **variables):
+    """It must end well and say nothing."""
+    result = subprocess.run(
+        [sys.executable, "-W", "ignore", "-c", prelude + textwrap.dedent(script)],
+        capture_output=True,
+        text=True,
+        timeout=120,
+        env={**os.environ, **variables},
+    )
+    assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
