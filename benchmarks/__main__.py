@@ -6,11 +6,11 @@ import re
 from pathlib import Path
 
 import zono
-from benchmarks import lattice, sparse, voronoi
+from benchmarks import lattice, so3, sparse, voronoi
 from benchmarks.harness import measure
 from zono import _zono
 
-WORKLOADS = [*lattice.WORKLOADS, *voronoi.WORKLOADS, *sparse.WORKLOADS]
+WORKLOADS = [*lattice.WORKLOADS, *voronoi.WORKLOADS, *sparse.WORKLOADS, *so3.WORKLOADS]
 
 
 def describe(device: str) -> str:

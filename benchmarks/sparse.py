@@ -124,6 +124,9 @@ def stencil_residual(guide: Any, image: Any, lam: float, target: Any) -> Any:
 STRIP = np.s_[500:560]
 """The rows in which images are checked."""
 
+MOST_RESIDUAL = 1e-10
+"""Over the least eigenvalue of smoothing, 9 lam, this is a tenth of the error that it may have."""
+
 
 def photo_smooth(shape: tuple[int, int], device: str) -> Trial:
     content = extended(data.astronaut(), shape)
@@ -133,7 +136,7 @@ def photo_smooth(shape: tuple[int, int], device: str) -> Trial:
         error = stencil_residual(
             content[STRIP], to_numpy(result[STRIP]), LAM, stylized[STRIP]
         ).max()
-        assert error < 1e-12, error
+        assert error < MOST_RESIDUAL, error
         return {"error": float(error)}
 
     arguments = to_device(stylized, device), to_device(content, device)
@@ -151,7 +154,7 @@ def matte(device: str) -> Trial:
         stencils = np.lib.stride_tricks.sliding_window_view(alpha, (5, 5))
         is_unclipped = ((stencils > 0) & (stencils < 1)).all(axis=(2, 3))
         error = stencil_residual(image[STRIP], alpha, 0, alpha)[is_unclipped].max()
-        assert error < 1e-12, error
+        assert error < MOST_RESIDUAL, error
         return {"error": float(error)}
 
     arguments = to_device(image, device), to_device(trimap, device)

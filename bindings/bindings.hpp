@@ -68,6 +68,7 @@ void bind_core(nb::module_& module);
 void bind_lattice(nb::module_& module);
 void bind_voronoi(nb::module_& module);
 void bind_sparse(nb::module_& module);
+void bind_so3(nb::module_& module);
 void bind_image(nb::module_& module);
 
 }  // namespace zono::bindings

@@ -7,5 +7,6 @@ NB_MODULE(_zono, module) {
   zono::bindings::bind_lattice(module);
   zono::bindings::bind_voronoi(module);
   zono::bindings::bind_sparse(module);
+  zono::bindings::bind_so3(module);
   zono::bindings::bind_image(module);
 }

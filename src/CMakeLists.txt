@@ -2,6 +2,12 @@
 set(sources_for_both
   image/matting_laplacian.cpp
   image/matting_steps.cpp
+  so3/index/build.cpp
+  so3/index/build_tree.cpp
+  so3/index/nearest.cpp
+  so3/index/run.cpp
+  so3/index/within.cpp
+  so3/pairs.cpp
   sparse/cg.cpp
   sparse/factor/analysis.cpp
   sparse/factor/factorise.cpp
@@ -35,6 +41,12 @@ add_library(zono SHARED
   lattice/geometry.cpp
   lattice/lattice.cpp
   lattice/shapes.cpp
+  so3/all_pairs.cpp
+  so3/distance.cpp
+  so3/grid.cpp
+  so3/index/index.cpp
+  so3/index/zone_store.cpp
+  so3/symmetry.cpp
   sparse/factor.cpp
   sparse/factor/cpu/eliminate.cpp
   sparse/factor/cpu/substitute.cpp
@@ -78,6 +90,7 @@ if(ZONO_WITH_CUDA)
     lattice/cuda/locate.cu
     lattice/cuda/slice.cu
     lattice/cuda/splat.cu
+    so3/all_pairs.cu
     sparse/factor/cuda/eliminate.cu
     sparse/factor/cuda/substitute.cu
     ${unfused_sources}

@@ -5,7 +5,7 @@ kind.
 """
 
 from zono import _zono as _zono
-from zono import image, lattice, sparse, voronoi
+from zono import image, lattice, so3, sparse, voronoi
 from zono._errors import CompileError, ConvergenceError, DeviceError, NotPositiveDefiniteError
 from zono._runtime import devices, empty_cache, get_num_threads, set_num_threads
 
@@ -23,6 +23,7 @@ __all__ = [
     "image",
     "lattice",
     "set_num_threads",
+    "so3",
     "sparse",
     "voronoi",
 ]

@@ -25,14 +25,14 @@ from zono._kinds import (
 
 
 @dataclass
-class Integers:
+class Typed:
     """A result that is not of the call's precision."""
 
     shape: Shape
     dtype: str
 
 
-Output: TypeAlias = Shape | Integers | None
+Output: TypeAlias = Shape | Typed | None
 
 
 def device_name(device: Any) -> str | None:
@@ -46,6 +46,8 @@ def device_name(device: Any) -> str | None:
 
 def broadcast_shapes(*shapes: Sequence[int]) -> Shape:
     """Where the shapes disagree, which native code refuses, the first one's extent stands."""
+    if shapes and shapes.count(shapes[0]) == len(shapes):
+        return tuple(shapes[0])
     result: Shape = ()
     for shape in shapes:
         if len(shape) > 0:
@@ -107,7 +109,7 @@ class Call:
         self.device = self._home if stays else self._choose_device(device)
         self._is_at_home = self.device == self._home
         stream = self._kind.stream(self._like) if self._is_at_home and self._home != "cpu" else 0
-        self._context = _zono.Context(self.device, stream, asynchronous)
+        self.context = _zono.Context(self.device, stream, asynchronous)
 
     def _admit(self, name: str, array: Array) -> None:
         kind = kind_of(array)
@@ -145,7 +147,7 @@ class Call:
                 memory, native = (None, None) if output is None else self._output(*output)
                 memories.append(memory)
                 arguments.append(native)
-            self.returned = function(self._context, *arguments, *options)
+            self.returned = function(self.context, *arguments, *options)
             finish = kind.finished if self._is_at_home else self._brought_home
             return [None if memory is None else finish(memory, like) for memory in memories]
         except RuntimeError as error:
@@ -158,8 +160,13 @@ class Call:
         self.run(function, [])
         return self.returned
 
-    def _typed(self, output: Shape | Integers) -> tuple[Shape, str]:
-        if isinstance(output, Integers):
+    def without_inputs(self) -> "Call":
+        """For a second step that only fills outputs, whose sizes the first has found."""
+        self._arrays = {}
+        return self
+
+    def _typed(self, output: Shape | Typed) -> tuple[Shape, str]:
+        if isinstance(output, Typed):
             return output.shape, output.dtype
         return output, self.precision
 
@@ -181,22 +188,22 @@ class Call:
         host = kind.to_numpy(array)
         if self.device == "cpu":
             return host
-        uploaded = _zono.empty(self._context, host.shape, dtype)
+        uploaded = _zono.empty(self.context, host.shape, dtype)
         _zono.transfer(
-            self._context, host if host.flags.c_contiguous else NUMPY.copy(host), uploaded
+            self.context, host if host.flags.c_contiguous else NUMPY.copy(host), uploaded
         )
         return uploaded
 
     def _output(self, shape: Shape, dtype: str) -> tuple[Any, Any]:
         """Memory for a result, and what the bindings take for it."""
         if self._is_at_home:
-            return self._kind.empty(shape, dtype, self._like, self._context)
+            return self._kind.empty(shape, dtype, self._like, self.context)
         host = np.empty(shape, dtype)
-        native = host if self.device == "cpu" else _zono.empty(self._context, shape, dtype)
+        native = host if self.device == "cpu" else _zono.empty(self.context, shape, dtype)
         return (host, native), native
 
     def _brought_home(self, memory: tuple[Array, Any], like: Array) -> Array:
         host, native = memory
         if native is not host:
-            _zono.transfer(self._context, native, host)
+            _zono.transfer(self.context, native, host)
         return self._kind.from_numpy(host, like)

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
-from zono._call import Integers
+from zono._call import Typed
 from zono._kinds import Array, Shape, as_array
 
 
@@ -38,7 +38,7 @@ class Operation(ABC):
     def result_shape(self, *arrays: Array) -> Shape:
         """Anything will do for shapes that disagree: native code refuses those."""
 
-    def integer_results(self, *arrays: Array) -> list[Integers]:
+    def integer_results(self, *arrays: Array) -> list[Typed]:
         """The `integer_count` results that follow the first."""
         return []
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from zono import _zono
 from zono._arguments import flag
-from zono._call import Call, Integers, broadcast_shapes, device_name
+from zono._call import Call, Typed, broadcast_shapes, device_name
 from zono._kinds import Array, Shape, as_array, kind_of, type_name
 from zono._operation import Operation, Tracking
 
@@ -99,7 +99,7 @@ def reduce(matrices: Array, *, packed: bool = False, device: str | None = None) 
     matrices, packed = as_array("matrices", matrices), flag("packed", packed)
     call = Call({"matrices": matrices}, device_name(device))
     batch, d = _batch_and_dimension(matrices, packed)
-    outputs = (Integers((*batch, d, d), "int32"), Integers(batch, "int64"), batch)
+    outputs = (Typed((*batch, d, d), "int32"), Typed(batch, "int64"), batch)
     basis, vertex, objective = call.run(_zono.reduce, outputs, packed)
     kept = kind_of(matrices).copy(matrices)
     return Reduction(basis, vertex, objective, kept, packed, call.device)
@@ -128,9 +128,9 @@ class _Decompose(Operation):
         batch, d = _batch_and_dimension(arrays[0], self.packed)
         return (*batch, _NUM_WEIGHTS[d])
 
-    def integer_results(self, *arrays: Array) -> list[Integers]:
+    def integer_results(self, *arrays: Array) -> list[Typed]:
         batch, d = _batch_and_dimension(arrays[0], self.packed)
-        return [Integers((*batch, _NUM_WEIGHTS[d], d), "int32")]
+        return [Typed((*batch, _NUM_WEIGHTS[d], d), "int32")]
 
     def forward(self, arrays: Sequence[Array], tracking: Tracking) -> Array:
         (offsets,) = self.integer_results(*arrays)

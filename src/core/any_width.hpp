@@ -18,9 +18,13 @@ class AnyWidth {
   AnyWidth(const Narrow* data) : data_(data), is_wide_(false) {}
   AnyWidth(const Wide* data) : data_(data), is_wide_(true) {}
 
-  bool is_wide() const { return is_wide_; }
+  ZONO_INLINE bool is_wide() const { return is_wide_; }
 
   ZONO_INLINE Wide operator[](index_t i) const { return is_wide_ ? wide()[i] : narrow()[i]; }
+
+  ZONO_INLINE const void* address(index_t i) const {
+    return is_wide_ ? static_cast<const void*>(wide() + i) : narrow() + i;
+  }
 
   /// Reads an element from the host.
   template <class AnyBackend>

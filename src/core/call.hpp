@@ -76,6 +76,13 @@ class Call {
     }
   }
 
+  /// After kernels that check their input: even an asynchronous call waits for their verdict.
+  void await_checks() const {
+    if (backend_.context().asynchronous) {
+      raise_failure();
+    }
+  }
+
   /// An asynchronous call does not wait for the kernels that read `input`, so it checks beforehand.
   template <Real T>
   void check_early(const Input<T>& input, index_t count) const {

@@ -6,6 +6,15 @@
 
 namespace zono {
 
+/// Where checks leave their failures. It starts as zero.
+struct Status {
+  std::uint64_t* word = nullptr;
+
+  /// If not null, a flag in the host's memory that the first failure sets. A call that went well
+  /// then need not fetch the word.
+  std::uint32_t* alarm = nullptr;
+};
+
 /// How a kernel reports a bad element while it goes on. `Call` raises the error.
 class Check {
  public:
@@ -15,11 +24,15 @@ class Check {
   };
 
   Check() = default;
-  Check(std::uint64_t* status, int id) : status_(status), id_(id) {}
+  Check(Status status, int id) : status_(status), id_(id) {}
 
   /// Of all failures, the status word keeps the lowest index of the earliest check. It is stored
   /// inverted, so that zero means none.
-  ZONO_INLINE void fail(index_t index) const { atomic_max(*status_, ~(id_ << kIndexBits | index)); }
+  ZONO_INLINE void fail(index_t index) const {
+    if (atomic_max(*status_.word, ~(id_ << kIndexBits | index)) == 0 && status_.alarm != nullptr) {
+      *status_.alarm = 1;
+    }
+  }
 
   static Failure decode(std::uint64_t status) {
     return {.id = static_cast<int>(~status >> kIndexBits),
@@ -29,7 +42,7 @@ class Check {
  private:
   static constexpr int kIndexBits = 56;
 
-  std::uint64_t* status_ = nullptr;
+  Status status_;
   std::uint64_t id_ = 0;
 };
 

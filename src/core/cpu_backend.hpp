@@ -28,6 +28,9 @@ class CpuBackend : public Backend {
   /// Throws `MemoryError` if allocations of `bytes` in all are sure to fail.
   static void require_capacity(double bytes) { require_room(bytes); }
 
+  /// The most bytes, up to `wanted`, for which allocations are not sure to fail.
+  static double capacity(double wanted);
+
   /// Loops have finished when they return.
   void wait() const {}
 

@@ -1,5 +1,6 @@
 #include "core/cuda_backend.hpp"
 
+#include <algorithm>
 #include <exception>
 #include <stdexcept>
 
@@ -36,6 +37,9 @@ CudaBackend::~CudaBackend() {
     cudaStreamSynchronize(stream_of(*this));
     cudaGetLastError();
   }
+  for (const Status& status : borrowed_) {
+    device_->take_back(status);
+  }
   release_freed();
   call_in_progress = outer_call_;
   if (callers_device_ != context().device.cuda_index()) {
@@ -50,6 +54,18 @@ void CudaBackend::require_capacity(double bytes) const {
     throw MemoryError(concatenate("this needs ", format_bytes(bytes), " on ",
                                   context().device.name(), ", which has ", format_bytes(memory)));
   }
+}
+
+double CudaBackend::capacity(double wanted) const {
+  return std::min(wanted, static_cast<double>(device_->memory()));
+}
+
+Status CudaBackend::borrow_status() const {
+  const Status status = context().asynchronous ? Status() : device_->lend_status();
+  if (status.word != nullptr) {
+    borrowed_.push_back(status);
+  }
+  return status;
 }
 
 void CudaBackend::check_launch(const char* name) { check(cudaGetLastError(), name); }

@@ -3,8 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "core/backend.hpp"
+#include "core/check.hpp"
 #include "core/idle_blocks.hpp"
 
 // Needs no CUDA header, so that front ends are plain C++. Only builds with CUDA define these.
@@ -25,6 +27,13 @@ class CudaBackend : public Backend {
 
   /// Throws `MemoryError` if allocations of `bytes` in all are sure to fail.
   void require_capacity(double bytes) const;
+
+  /// The most bytes, up to `wanted`, for which allocations are not sure to fail.
+  double capacity(double wanted) const;
+
+  /// A status with an alarm, until the call ends. It is empty if there is none to spare, or if the
+  /// call's kernels may outlive it.
+  Status borrow_status() const;
 
   /// Throws `DeviceError` if the kernel that was launched last could not start.
   static void check_launch(const char* name);
@@ -62,6 +71,7 @@ class CudaBackend : public Backend {
 
   CudaDevice* device_ = nullptr;
   mutable IdleBlocks freed_;
+  mutable std::vector<Status> borrowed_;
   mutable std::uint64_t caught_up_ = 0;
   int callers_device_ = 0;
   int exceptions_at_start_;

@@ -98,6 +98,43 @@ CudaDevice::CudaDevice(int index) : index_(index) {
   std::uint64_t kept = memory_ / 5;  // Idle blocks count towards it.
   check(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &kept),
         "creating a memory pool");
+  make_statuses();
+}
+
+void CudaDevice::make_statuses() {
+  constexpr int kCount = 256;
+  void* words = nullptr;
+  void* alarms = nullptr;
+  check(cudaMalloc(&words, kCount * sizeof(std::uint64_t)), "starting CUDA");
+  check(cudaMemsetAsync(words, 0, kCount * sizeof(std::uint64_t), stream_), "starting CUDA");
+  check(cudaStreamSynchronize(stream_), "starting CUDA");
+  check(cudaHostAlloc(&alarms, kCount * sizeof(std::uint32_t), cudaHostAllocMapped),
+        "starting CUDA");
+  for (int i = 0; i < kCount; ++i) {
+    idle_statuses_.push_back(
+        {static_cast<std::uint64_t*>(words) + i, static_cast<std::uint32_t*>(alarms) + i});
+    *idle_statuses_.back().alarm = 0;
+  }
+}
+
+Status CudaDevice::lend_status() {
+  const std::scoped_lock lock(mutex_);
+  if (idle_statuses_.empty()) {
+    return {};
+  }
+  const Status status = idle_statuses_.back();
+  idle_statuses_.pop_back();
+  return status;
+}
+
+void CudaDevice::take_back(Status status) noexcept {
+  if (*status.alarm != 0) {
+    cudaMemsetAsync(status.word, 0, sizeof(*status.word), stream_);
+    cudaStreamSynchronize(stream_);
+    *status.alarm = 0;
+  }
+  const std::scoped_lock lock(mutex_);
+  idle_statuses_.push_back(status);
 }
 
 Block CudaDevice::acquire(std::size_t bytes) {

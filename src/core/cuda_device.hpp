@@ -7,7 +7,9 @@
 #include <cstdint>
 #include <map>
 #include <mutex>
+#include <vector>
 
+#include "core/check.hpp"
 #include "core/idle_blocks.hpp"
 #include "zono/context.hpp"
 
@@ -50,11 +52,18 @@ class CudaDevice {
   /// The GPU's copy of a table that never changes. The GPU must be current.
   const void* constant(const void* table, std::size_t bytes);
 
+  /// Empty if all are lent.
+  Status lend_status();
+
+  /// For a status that no kernel uses any more. The GPU must be current.
+  void take_back(Status status) noexcept;
+
   /// Gives all idle memory back to the driver.
   void trim();
 
  private:
   explicit CudaDevice(int index);
+  void make_statuses();
   void dispose(Block block) const noexcept;
 
   int index_;
@@ -66,6 +75,7 @@ class CudaDevice {
   std::atomic<std::uint64_t> calls_left_running_{0};
   std::mutex mutex_;
   IdleBlocks idle_;
+  std::vector<Status> idle_statuses_;
   std::map<const void*, const void*> constants_;
 };
 

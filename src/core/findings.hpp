@@ -2,9 +2,11 @@
 
 #include <cstdint>
 #include <optional>
+#include <type_traits>
 
 #include "core/backend.hpp"
 #include "core/check.hpp"
+#include "core/cuda_backend.hpp"
 
 namespace zono {
 
@@ -13,20 +15,35 @@ namespace zono {
 template <class AnyBackend>
 class Findings {
  public:
-  explicit Findings(const AnyBackend& backend)
-      : backend_(backend), status_(zeros<std::uint64_t>(backend, 1)) {}
+  explicit Findings(const AnyBackend& backend) : backend_(backend) {
+    if constexpr (std::is_same_v<AnyBackend, CudaBackend>) {
+      status_ = backend.borrow_status();
+    }
+    if (status_.word == nullptr) {
+      own_word_ = zeros<std::uint64_t>(backend, 1);
+      status_.word = own_word_.data();
+    }
+  }
 
-  Check check(int kind = 0) { return {status_.data(), kind}; }
+  Check check(int kind = 0) { return {status_, kind}; }
 
   /// Waits for the device.
   std::optional<Check::Failure> first() const {
-    const std::uint64_t status = fetch(backend_, status_.data());
-    return status == 0 ? std::nullopt : std::optional(Check::decode(status));
+    if (status_.alarm != nullptr) {
+      backend_.wait();
+      backend_.poll();
+      if (*status_.alarm == 0) {
+        return std::nullopt;
+      }
+    }
+    const std::uint64_t word = fetch(backend_, status_.word);
+    return word == 0 ? std::nullopt : std::optional(Check::decode(word));
   }
 
  private:
   const AnyBackend& backend_;
-  Array<std::uint64_t, 1> status_;
+  Status status_;
+  Array<std::uint64_t, 1> own_word_;
 };
 
 }  // namespace zono

@@ -3,6 +3,8 @@
 // What mathematics needs in order to be written once for the host's compiler and for nvcc.
 
 #include <atomic>
+#include <bit>
+#include <cmath>
 #include <cstdint>
 #include <type_traits>
 
@@ -89,6 +91,84 @@ ZONO_INLINE double unfused_product(double a, double b) {
 #endif
 }
 
+ZONO_INLINE float unfused_product(float a, float b) {
+#ifdef __CUDA_ARCH__
+  return __fmul_rn(a, b);
+#else
+  return a * b;
+#endif
+}
+
+/// Always fused on a GPU and never on the host, so that each rounds alike wherever it is inlined.
+template <Real T>
+ZONO_INLINE T multiply_add(T a, T b, T c) {
+  if constexpr (kIsOnGpu) {
+    return std::fma(a, b, c);
+  } else {
+    return a * b + c;
+  }
+}
+
+// One instruction each, on either device. What they make of NaN differs.
+
+template <class T>
+ZONO_INLINE T lesser(T a, T b) {
+  if constexpr (kIsOnGpu && Real<T>) {
+    return std::fmin(a, b);
+  } else {
+    return a < b ? a : b;
+  }
+}
+
+template <class T>
+ZONO_INLINE T greater(T a, T b) {
+  if constexpr (kIsOnGpu && Real<T>) {
+    return std::fmax(a, b);
+  } else {
+    return a > b ? a : b;
+  }
+}
+
+/// A square root that may be off in the last digit, and take a subnormal number for 0.
+template <Real T>
+ZONO_INLINE T quick_root(T x) {
+#ifdef __CUDA_ARCH__
+  if constexpr (std::is_same_v<T, float>) {
+    asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+  } else {
+    x = std::sqrt(x);
+  }
+  return x;
+#else
+  return std::sqrt(x);
+#endif
+}
+
+ZONO_INLINE double inverse_root(double x) {
+#ifdef __CUDA_ARCH__
+  return rsqrt(x);
+#else
+  return 1 / std::sqrt(x);
+#endif
+}
+
+/// The place of the lowest bit that is set.
+ZONO_INLINE int lowest_bit(std::uint32_t bits) {
+#ifdef __CUDA_ARCH__
+  return __ffs(bits) - 1;
+#else
+  return std::countr_zero(bits);
+#endif
+}
+
+ZONO_INLINE int bit_width(std::uint64_t bits) {
+#ifdef __CUDA_ARCH__
+  return 64 - __clzll(bits);
+#else
+  return static_cast<int>(std::bit_width(bits));
+#endif
+}
+
 /// On a GPU, waits for all threads of the block and tells whether the condition holds for any.
 ZONO_INLINE bool any_in_block(bool condition) {
 #ifdef __CUDA_ARCH__
@@ -103,6 +183,15 @@ ZONO_INLINE bool any_in_block(bool condition) {
 /// The name by which CUDA's atomics know an unsigned type.
 template <std::unsigned_integral I>
 using CudaWord = std::conditional_t<sizeof(I) == 8, unsigned long long, unsigned>;
+
+template <std::unsigned_integral I>
+ZONO_INLINE I atomic_read(I& cell) {
+#ifdef __CUDA_ARCH__
+  return *static_cast<volatile I*>(&cell);
+#else
+  return std::atomic_ref(cell).load(std::memory_order_relaxed);
+#endif
+}
 
 ZONO_INLINE void atomic_or(std::uint32_t& cell, std::uint32_t bits) {
 #ifdef __CUDA_ARCH__
@@ -133,15 +222,17 @@ ZONO_INLINE I atomic_add(I& cell, I value) {
 #endif
 }
 
+/// Returns what the cell held.
 template <std::unsigned_integral I>
-ZONO_INLINE void atomic_max(I& cell, I value) {
+ZONO_INLINE I atomic_max(I& cell, I value) {
 #ifdef __CUDA_ARCH__
-  atomicMax(reinterpret_cast<CudaWord<I>*>(&cell), value);
+  return atomicMax(reinterpret_cast<CudaWord<I>*>(&cell), value);
 #else
   const std::atomic_ref shared(cell);
   I held = shared.load(std::memory_order_relaxed);
   while (held < value && !shared.compare_exchange_weak(held, value, std::memory_order_relaxed)) {
   }
+  return held;
 #endif
 }
 
@@ -154,6 +245,19 @@ ZONO_INLINE void atomic_raise(I& cell, I value) {
   }
 #endif
   atomic_max(cell, value);
+}
+
+/// An exchange that does order: the next thread to take the cell sees all that this one has
+/// written.
+ZONO_INLINE std::uint32_t hand_over(std::uint32_t& cell, std::uint32_t value) {
+#ifdef __CUDA_ARCH__
+  __threadfence();
+  const std::uint32_t held = atomicExch(&cell, value);
+  __threadfence();
+  return held;
+#else
+  return std::atomic_ref(cell).exchange(value, std::memory_order_acq_rel);
+#endif
 }
 
 }  // namespace zono

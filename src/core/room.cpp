@@ -10,6 +10,7 @@
 #include <optional>
 #include <string>
 
+#include "core/cpu_backend.hpp"
 #include "core/host_pool.hpp"
 #include "core/text.hpp"
 #include "zono/array.hpp"
@@ -103,15 +104,19 @@ double measure_room() {
 
 }  // namespace
 
-void require_room(double bytes) {
-  if (bytes <= kAlwaysGranted) {
-    return;
+double CpuBackend::capacity(double wanted) {
+  if (wanted <= kAlwaysGranted) {
+    return wanted;
   }
   double room = measure_room();
-  if (bytes > room && empty_host_pool()) {
+  if (wanted > room && empty_host_pool()) {
     room = measure_room();
   }
-  if (bytes > room) {
+  return std::min(wanted, room);
+}
+
+void require_room(double bytes) {
+  if (const double room = CpuBackend::capacity(bytes); bytes > room) {
     throw MemoryError(concatenate("this needs ", format_bytes(bytes), " of memory, but only ",
                                   format_bytes(room), " is available"));
   }

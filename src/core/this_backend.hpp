@@ -21,8 +21,14 @@
 #endif
 
 /// Instantiates a function template whose one parameter is the back end.
-// NOLINTNEXTLINE(bugprone-macro-parentheses): the name of a template cannot be put in parentheses.
+// NOLINTBEGIN(bugprone-macro-parentheses): the name of a template cannot be put in parentheses.
 #define ZONO_FOR_THIS_BACKEND(name) template decltype(name<ThisBackend>) name<ThisBackend>
+
+/// The same for one whose second parameter is the precision.
+#define ZONO_FOR_THIS_BACKEND_AND_REALS(name)                           \
+  template decltype(name<ThisBackend, float>) name<ThisBackend, float>; \
+  template decltype(name<ThisBackend, double>) name<ThisBackend, double>
+// NOLINTEND(bugprone-macro-parentheses)
 
 namespace zono {
 

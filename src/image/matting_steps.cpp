@@ -10,7 +10,7 @@ namespace {
 /// 1, 0, or -1 if the pixel is unknown.
 ZONO_INLINE int known_value(const Trimap& trimap, index_t pixel) {
   const double value = trimap.values[pixel] / trimap.scale;
-  if (!(value >= 0 && value <= 1)) {
+  if (std::isnan(value) || value < 0 || value > 1) {
     trimap.out_of_range.fail(pixel);
   }
   if (value >= trimap.foreground) {

@@ -105,8 +105,8 @@ struct Geometry {
     double sum = 0;
     ZONO_UNROLL
     for (int i = kSize - 1; i > 0; --i) {
-      const double scaled = unfused_product(position[i - 1], scale[i - 1]);
-      y[i] = sum - unfused_product(i, scaled);
+      const double scaled = unfused_product(double{position[i - 1]}, scale[i - 1]);
+      y[i] = sum - unfused_product(static_cast<double>(i), scaled);
       sum += scaled;
     }
     y[0] = sum;

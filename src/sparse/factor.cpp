@@ -1,35 +1,13 @@
 // The public `Factor`.
 
 #include <exception>
-#include <mutex>
 #include <shared_mutex>
 #include <stdexcept>
 
+#include "core/fair_lock.hpp"
 #include "sparse/front_end.hpp"
 
 namespace zono::sparse {
-namespace {
-
-/// The system's shared lock lets a stream of readers keep a writer out for good. Here they queue
-/// behind it.
-class FairLock {
- public:
-  std::shared_lock<std::shared_mutex> for_reading() {
-    const std::scoped_lock turn(turnstile_);
-    return std::shared_lock(mutex_);
-  }
-
-  std::unique_lock<std::shared_mutex> for_writing() {
-    const std::scoped_lock turn(turnstile_);
-    return std::unique_lock(mutex_);
-  }
-
- private:
-  std::mutex turnstile_;
-  std::shared_mutex mutex_;
-};
-
-}  // namespace
 
 struct Factor::State {
   Device device;
@@ -57,8 +35,8 @@ struct Factor::State {
     const auto held = usable();
     run_call(context, [&](auto& call) {
       substitute(call.backend(), cholesky, read_sides(call, name, b, x));
-      if (is_forward && context.asynchronous) {
-        call.raise_failure();
+      if (is_forward) {
+        call.await_checks();
       }
     });
   }

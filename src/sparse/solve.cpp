@@ -70,9 +70,7 @@ void iterate(const Context& context, const Symmetric& matrix, const AnyView<cons
         is_trial ? affordable_steps(call.backend(), *matrix.structure, options.grid, sides.columns)
                  : step_limit(matrix.size());
     conjugate_gradients(call.backend(), matrix, sides, options.rtol.value_or(kDefaultRtol), steps);
-    if (context.asynchronous) {
-      call.raise_failure();
-    }
+    call.await_checks();
   });
 }
 
@@ -99,7 +97,7 @@ std::optional<Factor> solve(const Context& context, const Matrix& a, const AnyVi
   require_shape("X", x.shape(), b.shape());
   const bool may_iterate =
       options.method == Method::kCg || (options.method == Method::kAuto && options.rtol);
-  if (may_iterate && options.rtol && !(std::isfinite(*options.rtol) && *options.rtol >= 0)) {
+  if (may_iterate && options.rtol && (!std::isfinite(*options.rtol) || *options.rtol < 0)) {
     throw_invalid("rtol must be finite and not negative, not ", *options.rtol);
   }
   const Symmetric& matrix = judged(context, a);

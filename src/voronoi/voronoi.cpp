@@ -76,14 +76,6 @@ void solve_all(const AnyBackend& backend, int dimension, const Matrices<T>& matr
   }
 }
 
-/// Only solving a matrix tells whether it is definite, so even an asynchronous call waits for that.
-template <class AnyBackend>
-void await_verdicts(const Call<AnyBackend>& call) {
-  if (call.backend().context().asynchronous) {
-    call.raise_failure();
-  }
-}
-
 }  // namespace
 
 int dimension_of(const Shape& matrices, const Options& options) {
@@ -111,7 +103,7 @@ void decompose(const Context& context, const AnyView<const T>& matrices, const A
     const Decompose<T> step{.weights = call.output("weights", weights, of_weights),
                             .offsets = call.output("offsets", offsets, of_offsets)};
     solve_all(call.backend(), d, input, {.decompose = step});
-    await_verdicts(call);
+    call.await_checks();
   });
 }
 
@@ -148,7 +140,7 @@ void reduce(const Context& context, const AnyView<const T>& matrices, const Redu
                          .objective = call.output("objective", out.objective, of_objective),
                          .overflow = overflow_check(call, "objective", batch.shape())};
     solve_all(call.backend(), d, input, {.reduce = step});
-    await_verdicts(call);
+    call.await_checks();
   });
 }
 
@@ -180,7 +172,7 @@ void reconstruct(const Context& context, const AnyView<const T>& weights,
             .terms = terms,
             .dimension = d,
             .overflow = overflow_check(call, "sum", *batch)});
-    await_verdicts(call);
+    call.await_checks();
   });
 }
 

@@ -5,7 +5,7 @@ Commands import their readers when they run, so that `--help` answers at once.
 
 import typer
 
-from zono.cli import bilateral, decompose, info, matting, solve
+from zono.cli import bilateral, decompose, info, matting, nearest, solve
 from zono.cli.conduct import run
 
 app = typer.Typer(
@@ -24,6 +24,7 @@ app.command(epilog="Example: zono decompose tensors.npy -o stencils.npz")(decomp
 app.command(epilog="Example: zono solve stiffness.mtx loads.csv -o shifts.csv")(solve.solve)
 app.command(epilog="Example: zono smooth stylized.png photo.jpg -o real.png")(matting.smooth)
 app.command(epilog="Example: zono matte photo.jpg trimap.png -o alpha.png")(matting.matte)
+app.command(epilog="Example: zono nearest poses.csv goals.csv -k 3")(nearest.nearest)
 
 
 def main() -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, BinaryIO
 
+import numpy as np
 from numpy.typing import NDArray
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": " ", ".xyz": " "}
@@ -12,6 +13,10 @@ _ROWS_AT_ONCE = 1 << 14
 def write_table(
     file: BinaryIO, extension: str, columns: Sequence[NDArray[Any]], names: Sequence[str] = ()
 ) -> None:
+    """A `.npy` gets the columns side by side, without their names."""
+    if extension == ".npy":
+        np.save(file, np.column_stack(columns))
+        return
     delimiter = _DELIMITERS[extension]
     if names:
         file.write(f"{delimiter.join(names)}\n".encode())

@@ -108,10 +108,10 @@ void find_diagonal(const ThisBackend& backend, Symmetric& matrix, Reals values, 
 }
 
 ZONO_INLINE index_t mirror_of(const StructureView& view, index_t entry) {
-  const std::int32_t row = view.rows[entry];
-  const std::int32_t column = view.columns[entry];
+  const std::int32_t i = view.rows[entry];
+  const std::int32_t j = view.columns[entry];
   // In a stencil, the mirror image is as far from its row's end as the entry is from the start.
-  return view.find(column, row, index_t{view.starts[column + 1]} - 1 - (entry - view.starts[row]));
+  return view.find(j, i, index_t{view.starts[j + 1]} - 1 - (entry - view.starts[i]));
 }
 
 void average_triangles(const ThisBackend& backend, Symmetric& matrix, Reals values, double epsilon,

@@ -113,7 +113,7 @@ struct Cut::Pass {
     std::size_t best_moves = 0;
     for (index_t step = 0, in_vain = 0; !heap.empty() && in_vain < patience; ++step) {
       poll_at(cpu, step);
-      std::pop_heap(heap.begin(), heap.end());
+      std::ranges::pop_heap(heap, std::less());
       const Vertex v = heap.back().vertex;
       heap.pop_back();
       if (cut.sides_[v] != kSeparator || cut.weights_[to] + graph.weight(v) > limit) {
@@ -135,7 +135,7 @@ struct Cut::Pass {
   void offer(Vertex v) {
     const auto gain = static_cast<std::uint64_t>(index_t{gains[v]} + (index_t{1} << 31));
     heap.push_back({gain << 32 | ++offers, v});
-    std::push_heap(heap.begin(), heap.end());
+    std::ranges::push_heap(heap, std::less());
   }
 
   void offer_anew(Vertex v) {

@@ -93,7 +93,7 @@ std::vector<Stencil> guess_grids(index_t size, Sample sample) {
       }
     }
   }
-  std::ranges::stable_sort(guesses, {}, [](const Stencil& s) { return box_points(s.reach); });
+  std::ranges::sort(guesses, {}, [](const Stencil& s) { return box_points(s.reach); });
   guesses.erase(guesses.begin() + std::min(std::ssize(guesses), kGuessesTried), guesses.end());
   return guesses;
 }

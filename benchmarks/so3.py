@@ -1,0 +1,179 @@
+"""The workloads among rotations, in float32."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+import tests.python.reference_so3 as reference
+from benchmarks.harness import Trial, Workload, to_device, to_numpy
+from zono import so3
+
+MILLION = 10**6
+CHECKED = 12
+
+
+@functools.cache
+def uniform(count: int, seed: int) -> Any:
+    return reference.uniform(count, seed).astype(np.float32)
+
+
+def even(stored: int, queries: int = MILLION) -> tuple[Any, Any]:
+    return uniform(stored, 0), uniform(queries, 1)
+
+
+def clustered() -> tuple[Any, Any]:
+    rows, queries = (reference.clustered(MILLION, seed).astype(np.float32) for seed in (3, 4))
+    queries[::10] = uniform(MILLION, 1)[::10]
+    return rows, queries
+
+
+def error_of(found: Any, expected: Any, tolerance: float = 2e-6) -> dict[str, float]:
+    found = to_numpy(found)
+    is_finite = np.isfinite(expected)
+    error = float(abs(found[is_finite] - expected[is_finite]).max())
+    assert (np.isfinite(found) == is_finite).all()
+    assert error <= tolerance, error
+    return {"error": error}
+
+
+def check_nearest(distances: Any, rows: Any, queries: Any, **options: Any) -> dict[str, float]:
+    table = so3.cdist(queries[:CHECKED].astype(np.float64), rows, device="cpu", **options)
+    k = distances.shape[1]
+    return error_of(distances[:CHECKED], np.sort(np.partition(table, k)[:, :k]))
+
+
+def scipy_tree(rows: Any) -> Any:
+    return cKDTree(np.concatenate([rows, -rows]), balanced_tree=False, compact_nodes=False)
+
+
+def build(make: Callable[[], tuple[Any, Any]], device: str) -> Trial:
+    rows, queries = make()
+    has_peer = device == "cpu" and len(rows) <= MILLION
+    return Trial(
+        functools.partial(so3.Index, to_device(rows, device)),
+        lambda index: check_nearest(index.query(queries[:CHECKED])[0], rows, queries),
+        len(rows),
+        {"cKDTree": functools.partial(scipy_tree, rows)} if has_peer else {},
+    )
+
+
+def query(
+    make: Callable[[], tuple[Any, Any]],
+    device: str,
+    k: int = 1,
+    symmetry: str | None = None,
+    has_peer: bool = False,
+) -> Trial:
+    rows, queries = make()
+    index = so3.Index(to_device(rows, device), symmetry=symmetry)
+    peers = {}
+    if has_peer and device == "cpu":
+        peers["cKDTree"] = functools.partial(scipy_tree(rows).query, queries, k, workers=-1)
+    return Trial(
+        functools.partial(index.query, to_device(queries, device), k),
+        lambda found: check_nearest(found[0], rows, queries, symmetry=symmetry),
+        len(queries),
+        peers,
+    )
+
+
+def radius(device: str) -> Trial:
+    rows, queries = even(MILLION, 100_000)
+
+    def check(found: Any) -> dict[str, float]:
+        table = so3.cdist(queries[:CHECKED].astype(np.float64), rows, device="cpu")
+        expected = np.concatenate([np.sort(line[line <= 0.06]) for line in table])
+        return error_of(found[0][: int(found[2][CHECKED])], expected)
+
+    index = so3.Index(to_device(rows, device))
+    run = functools.partial(index.query_radius, to_device(queries, device), 0.06)
+    return Trial(run, check, len(queries))
+
+
+def one_a_call(device: str) -> Trial:
+    rows, queries = even(MILLION, 100_000)
+    index = so3.Index(rows, device=device)
+
+    def run() -> None:
+        for row in queries:
+            index.query(row)
+
+    def check(_: None) -> dict[str, float]:
+        found = np.array([index.query(row)[0] for row in queries[:CHECKED]])
+        return check_nearest(found, rows, queries)
+
+    return Trial(run, check, len(queries))
+
+
+def query_and_add(device: str) -> Trial:
+    rows = uniform(100_001, 0)
+
+    def run() -> Any:
+        index = so3.Index(rows[:1], device=device)
+        for row in rows[1:]:
+            found = index.query(row)
+            index.add(row)
+        return found[0][None]
+
+    return Trial(run, lambda found: check_nearest(found, rows[:-1], rows[-1:]), len(rows) - 1)
+
+
+def cdist(device: str) -> Trial:
+    p, q = even(16384, 16384)
+    run = functools.partial(so3.cdist, to_device(p, device), to_device(q, device))
+    peers = {}
+    if device != "cpu":
+        on_gpu = to_device(p, device), to_device(q, device).T
+        peers["PyTorch"] = lambda: (on_gpu[0] @ on_gpu[1]).abs_().clamp_(max=1).acos_().mul_(2)
+    expected = reference.cdist(p[-CHECKED:], q)
+    return Trial(run, lambda table: error_of(table[-CHECKED:], expected), 16384**2, peers)
+
+
+def boxes(is_split: bool, device: str) -> Trial:
+    halves = np.random.default_rng(6).uniform(0.01, 0.3, (MILLION, 4)).astype(np.float32)
+    arrays = uniform(MILLION, 1), uniform(MILLION, 5) - halves, uniform(MILLION, 5) + halves
+    q, lower, upper = (array[:200] for array in arrays)
+    if is_split:
+        q = q.repeat(16, axis=0)
+        lower, upper = (bounds.reshape(-1, 4) for bounds in reference.children(lower, upper))
+    # Some children touch the sphere only at the centre, which is unit just to rounding.
+    to_centre = reference.distance(arrays[0][:200], uniform(MILLION, 5)[:200])
+    expected = np.minimum(reference.box_distance(q, lower, upper), to_centre.repeat(len(q) // 200))
+    function = so3.child_distances if is_split else so3.box_distance
+    return Trial(
+        functools.partial(function, *(to_device(array, device) for array in arrays)),
+        lambda found: error_of(found[:200].ravel(), expected, 1e-4),
+        MILLION,
+    )
+
+
+def workloads() -> list[Workload]:
+    bind = functools.partial
+    small, large = bind(even, MILLION), bind(even, 10 * MILLION)
+    fewer, one = bind(even, MILLION, 100_000), bind(even, MILLION, 1)
+    tree, blocks = "cudaKDTree", "mpblocks"
+    return [
+        Workload("R: build 1M", bind(build, small), 0.3, 0.01, {tree: 5.88}),
+        Workload("R: build 10M", bind(build, large), 2.5, 0.12, {tree: 45.7}),
+        Workload("R: build clustered", bind(build, clustered), 1, 0.01, {tree: 6.83}),
+        Workload("R: query 1M", bind(query, small, has_peer=True), 0.25, 0.01, {tree: 1.18}),
+        Workload("R: query 1M, k = 16", bind(query, small, k=16), 1.2, 0.07, {tree: 8.4}),
+        Workload("R: query 10M", bind(query, large), 0.45, 0.01, {tree: 2.2}),
+        Workload("R: query clustered", bind(query, clustered), 4, 0.01, {tree: 78.5}),
+        Workload("R: query, symmetry", bind(query, fewer, symmetry="O"), 0.12, 0.001, {tree: 1.29}),
+        Workload("R: radius", radius, 0.5, 0.005, {"cKDTree": 156}),
+        Workload("R: one query", bind(query, one), 0.04, 0.034, {f"{tree} from C++": 0.018}),
+        Workload("R: cdist", cdist, 0.4, 0.36),
+        Workload("R: box_distance", bind(boxes, False), 0.08, 0.02, {blocks: 2.65}),
+        Workload("R: child_distances", bind(boxes, True), 0.7, 0.04, {blocks: 42.1}),
+        Workload("R: one a call", one_a_call, quoted_ms={"Nigh from C++": 580}, is_for_cpu=True),
+        Workload(
+            "R: query and add", query_and_add, quoted_ms={"Nigh from C++": 224}, is_for_cpu=True
+        ),
+    ]
+
+
+WORKLOADS = workloads()

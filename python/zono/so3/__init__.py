@@ -1,0 +1,15 @@
+"""Distances and exact nearest neighbours among rotations.
+
+A rotation is a quaternion of any length but zero in the last axis of an array, scalar last as in
+SciPy, whose ``Rotation`` objects go in too. Angles are in radians, and within 2e-6 in float32 and
+1e-14 in float64.
+
+With ``symmetry``, q stands for every q * g with g in a group, or with ``symmetry_side="left"`` for
+every g * q. The group is ``"Cn"``, ``"Dn"``, ``"T"``, ``"O"``, ``"I"`` or an array of its members.
+``scalar_first`` applies to all arrays, that one included.
+"""
+
+from zono.so3._distances import box_distance, cdist, child_distances, distance, grid
+from zono.so3._index import Index
+
+__all__ = ["Index", "box_distance", "cdist", "child_distances", "distance", "grid"]

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <vector>
+
+#include "core/call.hpp"
+#include "so3/rotations.hpp"
+#include "zono/so3.hpp"
+
+namespace zono::so3 {
+
+/// The shape without its last axis, which must have four numbers.
+inline Shape batch_of(const char* name, const Shape& shape) {
+  if (shape.empty() || shape.back() != 4) {
+    throw_invalid(name, " must have shape (..., 4), not ", format_shape(shape));
+  }
+  return without_last(shape, 1);
+}
+
+inline index_t rows_of(const char* name, const Shape& shape) {
+  if (shape.size() != 2 || shape[1] != 4) {
+    throw_invalid(name, " must have shape (n, 4), not ", format_shape(shape));
+  }
+  return shape[0];
+}
+
+inline Rotations in_convention(Reals data, Check check, const Convention& convention) {
+  return {data, check, convention.scalar_first, convention.symmetry_side == Side::kLeft};
+}
+
+template <class AnyBackend, Real T>
+Rotations read_rotations(Call<AnyBackend>& call, const char* name, const AnyView<const T>& view,
+                         const Shape& batch, const Convention& convention) {
+  const Input<T> input = call.input(name, view, Layout(joined(batch, {4})),
+                                    "a quaternion must be finite and not all zero");
+  return in_convention(input.data, input.check, convention);
+}
+
+/// The members as they act on rows that have entered.
+template <Real T>
+std::vector<Quaternion<T>> members_of(const Convention& convention) {
+  std::vector<Quaternion<T>> members;
+  for (const Symmetry::Member& member : convention.symmetry.members()) {
+    const Quaternion<T> turn = rounded<T, double>({member});
+    members.push_back(convention.symmetry_side == Side::kLeft ? conjugate(turn) : turn);
+  }
+  return members;
+}
+
+/// Owns a `Group`.
+template <Real T>
+class DeviceGroup {
+ public:
+  DeviceGroup() = default;
+
+  template <class AnyBackend>
+  DeviceGroup(const AnyBackend& backend, const std::vector<Quaternion<T>>& members) {
+    if (members.size() > 1) {
+      members_ = to_device(backend, members);
+    }
+  }
+
+  Group<T> view() const {
+    return {members_.data(), std::max(static_cast<int>(members_.size()), 1)};
+  }
+
+ private:
+  Array<Quaternion<T>, 1> members_;
+};
+
+}  // namespace zono::so3

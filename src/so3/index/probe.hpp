@@ -1,0 +1,126 @@
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+
+#include "so3/index/zone.hpp"
+
+namespace zono::so3 {
+
+/// Rows of an index, and the number that the caller knows each by.
+template <Real T>
+struct Rows {
+  const Quaternion<T>* rotations;
+  const std::uint32_t* numbers;
+};
+
+/// One query on its way through an index. It looks from one image and sign of the query at a time,
+/// and hands a row to the collector only from the one that is nearest, so never twice.
+///
+/// A collector has `bound()`, the greatest squared gap that it could want, `wants(square, number)`
+/// and `add(square, number)`.
+template <Real T, class Collector>
+class Probe {
+ public:
+  ZONO_INLINE Probe(const Zone<T>& zone, const Quaternion<T>& query, Collector& collector)
+      : zone_(zone), query_(query), centre_(query), collector_(collector) {}
+
+  ZONO_INLINE const Quaternion<T>& centre() const { return centre_; }
+  ZONO_INLINE const Collector& collector() const { return collector_; }
+
+  /// The root of the bound, with a margin for what is worked out from it in `float`.
+  ZONO_INLINE float reach() const {
+    return quick_root(static_cast<float>(collector_.bound())) * 1.00001F + 1e-6F;
+  }
+
+  ZONO_INLINE void flip() {
+    centre_ = scaled(centre_, T{-1});
+    is_flipped_ = !is_flipped_;
+  }
+
+  ZONO_INLINE void look_from_first_image() { look_from(0); }
+
+  /// Skips images that are out of reach of the zone. Returns false after the last.
+  ZONO_INLINE bool look_from_next_image() {
+    int image = image_ + 1;
+    if (zone_.is_folded()) {
+      // A row is no farther from the identity than its own image that is near the query, so an
+      // image in reach is at most two arcs of that reach farther out than the query.
+      const float arcs = 2.3F * reach();
+      const auto cosine = static_cast<float>(std::abs(query_[kScalar]));
+      const float sine = quick_root(greater(1.000001F - cosine * cosine, 0.0F));
+      const T least_scalar = cosine - arcs * (sine + arcs / 2) - 1e-6F;
+      while (image < zone_.images.size &&
+             std::abs(dot(query_, zone_.images.members[image])) < least_scalar) {
+        ++image;
+      }
+    }
+    if (image == zone_.images.size) {
+      return false;
+    }
+    look_from(image);
+    return true;
+  }
+
+  /// Loads several rows at once, and then turns to the few that are within the bound.
+  ZONO_INLINE void scan(const Rows<T>& rows, std::uint32_t begin, std::uint32_t end) {
+    constexpr int kAtOnce = 4;
+    for (std::uint32_t first = begin; first < end; first += kAtOnce) {
+      std::array<T, kAtOnce> squares;
+      unsigned are_within = 0;
+      each<kAtOnce>([&](int i) {
+        squares[i] = squared_gap(rows.rotations[lesser(first + i, end - 1)], centre_);
+      });
+      each<kAtOnce>([&](int i) {
+        are_within |= static_cast<unsigned>(squares[i] <= collector_.bound()) << i;
+      });
+      are_within &= (1U << lesser<std::uint32_t>(end - first, kAtOnce)) - 1;
+      for (; are_within != 0; are_within &= are_within - 1) {
+        const int i = lowest_bit(are_within);
+        offer(rows, first + i, component<T>({squares}, i));
+      }
+    }
+  }
+
+ private:
+  ZONO_INLINE Quaternion<T> image_of(int image) const {
+    return zone_.images.size == 1 ? query_ : query_ * conjugate(zone_.images.members[image]);
+  }
+
+  ZONO_INLINE void look_from(int image) {
+    image_ = image;
+    centre_ = image_of(image);
+    is_flipped_ = false;
+  }
+
+  ZONO_INLINE void offer(const Rows<T>& rows, std::uint32_t place, T square) {
+    const std::uint32_t number = rows.numbers[place];
+    if (collector_.wants(square, number) &&
+        (square < zone_.unambiguous || is_nearest_view(rows.rotations[place], square))) {
+      collector_.add(square, number);
+    }
+  }
+
+  /// Of views that are equally near, the first counts.
+  ZONO_INLINE bool is_nearest_view(const Quaternion<T>& row, T square) const {
+    const int own = 2 * image_ + static_cast<int>(is_flipped_);
+    ZONO_NO_UNROLL
+    for (int view = 0; view < 2 * zone_.images.size; ++view) {
+      const T other = squared_gap(row, scaled(image_of(view / 2), view % 2 == 0 ? T{1} : T{-1}));
+      if (view != own && (other < square || (other == square && view < own))) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  const Zone<T>& zone_;
+  Quaternion<T> query_;
+  Quaternion<T> centre_;
+  int image_ = 0;
+  bool is_flipped_ = false;
+  Collector& collector_;
+};
+
+}  // namespace zono::so3

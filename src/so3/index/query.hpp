@@ -1,0 +1,37 @@
+#pragma once
+
+// The searches for a batch of queries.
+
+#include "so3/index/catalogue.hpp"
+#include "so3/index/run.hpp"
+#include "zono/so3.hpp"
+
+namespace zono::so3 {
+
+/// Only the host needs this: a GPU has other threads to run while one waits.
+ZONO_INLINE void prefetch([[maybe_unused]] const void* address) {
+#ifndef __CUDA_ARCH__
+  __builtin_prefetch(address);
+#endif
+}
+
+struct Queries {
+  Rotations rotations;
+  index_t count;
+};
+
+/// `out` has k entries for each query.
+template <class AnyBackend, Real T>
+void query_nearest(const AnyBackend& backend, const Catalogue<T>& catalogue, const Queries& queries,
+                   index_t k, const Run<T>& out);
+
+template <class AnyBackend, Real T>
+Neighbours<T> query_within(const AnyBackend& backend, const Catalogue<T>& catalogue,
+                           const Queries& queries, double radius);
+
+/// One query on the calling thread, for k below `kLongRun`.
+template <Real T>
+void query_nearest_here(const Catalogue<T>& catalogue, const Rotations& query, index_t k,
+                        const Run<T>& out);
+
+}  // namespace zono::so3
