@@ -13,6 +13,7 @@ endif()
 include(GNUInstallDirs)
 include(cmake/Compilers.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Embed.cmake)
 
 add_subdirectory(src)
 if(SKBUILD)

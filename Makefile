@@ -27,7 +27,7 @@ pip_build = ZONO_CUDA=$(cuda) $(if $(CUDAARCHS),CUDAARCHS='$(CUDAARCHS)') .venv/
   --quiet --no-deps --no-build-isolation -Cbuild-dir=$(tree) -Ccmake.define.ZONO_BUILD_TESTS=$(cpp_tests)
 setup = tools/setup.sh '$(PYTHON)'
 cpp_tests := ON
-cpp_files = $(shell find bindings examples/cpp include src tests/cpp -name '*.[ch]pp' -o -name '*.cu' -o -name '*.cuh')
+cpp_files = $(shell find bindings examples/cpp include src tests/cpp -name '*.[ch]pp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
 
 .NOTPARALLEL:
 .PHONY: demo setup build test lint sanitize bench wheel

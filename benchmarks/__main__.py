@@ -6,11 +6,17 @@ import re
 from pathlib import Path
 
 import zono
-from benchmarks import lattice, so3, sparse, voronoi
+from benchmarks import lattice, optimize, so3, sparse, voronoi
 from benchmarks.harness import measure
 from zono import _zono
 
-WORKLOADS = [*lattice.WORKLOADS, *voronoi.WORKLOADS, *sparse.WORKLOADS, *so3.WORKLOADS]
+WORKLOADS = [
+    *lattice.WORKLOADS,
+    *voronoi.WORKLOADS,
+    *sparse.WORKLOADS,
+    *so3.WORKLOADS,
+    *optimize.WORKLOADS,
+]
 
 
 def describe(device: str) -> str:
@@ -31,7 +37,7 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=Path("build/benchmarks.json"))
     arguments = parser.parse_args()
 
-    devices = arguments.device or zono.devices()[1::-1]
+    devices = arguments.device or [name for name in ("cuda:0", "cpu") if name in zono.devices()]
     results = []
     for device in devices:
         for workload in WORKLOADS:

@@ -9,6 +9,7 @@
 #include <optional>
 #include <stdexcept>
 #include <tuple>
+#include <utility>
 
 #include "zono/zono.hpp"
 
@@ -49,6 +50,15 @@ std::optional<AnyView<T>> view(const Context& context, const std::optional<nb::n
   return array ? std::optional(view(context, *array)) : std::nullopt;
 }
 
+/// Copies a result whose size was not known beforehand.
+template <class T, int N>
+void deliver(const Context& context, const Array<T, N>& array, const Output<T>& out) {
+  if (std::cmp_not_equal(out.size(), array.size())) {
+    throw std::invalid_argument("a result needs an array of its own size");
+  }
+  array.download(context, view(context, out).data());
+}
+
 /// Python's handle on what a forward call recorded, in either precision.
 struct Tape {
   std::tuple<lattice::Tape<float>, lattice::Tape<double>> tapes;
@@ -69,6 +79,7 @@ void bind_lattice(nb::module_& module);
 void bind_voronoi(nb::module_& module);
 void bind_sparse(nb::module_& module);
 void bind_so3(nb::module_& module);
+void bind_optimize(nb::module_& module);
 void bind_image(nb::module_& module);
 
 }  // namespace zono::bindings

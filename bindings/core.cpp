@@ -23,6 +23,8 @@ void translate_exception(const std::exception_ptr& exception, void* /*payload*/)
     std::rethrow_exception(exception);
   } catch (const DeviceError& error) {
     PyErr_SetString(error_type("DeviceError").ptr(), error.what());
+  } catch (const CompileError& error) {
+    PyErr_SetString(error_type("CompileError").ptr(), error.what());
   } catch (const ConvergenceError& error) {
     PyErr_SetString(error_type("ConvergenceError").ptr(), error.what());
   } catch (const NotPositiveDefiniteError& error) {

@@ -8,5 +8,6 @@ NB_MODULE(_zono, module) {
   zono::bindings::bind_voronoi(module);
   zono::bindings::bind_sparse(module);
   zono::bindings::bind_so3(module);
+  zono::bindings::bind_optimize(module);
   zono::bindings::bind_image(module);
 }

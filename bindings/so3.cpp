@@ -69,14 +69,6 @@ bool add_row(Index<T>& index, const Context& context, nb::handle rotation) {
   });
 }
 
-template <class T, int N>
-void deliver(const Context& context, const Array<T, N>& array, const Output<T>& out) {
-  if (std::cmp_not_equal(out.size(), array.size())) {
-    throw std::invalid_argument("a result needs an array of its own size");
-  }
-  array.download(context, view(context, out).data());
-}
-
 /// The methods whose rows have the precision `U`.
 template <Real T, Real U>
 void bind_searches(nb::class_<Index<T>>& type) {

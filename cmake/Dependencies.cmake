@@ -8,6 +8,13 @@ endmacro()
 
 find_package(Threads REQUIRED)
 zono_require(hwy libhwy-dev)
+
+# OpenCL itself is loaded at run time.
+find_path(OPENCL_HEADERS CL/cl.h)
+if(NOT OPENCL_HEADERS)
+  message(FATAL_ERROR "CL/cl.h was not found: install opencl-c-headers or its equivalent")
+endif()
+
 if(ZONO_BUILD_TESTS)
   zono_require(GTest libgtest-dev)
 endif()

@@ -8,9 +8,9 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 import zono
-from stops import lattice, so3, sparse, voronoi
+from stops import lattice, optimize, so3, sparse, voronoi
 
-STOPS = (*lattice.STOPS, *voronoi.STOPS, *sparse.STOPS, *so3.STOPS)
+STOPS = (*lattice.STOPS, *voronoi.STOPS, *sparse.STOPS, *so3.STOPS, *optimize.STOPS)
 STOPS_A_ROW = 3
 
 

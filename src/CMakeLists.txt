@@ -2,6 +2,8 @@
 set(sources_for_both
   image/matting_laplacian.cpp
   image/matting_steps.cpp
+  optimize/bounds.cpp
+  optimize/stepper.cpp
   so3/index/build.cpp
   so3/index/build_tree.cpp
   so3/index/nearest.cpp
@@ -23,6 +25,7 @@ add_library(zono SHARED
   core/algorithms.cpp
   core/context.cpp
   core/host_pool.cpp
+  core/late_library.cpp
   core/memory.cpp
   core/room.cpp
   core/shape.cpp
@@ -41,6 +44,15 @@ add_library(zono SHARED
   lattice/geometry.cpp
   lattice/lattice.cpp
   lattice/shapes.cpp
+  optimize/compiled/cache.cpp
+  optimize/compiled/host.cpp
+  optimize/compiled/host_compiler.cpp
+  optimize/compiled/opencl.cpp
+  optimize/compiled/opencl_device.cpp
+  optimize/compiled/source.cpp
+  optimize/minimize.cpp
+  optimize/search.cpp
+  optimize/task.cpp
   so3/all_pairs.cpp
   so3/distance.cpp
   so3/grid.cpp
@@ -66,13 +78,27 @@ add_library(zono SHARED
 )
 add_library(zono::zono ALIAS zono)
 
+# The solver's text, which is compiled at run time together with an objective.
+set(solver_files job.h common.h bfgs.h line_search.h chazan_miranker.h brent.h machine.h worker.h)
+list(TRANSFORM solver_files PREPEND optimize/solver/)
+zono_embed(texts kSolver ${solver_files})
+zono_embed(texts kOneLane optimize/solver/one_lane.h)
+foreach(dialect Host Opencl Cuda)
+  string(TOLOWER ${dialect} prefix)
+  zono_embed(texts k${dialect}Prelude optimize/compiled/${prefix}_prelude.h)
+  zono_embed(texts k${dialect}Entry optimize/compiled/${prefix}_entry.h)
+endforeach()
+configure_file(optimize/compiled/embedded.cpp.in embedded.cc @ONLY)
+target_sources(zono PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded.cc)
+target_include_directories(zono SYSTEM PRIVATE ${OPENCL_HEADERS})
+
 target_compile_features(zono INTERFACE cxx_std_20)
 target_include_directories(zono
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}
 )
 target_compile_definitions(zono PRIVATE ZONO_VERSION="${PROJECT_VERSION}" HWY_DISABLED_TARGETS=HWY_SSSE3)
-target_link_libraries(zono PRIVATE Threads::Threads hwy::hwy)
+target_link_libraries(zono PRIVATE Threads::Threads hwy::hwy ${CMAKE_DL_LIBS})
 target_link_options(zono PRIVATE LINKER:--exclude-libs,ALL)
 
 if(ZONO_WITH_CUDA)
@@ -90,6 +116,8 @@ if(ZONO_WITH_CUDA)
     lattice/cuda/locate.cu
     lattice/cuda/slice.cu
     lattice/cuda/splat.cu
+    optimize/compiled/cuda.cpp
+    optimize/compiled/nvrtc.cpp
     so3/all_pairs.cu
     sparse/factor/cuda/eliminate.cu
     sparse/factor/cuda/substitute.cu

@@ -19,9 +19,13 @@ case $group in
     need ninja-build command -v ninja
     need ccache command -v ccache
     need libhwy-dev has_header hwy/base.h
+    need opencl-c-headers has_header CL/cl_platform.h
     need libgtest-dev has_header gtest/gtest.h
     need python3-venv "$python" -c 'import ensurepip'
     need python3-dev "$python" -c 'import os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")'
+    ;;
+  test)
+    need pocl-opencl-icd test -e /etc/OpenCL/vendors/pocl.icd
     ;;
   lint)
     need clang-format-19 command -v clang-format-19

@@ -5,7 +5,7 @@ kind.
 """
 
 from zono import _zono as _zono
-from zono import image, lattice, so3, sparse, voronoi
+from zono import image, lattice, optimize, so3, sparse, voronoi
 from zono._errors import CompileError, ConvergenceError, DeviceError, NotPositiveDefiniteError
 from zono._runtime import devices, empty_cache, get_num_threads, set_num_threads
 
@@ -22,6 +22,7 @@ __all__ = [
     "get_num_threads",
     "image",
     "lattice",
+    "optimize",
     "set_num_threads",
     "so3",
     "sparse",

@@ -97,7 +97,7 @@ class Call:
         self._own_types = own_types or {}
         self._kind: NumpyKind = NUMPY
         self._like: Array = None
-        self._home = "cpu"
+        self.home = "cpu"
         for name, array in arrays.items():
             if array is not None and type(array) not in NUMPY_TYPES:
                 self._admit(name, array)
@@ -105,27 +105,27 @@ class Call:
             common_precision(arrays)  # Refuses those too if they are not real.
             arrays = {name: array for name, array in arrays.items() if name not in own_types}
         self.precision = common_precision(arrays, least_precision)
-        stays = device is None and self._home != "cpu"
-        self.device = self._home if stays else self._choose_device(device)
-        self._is_at_home = self.device == self._home
-        stream = self._kind.stream(self._like) if self._is_at_home and self._home != "cpu" else 0
+        stays = device is None and self.home != "cpu"
+        self.device = self.home if stays else self._choose_device(device)
+        self._is_at_home = self.device == self.home
+        stream = self._kind.stream(self._like) if self._is_at_home and self.home != "cpu" else 0
         self.context = _zono.Context(self.device, stream, asynchronous)
 
     def _admit(self, name: str, array: Array) -> None:
         kind = kind_of(array)
         device = kind.device_of(name, array)
         if self._kind is NUMPY:
-            self._kind, self._like, self._home = kind, array, device
+            self._kind, self._like, self.home = kind, array, device
         elif kind is not self._kind:
             raise TypeError(f"{name} is from {kind.name}, but others are from {self._kind.name}")
-        elif device != self._home:
-            raise ValueError(f"{name} lies on {device}, but another array lies on {self._home}")
+        elif device != self.home:
+            raise ValueError(f"{name} lies on {device}, but another array lies on {self.home}")
 
     def _choose_device(self, device: str | None) -> str:
         if device is None:
             device = os.environ.get("ZONO_DEVICE") or None
-        if device is None or (device == "cuda" and self._home != "cpu"):
-            return self._home
+        if device is None or (device == "cuda" and self.home != "cpu"):
+            return self.home
         name: str = _zono.device_name(device)
         return name
 
@@ -176,12 +176,12 @@ class Call:
             needed += 0 if output is None else math.prod(output[0]) * ITEM_SIZES[output[1]]
         if needed >= 1 << 62:  # Array libraries report such sizes as anything but lack of memory.
             raise MemoryError(f"this needs {needed} bytes, more than any device has")
-        if self._home == "cpu" or not self._is_at_home:
+        if self.home == "cpu" or not self._is_at_home:
             _zono.require_room(needed)
 
     def _input(self, name: str, array: Array) -> Any:
         dtype = self._own_types.get(name, self.precision)
-        kind, home = (NUMPY, "cpu") if type(array) in NUMPY_TYPES else (self._kind, self._home)
+        kind, home = (NUMPY, "cpu") if type(array) in NUMPY_TYPES else (self._kind, self.home)
         array = kind.converted(array, dtype)
         if self.device == home:
             return kind.exported(array)

@@ -5,9 +5,11 @@ from zono._arguments import integer
 
 
 def devices() -> list[str]:
-    """Return the devices that this process can compute on, such as ``["cpu", "cuda:0"]``."""
-    names: list[str] = _zono.devices()
-    return names
+    """Return the devices that this process can compute on, such as ``["cpu", "cuda:0"]``.
+
+    Those named ``"opencl:N"`` come last, and serve only an `optimize.Objective`.
+    """
+    return [*_zono.devices(), *(f"opencl:{i}" for i in range(len(_zono.opencl_devices())))]
 
 
 def get_num_threads() -> int:

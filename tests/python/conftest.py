@@ -14,7 +14,7 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
 
-HAS_GPU = "cuda:0" in zono.devices()
+HAS_GPU = "cuda:0" in zono._zono.devices()
 
 
 def pytest_configure(config):
@@ -37,6 +37,21 @@ def device(request):
 
 @pytest.fixture(scope="session", params=[np.float32, np.float64], ids=["f32", "f64"])
 def dtype(request):
+    return request.param
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compile_cache(tmp_path_factory):
+    """Keeps the tests' objectives out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ZONO_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session", params=["cpu", "opencl", on_gpu("cuda")])
+def compiling_device(request):
+    if request.param == "opencl" and "opencl:0" not in zono.devices():
+        pytest.skip("no OpenCL device")
     return request.param
 
 

@@ -85,7 +85,7 @@ def test_a_forked_child_is_told_to_spawn_for_cuda():
                 del lattice
                 zono.empty_cache()
                 gaussian_filter(values, positions)
-                os._exit(0 if "spawn" in str(error) and zono.devices() == ["cpu"] else 1)
+                os._exit(0 if "spawn" in str(error) and "cuda:0" not in zono.devices() else 1)
             os._exit(2)
         assert os.waitpid(child, 0)[1] == 0
         lattice.filter(values)

@@ -18,7 +18,11 @@ unfinished_files: set[Path] = set()
 
 
 class Failure(Exception):
-    """Ends the work with one line that names a file and the cause."""
+    """Ends the work with one line that names a file and the cause, and perhaps a log."""
+
+    def __init__(self, message: str, log: str = "") -> None:
+        super().__init__(message)
+        self.log = log
 
 
 def report(message: str) -> None:
@@ -49,6 +53,7 @@ def run(command: Callable[[], None]) -> None:
             executor.submit(command).result()
     except (Failure, DeviceError) as error:
         report(str(error))
+        sys.stderr.write(error.log if isinstance(error, Failure) else "")
         sys.exit(1)
 
 

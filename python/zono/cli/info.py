@@ -18,8 +18,10 @@ def info() -> None:
     """Show the version, devices, threads and the libraries found."""
     print(f"zono {zono.__version__}, built {'with' if _zono.built_with_cuda() else 'without'} CUDA")
     print("devices:")
-    for device in zono.devices():
+    for device in _zono.devices():
         print(f"  {device}: {_zono.describe(device)}")
+    for index, name in enumerate(_zono.opencl_devices()):
+        print(f"  opencl:{index}: {name}")
     print(f"threads: {zono.get_num_threads()}")
     print("libraries:")
     for module, name in _LIBRARIES.items():

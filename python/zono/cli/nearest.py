@@ -82,6 +82,6 @@ def _read_rotations(path: Path, scalar_first: bool) -> NDArray[Any]:
                 "or those named qx, qy, qz and qw"
             )
         if table is not None and not (is_nonzero := rows.any(axis=1)).all():
-            raise ValueError(f"line {table.lines[is_nonzero.argmin()]} is zero: no rotation")
+            raise ValueError(f"line {table.lines[int(is_nonzero.argmin())]} is zero: no rotation")
     is_named = table is not None and table.is_named
     return np.roll(rows, -1, axis=1) if scalar_first and not is_named else rows

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 import typer
 
-import zono
 from zono import _zono
 from zono.cli.conduct import Failure
 
@@ -29,7 +28,7 @@ def output_file(description: str) -> Any:
 def choose_device(name: str) -> str:
     """Raises `DeviceError` for a device that is not there, before any file is touched."""
     if name == "auto":
-        return next((device for device in zono.devices() if device.startswith("cuda")), "cpu")
+        return next((device for device in _zono.devices() if device.startswith("cuda")), "cpu")
     try:
         _zono.describe(name)
     except (ValueError, TypeError):
@@ -77,13 +76,17 @@ def parse_integers(option: str, text: str) -> list[int]:
     return [int(number) for number in numbers]
 
 
-def parse_numbers(option: str, text: str, *, positive: bool = False) -> list[float]:
+def parse_numbers(
+    option: str, text: str, *, positive: bool = False, infinite: bool = False
+) -> list[float]:
     try:
         numbers = [float(part) for part in text.split(",")]
     except ValueError:
         message = f"must be a number, or several separated by commas, not {text!r}"
         raise typer.BadParameter(message, param_hint=option) from None
-    if not all(math.isfinite(number) and (number > 0 or not positive) for number in numbers):
+    if not infinite and not all(
+        math.isfinite(number) and (number > 0 or not positive) for number in numbers
+    ):
         message = f"must be finite{' and positive' * positive}, not {text}"
         raise typer.BadParameter(message, param_hint=option)
     return numbers

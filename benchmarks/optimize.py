@@ -1,0 +1,79 @@
+"""The minimisation workloads. The objective is compiled by the call that is checked."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+import tests.python.reference_optimize as reference
+from benchmarks.harness import Trial, Workload, to_device, to_numpy
+from zono.optimize import Objective, minimize, minimize_scalar
+
+MILLION = 10**6
+LOCAL_MINIMUM = 3.9858877696
+
+
+def unsolved_share(is_solved: Any) -> dict[str, float]:
+    share = float(1 - np.mean(is_solved))
+    assert share <= 0.001, share
+    return {"unsolved": share}
+
+
+def rosenbrock(method: Any, device: str) -> Trial:
+    starts = to_device(np.random.default_rng(1).uniform(-2, 2, (65536, 8)), device)
+
+    def check(result: Any) -> dict[str, float]:
+        fun = to_numpy(result.fun)
+        return unsolved_share(np.minimum(fun, abs(fun - LOCAL_MINIMUM)) <= 1e-8)
+
+    run = functools.partial(minimize, Objective(reference.ROSENBROCK), starts, method=method)
+    return Trial(run, check, len(starts))
+
+
+def fits(device: str) -> Trial:
+    starts, samples = reference.peak_fits(MILLION)
+
+    def check(result: Any) -> dict[str, float]:
+        return unsolved_share(
+            reference.peak_excess(to_numpy(result.x)[::50], samples[::50]) <= 1e-4
+        )
+
+    arrays = {"x0": to_device(starts, device), "data": to_device(samples, device)}
+    return Trial(functools.partial(minimize, Objective(reference.PEAK), **arrays), check, MILLION)
+
+
+def quartic(n: int, method: Any, device: str) -> Trial:
+    arguments = Objective(reference.QUARTIC), to_device(np.zeros(n), device)
+    run = functools.partial(minimize, *arguments, method=method, target=1e-6)
+    return Trial(run, lambda result: unsolved_share(float(result.fun) <= 1e-6), 1)
+
+
+def scalar(device: str) -> Trial:
+    slopes = np.random.default_rng(3).uniform(0.1, 20, (MILLION, 1))
+    bracket, data = to_device(np.array([-5.0, 5.0]), device), to_device(slopes, device)
+    return Trial(
+        functools.partial(minimize_scalar, Objective(reference.EXPONENTIAL), bracket, data=data),
+        lambda result: unsolved_share(abs(to_numpy(result.x) - np.log(slopes[:, 0])) <= 1e-6),
+        MILLION,
+    )
+
+
+def workloads() -> list[Workload]:
+    bind = functools.partial
+    searches, peer = "chazan-miranker", "Optimistix"
+    return [
+        Workload("M: Rosenbrock", bind(rosenbrock, "auto"), 1.5, 0.07, {peer: 40.9}),
+        Workload(
+            "M: Rosenbrock, Chazan-Miranker", bind(rosenbrock, searches), 30, 0.7, {peer: 40.9}
+        ),
+        Workload("M: fits", fits, 3, 0.4, {"Gpufit": 23.3}),
+        Workload("M: quartic 32", bind(quartic, 32, "auto"), 0.8, 0.44, {peer: 39.4}),
+        Workload(
+            "M: quartic 32, Chazan-Miranker", bind(quartic, 32, searches), 15, 3.5, {peer: 39.4}
+        ),
+        Workload("M: quartic 128", bind(quartic, 128, "auto"), 7, 5, {peer: 120}),
+        Workload("M: scalar", scalar, 0.2, 0.02, {peer: 6.3}),
+    ]
+
+
+WORKLOADS = workloads()

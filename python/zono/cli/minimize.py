@@ -1,0 +1,149 @@
+"""`zono minimize`."""
+
+import contextlib
+import math
+import sys
+from pathlib import Path
+from typing import Annotated, Any, BinaryIO
+
+import numpy as np
+import typer
+from numpy.typing import NDArray
+
+import zono
+from zono.cli.array_reader import read_array
+from zono.cli.conduct import Failure, blaming
+from zono.cli.options import (
+    TABLE_EXTENSIONS,
+    choose_device,
+    input_file,
+    output_file,
+    parse_choice,
+    parse_number,
+    parse_numbers,
+    require_extension,
+    require_file,
+)
+from zono.cli.output import replacing
+from zono.cli.table_writer import write_table
+
+_MOST_CURVES = 200
+
+
+def _numbers(description: str) -> Any:
+    return typer.Option(metavar="NUMBERS", help=description)
+
+
+def _number(description: str) -> Any:
+    return typer.Option(metavar="NUMBER", help=description)
+
+
+def _file(description: str) -> Any:
+    return typer.Option(metavar="FILE", readable=False, help=description)
+
+
+def minimize(
+    objective: Annotated[Path, input_file("OBJECTIVE", "C text that defines objective.")],
+    x0: Annotated[str, _numbers("The start, as in 1,2,3.")],
+    data: Annotated[Path | None, _file("A table or .npy with a row for each problem.")] = None,
+    shared: Annotated[Path | None, _file("One row or column for all problems.")] = None,
+    output: Annotated[Path | None, output_file("A table or .npy; else it is printed.")] = None,
+    plot: Annotated[Path | None, _file("A PNG of the value at each iteration.")] = None,
+    lower: Annotated[str | None, _numbers("One bound, or one a variable; may be -inf.")] = None,
+    upper: Annotated[str | None, _numbers("The same; may be inf.")] = None,
+    method: Annotated[
+        str, typer.Option(metavar="NAME", help="auto, chazan-miranker or bfgs.")
+    ] = "auto",
+    xtol: Annotated[str | None, _number("A relative move that counts as small.")] = None,
+    ftol: Annotated[str | None, _number("A relative gain that counts as small.")] = None,
+    maxiter: Annotated[int | None, typer.Option(min=0, help="By default 1000 a variable.")] = None,
+    target: Annotated[str | None, _number("Stop at this value.")] = None,
+    beta: Annotated[str, _number("Scales the first steps.")] = "1",
+    q: Annotated[str, _number("How fast Chazan-Miranker's vectors may shrink.")] = "0.1",
+    device: Annotated[
+        str, typer.Option(metavar="NAME", help="auto, cpu, cuda, cuda:N, opencl or opencl:N.")
+    ] = "auto",
+) -> None:
+    """Minimise a function of C text, for each row of data."""
+    numbers = {"xtol": xtol, "ftol": ftol, "target": target, "beta": beta, "q": q}
+    settings: dict[str, Any] = {
+        **{name: parse_number(f"--{name}", text) for name, text in numbers.items() if text},
+        "x0": parse_numbers("--x0", x0),
+        "lower": lower and parse_numbers("--lower", lower, infinite=True),
+        "upper": upper and parse_numbers("--upper", upper, infinite=True),
+        "method": parse_choice("--method", method, "auto", "chazan-miranker", "bfgs"),
+        "maxiter": maxiter,
+    }
+    _require_valid(settings)
+    settings["device"] = device if device.startswith("opencl") else choose_device(device)
+    extension = ".csv" if output is None else require_extension(output, ".npy", *TABLE_EXTENSIONS)
+    with contextlib.ExitStack() as stack:
+        file = sys.stdout.buffer if output is None else stack.enter_context(replacing(output))
+        if plot is not None:
+            require_extension(plot, ".png")
+            plot_file = stack.enter_context(replacing(plot))
+        rows = np.empty((1, 0)) if data is None else _read_rows(data)
+        settings["shared"] = None if shared is None else _read_line(shared)
+        with blaming(objective):
+            require_file(objective, most_gigabytes=0.1)
+            text = objective.read_text("utf-8", errors="replace")
+        result = _run(objective, text, data=rows, **settings)
+        if plot is not None:
+            # The history of all problems could take far more memory than their results.
+            shown = rows[:: math.ceil(len(rows) / _MOST_CURVES)]
+            _draw(_run(objective, text, data=shown, history=True, **settings), plot_file)
+        names = [*(f"x{i}" for i in range(result.x.shape[1])), "fun", "status"]
+        write_table(file, extension, [*result.x.T, result.fun, result.status], names)
+
+
+def _require_valid(settings: dict[str, Any]) -> None:
+    """Tries the options on a constant, since what is wrong with them is a wrong call."""
+    trial: dict[str, Any] = settings | {"maxiter": 0, "device": "cpu"}
+    try:
+        zono.optimize.minimize(lambda x: np.zeros(len(x)), **trial)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+
+
+def _read_rows(path: Path) -> NDArray[Any]:
+    from zono.cli.table_reader import read_table
+
+    is_array = require_extension(path, ".npy", *TABLE_EXTENSIONS) == ".npy"
+    with blaming(path):
+        rows = read_array(path) if is_array else read_table(path, allows_missing=True).values
+        if rows.size == 0:
+            raise ValueError("holds no numbers")
+    return rows.reshape(-1, rows.shape[-1] if rows.ndim > 0 else 1)
+
+
+def _read_line(path: Path) -> NDArray[Any]:
+    rows = _read_rows(path)
+    if min(rows.shape) > 1:
+        raise Failure(f"{path}: has shape {rows.shape}, but must be one row or one column")
+    return rows.ravel()
+
+
+def _run(path: Path, text: str, **settings: Any) -> zono.optimize.Result:
+    with blaming(path):
+        try:
+            return zono.optimize.minimize(zono.optimize.Objective(text), **settings)
+        except zono.CompileError as error:
+            summary, _, log = str(error).partition("\n")
+            raise Failure(f"{path}: {summary}", log.rstrip() + "\n" if log else "") from None
+
+
+def _draw(result: zono.optimize.Result, file: BinaryIO) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7, 4.5), layout="constrained")
+    axes = figure.subplots()
+    has_excess = False
+    for values, iterations in zip(result.fun_history, result.nit, strict=True):
+        if np.isfinite(values[-1]):
+            excess = values[:iterations] - values[-1]
+            has_excess |= bool(excess.any())
+            axes.plot(excess, color="tab:blue", alpha=len(result.nit) ** -0.3)
+    if has_excess:
+        axes.set_yscale("log", nonpositive="mask")
+    axes.set(xlabel="iteration", ylabel="value above the final one")
+    figure.savefig(file, format="png", dpi=110)

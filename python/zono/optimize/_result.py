@@ -1,0 +1,52 @@
+"""What a minimisation gives."""
+
+from dataclasses import dataclass
+
+from zono._kinds import Array
+
+STATUS_MESSAGES = (
+    "converged",
+    "reached the target",
+    "made maxiter iterations",
+    "the start or its value is not finite",
+    "unbounded",
+    "stopped by the callback",
+    "stalled",
+)
+"""The meaning of each ``status``."""
+
+
+@dataclass
+class Result:
+    """Every field but ``time`` has the batch's shape, and the kind and device of the inputs."""
+
+    __module__ = "zono.optimize"
+
+    x: Array
+    """``(..., n)``: the best point."""
+
+    fun: Array
+    """Its value, which is never more than that of the start."""
+
+    nit: Array
+    """Iterations made."""
+
+    nfev: Array
+    """Points evaluated."""
+
+    status: Array
+    """An index into `STATUS_MESSAGES`."""
+
+    time: float
+    """Seconds for the whole call, a compilation included."""
+
+    x_history: Array = None
+    """``(..., T + 1, n)``: the start and each iteration. A finished problem repeats its last."""
+
+    fun_history: Array = None
+    """``(..., T + 1)``"""
+
+    @property
+    def success(self) -> Array:
+        """Whether the problem converged or reached the target."""
+        return self.status <= 1

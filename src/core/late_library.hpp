@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+
+namespace zono {
+
+/// A shared library that is loaded when it is first needed, so that Zono starts without it. It is
+/// never closed.
+class LateLibrary {
+ public:
+  /// Takes a copy that is loaded already, else one of the conda prefix, the system or the CUDA
+  /// toolkit. Throws `DeviceError`, which names the `package` to install.
+  LateLibrary(const std::string& name, const std::string& package);
+
+  /// Throws `DeviceError` if the library lacks it.
+  template <class Function>
+  Function* find(const char* name) const {
+    return reinterpret_cast<Function*>(address_of(name));
+  }
+
+ private:
+  void* address_of(const char* name) const;
+
+  void* handle_;
+};
+
+/// Declares a member that calls the function of that name in the member `library`.
+#define ZONO_LATE_FUNCTION(name) decltype(&::name) name = library.find<decltype(::name)>(#name)
+
+}  // namespace zono

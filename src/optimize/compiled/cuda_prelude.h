@@ -1,0 +1,80 @@
+// What NVRTC sees before the solver. A problem's team of ZONO_LANES threads is a part of a warp, or
+// a whole block.
+
+#define GLOBAL
+#define CONSTANT
+#define ZONO_WORKSPACE
+#define ZONO_FUNCTION static __device__ __forceinline__
+#define ZONO_NOT_UNROLLED _Pragma("unroll 1")
+#define ZONO_LANE ((int)(threadIdx.x % ZONO_LANES))
+
+// NVRTC has the functions of <math.h>, but not its constants.
+#define INFINITY __int_as_float(0x7F800000)
+#define HUGE_VAL ((double)INFINITY)
+#define NAN __int_as_float(0x7FFFFFFF)
+#define FLT_EPSILON 0x1p-23F
+#define DBL_EPSILON 0x1p-52
+#define FLT_MIN 0x1p-126F
+#define DBL_MIN 0x1p-1022
+#define FLT_MAX 0x1.FFFFFEp127F
+#define DBL_MAX 0x1.FFFFFFFFFFFFFp1023
+
+typedef long long zono_long;
+
+ZONO_FUNCTION real zono_fma(real a, real b, real c) { return fma(a, b, c); }
+
+ZONO_FUNCTION unsigned zono_add(unsigned* counter, unsigned amount) {
+  return atomicAdd(counter, amount);
+}
+
+#if ZONO_LANES > 32
+ZONO_FUNCTION void zono_sync() { __syncthreads(); }
+ZONO_FUNCTION int zono_count(bool condition) { return __syncthreads_count(condition); }
+ZONO_FUNCTION int zono_teams_with(bool condition) { return condition ? 1 : 0; }
+ZONO_FUNCTION bool zono_in_any_thread(bool condition) { return __syncthreads_or(condition); }
+
+ZONO_FUNCTION unsigned zono_from_first_lane(unsigned number) {
+  __shared__ unsigned passed;
+  if (ZONO_LANE == 0) {
+    passed = number;
+  }
+  __syncthreads();
+  return passed;
+}
+#else
+ZONO_FUNCTION unsigned zono_team_mask() {
+  return (~0U >> (32 - ZONO_LANES)) << (threadIdx.x % 32 - ZONO_LANE);
+}
+
+ZONO_FUNCTION void zono_sync() {
+  if (ZONO_LANES > 1) {
+    __syncwarp(zono_team_mask());
+  }
+}
+
+ZONO_FUNCTION int zono_count(bool condition) {
+  zono_sync();
+  return ZONO_LANES > 1 ? __popc(__ballot_sync(zono_team_mask(), condition) & zono_team_mask())
+                        : condition;
+}
+
+ZONO_FUNCTION int zono_teams_with(bool condition) {
+  return __popc(__ballot_sync(~0U, condition)) / ZONO_LANES;
+}
+
+ZONO_FUNCTION bool zono_in_any_thread(bool condition) { return __any_sync(~0U, condition); }
+
+ZONO_FUNCTION unsigned zono_from_first_lane(unsigned number) {
+  return ZONO_LANES > 1 ? __shfl_sync(zono_team_mask(), number, 0, ZONO_LANES) : number;
+}
+#endif
+
+/// The cycle at which to stop. A request that has begun is served to its end.
+typedef long long zono_Budget;
+
+ZONO_FUNCTION zono_Budget zono_budget(int amount) { return clock64() + amount; }
+ZONO_FUNCTION bool zono_spend(zono_Budget*) { return true; }
+
+ZONO_FUNCTION bool zono_is_spent(const zono_Budget* budget) {
+  return zono_in_any_thread(clock64() > *budget);
+}

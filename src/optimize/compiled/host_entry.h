@@ -1,0 +1,9 @@
+// Where the host's threads enter the solver.
+
+extern "C" void zono_entry(const zono_Job* given, unsigned slot) {
+  zono_Job job = *given;
+  zono_specialise(&job);
+  real x[ZONO_N];
+  real stage[ZONO_STAGES_WORKSPACE ? ZONO_WORKSPACE_SIZE : 1];
+  zono_work(&job, slot, ZONO_STAGES_WORKSPACE ? stage : zono_home(&job, slot), x, nullptr);
+}

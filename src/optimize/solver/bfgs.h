@@ -1,0 +1,260 @@
+// BFGS in factored form, with central differences along its own axes z_j. They are kept conjugate
+// and of unit curvature, so Z Z^T estimates the inverse Hessian.
+
+// NOLINTBEGIN(modernize-*, performance-enum-size, readability-identifier-naming): this is C.
+
+/// Each has an entry for each axis.
+enum {
+  ZONO_SLOPES = ZONO_OWN,
+  ZONO_LAST_STEP,
+  ZONO_PROBES,
+  ZONO_LONGEST_PROBES,
+  ZONO_IS_UNSIZED,
+  ZONO_SLOPE_CHANGES,
+  ZONO_RESCALINGS,
+  ZONO_NEW_SLOPES,
+  ZONO_PACES
+};
+
+/// From so many variables on, trying eight steps at once adds little to the 2 n probes.
+enum { ZONO_LADDER_FROM = 16, ZONO_RUNGS = 8 };
+
+ZONO_FUNCTION void zono_start_bfgs(zono_Solver* s) {
+  ZONO_EACH_OF_LANE(j, s) {
+    for (int i = 0; i < s->settings.n; ++i) {
+      zono_axis(s, j)[i] = i == j ? 0.1F * s->settings.beta * zono_size(s, j) : 0;
+    }
+    zono_vector(s, ZONO_SLOPES)[j] = 0;
+    zono_vector(s, ZONO_LAST_STEP)[j] = 0;
+  }
+  s->now.probe = 1;
+  s->now.step = 0;
+  s->now.small_steps = 0;
+}
+
+ZONO_FUNCTION void zono_ask_for_probes(zono_Solver* s) {
+  zono_measure_variables(s);
+  ZONO_EACH_OF_LANE(j, s) {
+    const real shortest = zono_length_to_unit(s, zono_axis(s, j), ZONO_PER_SHORTEST);
+    const real longest = zono_length_to_unit(s, zono_axis(s, j), ZONO_PER_LONGEST);
+    zono_vector(s, ZONO_PROBES)[j] = zono_clamp(s->now.probe, shortest, longest);
+    zono_vector(s, ZONO_LONGEST_PROBES)[j] = longest;
+    zono_vector(s, ZONO_IS_UNSIZED)[j] = 1;
+  }
+  s->now.tries = 0;
+  zono_ask(s, ZONO_PROBING, 0, 2 * s->settings.n);
+}
+
+/// The first n points lie behind, and the next n ahead.
+ZONO_FUNCTION zono_Ray zono_probe_ray(const zono_Solver* s, int point) {
+  const int j = point < s->settings.n ? point : point - s->settings.n;
+  const real length = zono_vector(s, ZONO_PROBES)[j];
+  return zono_ray(zono_axis(s, j), j == point ? -length : length);
+}
+
+/// Shortens probes that left the domain and lengthens those lost in the noise. Tells if any
+/// changed.
+ZONO_FUNCTION bool zono_resize_probes(zono_Solver* s) {
+  if (s->now.tries++ == (s->now.iterations == 0 ? 30 : 4)) {
+    return false;
+  }
+  bool has_changed = false;
+  ZONO_EACH_OF_LANE(j, s) {
+    const real behind = zono_vector(s, ZONO_VALUES)[j];
+    const real ahead = zono_vector(s, ZONO_VALUES + 1)[j];
+    const real length = zono_vector(s, ZONO_PROBES)[j];
+    real better = length;
+    if (behind == INFINITY || ahead == INFINITY) {
+      better = length / 8;
+      zono_vector(s, ZONO_LONGEST_PROBES)[j] = better;
+    } else if (zono_is_flat(s, behind, ahead)) {
+      better = zono_min(16 * length, zono_vector(s, ZONO_LONGEST_PROBES)[j]);
+    }
+    zono_vector(s, ZONO_PROBES)[j] = better;
+    zono_vector(s, ZONO_IS_UNSIZED)[j] = better != length ? 1 : 0;
+    has_changed = has_changed || better != length;
+  }
+  return zono_any(has_changed);
+}
+
+ZONO_FUNCTION int zono_lowest_point(const zono_Solver* s) {
+  int lowest = 0;
+  real least = INFINITY;
+  for (int point = 0; point < s->now.end_point; ++point) {
+    const real value = zono_vector(s, ZONO_VALUES)[point];
+    lowest = value < least ? point : lowest;
+    least = zono_min(least, value);
+  }
+  return lowest;
+}
+
+ZONO_FUNCTION void zono_save_best_probe(zono_Solver* s) {
+  const int lowest = zono_lowest_point(s);
+  const zono_Ray ray = zono_probe_ray(s, lowest);
+  s->now.probe_value = zono_vector(s, ZONO_VALUES)[lowest];
+  ZONO_EACH_OF_LANE(i, s) { zono_vector(s, ZONO_SAVED_POINT)[i] = zono_along(s, ray, i); }
+}
+
+/// Finds for each axis the factor that gives it unit curvature, and the slopes along the axes so
+/// rescaled. Tells whether f looks smooth: at a kink the curvature grows as the probes shrink.
+ZONO_FUNCTION bool zono_take_differences(zono_Solver* s) {
+  const real noise = zono_noise(s);
+  bool is_rough = false;
+  bool is_concave = false;
+  ZONO_EACH_OF_LANE(j, s) {
+    const real behind = zono_vector(s, ZONO_VALUES)[j] - s->now.value;
+    const real ahead = zono_vector(s, ZONO_VALUES + 1)[j] - s->now.value;
+    const real length = zono_vector(s, ZONO_PROBES)[j];
+    const bool is_known = zono_is_finite(ahead + behind) && zono_is_finite(ahead - behind);
+    const real rise = is_known ? (ahead - behind) / 2 : 0;
+    const real bend = is_known ? ahead + behind : s->now.probe * s->now.probe;
+    real factor = length / sqrt(zono_max(zono_max(fabs(bend), 1e-4F * fabs(rise)), noise));
+    factor = s->now.iterations == 0 ? factor : zono_clamp(factor, 1e-3F, 1e3F);
+    const real slope = rise / length;
+    zono_vector(s, ZONO_RESCALINGS)[j] = factor;
+    zono_vector(s, ZONO_LAST_STEP)[j] /= factor;
+    zono_vector(s, ZONO_SLOPE_CHANGES)[j] = factor * (slope - zono_vector(s, ZONO_SLOPES)[j]);
+    zono_vector(s, ZONO_NEW_SLOPES)[j] = factor * slope;
+    is_rough = is_rough || !is_known || factor <= 0.6F;
+    is_concave = is_concave || bend < -noise;
+  }
+  s->now.is_concave = zono_any(is_concave) ? 1 : 0;
+  return !zono_any(is_rough || is_concave);
+}
+
+/// With p the last step and y the change of the slopes g: Z += (Z p) u^T and g += (p.g) u, for
+/// u = p / (|p| sqrt(p.y)) - y / p.y. Every lane sums for itself, so their number changes no bit.
+ZONO_FUNCTION void zono_update_axes(const zono_Solver* s) {
+  const zono_Vector p = zono_vector(s, ZONO_LAST_STEP);
+  const zono_Vector y = zono_vector(s, ZONO_SLOPE_CHANGES);
+  const zono_Vector g = zono_vector(s, ZONO_NEW_SLOPES);
+  real pp = 0;
+  real py = 0;
+  real yy = 0;
+  real pg = 0;
+  for (int j = 0; j < s->settings.n; ++j) {
+    pp += p[j] * p[j];
+    py += p[j] * y[j];
+    yy += y[j] * y[j];
+    pg += p[j] * g[j];
+  }
+  const bool is_curved = s->now.step > 0 && py > 0 && py / pp > 1e-8F * (yy / py);
+  const real per_py = is_curved ? 1 / py : 0;
+  const real of_p = is_curved ? sqrt(py / pp) * per_py : 0;
+  ZONO_EACH_OF_LANE(j, s) {
+    const real u = is_curved ? of_p * p[j] - per_py * y[j] : 0;
+    const real factor = zono_vector(s, ZONO_RESCALINGS)[j];
+    const zono_Vector axis = zono_axis(s, j);
+    for (int i = 0; i < s->settings.n; ++i) {
+      // Z p is the last move.
+      axis[i] = factor * axis[i] + (s->now.step * u) * zono_vector(s, ZONO_DIRECTION)[i];
+    }
+    zono_vector(s, ZONO_SLOPES)[j] = is_curved ? g[j] + u * pg : g[j];
+  }
+  zono_sync();
+}
+
+/// Sets the direction -Z g and its first length. Tells whether the model expects a small step.
+ZONO_FUNCTION bool zono_aim(zono_Solver* s) {
+  const zono_Vector g = zono_vector(s, ZONO_SLOPES);
+  bool is_large = false;
+  ZONO_EACH_OF_LANE(i, s) {
+    real move = 0;
+    for (int j = 0; j < s->settings.n; ++j) {
+      move -= zono_axis(s, j)[i] * g[j];
+    }
+    const real size = zono_size(s, i);
+    zono_vector(s, ZONO_DIRECTION)[i] = zono_is_finite(move) ? move : 0;
+    zono_vector(s, ZONO_PACES)[i] = fabs(move) > size ? size / fabs(move) : 1;
+    is_large = is_large || zono_is_large_move(s, i, move);
+  }
+  is_large = zono_any(is_large);
+  s->now.descent = 0;
+  s->now.length = 1;
+  for (int j = 0; j < s->settings.n; ++j) {
+    s->now.descent += g[j] * g[j];
+    s->now.length = zono_min(s->now.length, zono_vector(s, ZONO_PACES)[j]);
+  }
+  return !is_large || zono_is_small_gain(s, s->now.descent / 2);
+}
+
+ZONO_FUNCTION void zono_read_probes(zono_Solver* s) {
+  if (zono_resize_probes(s)) {
+    s->now.next_point = 0;
+    return;
+  }
+  zono_save_best_probe(s);
+  const bool is_smooth = zono_take_differences(s);
+  zono_update_axes(s);
+  s->now.is_settled = zono_aim(s) && is_smooth ? 1 : 0;
+  s->now.step = 0;
+  s->now.step_value = s->now.value;
+  s->now.tries = 0;
+  s->now.may_extend = 1;
+  const int rungs = s->settings.n >= ZONO_LADDER_FROM ? ZONO_RUNGS : 1;
+  zono_ask(s, s->now.descent > 0 ? ZONO_ON_LINE : ZONO_TO_STEP, 0, rungs);
+}
+
+/// A ladder goes from a sixteenth of the length to four times it.
+ZONO_FUNCTION real zono_line_length(const zono_Solver* s, int point) {
+  const real rung = (real)(point + 1) / 4;
+  const bool is_ladder = s->settings.n >= ZONO_LADDER_FROM && s->now.end_point > 1;
+  return is_ladder ? s->now.length * (rung * rung) : s->now.length;
+}
+
+/// Backs off or extends, by the parabola that has the slope at the start.
+ZONO_FUNCTION void zono_read_line(zono_Solver* s) {
+  const int lowest = zono_lowest_point(s);
+  const bool has_gained = zono_vector(s, ZONO_VALUES)[lowest] < s->now.step_value;
+  const int point = has_gained ? lowest : 0;
+  const real length = zono_line_length(s, point);
+  const real value = zono_vector(s, ZONO_VALUES)[point];
+  const real promised = s->now.descent * length;
+  const real shortfall = value - s->now.value + promised;
+  const real vertex = shortfall > 0 ? promised / (2 * shortfall) : INFINITY;
+  bool goes_on = false;
+  s->now.tries += 1;
+  if (has_gained) {
+    s->now.step = length;
+    s->now.step_value = value;
+    s->now.length = length * zono_min(vertex, 4);
+    goes_on = s->now.may_extend != 0 && point + 1 == s->now.end_point && vertex > 1.5F &&
+              s->now.tries <= 12 && s->now.is_settled == 0;
+  } else {
+    s->now.may_extend = 0;
+    s->now.length = length * zono_clamp(vertex, 0.1F, 0.5F);
+    goes_on = s->now.step == 0 && s->now.tries <= 12 &&
+              s->now.descent * s->now.length > zono_noise(s) / 4;
+  }
+  zono_ask(s, goes_on ? ZONO_ON_LINE : ZONO_TO_STEP, 0, 1);
+}
+
+ZONO_FUNCTION void zono_take_step(zono_Solver* s) {
+  const bool is_to_probe = s->now.probe_value < s->now.step_value;
+  const real value = is_to_probe ? s->now.probe_value : s->now.step_value;
+  const zono_Ray ray = zono_ray(zono_vector(s, ZONO_DIRECTION), s->now.step);
+  bool is_large = false;
+  ZONO_EACH_OF_LANE(i, s) {
+    const real next = is_to_probe ? zono_vector(s, ZONO_SAVED_POINT)[i] : zono_along(s, ray, i);
+    is_large = is_large || zono_is_large_move(s, i, next - zono_vector(s, ZONO_POINT)[i]);
+    zono_vector(s, ZONO_POINT)[i] = next;
+    zono_vector(s, ZONO_LAST_STEP)[i] = -s->now.step * zono_vector(s, ZONO_SLOPES)[i];
+  }
+  const real gain = s->now.value - value;
+  s->now.value = value;
+  s->now.step = is_to_probe ? 0 : s->now.step;
+  const bool is_small = !zono_any(is_large) || zono_is_small_gain(s, gain);
+  // On a ridge, as at a bound that the minimum lies away from, only longer probes lead downhill.
+  const bool is_leaving_ridge = is_small && gain > 0 && s->now.is_concave != 0;
+  const real probe = gain > 0 ? 0.01F * sqrt(2 * gain) : s->now.probe / 16;
+  s->now.probe = zono_max(is_leaving_ridge ? 16 * s->now.probe : probe, 10 * sqrt(zono_noise(s)));
+  s->now.small_steps = is_small ? s->now.small_steps + (int)!is_leaving_ridge : 0;
+
+  const bool has_converged = is_small && s->now.is_settled != 0 && s->now.iterations > 0;
+  const int after_stall = s->settings.method == ZONO_AUTO ? ZONO_TO_RESTART : ZONO_FINISHED;
+  const int otherwise = s->now.small_steps == 3 ? after_stall : ZONO_TO_PROBE;
+  zono_end_iteration(s, has_converged ? ZONO_FINISHED : otherwise,
+                     has_converged ? ZONO_CONVERGED : ZONO_STALLED);
+}
+
+// NOLINTEND(modernize-*, performance-enum-size, readability-identifier-naming)

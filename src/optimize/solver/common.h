@@ -1,0 +1,254 @@
+// What the methods share: the workspace, the map that removes bounds, scales and tolerances.
+// The solver is a state machine. A method asks for points and returns; it is called again once
+// their values are in the workspace.
+
+// NOLINTBEGIN(modernize-*, performance-enum-size, readability-identifier-naming): this is C.
+
+enum {
+  ZONO_IDLE,
+  ZONO_RETIRED,
+
+  // Waiting for values.
+  ZONO_STARTING,
+  ZONO_PROBING,
+  ZONO_ON_LINE,
+  ZONO_OPENING,
+  ZONO_SEARCHING,
+  ZONO_BRENT_STEP,
+  ZONO_BRENT_GRID,
+  ZONO_BRENT_ENDS,
+
+  // Passed through between two evaluations.
+  ZONO_TO_STEP,
+  ZONO_TO_CHOOSE,
+  ZONO_TO_TURN,
+  ZONO_TO_RESTART,
+  ZONO_TO_PROBE,
+  ZONO_TO_OPEN,
+  ZONO_FINISHED
+};
+
+/// The workspace is vectors of n numbers, and then the axes.
+enum {
+  ZONO_POINT,
+  ZONO_SCALE,
+  ZONO_DIRECTION,
+  ZONO_SAVED_POINT,
+
+  /// Four vectors. While probes are being sized, the last two hold what limits them.
+  ZONO_VALUES,
+  ZONO_PER_LONGEST = ZONO_VALUES + 2,
+  ZONO_PER_SHORTEST,
+
+  /// Nine vectors for the method in use.
+  ZONO_OWN,
+
+  // Only with bounds.
+  ZONO_LOWER = ZONO_OWN + 9,
+  ZONO_UPPER,
+  ZONO_LOWER_EASE,
+  ZONO_UPPER_EASE,
+  ZONO_START,
+  ZONO_FREE_START,
+  ZONO_ALL_VECTORS
+};
+
+typedef ZONO_WORKSPACE real* zono_Vector;
+
+typedef struct {
+  zono_Settings settings;
+  zono_Progress now;
+  zono_Vector workspace;
+} zono_Solver;
+
+/// The point `length` along `axis` from the best point, and perhaps moved by `offset` first.
+typedef struct {
+  zono_Vector axis;
+  real length;
+  zono_Vector offset;
+  bool has_offset;
+} zono_Ray;
+
+#define ZONO_EACH_OF_LANE(i, s) for (int i = ZONO_LANE; i < (s)->settings.n; i += ZONO_LANES)
+
+ZONO_FUNCTION real zono_min(real a, real b) { return b < a ? b : a; }
+ZONO_FUNCTION real zono_max(real a, real b) { return b > a ? b : a; }
+ZONO_FUNCTION bool zono_is_finite(real a) { return fabs(a) < INFINITY; }
+ZONO_FUNCTION bool zono_any(bool condition) { return zono_count(condition) > 0; }
+
+/// NaN gives `lowest`.
+ZONO_FUNCTION real zono_clamp(real a, real lowest, real highest) {
+  return zono_min(zono_max(lowest, a), highest);
+}
+
+// Odd strides put the lanes of a GPU in different banks.
+
+ZONO_FUNCTION int zono_axis_offset(const zono_Settings* settings, int j) {
+  const int vectors = settings->is_bounded != 0 ? ZONO_ALL_VECTORS : ZONO_LOWER;
+  return vectors * settings->n + j * (settings->n | 1);
+}
+
+ZONO_FUNCTION int zono_workspace_size(const zono_Settings* settings) {
+  const int of_brent = 25;
+  return settings->method == ZONO_BRENT ? of_brent : zono_axis_offset(settings, settings->n) | 1;
+}
+
+ZONO_FUNCTION zono_Vector zono_vector(const zono_Solver* s, int which) {
+  return s->workspace + which * s->settings.n;
+}
+
+ZONO_FUNCTION zono_Vector zono_axis(const zono_Solver* s, int j) {
+  return s->workspace + zono_axis_offset(&s->settings, j);
+}
+
+ZONO_FUNCTION void zono_ask(zono_Solver* s, int phase, int first_point, int end_point) {
+  s->now.phase = phase;
+  s->now.next_point = first_point;
+  s->now.end_point = end_point;
+}
+
+ZONO_FUNCTION void zono_finish(zono_Solver* s, int status) {
+  s->now.phase = ZONO_FINISHED;
+  s->now.status = status;
+}
+
+ZONO_FUNCTION zono_Ray zono_ray(zono_Vector axis, real length) {
+  const zono_Ray ray = {axis, length, axis, false};
+  return ray;
+}
+
+ZONO_FUNCTION real zono_along(const zono_Solver* s, zono_Ray ray, int i) {
+  const real from = zono_vector(s, ZONO_POINT)[i];
+  return zono_fma(ray.length, ray.axis[i], ray.has_offset ? from + ray.offset[i] : from);
+}
+
+/// Folds a free variable into `from` to `to`, one of which may be infinite.
+ZONO_FUNCTION real zono_mirrored(real y, real from, real to) {
+  const real period = 2 * (to - from);
+  if (!zono_is_finite(period)) {
+    return y < from ? from + (from - y) : to - (y - to);
+  }
+  const real phase = zono_fma(-period, floor((y - from) / period), y - from);
+  return from + zono_min(phase, period - phase);
+}
+
+/// The variable for which the methods' free `y` stands. The map is smooth, is the identity away
+/// from the bounds, and meets each in a parabola.
+ZONO_FUNCTION real zono_bounded(const zono_Solver* s, int i, real y) {
+  if (s->settings.is_bounded == 0) {
+    return y;
+  }
+  const real lower = zono_vector(s, ZONO_LOWER)[i];
+  const real upper = zono_vector(s, ZONO_UPPER)[i];
+  if (y == zono_vector(s, ZONO_FREE_START)[i] || lower == upper) {
+    return zono_vector(s, ZONO_START)[i];
+  }
+  const real lower_ease = zono_vector(s, ZONO_LOWER_EASE)[i];
+  const real upper_ease = zono_vector(s, ZONO_UPPER_EASE)[i];
+  const real from = lower - lower_ease;
+  const real to = upper + upper_ease;
+  real x = y < from || y > to ? zono_mirrored(y, from, to) : y;
+  if (x < lower + lower_ease) {
+    x = zono_fma(x - from, (x - from) / (4 * lower_ease), lower);
+  } else if (x > upper - upper_ease) {
+    x = zono_fma(x - to, (to - x) / (4 * upper_ease), upper);
+  }
+  return zono_clamp(x, lower, upper);
+}
+
+/// Notes a variable's bounds, and returns the free value that stands for its start `x`.
+ZONO_FUNCTION real zono_set_bounds(const zono_Solver* s, int i, real x, real lower, real upper) {
+  const real scale = zono_vector(s, ZONO_SCALE)[i];
+  const real most = upper / 4 - lower / 4;
+  const real lower_ease =
+      zono_is_finite(lower) ? zono_min(most, 0.1F * zono_max(scale, fabs(lower))) : 0;
+  const real upper_ease =
+      zono_is_finite(upper) ? zono_min(most, 0.1F * zono_max(scale, fabs(upper))) : 0;
+  real y = zono_is_finite(x) ? x : 0;
+  if (y < lower + lower_ease && y >= lower) {
+    y = lower - lower_ease + 2 * sqrt(lower_ease) * sqrt(y - lower);
+  } else if (y > upper - upper_ease && y <= upper) {
+    y = upper + upper_ease - 2 * sqrt(upper_ease) * sqrt(upper - y);
+  }
+  zono_vector(s, ZONO_LOWER)[i] = lower;
+  zono_vector(s, ZONO_UPPER)[i] = upper;
+  zono_vector(s, ZONO_LOWER_EASE)[i] = lower_ease;
+  zono_vector(s, ZONO_UPPER_EASE)[i] = upper_ease;
+  zono_vector(s, ZONO_START)[i] = x;
+  zono_vector(s, ZONO_FREE_START)[i] = y;
+  return y;
+}
+
+ZONO_FUNCTION real zono_within_width(const zono_Solver* s, int i, real length) {
+  return s->settings.is_bounded == 0
+             ? length
+             : zono_min(length, zono_vector(s, ZONO_UPPER)[i] - zono_vector(s, ZONO_LOWER)[i]);
+}
+
+/// A variable's magnitude, with `share` of that of its start, so that it is never 0.
+ZONO_FUNCTION real zono_magnitude(const zono_Solver* s, int i, real share) {
+  const real own = fabs(zono_vector(s, ZONO_POINT)[i]);
+  return zono_within_width(s, i, own + share * zono_vector(s, ZONO_SCALE)[i]);
+}
+
+ZONO_FUNCTION real zono_size(const zono_Solver* s, int i) { return zono_magnitude(s, i, 1); }
+ZONO_FUNCTION real zono_fine(const zono_Solver* s, int i) { return zono_magnitude(s, i, 1e-3F); }
+
+ZONO_FUNCTION bool zono_is_large_move(const zono_Solver* s, int i, real move) {
+  return fabs(move) > s->settings.xtol * zono_fine(s, i);
+}
+
+ZONO_FUNCTION bool zono_is_small_gain(const zono_Solver* s, real gain) {
+  return gain <= s->settings.ftol * fabs(s->now.value);
+}
+
+/// How much of a value may be rounding.
+ZONO_FUNCTION real zono_noise(const zono_Solver* s) {
+  return 4 * s->settings.epsilon * fabs(s->now.value) + s->settings.least_noise;
+}
+
+ZONO_FUNCTION bool zono_is_flat(const zono_Solver* s, real behind, real ahead) {
+  const real noise = 4 * zono_noise(s);
+  return fabs(behind - s->now.value) <= noise && fabs(ahead - s->now.value) <= noise;
+}
+
+/// Prepares for the next two functions.
+ZONO_FUNCTION void zono_measure_variables(const zono_Solver* s) {
+  zono_sync();
+  ZONO_EACH_OF_LANE(i, s) {
+    const real longest = zono_within_width(s, i, zono_max(zono_size(s, i), 1));
+    const real shortest = 16 * s->settings.epsilon * fabs(zono_vector(s, ZONO_POINT)[i]);
+    zono_vector(s, ZONO_PER_LONGEST)[i] = longest > 0 ? 1 / longest : 0;
+    zono_vector(s, ZONO_PER_SHORTEST)[i] = 1 / (shortest + s->settings.least_noise);
+  }
+  zono_sync();
+}
+
+/// The length along `axis` at which a first variable has moved by one of the units `per_unit`.
+ZONO_FUNCTION real zono_length_to_unit(const zono_Solver* s, zono_Vector axis, int per_unit) {
+  real fastest = 0;
+  for (int i = 0; i < s->settings.n; ++i) {
+    fastest = zono_max(fastest, fabs(axis[i]) * zono_vector(s, per_unit)[i]);
+  }
+  return fastest > 0 ? 1 / fastest : 1;
+}
+
+/// Ends an iteration, after which `next_phase` follows unless the problem has finished.
+ZONO_FUNCTION void zono_end_iteration(zono_Solver* s, int next_phase, int status) {
+  bool is_far = s->now.value == -INFINITY;
+  ZONO_EACH_OF_LANE(i, s) {
+    is_far = is_far || fabs(zono_vector(s, ZONO_POINT)[i]) > s->settings.far;
+  }
+  s->now.iterations += 1;
+  s->now.phase = next_phase;
+  s->now.status = status;
+  if (zono_any(is_far)) {
+    zono_finish(s, ZONO_UNBOUNDED);
+  } else if (s->now.value <= s->settings.target) {
+    zono_finish(s, ZONO_TARGET_REACHED);
+  } else if (next_phase != ZONO_FINISHED && s->now.iterations >= s->settings.maxiter) {
+    zono_finish(s, ZONO_OUT_OF_ITERATIONS);
+  }
+}
+
+// NOLINTEND(modernize-*, performance-enum-size, readability-identifier-naming)

@@ -1,0 +1,130 @@
+// What the solver is given, and what it keeps between evaluations.
+//
+// The files of this folder are in the common subset of C++ and OpenCL C. They are joined into one
+// text in the order of src/CMakeLists.txt, behind a prelude that defines:
+//
+//   real, zono_long           the precision, and a signed type of 64 bits
+//   ZONO_FUNCTION             starts a function that is always inlined
+//   GLOBAL, ZONO_WORKSPACE    the address spaces of arguments and of a problem's workspace
+//   ZONO_LANE, ZONO_LANES     this thread's place among those that share a problem, and their
+//   number zono_sync()               waits for those lanes, and shows them each other's writes
+//   zono_count(condition)     does so too, and tells for how many it holds
+//   zono_fma(a, b, c)         a * b + c, rounded alike wherever it stands
+
+// NOLINTBEGIN(modernize-*, performance-enum-size, readability-identifier-naming): this is C.
+
+enum { ZONO_AUTO, ZONO_CHAZAN_MIRANKER, ZONO_BFGS, ZONO_BRENT };
+
+enum {
+  ZONO_CONVERGED,
+  ZONO_TARGET_REACHED,
+  ZONO_OUT_OF_ITERATIONS,
+  ZONO_BAD_START,
+  ZONO_UNBOUNDED,
+  ZONO_STOPPED,
+  ZONO_STALLED
+};
+
+typedef struct {
+  /// A problem waits once it has made this many iterations. Its start counts as iteration 0.
+  zono_long pause_at;
+
+  zono_long maxiter;
+  real xtol;
+  real ftol;
+  real target;
+  real beta;
+
+  /// q^(2 / n)
+  real gain_decay;
+
+  /// Of the type: its epsilon, the least noise of a value, and where a variable counts as infinite.
+  real epsilon;
+  real least_noise;
+  real far;
+
+  int n;
+  int method;
+  int is_bounded;
+
+  // Numbers from one problem's row to the next; 0 if all share one.
+  int start_stride;
+  int bounds_stride;
+  int data_stride;
+
+  unsigned problems;
+
+  /// Each slot holds a problem in progress.
+  unsigned slots;
+
+  /// A slot takes so many problems from the queue at once. With 0 it keeps to that of its number.
+  unsigned share;
+
+  /// Whether the slots hold what an earlier launch has left.
+  int is_resumed;
+
+  /// How long a launch may work: in evaluations, or on a GPU of NVIDIA's in cycles.
+  int budget;
+} zono_Settings;
+
+/// All lanes of a problem hold the same.
+typedef struct {
+  zono_long iterations;
+  zono_long evaluations;
+
+  /// At the best point.
+  real value;
+
+  /// The length of a probe, in units of its axis.
+  real probe;
+
+  // The line search of BFGS: the squared slope, the length on trial, the best length and its value,
+  // and the value of the best probe.
+  real descent;
+  real length;
+  real step;
+  real step_value;
+  real probe_value;
+
+  // Chazan-Miranker: the longest probe allowed, the fading gain, and the value before this sweep.
+  real longest_probe;
+  real recent_gain;
+  real sweep_value;
+
+  unsigned problem;
+  unsigned last_of_share;
+  int phase;
+  int status;
+
+  /// The points from `next_point` to `end_point` are waiting for their values.
+  int next_point;
+  int end_point;
+
+  int tries;
+  int may_extend;
+  int is_settled;
+  int is_concave;
+  int small_steps;
+  int searches_since_restart;
+} zono_Progress;
+
+enum { ZONO_QUEUE, ZONO_BUSY_SLOTS, ZONO_PAUSED_SLOTS, ZONO_COUNTERS };
+
+typedef struct {
+  zono_Settings settings;
+  GLOBAL const real* starts;
+  GLOBAL const real* data;
+  GLOBAL const real* shared;
+  GLOBAL const real* lower;
+  GLOBAL const real* upper;
+  GLOBAL real* x;
+  GLOBAL real* fun;
+  GLOBAL zono_long* nit;
+  GLOBAL zono_long* nfev;
+  GLOBAL zono_long* status;
+  GLOBAL zono_Progress* progress;
+  GLOBAL real* workspaces;
+  GLOBAL unsigned* counters;
+} zono_Job;
+
+// NOLINTEND(modernize-*, performance-enum-size, readability-identifier-naming)

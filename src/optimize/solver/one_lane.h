@@ -1,0 +1,19 @@
+// The part of the prelude for a device on which each problem has one thread, in step with no other.
+
+#define ZONO_LANE 0
+#define ZONO_LANES 1
+#define ZONO_QUORUM 1
+#define ZONO_PATIENCE 1
+#define ZONO_STAGES_DATA 0
+
+ZONO_FUNCTION void zono_sync() {}
+ZONO_FUNCTION int zono_count(bool condition) { return condition ? 1 : 0; }
+ZONO_FUNCTION int zono_teams_with(bool condition) { return condition ? 1 : 0; }
+ZONO_FUNCTION unsigned zono_from_first_lane(unsigned number) { return number; }
+
+/// In evaluations.
+typedef int zono_Budget;  // NOLINT(modernize-use-using): this is C.
+
+ZONO_FUNCTION zono_Budget zono_budget(int amount) { return amount; }
+ZONO_FUNCTION bool zono_spend(zono_Budget* budget) { return (*budget)-- > 0; }
+ZONO_FUNCTION bool zono_is_spent(const zono_Budget* budget) { return *budget <= 0; }

@@ -1,0 +1,195 @@
+"""Objectives as C text, on each back end that compiles them."""
+
+import pickle
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import reference_optimize as reference
+import shell
+import zono
+from zono.optimize import Objective, minimize, minimize_scalar
+
+HEAD = "real objective(const real* x, int n, GLOBAL const real* data)"
+ROSENBROCK = Objective(reference.ROSENBROCK)
+
+
+@pytest.mark.parametrize(
+    ("method", "least_solved", "most_evaluations"),
+    [("auto", 247, 649), ("chazan-miranker", 244, 4960), ("bfgs", 237, 649)],
+)
+def test_robustness(method, least_solved, most_evaluations, device):
+    outcomes = reference.try_all(method, device)
+    assert len(outcomes) == 258
+    assert sum(is_solved for _, _, is_solved, _ in outcomes) >= least_solved
+    assert np.median([cost for _, kind, _, cost in outcomes if kind == "start"]) <= most_evaluations
+
+
+def test_fits_in_any_order_with_masked_rows(compiling_device):
+    starts, samples = reference.peak_fits(20_000)
+    samples[::7, 3] = np.nan
+    options = {"objective": Objective(reference.PEAK), "device": compiling_device}
+    result = minimize(x0=starts, data=samples, **options)
+    is_masked = np.arange(20_000) % 7 == 0
+    assert_array_equal(result.status, 3 * is_masked)
+    assert_array_equal(result.x[is_masked], starts[is_masked])
+    assert np.mean(reference.peak_excess(result.x[~is_masked], samples[~is_masked]) < 1e-4) > 0.999
+    for order in (np.random.default_rng(0).permutation(20_000), [5]):
+        other = minimize(x0=starts[order], data=samples[order], **options)
+        for name in ("x", "fun", "nit", "nfev"):
+            assert_array_equal(getattr(other, name), getattr(result, name)[order])
+
+
+@pytest.mark.parametrize(("n", "method"), [(7, "auto"), (3, "chazan-miranker"), (20, "auto")])
+def test_history_within_bounds_changes_nothing(n, method, compiling_device, rng):
+    starts = rng.uniform(0, 2, (70, n))
+    upper = np.where(np.arange(n) == 0, 0.5, np.inf)
+    options = {"lower": 0, "upper": upper, "method": method, "device": compiling_device}
+    plain = minimize(ROSENBROCK, starts, **options)
+    result = minimize(ROSENBROCK, starts, history=True, **options)
+    assert plain.success.all()
+    assert_allclose(plain.x[:, 0], 0.5, atol=1e-6)
+    assert_array_equal(result.x_history[:, -1], plain.x)
+    assert_array_equal(result.nfev, plain.nfev)
+    assert_array_equal(result.x_history[:, 0], starts.clip(0, upper))
+    assert (np.diff(result.fun_history) <= 0).all()
+
+
+@pytest.mark.parametrize(("n", "method"), [(32, "chazan-miranker"), (128, "auto")])
+def test_one_large_problem(n, method, device):
+    objective = Objective(reference.QUARTIC)
+    result = minimize(objective, np.zeros(n), method=method, target=1e-6, device=device)
+    assert result.status == 1
+    assert_allclose(result.x, np.arange(n) + 3, atol=0.03)
+
+
+def test_a_thousand_variables(device):
+    source = (
+        HEAD + "{ real s = 0; for (int i = 0; i < n; ++i) s += (x[i] - i) * (x[i] - i); return s; }"
+    )
+    result = minimize(Objective(source), np.ones((2, 1000)), target=1e-9, device=device)
+    assert_allclose(result.x, [np.arange(1000)] * 2, atol=1e-4)
+
+
+def test_scalar(compiling_device):
+    slopes = np.random.default_rng(3).uniform(0.1, 20, 100_000)
+    objective = Objective(reference.EXPONENTIAL)
+    result = minimize_scalar(objective, [-5, 5], data=slopes[:, None], device=compiling_device)
+    assert_allclose(result.x, np.log(slopes), atol=1e-6)
+    assert result.nfev.mean() < 15
+
+
+def test_the_language(compiling_device, dtype):
+    source = """\ufeff// Größe\r
+    #define s 2
+    CONSTANT real y1[] = {0.5, 1.5};
+    typedef struct { real job; } Solver;
+    real first(CONSTANT const real* table) { return table[0]; }
+    real objective(const real* x, int n, GLOBAL const real* data, GLOBAL const real* shared) {
+      Solver solver = {pow(x[0] - y1[ZONO_N - 1], 2.0)};
+      real centre = fmax(data[ZONO_P - 1], 0) + shared[1] * sqrt(4) * first(y1) + cos(M_PI);
+      return isnan(x[1]) ? INFINITY : solver.job + hypot(x[1] - centre, 1) * expf(s);
+    } // No end of line"""
+    options = {"data": [7, 3], "shared": [0, 2], "device": compiling_device}
+    result = minimize(Objective(source), np.zeros(2, dtype), **options)
+    assert result.x.dtype == dtype
+    assert_allclose(result.x, [1.5, 4], atol=3e-3)
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        (f"// A comment.\n{HEAD} {{\n  return größe + y;\n}}", r"objective[:(]3\b"),
+        (f"{HEAD} {{ }}", "return"),
+        ("real other(void) { return 1; }", "objective"),
+        (f"{HEAD[:-1]}, GLOBAL const real* shared) {{ return 1; }}", "without shared"),
+    ],
+)
+def test_text_that_does_not_compile(source, message, compiling_device):
+    with pytest.raises(zono.CompileError, match=message):
+        minimize(Objective(source), [1.0], method="bfgs", device=compiling_device)
+
+
+def test_each_library_and_threads(library):
+    starts = library.array(np.float32([[-1.2, 1], [2, 2]]))
+    objective = pickle.loads(pickle.dumps(ROSENBROCK))
+    with ThreadPoolExecutor(2) as executor:
+        for result in executor.map(lambda _: minimize(objective, starts), range(8)):
+            assert_allclose(library.numpy(result.x), 1, atol=3e-3)
+
+
+def test_an_opencl_device_that_is_not_there():
+    with pytest.raises(zono.DeviceError, match=r"opencl:99|OpenCL"):
+        minimize(ROSENBROCK, [1, 2], device="opencl:99")
+
+
+SCRIPT = f"""
+import os, sys, time, numpy as np, zono
+objective = zono.optimize.Objective("{HEAD} {{ return cosh(x[0] - 2); }}")
+def solve():
+    assert abs(zono.optimize.minimize_scalar(objective, [0, 5]).x - 2) < 1e-6
+"""
+
+
+def test_processes_share_the_cache_and_mend_it(tmp_path, monkeypatch, device):
+    monkeypatch.setenv("ZONO_CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("ZONO_DEVICE", device)
+    racers = [subprocess.Popen([sys.executable, "-c", SCRIPT + "solve()"]) for _ in range(3)]
+    assert [racer.wait() for racer in racers] == [0] * 3
+    (entry,) = tmp_path.iterdir()
+    whole, made = entry.read_bytes(), entry.stat().st_mtime_ns
+    shell.run_script("solve()", SCRIPT)
+    assert entry.stat().st_mtime_ns == made
+    entry.write_bytes(whole[:-500])
+    shell.run_script("solve()", SCRIPT)
+    assert len(entry.read_bytes()) == len(whole)
+    shell.run_script("solve()", SCRIPT, ZONO_CACHE_DIR=str(entry / "not a folder"))
+
+
+def test_without_a_compiler(tmp_path):
+    variables = {"CXX": "no-such-compiler", "ZONO_CACHE_DIR": str(tmp_path), "ZONO_DEVICE": "cpu"}
+    refused = """
+        try:
+            solve()
+            sys.exit("it ran")
+        except zono.DeviceError as error:
+            assert "compiler" in str(error)
+    """
+    shell.run_script(refused, SCRIPT, **variables, OCL_ICD_VENDORS=str(tmp_path))
+    if not Path("/etc/OpenCL/vendors/pocl.icd").exists():
+        pytest.skip("no OpenCL on the CPU")
+    shell.run_script("solve()", SCRIPT, **variables, OCL_ICD_VENDORS="/etc/OpenCL/vendors")
+
+
+def test_a_forked_child_runs_a_compiled_objective():
+    script = """
+        solve()
+        if (child := os.fork()) == 0:
+            solve()
+            os._exit(0)
+        assert os.waitpid(child, 0)[1] == 0
+    """
+    shell.run_script(script, SCRIPT, ZONO_DEVICE="cpu")
+
+
+def test_ctrl_c(compiling_device):
+    slow = "{ real s = x[0]; for (int i = 0; i < data[0]; ++i) s = cos(s); return s + cosh(x[0]); }"
+    script = f"""
+        import signal, threading
+        objective = zono.optimize.Objective("{HEAD} {slow}")
+        zono.optimize.minimize_scalar(objective, [0, 5], data=[1])
+        threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+        start = time.monotonic()
+        try:
+            zono.optimize.minimize_scalar(objective, [0, 5], data=np.full((10**6, 1), 1e5))
+            sys.exit("the call was not interrupted")
+        except KeyboardInterrupt:
+            assert time.monotonic() - start < 1.3
+        assert zono.optimize.minimize_scalar(objective, [0, 5], data=[1]).success
+    """
+    shell.run_script(script, SCRIPT, ZONO_DEVICE=compiling_device)
