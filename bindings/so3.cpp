@@ -14,8 +14,8 @@ using so3::Index;
 /// The memory of a contiguous NumPy array, by the buffer protocol, which is quicker than DLPack.
 class Borrowed {
  public:
-  explicit Borrowed(nb::handle array) {
-    if (PyObject_GetBuffer(array.ptr(), &buffer_, PyBUF_FORMAT | PyBUF_ND) != 0) {
+  explicit Borrowed(nb::handle array, int request = PyBUF_FORMAT | PyBUF_ND) {
+    if (PyObject_GetBuffer(array.ptr(), &buffer_, request) != 0) {
       PyErr_Clear();
     }
   }
@@ -52,8 +52,8 @@ class Borrowed {
 template <Real T>
 bool query_row(const Index<T>& index, nb::handle q, nb::handle distances, nb::handle indices,
                index_t k) {
-  const Borrowed out_distances(distances);
-  const Borrowed out_indices(indices);
+  const Borrowed out_distances(distances, PyBUF_WRITABLE);
+  const Borrowed out_indices(indices, PyBUF_WRITABLE);
   return Borrowed(q).with_row([&]<Real U>(const AnyView<const U>& row) {
     const nb::gil_scoped_release released;
     index.template query<U>(Context(), row, {out_distances.data<T>(), {k}},

@@ -25,6 +25,7 @@ class LateLibrary {
 };
 
 /// Declares a member that calls the function of that name in the member `library`.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares the name.
 #define ZONO_LATE_FUNCTION(name) decltype(&::name) name = library.find<decltype(::name)>(#name)
 
 }  // namespace zono

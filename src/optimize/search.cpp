@@ -20,12 +20,15 @@ struct Search<T>::State {
   std::vector<Array<T, 1>> reals;
   std::vector<Array<index_t, 1>> counts;
 
-  std::unique_ptr<Workers<T>> workers{};
-  std::optional<Stepper<T>> stepper{};
+  std::unique_ptr<Workers<T>> workers;
+  std::optional<Stepper<T>> stepper;
   index_t paused = 0;
 
   /// Each has x, and then the values.
-  std::vector<Array<T, 1>> records{};
+  std::vector<Array<T, 1>> records;
+
+  State(const Context& context, const Problems<T>& given, const Options& options)
+      : device(context.device), task(given, options), opencl_device(options.opencl_device) {}
 
   index_t problems() const { return task.extents.problems; }
   index_t coordinates() const { return problems() * task.extents.variables; }
@@ -71,7 +74,7 @@ struct Search<T>::State {
 template <Real T>
 Search<T>::Search(const Context& context, const Problems<T>& problems, const Options& options,
                   bool is_stepwise)
-    : state_(new State{context.device, {problems, options}, options.opencl_device, {}, {}}) {
+    : state_(std::make_shared<State>(context, problems, options)) {
   if (is_stepwise && options.method == Method::kBrent) {
     throw_invalid("Brent's method has no history and no callback");
   }

@@ -68,7 +68,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace zono::so3 {
 
+namespace {
 ZONO_DISPATCH_VECTORISED(measure_block)
+}  // namespace
 
 template <Real T>
 void measure_all_pairs(const CpuBackend& cpu, const AllPairs<T>& pairs, T* out) {

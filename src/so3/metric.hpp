@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numbers>
 #include <type_traits>
 
 #include "core/portable.hpp"
@@ -36,7 +37,7 @@ constexpr std::array<double, kTerms> angle_polynomial() {
 
 /// Rounded down, so that no angle exceeds the true one.
 template <Real T>
-constexpr T kPi = std::is_same_v<T, float> ? 0x1.921FB4p1 : 0x1.921FB54442D18p1;
+constexpr T kPi = std::numbers::pi_v<T> - (std::is_same_v<T, float> ? 0x1p-22 : 0);
 
 template <Real T>
 ZONO_INLINE T angle_of(T chord, T squared) {

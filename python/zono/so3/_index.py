@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy import empty, ndarray
 
 from zono import _zono
 from zono._arguments import integer, number
@@ -75,8 +76,8 @@ class Index:
         """
         # A planner's calls with one row each would spend most of their time in the usual way.
         is_small = type(k) is int and 0 < k <= _MOST_FOR_ONE_ROW
-        if is_small and type(q) is np.ndarray and q.ndim == 1 and self._host is not None:
-            distances, indices = np.empty(k, self._dtype), np.empty(k, _INT64)
+        if is_small and type(q) is ndarray and q.ndim == 1 and self._host is not None:
+            distances, indices = empty(k, self._dtype), empty(k, _INT64)
             if self._native.query_row(q, distances, indices, k):
                 return distances, indices
         rows = as_rotations("q", q, self._convention.scalar_first)
@@ -107,7 +108,7 @@ class Index:
 
     def add(self, rotations: Array) -> None:
         """Store ``(4,)`` or ``(m, 4)`` more rows, numbered on. If it raises, nothing changed."""
-        is_on_host = type(rotations) is np.ndarray and self._host is not None
+        is_on_host = type(rotations) is ndarray and self._host is not None
         if not (is_on_host and self._native.add_row(self._host, rotations)):
             rows = as_rotations("rotations", rotations, self._convention.scalar_first)
             Call({"rotations": rows}, self._device).run(self._native.add, [])

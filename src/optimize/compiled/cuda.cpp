@@ -2,7 +2,6 @@
 // shared memory.
 
 #include <bit>
-#include <cstdlib>
 
 #include "core/cuda_device.hpp"
 #include "optimize/compiled/cache.hpp"
@@ -12,11 +11,6 @@
 
 namespace zono::optimize {
 namespace {
-
-int tune(const char* name, int otherwise) {
-  const char* text = std::getenv(name);
-  return text ? std::atoi(text) : otherwise;
-}
 
 constexpr int kWarpSize = 32;
 
@@ -52,16 +46,13 @@ int lanes_for(unsigned n, Method method) {
   if (n >= 16) {
     return static_cast<int>(std::min(std::bit_ceil((is_searching ? 3 : 2) * n), 128U));
   }
-  if (is_searching) {
-    return static_cast<int>(std::bit_ceil(n));
-  }
-  return n <= 4 ? 1 : static_cast<int>(std::bit_ceil(n) / 2);
+  return n <= 4 && !is_searching ? 1 : static_cast<int>(std::bit_ceil(n));
 }
 
 template <Real T>
 Geometry geometry_for(const CudaBackend& gpu, const Task<T>& task) {
   const Settings<T>& settings = task.job.settings;
-  const int lanes = tune("ZLANES", lanes_for(settings.n, static_cast<Method>(settings.method)));
+  const int lanes = lanes_for(settings.n, static_cast<Method>(settings.method));
   Geometry geometry = {.lanes = lanes, .threads = std::max(lanes, 2 * kWarpSize)};
   const index_t room = attribute(gpu, cudaDevAttrMaxSharedMemoryPerBlockOptin) - 1024;
   const auto fits = [&](index_t numbers, index_t limit) {
@@ -70,15 +61,13 @@ Geometry geometry_for(const CudaBackend& gpu, const Task<T>& task) {
     return total <= limit;
   };
   // A few variables stay in registers.
-  geometry.stages_points =
-      tune("ZPOINTS", settings.n >= 16) && fits(geometry.threads * (settings.n | 1), room);
+  geometry.stages_points = settings.n >= 16 && fits(geometry.threads * (settings.n | 1), room);
   geometry.spills_points = !geometry.stages_points && settings.n > kMostLocalVariables;
   geometry.stages_workspace =
-      tune("ZWORK", 1) &&
       fits(index_t{geometry.teams()} * Solver<T>::zono_workspace_size(&settings), room);
   // More data would leave room for too few blocks.
-  geometry.stages_data = task.extents.data > 0 && tune("ZDATA", 1) &&
-                         fits(geometry.teams() * (task.extents.data | 1), room / 4);
+  geometry.stages_data =
+      task.extents.data > 0 && fits(geometry.teams() * (task.extents.data | 1), room / 4);
   return geometry;
 }
 
@@ -114,12 +103,6 @@ struct CudaProgram : Program {
                                                         geometry.shared_bytes),
           kAction);
     resident_blocks = std::max(resident_blocks, 1) * gpu.multiprocessors();
-    if (tune("ZSHOW", 0)) {
-      cudaFuncAttributes a;
-      cudaFuncGetAttributes(&a, kernel);
-      printf("[regs %d local %zu blocks %d] ", a.numRegs, a.localSizeBytes, resident_blocks / 132);
-      fflush(stdout);
-    }
   }
 
  private:
@@ -139,10 +122,7 @@ class CudaWorkers : public Workers<T> {
     Recipe recipe = recipe_for(Dialect::kCuda, objective, task);
     recipe.define("ZONO_LANES", geometry_.lanes);
     recipe.define("ZONO_THREADS", geometry_.threads);
-    recipe.define(
-        "ZONO_QUORUM",
-        std::max(teams_in_warp * tune("ZQUORUM", task.extents.is_scalar ? 32 : 4) / 32, 1));
-    recipe.define("ZONO_PATIENCE", std::max(teams_in_warp * tune("ZPATIENCE", 6) / 32, 1));
+    recipe.define("ZONO_QUORUM", std::max(teams_in_warp * 3 / 8, 1));
     recipe.define("ZONO_STAGES_POINTS", index_t{geometry_.stages_points});
     recipe.define("ZONO_SPILLS_POINTS", index_t{geometry_.spills_points});
     recipe.define("ZONO_STAGES_WORKSPACE", index_t{geometry_.stages_workspace});

@@ -23,6 +23,28 @@ typedef long long zono_long;
 
 ZONO_FUNCTION real zono_fma(real a, real b, real c) { return fma(a, b, c); }
 
+// One instruction each, where the exact ones take dozens.
+
+ZONO_FUNCTION float zono_rough_inverse(float a) {
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(a));
+  return a;
+}
+
+ZONO_FUNCTION double zono_rough_inverse(double a) {
+  asm("rcp.approx.ftz.f64 %0, %0;" : "+d"(a));
+  return a;
+}
+
+ZONO_FUNCTION float zono_rough_root(float a) {
+  asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(a));
+  return a;
+}
+
+ZONO_FUNCTION double zono_rough_root(double a) {
+  asm("rsqrt.approx.ftz.f64 %0, %0;" : "+d"(a));
+  return zono_rough_inverse(a);
+}
+
 ZONO_FUNCTION unsigned zono_add(unsigned* counter, unsigned amount) {
   return atomicAdd(counter, amount);
 }
@@ -46,16 +68,31 @@ ZONO_FUNCTION unsigned zono_team_mask() {
   return (~0U >> (32 - ZONO_LANES)) << (threadIdx.x % 32 - ZONO_LANE);
 }
 
-ZONO_FUNCTION void zono_sync() {
-  if (ZONO_LANES > 1) {
-    __syncwarp(zono_team_mask());
-  }
-}
+// Teams that name masks of their own are served one after another. So those that are here whole do
+// it together, and only a team that has drifted apart names its own.
 
 ZONO_FUNCTION int zono_count(bool condition) {
-  zono_sync();
-  return ZONO_LANES > 1 ? __popc(__ballot_sync(zono_team_mask(), condition) & zono_team_mask())
-                        : condition;
+  if (ZONO_LANES == 1) {
+    return condition;
+  }
+  const unsigned here = __activemask();
+  __syncwarp(here);
+  unsigned votes = __ballot_sync(here, condition);
+  if ((here & zono_team_mask()) != zono_team_mask()) {
+    __syncwarp(zono_team_mask());
+    votes = __ballot_sync(zono_team_mask(), condition);
+  }
+  return __popc(votes & zono_team_mask());
+}
+
+ZONO_FUNCTION void zono_sync() {
+  if (ZONO_LANES > 1) {
+    const unsigned here = __activemask();
+    __syncwarp(here);
+    if ((here & zono_team_mask()) != zono_team_mask()) {
+      __syncwarp(zono_team_mask());
+    }
+  }
 }
 
 ZONO_FUNCTION int zono_teams_with(bool condition) {

@@ -1,7 +1,7 @@
 // BFGS in factored form, with central differences along its own axes z_j. They are kept conjugate
 // and of unit curvature, so Z Z^T estimates the inverse Hessian.
 
-// NOLINTBEGIN(modernize-*, performance-enum-size, readability-identifier-naming): this is C.
+// NOLINTBEGIN(modernize-*, *-enum-*, readability-identifier-naming): this is C.
 
 /// Each has an entry for each axis.
 enum {
@@ -77,10 +77,10 @@ ZONO_FUNCTION bool zono_resize_probes(zono_Solver* s) {
   return zono_any(has_changed);
 }
 
-ZONO_FUNCTION int zono_lowest_point(const zono_Solver* s) {
+ZONO_FUNCTION int zono_lowest_point(const zono_Solver* s, int count) {
   int lowest = 0;
   real least = INFINITY;
-  for (int point = 0; point < s->now.end_point; ++point) {
+  for (int point = 0; point < count; ++point) {
     const real value = zono_vector(s, ZONO_VALUES)[point];
     lowest = value < least ? point : lowest;
     least = zono_min(least, value);
@@ -89,7 +89,7 @@ ZONO_FUNCTION int zono_lowest_point(const zono_Solver* s) {
 }
 
 ZONO_FUNCTION void zono_save_best_probe(zono_Solver* s) {
-  const int lowest = zono_lowest_point(s);
+  const int lowest = zono_lowest_point(s, 2 * s->settings.n);
   const zono_Ray ray = zono_probe_ray(s, lowest);
   s->now.probe_value = zono_vector(s, ZONO_VALUES)[lowest];
   ZONO_EACH_OF_LANE(i, s) { zono_vector(s, ZONO_SAVED_POINT)[i] = zono_along(s, ray, i); }
@@ -108,7 +108,8 @@ ZONO_FUNCTION bool zono_take_differences(zono_Solver* s) {
     const bool is_known = zono_is_finite(ahead + behind) && zono_is_finite(ahead - behind);
     const real rise = is_known ? (ahead - behind) / 2 : 0;
     const real bend = is_known ? ahead + behind : s->now.probe * s->now.probe;
-    real factor = length / sqrt(zono_max(zono_max(fabs(bend), 1e-4F * fabs(rise)), noise));
+    const real curvature = zono_max(zono_max(fabs(bend), 1e-4F * fabs(rise)), noise);
+    real factor = length * zono_rough_inverse(zono_rough_root(curvature));
     factor = s->now.iterations == 0 ? factor : zono_clamp(factor, 1e-3F, 1e3F);
     const real slope = rise / length;
     zono_vector(s, ZONO_RESCALINGS)[j] = factor;
@@ -122,12 +123,20 @@ ZONO_FUNCTION bool zono_take_differences(zono_Solver* s) {
   return !zono_any(is_rough || is_concave);
 }
 
+/// x = a x + b y. That they do not overlap lets loads run ahead of the stores.
+ZONO_FUNCTION void zono_combine(int n, real a, zono_Vector __restrict x, real b,
+                                zono_Vector __restrict y) {
+  for (int i = 0; i < n; ++i) {
+    x[i] = a * x[i] + b * y[i];
+  }
+}
+
 /// With p the last step and y the change of the slopes g: Z += (Z p) u^T and g += (p.g) u, for
 /// u = p / (|p| sqrt(p.y)) - y / p.y. Every lane sums for itself, so their number changes no bit.
 ZONO_FUNCTION void zono_update_axes(const zono_Solver* s) {
-  const zono_Vector p = zono_vector(s, ZONO_LAST_STEP);
-  const zono_Vector y = zono_vector(s, ZONO_SLOPE_CHANGES);
-  const zono_Vector g = zono_vector(s, ZONO_NEW_SLOPES);
+  zono_Vector p = zono_vector(s, ZONO_LAST_STEP);
+  zono_Vector y = zono_vector(s, ZONO_SLOPE_CHANGES);
+  zono_Vector g = zono_vector(s, ZONO_NEW_SLOPES);
   real pp = 0;
   real py = 0;
   real yy = 0;
@@ -138,17 +147,15 @@ ZONO_FUNCTION void zono_update_axes(const zono_Solver* s) {
     yy += y[j] * y[j];
     pg += p[j] * g[j];
   }
-  const bool is_curved = s->now.step > 0 && py > 0 && py / pp > 1e-8F * (yy / py);
+  const bool is_curved =
+      s->now.step > 0 && pp > 0 && py > 1e-4F * zono_rough_root(pp) * zono_rough_root(yy);
   const real per_py = is_curved ? 1 / py : 0;
   const real of_p = is_curved ? sqrt(py / pp) * per_py : 0;
   ZONO_EACH_OF_LANE(j, s) {
     const real u = is_curved ? of_p * p[j] - per_py * y[j] : 0;
-    const real factor = zono_vector(s, ZONO_RESCALINGS)[j];
-    const zono_Vector axis = zono_axis(s, j);
-    for (int i = 0; i < s->settings.n; ++i) {
-      // Z p is the last move.
-      axis[i] = factor * axis[i] + (s->now.step * u) * zono_vector(s, ZONO_DIRECTION)[i];
-    }
+    // Z p is the last move.
+    zono_combine(s->settings.n, zono_vector(s, ZONO_RESCALINGS)[j], zono_axis(s, j),
+                 s->now.step * u, zono_vector(s, ZONO_DIRECTION));
     zono_vector(s, ZONO_SLOPES)[j] = is_curved ? g[j] + u * pg : g[j];
   }
   zono_sync();
@@ -156,7 +163,7 @@ ZONO_FUNCTION void zono_update_axes(const zono_Solver* s) {
 
 /// Sets the direction -Z g and its first length. Tells whether the model expects a small step.
 ZONO_FUNCTION bool zono_aim(zono_Solver* s) {
-  const zono_Vector g = zono_vector(s, ZONO_SLOPES);
+  zono_Vector g = zono_vector(s, ZONO_SLOPES);
   bool is_large = false;
   ZONO_EACH_OF_LANE(i, s) {
     real move = 0;
@@ -165,7 +172,7 @@ ZONO_FUNCTION bool zono_aim(zono_Solver* s) {
     }
     const real size = zono_size(s, i);
     zono_vector(s, ZONO_DIRECTION)[i] = zono_is_finite(move) ? move : 0;
-    zono_vector(s, ZONO_PACES)[i] = fabs(move) > size ? size / fabs(move) : 1;
+    zono_vector(s, ZONO_PACES)[i] = fabs(move) > size ? size * zono_rough_inverse(fabs(move)) : 1;
     is_large = is_large || zono_is_large_move(s, i, move);
   }
   is_large = zono_any(is_large);
@@ -192,26 +199,30 @@ ZONO_FUNCTION void zono_read_probes(zono_Solver* s) {
   s->now.tries = 0;
   s->now.may_extend = 1;
   const int rungs = s->settings.n >= ZONO_LADDER_FROM ? ZONO_RUNGS : 1;
-  zono_ask(s, s->now.descent > 0 ? ZONO_ON_LINE : ZONO_TO_STEP, 0, rungs);
+  const bool has_slope = s->now.descent > 0;
+  zono_ask(s, has_slope ? ZONO_ON_LINE : ZONO_TO_STEP, 0, has_slope ? rungs : 0);
+}
+
+ZONO_FUNCTION bool zono_is_ladder(const zono_Solver* s) {
+  return s->settings.n >= ZONO_LADDER_FROM && s->now.end_point > 1;
 }
 
 /// A ladder goes from a sixteenth of the length to four times it.
 ZONO_FUNCTION real zono_line_length(const zono_Solver* s, int point) {
   const real rung = (real)(point + 1) / 4;
-  const bool is_ladder = s->settings.n >= ZONO_LADDER_FROM && s->now.end_point > 1;
-  return is_ladder ? s->now.length * (rung * rung) : s->now.length;
+  return zono_is_ladder(s) ? s->now.length * (rung * rung) : s->now.length;
 }
 
 /// Backs off or extends, by the parabola that has the slope at the start.
 ZONO_FUNCTION void zono_read_line(zono_Solver* s) {
-  const int lowest = zono_lowest_point(s);
+  const int lowest = zono_is_ladder(s) ? zono_lowest_point(s, ZONO_RUNGS) : 0;
   const bool has_gained = zono_vector(s, ZONO_VALUES)[lowest] < s->now.step_value;
   const int point = has_gained ? lowest : 0;
   const real length = zono_line_length(s, point);
   const real value = zono_vector(s, ZONO_VALUES)[point];
   const real promised = s->now.descent * length;
   const real shortfall = value - s->now.value + promised;
-  const real vertex = shortfall > 0 ? promised / (2 * shortfall) : INFINITY;
+  const real vertex = shortfall > 0 ? promised * zono_rough_inverse(2 * shortfall) : INFINITY;
   bool goes_on = false;
   s->now.tries += 1;
   if (has_gained) {
@@ -226,7 +237,8 @@ ZONO_FUNCTION void zono_read_line(zono_Solver* s) {
     goes_on = s->now.step == 0 && s->now.tries <= 12 &&
               s->now.descent * s->now.length > zono_noise(s) / 4;
   }
-  zono_ask(s, goes_on ? ZONO_ON_LINE : ZONO_TO_STEP, 0, 1);
+  // The step is a request without points, so that the problems of a warp can take theirs together.
+  zono_ask(s, goes_on ? ZONO_ON_LINE : ZONO_TO_STEP, 0, goes_on ? 1 : 0);
 }
 
 ZONO_FUNCTION void zono_take_step(zono_Solver* s) {
@@ -246,8 +258,9 @@ ZONO_FUNCTION void zono_take_step(zono_Solver* s) {
   const bool is_small = !zono_any(is_large) || zono_is_small_gain(s, gain);
   // On a ridge, as at a bound that the minimum lies away from, only longer probes lead downhill.
   const bool is_leaving_ridge = is_small && gain > 0 && s->now.is_concave != 0;
-  const real probe = gain > 0 ? 0.01F * sqrt(2 * gain) : s->now.probe / 16;
-  s->now.probe = zono_max(is_leaving_ridge ? 16 * s->now.probe : probe, 10 * sqrt(zono_noise(s)));
+  const real probe = gain > 0 ? 0.01F * zono_rough_root(2 * gain) : s->now.probe / 16;
+  s->now.probe =
+      zono_max(is_leaving_ridge ? 16 * s->now.probe : probe, 10 * zono_rough_root(zono_noise(s)));
   s->now.small_steps = is_small ? s->now.small_steps + (int)!is_leaving_ridge : 0;
 
   const bool has_converged = is_small && s->now.is_settled != 0 && s->now.iterations > 0;
@@ -257,4 +270,4 @@ ZONO_FUNCTION void zono_take_step(zono_Solver* s) {
                      has_converged ? ZONO_CONVERGED : ZONO_STALLED);
 }
 
-// NOLINTEND(modernize-*, performance-enum-size, readability-identifier-naming)
+// NOLINTEND(modernize-*, *-enum-*, readability-identifier-naming)

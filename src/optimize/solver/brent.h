@@ -1,7 +1,7 @@
 // Brent's method (1973) on a closed interval. It has one lane. Until it finishes, the solver's
 // point is 0 and its direction 1, so the length of a ray is the variable itself.
 
-// NOLINTBEGIN(modernize-*, performance-enum-size, readability-identifier-naming): this is C.
+// NOLINTBEGIN(modernize-*, *-enum-*, readability-identifier-naming): this is C.
 
 enum { ZONO_GRID_POINTS = 9 };
 
@@ -71,7 +71,7 @@ ZONO_FUNCTION real zono_parabolic_step(const zono_Solver* s, real tolerance) {
 ZONO_FUNCTION void zono_ask_brent(zono_Solver* s) {
   ZONO_WORKSPACE zono_Brent* b = zono_brent(s);
   const real half_width = b->last / 2 - b->first / 2;
-  const real scale = zono_min(fabs(b->best), 2 * half_width) + half_width / 500;
+  const real scale = zono_min(fabs(b->best), 2 * half_width) + 0.002F * half_width;
   const real tolerance = s->settings.xtol * scale + 2 * s->settings.epsilon * fabs(b->best);
   const real farther_end = b->best - b->low > b->high - b->best ? b->low : b->high;
   if (s->now.value == -INFINITY) {
@@ -80,6 +80,9 @@ ZONO_FUNCTION void zono_ask_brent(zono_Solver* s) {
   }
   if (fabs(farther_end - b->best) <= 2 * tolerance) {
     zono_ask(s, ZONO_BRENT_ENDS, 0, 2);
+    if (!zono_wants_end(s, 0) && !zono_wants_end(s, 1)) {
+      zono_finish_brent(s, ZONO_CONVERGED);
+    }
     return;
   }
   if (s->now.iterations >= s->settings.maxiter) {
@@ -143,7 +146,7 @@ ZONO_FUNCTION void zono_read_brent(zono_Solver* s) {
     zono_read_ends(s);
     return;
   }
-  const int lowest = s->now.phase == ZONO_BRENT_GRID ? zono_lowest_point(s) : 0;
+  const int lowest = s->now.phase == ZONO_BRENT_GRID ? zono_lowest_point(s, ZONO_GRID_POINTS) : 0;
   const real x = zono_brent_point(s, lowest);
   const real value = zono_vector(s, ZONO_VALUES)[lowest];
   if (s->now.iterations >= 0) {
@@ -162,4 +165,4 @@ ZONO_FUNCTION void zono_read_brent(zono_Solver* s) {
   }
 }
 
-// NOLINTEND(modernize-*, performance-enum-size, readability-identifier-naming)
+// NOLINTEND(modernize-*, *-enum-*, readability-identifier-naming)

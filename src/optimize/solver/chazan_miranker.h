@@ -3,7 +3,7 @@
 //
 // The direction is the paper's v_1, and axis j the offset v_2 + ... + v_(j+1) of search j.
 
-// NOLINTBEGIN(modernize-*, performance-enum-size, readability-identifier-naming): this is C.
+// NOLINTBEGIN(modernize-*, *-enum-*, readability-identifier-naming): this is C.
 
 /// Each has an entry for each search. The values of its three points and of its trial are the four
 /// vectors of `ZONO_VALUES`.
@@ -37,7 +37,7 @@ ZONO_FUNCTION void zono_restart(zono_Solver* s) {
 
 ZONO_FUNCTION void zono_ask_for_openings(zono_Solver* s) {
   zono_measure_variables(s);
-  const zono_Vector direction = zono_vector(s, ZONO_DIRECTION);
+  zono_Vector direction = zono_vector(s, ZONO_DIRECTION);
   const real shortest = zono_length_to_unit(s, direction, ZONO_PER_SHORTEST);
   s->now.longest_probe = zono_length_to_unit(s, direction, ZONO_PER_LONGEST);
   s->now.probe = zono_clamp(1, shortest, s->now.longest_probe);
@@ -60,7 +60,7 @@ ZONO_FUNCTION zono_Ray zono_search_ray(const zono_Solver* s, int point) {
   const int j = point % s->settings.n;
   const int side = point / s->settings.n - 1;
   const real length = side == 2 ? zono_vector(s, ZONO_TRIALS)[j] : (real)side * s->now.probe;
-  const zono_Ray ray = {zono_vector(s, ZONO_DIRECTION), length, zono_axis(s, j), j > 0};
+  const zono_Ray ray = {zono_vector(s, ZONO_DIRECTION), length, j};
   return ray;
 }
 
@@ -114,8 +114,8 @@ ZONO_FUNCTION real zono_continue_search(const zono_Solver* s, int j) {
   zono_vector(s, ZONO_EARLIER_WIDTHS)[j] = zono_vector(s, ZONO_WIDTHS)[j];
   zono_vector(s, ZONO_WIDTHS)[j] = best == p.t1 ? width : INFINITY;
   // Before the variables have moved together, a long step in one often leads into a wrong valley.
-  const bool is_first_sweep = s->now.iterations < s->settings.n;
-  const real reach = is_first_sweep ? zono_max(s->now.probe, s->now.longest_probe / 2) : INFINITY;
+  const bool is_early = s->now.iterations < s->settings.n && s->now.iterations < 4;
+  const real reach = is_early ? zono_max(s->now.probe, s->now.longest_probe / 2) : INFINITY;
   const real minimum = fit.bend > 0 ? zono_clamp(fit.vertex, best - width, best + width) : best;
   zono_vector(s, ZONO_MINIMA)[j] = zono_clamp(minimum, -reach, reach);
   if (fit.bend > 0) {
@@ -148,9 +148,11 @@ ZONO_FUNCTION void zono_choose_trials(zono_Solver* s) {
 ZONO_FUNCTION real zono_last_length(const zono_Solver* s, zono_Triple first) {
   const real moved = fabs(zono_vector(s, ZONO_MINIMA)[0]);
   const real bend = zono_vector(s, ZONO_BENDS)[0];
-  const real rise = zono_max(0.3F * sqrt(2 * s->now.recent_gain), 10 * sqrt(zono_noise(s)));
+  const real rise =
+      zono_max(0.3F * zono_rough_root(2 * s->now.recent_gain), 10 * zono_rough_root(zono_noise(s)));
   const real least = first.f0 == INFINITY || first.f2 == INFINITY ? s->now.probe / 4 : s->now.probe;
-  const real length = bend > 0 ? rise / sqrt(2 * bend) : zono_max(moved / 10, least);
+  const real length =
+      bend > 0 ? rise * zono_rough_inverse(zono_rough_root(2 * bend)) : zono_max(moved / 10, least);
   return zono_min(length, zono_max(4 * s->now.probe, moved));
 }
 
@@ -217,4 +219,4 @@ ZONO_FUNCTION void zono_turn(zono_Solver* s) {
   zono_end_iteration(s, ends_sweep ? zono_end_sweep(s) : ZONO_TO_OPEN, ZONO_CONVERGED);
 }
 
-// NOLINTEND(modernize-*, performance-enum-size, readability-identifier-naming)
+// NOLINTEND(modernize-*, *-enum-*, readability-identifier-naming)

@@ -2,7 +2,7 @@
 // The solver is a state machine. A method asks for points and returns; it is called again once
 // their values are in the workspace.
 
-// NOLINTBEGIN(modernize-*, performance-enum-size, readability-identifier-naming): this is C.
+// NOLINTBEGIN(modernize-*, *-enum-*, readability-identifier-naming): this is C.
 
 enum {
   ZONO_IDLE,
@@ -12,6 +12,7 @@ enum {
   ZONO_STARTING,
   ZONO_PROBING,
   ZONO_ON_LINE,
+  ZONO_TO_STEP,
   ZONO_OPENING,
   ZONO_SEARCHING,
   ZONO_BRENT_STEP,
@@ -19,7 +20,6 @@ enum {
   ZONO_BRENT_ENDS,
 
   // Passed through between two evaluations.
-  ZONO_TO_STEP,
   ZONO_TO_CHOOSE,
   ZONO_TO_TURN,
   ZONO_TO_RESTART,
@@ -65,10 +65,12 @@ typedef struct {
 typedef struct {
   zono_Vector axis;
   real length;
-  zono_Vector offset;
-  bool has_offset;
+
+  /// The number of an axis; 0 for none.
+  int offset;
 } zono_Ray;
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares i.
 #define ZONO_EACH_OF_LANE(i, s) for (int i = ZONO_LANE; i < (s)->settings.n; i += ZONO_LANES)
 
 ZONO_FUNCTION real zono_min(real a, real b) { return b < a ? b : a; }
@@ -76,9 +78,9 @@ ZONO_FUNCTION real zono_max(real a, real b) { return b > a ? b : a; }
 ZONO_FUNCTION bool zono_is_finite(real a) { return fabs(a) < INFINITY; }
 ZONO_FUNCTION bool zono_any(bool condition) { return zono_count(condition) > 0; }
 
-/// NaN gives `lowest`.
-ZONO_FUNCTION real zono_clamp(real a, real lowest, real highest) {
-  return zono_min(zono_max(lowest, a), highest);
+/// NaN gives `from`.
+ZONO_FUNCTION real zono_clamp(real a, real from, real to) {
+  return zono_min(zono_max(from, a), to);
 }
 
 // Odd strides put the lanes of a GPU in different banks.
@@ -113,13 +115,14 @@ ZONO_FUNCTION void zono_finish(zono_Solver* s, int status) {
 }
 
 ZONO_FUNCTION zono_Ray zono_ray(zono_Vector axis, real length) {
-  const zono_Ray ray = {axis, length, axis, false};
+  const zono_Ray ray = {axis, length, 0};
   return ray;
 }
 
 ZONO_FUNCTION real zono_along(const zono_Solver* s, zono_Ray ray, int i) {
   const real from = zono_vector(s, ZONO_POINT)[i];
-  return zono_fma(ray.length, ray.axis[i], ray.has_offset ? from + ray.offset[i] : from);
+  return zono_fma(ray.length, ray.axis[i],
+                  ray.offset > 0 ? from + zono_axis(s, ray.offset)[i] : from);
 }
 
 /// Folds a free variable into `from` to `to`, one of which may be infinite.
@@ -218,8 +221,8 @@ ZONO_FUNCTION void zono_measure_variables(const zono_Solver* s) {
   ZONO_EACH_OF_LANE(i, s) {
     const real longest = zono_within_width(s, i, zono_max(zono_size(s, i), 1));
     const real shortest = 16 * s->settings.epsilon * fabs(zono_vector(s, ZONO_POINT)[i]);
-    zono_vector(s, ZONO_PER_LONGEST)[i] = longest > 0 ? 1 / longest : 0;
-    zono_vector(s, ZONO_PER_SHORTEST)[i] = 1 / (shortest + s->settings.least_noise);
+    zono_vector(s, ZONO_PER_LONGEST)[i] = longest > 0 ? zono_rough_inverse(longest) : 0;
+    zono_vector(s, ZONO_PER_SHORTEST)[i] = zono_rough_inverse(shortest + s->settings.least_noise);
   }
   zono_sync();
 }
@@ -230,7 +233,7 @@ ZONO_FUNCTION real zono_length_to_unit(const zono_Solver* s, zono_Vector axis, i
   for (int i = 0; i < s->settings.n; ++i) {
     fastest = zono_max(fastest, fabs(axis[i]) * zono_vector(s, per_unit)[i]);
   }
-  return fastest > 0 ? 1 / fastest : 1;
+  return fastest > 0 ? zono_rough_inverse(fastest) : 1;
 }
 
 /// Ends an iteration, after which `next_phase` follows unless the problem has finished.
@@ -251,4 +254,4 @@ ZONO_FUNCTION void zono_end_iteration(zono_Solver* s, int next_phase, int status
   }
 }
 
-// NOLINTEND(modernize-*, performance-enum-size, readability-identifier-naming)
+// NOLINTEND(modernize-*, *-enum-*, readability-identifier-naming)

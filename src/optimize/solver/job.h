@@ -10,8 +10,9 @@
 //   number zono_sync()               waits for those lanes, and shows them each other's writes
 //   zono_count(condition)     does so too, and tells for how many it holds
 //   zono_fma(a, b, c)         a * b + c, rounded alike wherever it stands
+//   zono_rough_inverse(a), zono_rough_root(a)    to five digits, for what only guides the search
 
-// NOLINTBEGIN(modernize-*, performance-enum-size, readability-identifier-naming): this is C.
+// NOLINTBEGIN(modernize-*, *-enum-*, readability-identifier-naming): this is C.
 
 enum { ZONO_AUTO, ZONO_CHAZAN_MIRANKER, ZONO_BFGS, ZONO_BRENT };
 
@@ -127,4 +128,4 @@ typedef struct {
   GLOBAL unsigned* counters;
 } zono_Job;
 
-// NOLINTEND(modernize-*, performance-enum-size, readability-identifier-naming)
+// NOLINTEND(modernize-*, *-enum-*, readability-identifier-naming)

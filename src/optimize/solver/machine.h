@@ -54,7 +54,7 @@ ZONO_FUNCTION bool zono_wants(const zono_Solver* s, int point) {
 
 ZONO_FUNCTION zono_Ray zono_ray_to(const zono_Solver* s, int point) {
   const int phase = s->now.phase;
-  const zono_Vector direction = zono_vector(s, ZONO_DIRECTION);
+  zono_Vector direction = zono_vector(s, ZONO_DIRECTION);
   if (zono_may_use(s, ZONO_BRENT)) {
     return zono_ray(direction, zono_brent_point(s, point));
   }
@@ -93,8 +93,7 @@ ZONO_FUNCTION void zono_advance_bfgs(zono_Solver* s) {
     zono_read_probes(s);
   } else if (s->now.phase == ZONO_ON_LINE) {
     zono_read_line(s);
-  }
-  if (s->now.phase == ZONO_TO_STEP) {
+  } else if (s->now.phase == ZONO_TO_STEP) {
     zono_take_step(s);
   }
   if (s->now.phase == ZONO_TO_PROBE) {
@@ -134,8 +133,8 @@ ZONO_FUNCTION void zono_report(const zono_Solver* s, const zono_Job* job) {
   }
 }
 
+/// All lanes must see the values already.
 ZONO_FUNCTION void zono_advance(zono_Solver* s, const zono_Job* job) {
-  zono_sync();
   if (zono_may_use(s, ZONO_BRENT)) {
     zono_read_brent(s);
   } else if (s->now.phase == ZONO_STARTING) {
@@ -144,7 +143,7 @@ ZONO_FUNCTION void zono_advance(zono_Solver* s, const zono_Job* job) {
   if (zono_may_use(s, ZONO_BFGS)) {
     zono_advance_bfgs(s);
   }
-  if (zono_may_use(s, ZONO_CHAZAN_MIRANKER)) {
+  if (zono_may_use(s, ZONO_CHAZAN_MIRANKER) && s->now.phase >= ZONO_OPENING) {
     zono_advance_chazan_miranker(s);
   }
   if (!zono_is_busy(s)) {

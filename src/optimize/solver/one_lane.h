@@ -3,13 +3,15 @@
 #define ZONO_LANE 0
 #define ZONO_LANES 1
 #define ZONO_QUORUM 1
-#define ZONO_PATIENCE 1
 #define ZONO_STAGES_DATA 0
 
 ZONO_FUNCTION void zono_sync() {}
 ZONO_FUNCTION int zono_count(bool condition) { return condition ? 1 : 0; }
 ZONO_FUNCTION int zono_teams_with(bool condition) { return condition ? 1 : 0; }
 ZONO_FUNCTION unsigned zono_from_first_lane(unsigned number) { return number; }
+
+ZONO_FUNCTION real zono_rough_inverse(real a) { return 1 / a; }
+ZONO_FUNCTION real zono_rough_root(real a) { return sqrt(a); }
 
 /// In evaluations.
 typedef int zono_Budget;  // NOLINT(modernize-use-using): this is C.

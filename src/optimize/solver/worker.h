@@ -59,19 +59,28 @@ ZONO_FUNCTION void zono_take_problem(zono_Worker* worker, const zono_Job* job) {
   zono_sync();
 }
 
+/// Returns whether all its variables are finite.
+ZONO_FUNCTION bool zono_make_point(zono_Worker* worker, zono_Ray ray) {
+  real zero = 0;  // Turns to NaN with any that is not.
+  for (int i = 0; i < ZONO_N; ++i) {
+    const real x = zono_variable(&worker->solver, ray, i);
+    worker->x[i] = x;
+    zero = zono_fma(x, 0, zero);
+  }
+  return zero == 0;
+}
+
 /// Returns whether it called the objective.
 ZONO_FUNCTION bool zono_evaluate(zono_Worker* worker, const zono_Job* job, int point) {
   const zono_Solver* s = &worker->solver;
   const zono_Ray ray = zono_ray_to(s, point);
-  real zero = 0;  // Turns to NaN with any variable that is not finite.
-  for (int i = 0; i < ZONO_N; ++i) {
-    const real x = zono_variable(s, ray, i);
-    worker->x[i] = x;
-    zero = zono_fma(x, 0, zero);
-  }
+  // The usual ray gets a loop of its own, without the offset's loads.
+  const bool is_finite = ray.offset > 0 || ZONO_IS_BOUNDED
+                             ? zono_make_point(worker, ray)
+                             : zono_make_point(worker, zono_ray(ray.axis, ray.length));
   zono_store_value(s, point,
-                   zero == 0 ? zono_objective(worker->x, worker->data, job->shared) : INFINITY);
-  return zero == 0;
+                   is_finite ? zono_objective(worker->x, worker->data, job->shared) : INFINITY);
+  return is_finite;
 }
 
 ZONO_FUNCTION void zono_serve_request(zono_Worker* worker, const zono_Job* job,
@@ -152,10 +161,10 @@ ZONO_FUNCTION void zono_work(const zono_Job* job, unsigned slot, zono_Vector wor
     if (is_free && (free_teams >= ZONO_QUORUM || busy_teams == 0)) {
       zono_take_problem(&worker, job);
     }
-    // Long requests wait while enough teams have short ones, which keeps all in the same phase.
-    const bool is_short = s->now.end_point - s->now.next_point <= ZONO_LANES;
+    // The others wait while a team is on a line, which keeps all in the same phase.
+    const bool is_short = s->now.phase == ZONO_ON_LINE || s->now.phase == ZONO_STARTING;
     const int short_teams = zono_teams_with(zono_is_busy(s) && is_short);
-    if (zono_is_busy(s) && (is_short || short_teams < ZONO_PATIENCE)) {
+    if (zono_is_busy(s) && (is_short || short_teams == 0)) {
       zono_serve_request(&worker, job, &budget);
     }
   }

@@ -46,6 +46,12 @@ class FewNearest {
     slots_[0] = chosen(goes_before, found, slots_[0]);
   }
 
+  ZONO_INLINE void keep_if_nearer(T square, std::uint32_t number)
+    requires(kMost == 1 && sizeof(T) == 4)
+  {
+    slots_[0] = Slot::from_key(lesser(Slot{square, number}.key(), slots_[0].key()));
+  }
+
   ZONO_INLINE void finish(index_t missing_index) {
     bool is_in_order = true;
     Found<T> last = {0, -1};

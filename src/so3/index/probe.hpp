@@ -65,6 +65,16 @@ class Probe {
 
   /// Loads several rows at once, and then turns to the few that are within the bound.
   ZONO_INLINE void scan(const Rows<T>& rows, std::uint32_t begin, std::uint32_t end) {
+    if constexpr (!kIsOnGpu && requires { collector_.keep_if_nearer(T(), 0); }) {
+      // The host would mispredict most of the branches below.
+      if (collector_.bound() < zone_.unambiguous) {
+        for (std::uint32_t place = begin; place < end; ++place) {
+          collector_.keep_if_nearer(squared_gap(rows.rotations[place], centre_),
+                                    rows.numbers[place]);
+        }
+        return;
+      }
+    }
     constexpr int kAtOnce = 4;
     for (std::uint32_t first = begin; first < end; first += kAtOnce) {
       std::array<T, kAtOnce> squares;

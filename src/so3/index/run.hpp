@@ -16,13 +16,19 @@ struct alignas(8) Found {
   T distance;
   Number number;
 
+  /// The bits of numbers that are not negative are in their order, so with 32 bits for each member
+  /// one comparison will do.
+  ZONO_INLINE std::uint64_t key() const {
+    return std::uint64_t{std::bit_cast<std::uint32_t>(distance)} << 32 | number;
+  }
+
+  ZONO_INLINE static Found from_key(std::uint64_t key) {
+    return {std::bit_cast<T>(static_cast<std::uint32_t>(key >> 32)), static_cast<Number>(key)};
+  }
+
   ZONO_INLINE bool operator<(const Found& other) const {
     if constexpr (sizeof(T) + sizeof(Number) == 8) {
-      // The bits of numbers that are not negative are in their order, so one comparison will do.
-      const auto key = [](const Found& found) {
-        return std::uint64_t{std::bit_cast<std::uint32_t>(found.distance)} << 32 | found.number;
-      };
-      return key(*this) < key(other);
+      return key() < other.key();
     }
     return distance < other.distance || (distance == other.distance && number < other.number);
   }

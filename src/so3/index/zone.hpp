@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cstdint>
+#include <numbers>
 
 #include "so3/rotations.hpp"
 
@@ -54,7 +55,7 @@ ZONO_INLINE Quaternion<T> with_chart_sign(const Quaternion<T>& q) {
 /// the gap.
 template <Real T>
 ZONO_INLINE unsigned charts_in_reach(const Quaternion<T>& centre, float reach) {
-  const T least = largest_magnitude(centre) - 1.4143F * reach;
+  const T least = largest_magnitude(centre) - std::numbers::sqrt2_v<float> * reach;
   unsigned charts = 0;
   each<kCharts>([&](int chart) {
     charts |= static_cast<unsigned>(centre[chart] >= least) << chart;
