@@ -29,7 +29,7 @@ Array<std::uint32_t, 1> close_order(const ThisBackend& backend, const Catalogue<
   auto order = backend.allocate<std::uint32_t>(queries.count);
   const auto encode = [=, zone = catalogue.zone, found = keys.data(), places = order.data()]
       ZONO_ANYWHERE(index_t i) {
-        found[i] = morton_code(roughly_entered(zone, queries.rotations, i)) >> (kMortonBits - bits);
+        found[i] = morton_code(zone.enter(queries.rotations, i)) >> (kMortonBits - bits);
         places[i] = static_cast<std::uint32_t>(i);
       };
   for_each(backend, "so3.order_queries", queries.count, encode, 8);
