@@ -30,6 +30,12 @@ def test_robustness(method, least_solved, most_evaluations, device):
     assert np.median([cost for _, kind, _, cost in outcomes if kind == "start"]) <= most_evaluations
 
 
+def test_auto_seldom_takes_a_kink_for_a_minimum(device, rng):
+    distances = Objective(HEAD + "{ return fabs(x[0] - data[0]) + fabs(x[1] - data[1]); }")
+    result = minimize(distances, [0, 0], data=rng.uniform(-5, 5, (2000, 2)), device=device)
+    assert np.mean(result.fun < 1e-5) > 0.99
+
+
 def test_fits_in_any_order_with_masked_rows(compiling_device):
     starts, samples = reference.peak_fits(20_000)
     samples[::7, 3] = np.nan

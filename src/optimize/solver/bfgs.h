@@ -28,6 +28,7 @@ ZONO_FUNCTION void zono_start_bfgs(zono_Solver* s) {
     zono_vector(s, ZONO_LAST_STEP)[j] = 0;
   }
   s->now.probe = 1;
+  s->now.telling_probe = INFINITY;
   s->now.step = 0;
   s->now.small_steps = 0;
 }
@@ -120,7 +121,13 @@ ZONO_FUNCTION bool zono_take_differences(zono_Solver* s) {
     is_concave = is_concave || bend < -noise;
   }
   s->now.is_concave = zono_any(is_concave) ? 1 : 0;
-  return !zono_any(is_rough || is_concave);
+  is_rough = zono_any(is_rough);
+  // Probes that keep their length find the same curvature again, even at a kink. So where another
+  // method can take over, only far shorter ones clear a doubt. The first axes are rough anyway.
+  if (is_rough && s->settings.method == ZONO_AUTO && s->now.iterations > 2) {
+    s->now.telling_probe = s->now.probe / 256;
+  }
+  return !is_rough && s->now.is_concave == 0 && s->now.probe <= s->now.telling_probe;
 }
 
 /// x = a x + b y. That they do not overlap lets loads run ahead of the stores.

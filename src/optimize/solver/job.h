@@ -79,6 +79,9 @@ typedef struct {
   /// The length of a probe, in units of its axis.
   real probe;
 
+  /// Longer probes cannot show that f is smooth.
+  real telling_probe;
+
   // The line search of BFGS: the squared slope, the length on trial, the best length and its value,
   // and the value of the best probe.
   real descent;

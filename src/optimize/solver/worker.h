@@ -2,14 +2,14 @@
 //
 // Besides what job.h lists, the prelude defines:
 //
-//   ZONO_N, ZONO_P, ZONO_METHOD, ZONO_IS_BOUNDED    settings that are known when compiling
-//   zono_teams_with(condition)  for how many of the problems that run in step, as in a warp, it
-//   holds ZONO_QUORUM, ZONO_PATIENCE  so many of them start new problems together, or hold up the
-//   rest ZONO_NOT_UNROLLED           stands before a loop ZONO_STAGES_WORKSPACE       whether the
-//   workspace is a copy of the slot's, in faster memory ZONO_STAGES_DATA            the same for a
-//   problem's data zono_add(counter, amount)   an atomic sum, which returns what the counter held
-//   zono_from_first_lane(number)
-//   zono_Budget, zono_budget(amount), zono_spend(budget), zono_is_spent(budget)
+// - ZONO_N, ZONO_P, ZONO_METHOD, ZONO_IS_BOUNDED: settings that are known when compiling.
+// - zono_teams_with(condition): for how many of the problems that run in step it holds.
+// - ZONO_QUORUM: so many of those start new problems together.
+// - ZONO_NOT_UNROLLED stands before a loop.
+// - ZONO_STAGES_WORKSPACE, ZONO_STAGES_DATA: whether those are copies, in faster memory.
+// - zono_add(counter, amount): an atomic sum, which returns what the counter held.
+// - zono_from_first_lane(number).
+// - zono_Budget, zono_budget(amount), zono_spend(budget), zono_is_spent(budget).
 
 /// Follows the user's text, which so cannot clash with any of our names.
 ZONO_FUNCTION real zono_objective(const real* x, GLOBAL const real* data,
