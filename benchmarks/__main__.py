@@ -6,12 +6,13 @@ import re
 from pathlib import Path
 
 import zono
-from benchmarks import lattice, optimize, so3, sparse, voronoi
+from benchmarks import crf, lattice, optimize, so3, sparse, voronoi
 from benchmarks.harness import measure
 from zono import _zono
 
 WORKLOADS = [
     *lattice.WORKLOADS,
+    *crf.WORKLOADS,
     *voronoi.WORKLOADS,
     *sparse.WORKLOADS,
     *so3.WORKLOADS,

@@ -59,19 +59,21 @@ void deliver(const Context& context, const Array<T, N>& array, const Output<T>& 
   array.download(context, view(context, out).data());
 }
 
-/// Python's handle on what a forward call recorded, in either precision.
+/// Python's handle on what a forward call recorded, of any kind and precision.
 struct Tape {
-  std::tuple<lattice::Tape<float>, lattice::Tape<double>> tapes;
+  std::tuple<lattice::Tape<float>, lattice::Tape<double>, image::CrfTape<float>,
+             image::CrfTape<double>>
+      tapes;
 };
 
-template <Real T>
-lattice::Tape<T>* to_fill(Tape* tape) {
-  return tape == nullptr ? nullptr : &std::get<lattice::Tape<T>>(tape->tapes);
+template <Real T, class Kind = lattice::Tape<T>>
+Kind* to_fill(Tape* tape) {
+  return tape == nullptr ? nullptr : &std::get<Kind>(tape->tapes);
 }
 
-template <Real T>
-lattice::Tape<T> to_read(const Tape* tape) {
-  return tape == nullptr ? lattice::Tape<T>() : std::get<lattice::Tape<T>>(tape->tapes);
+template <Real T, class Kind = lattice::Tape<T>>
+Kind to_read(const Tape* tape) {
+  return tape == nullptr ? Kind() : std::get<Kind>(tape->tapes);
 }
 
 void bind_core(nb::module_& module);
@@ -81,5 +83,6 @@ void bind_sparse(nb::module_& module);
 void bind_so3(nb::module_& module);
 void bind_optimize(nb::module_& module);
 void bind_image(nb::module_& module);
+void bind_crf(nb::module_& module);
 
 }  // namespace zono::bindings

@@ -10,4 +10,5 @@ NB_MODULE(_zono, module) {
   zono::bindings::bind_so3(module);
   zono::bindings::bind_optimize(module);
   zono::bindings::bind_image(module);
+  zono::bindings::bind_crf(module);
 }

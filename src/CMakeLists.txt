@@ -1,5 +1,7 @@
 # Compiled once for each back end: see core/this_backend.hpp.
 set(sources_for_both
+  image/crf/gradient_steps.cpp
+  image/crf/steps.cpp
   image/matting_laplacian.cpp
   image/matting_steps.cpp
   optimize/bounds.cpp
@@ -33,6 +35,9 @@ add_library(zono SHARED
   core/text.cpp
   core/thread_pool.cpp
   image/bilateral.cpp
+  image/crf/dense_crf.cpp
+  image/crf/fused_cpu.cpp
+  image/crf/mean_field.cpp
   image/matting.cpp
   image/pixels.cpp
   lattice/cpu/filter.cpp
@@ -110,6 +115,7 @@ if(ZONO_WITH_CUDA)
     core/cuda_device.cpp
     core/finite_check.cu
     core/strided_copy.cu
+    image/crf/fused_cuda.cu
     lattice/cuda/blur.cu
     lattice/cuda/gradient.cu
     lattice/cuda/graph.cu

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -57,6 +58,66 @@ ZONO_API void bilateral_backward(const Context& context, const AnyView<const T>&
                                  const BilateralGradients<T>& gradients,
                                  const BilateralOptions<T>& options,
                                  const lattice::Tape<T>& tape = {});
+
+/// The defaults suit images from 0 to 255.
+template <Real T>
+struct CrfOptions {
+  /// From 0 to 100000.
+  index_t iterations = 5;
+
+  /// The term that removes specks. Its sigma is in pixels: one number, or one for each spatial axis
+  /// in array order.
+  std::vector<double> sigma_smooth = {3};
+  double weight_smooth = 3;
+
+  /// The term that gives like pixels like labels, with sigmas as in `BilateralOptions`.
+  std::vector<double> sigma_space = {80};
+  std::vector<double> sigma_range = {13};
+  double weight = 10;
+
+  /// (labels, labels): what a label costs beside each other. By default minus the identity.
+  std::optional<AnyView<const T>> compatibility{};
+
+  /// How many of the last other axes are spatial; the rest are a batch.
+  int spatial_ndim = 2;
+
+  /// The axis of the labels and of the image's channels, counted from the end if negative.
+  int channel_axis = -1;
+};
+
+/// Where to write gradients, each in the shape of its argument. Those left out are not computed.
+template <Real T>
+struct CrfGradients {
+  std::optional<AnyView<T>> probabilities{};
+  std::optional<AnyView<T>> image{};
+  std::optional<AnyView<T>> compatibility{};
+};
+
+template <Real T>
+struct CrfRecording;
+
+/// As `lattice::Tape`. It holds the lattices, and the probabilities after each iteration.
+template <Real T>
+struct CrfTape {
+  std::shared_ptr<const CrfRecording<T>> recording;
+};
+
+/// Makes the `probabilities` of labels, (..., *spatial, labels), follow the edges of `image`, by
+/// mean-field inference in a dense CRF (Kraehenbuehl and Koltun 2011). They are clipped to the
+/// range from 1e-5 to 1, and need not sum to 1. The image is a guide as in `BilateralOptions`.
+/// Throws `std::invalid_argument` if shapes disagree, a sigma is not positive or a number is not
+/// finite.
+template <Real T>
+ZONO_API void dense_crf(const Context& context, const AnyView<const T>& probabilities,
+                        const AnyView<const T>& image, const AnyView<T>& out,
+                        const CrfOptions<T>& options = {}, CrfTape<T>* tape = nullptr);
+
+/// Pulls `grad`, the gradient of `dense_crf`'s result, back to its arguments.
+template <Real T>
+ZONO_API void dense_crf_backward(const Context& context, const AnyView<const T>& grad,
+                                 const AnyView<const T>& probabilities,
+                                 const AnyView<const T>& image, const CrfGradients<T>& gradients,
+                                 const CrfOptions<T>& options = {}, const CrfTape<T>& tape = {});
 
 struct SmoothOptions {
   /// How closely the result keeps to the stylized image. It must be positive.

@@ -5,6 +5,7 @@
 #include "zono/errors.hpp"
 #include "zono/image.hpp"
 #include "zono/lattice.hpp"
+#include "zono/mean_field.hpp"
 #include "zono/optimize.hpp"
 #include "zono/so3.hpp"
 #include "zono/sparse.hpp"

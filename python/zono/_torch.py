@@ -19,6 +19,8 @@ from zono._operation import Operation, Tracking
 _WITHOUT_TAPE = Tracking(None, asynchronous=True)
 _SCHEMA_TYPES: dict[Any, str] = {
     bool: "bool",
+    int: "int",
+    float: "float",
     str: "str",
     str | None: "str?",
     int | None: "int?",

@@ -12,9 +12,10 @@ from zono._call import Call, device_name
 from zono._kinds import Array, Shape, as_array, type_name
 from zono._operation import Operation, Tracking
 
-__all__ = ["bilateral", "matte", "photo_smooth"]
+__all__ = ["bilateral", "dense_crf", "matte", "photo_smooth"]
 
 _MAX_AXES = 64
+_MAX_ITERATIONS = 100_000
 
 
 def bilateral(
@@ -66,6 +67,61 @@ def bilateral(
         device_name(device),
     )
     return operation.apply(image, guide)
+
+
+def dense_crf(
+    probabilities: Array,
+    image: Array,
+    *,
+    iterations: int = 5,
+    sigma_smooth: float | Sequence[float] = 3,
+    weight_smooth: float = 3,
+    sigma_space: float | Sequence[float] = 80,
+    sigma_range: float | Sequence[float] = 13,
+    weight: float = 10,
+    compatibility: Array | None = None,
+    spatial_ndim: int = 2,
+    channel_axis: int = -1,
+    device: str | None = None,
+) -> Array:
+    """Make a segmentation follow the edges of its image, by a dense conditional random field.
+
+    Gradients reach the probabilities, the image and ``compatibility``.
+
+    Args:
+        probabilities: ``(..., *spatial, labels)``. They are clipped to the range from 1e-5 to 1.
+        image: ``(..., *spatial)`` or ``(..., *spatial, c)``. The defaults suit 0 to 255.
+        iterations: Steps of mean-field inference, at most 100000.
+        sigma_smooth: The reach of the term that removes specks, in pixels; one number, or one for
+            each spatial axis in array order.
+        weight_smooth: The weight of that term.
+        sigma_space: The same for the term that gives like pixels like labels.
+        sigma_range: What that term counts as alike; one number, or one for each channel.
+        weight: The weight of that term.
+        compatibility: ``(labels, labels)``: entry ``[a, b]`` is what label a costs beside label b.
+            By default minus the identity.
+        spatial_ndim: How many axes are spatial, such as 3 for volumes; earlier ones are a batch.
+        channel_axis: The axis of the labels and the channels, such as 1 for PyTorch's layout.
+        device: Where to compute; by default where the arrays lie.
+
+    Returns:
+        Probabilities of the same shape, which sum to 1 over the labels.
+
+    Raises:
+        ValueError: Shapes disagree, a sigma is not positive, or a number is not finite.
+    """
+    operation = _DenseCrf(
+        integer("iterations", iterations, 0, _MAX_ITERATIONS),
+        numbers("sigma_smooth", sigma_smooth),
+        number("weight_smooth", weight_smooth),
+        numbers("sigma_space", sigma_space),
+        numbers("sigma_range", sigma_range),
+        number("weight", weight),
+        integer("spatial_ndim", spatial_ndim, 1, _MAX_AXES),
+        integer("channel_axis", channel_axis, -_MAX_AXES, _MAX_AXES),
+        device_name(device),
+    )
+    return operation.apply(probabilities, image, compatibility)
 
 
 def photo_smooth(
@@ -160,4 +216,49 @@ class _Bilateral(Operation):
         channel_axis = -1 if self.guess_channel_axis and image.ndim != 2 else self.channel_axis
         return _zono.BilateralSettings(
             self.sigma_space, self.sigma_range, channel_axis, self.spatial_ndim, self.origin
+        )
+
+
+@dataclass
+class _DenseCrf(Operation):
+    op_name = "dense_crf"
+    inputs = ("probabilities", "image", "compatibility")
+    optional_inputs = ("compatibility",)
+
+    iterations: int
+    sigma_smooth: list[float]
+    weight_smooth: float
+    sigma_space: list[float]
+    sigma_range: list[float]
+    weight: float
+    spatial_ndim: int
+    channel_axis: int
+    device: str | None
+
+    def result_shape(self, *arrays: Array) -> Shape:
+        return tuple(arrays[0].shape)
+
+    def forward(self, arrays: Sequence[Array], tracking: Tracking) -> Array:
+        call = Call(self.named(arrays), self.device, asynchronous=tracking.asynchronous)
+        shape = self.result_shape(*arrays)
+        return call.run(_zono.dense_crf, [shape], self._settings(), tracking.tape)[0]
+
+    def backward(
+        self, grad: Array, arrays: Sequence[Array], shapes: list[Shape | None], tracking: Tracking
+    ) -> list[Array]:
+        call = Call(
+            {"grad": grad, **self.named(arrays)}, self.device, asynchronous=tracking.asynchronous
+        )
+        return call.run(_zono.dense_crf_backward, shapes, self._settings(), tracking.tape)
+
+    def _settings(self) -> Any:
+        return _zono.CrfSettings(
+            self.iterations,
+            self.sigma_smooth,
+            self.weight_smooth,
+            self.sigma_space,
+            self.sigma_range,
+            self.weight,
+            self.spatial_ndim,
+            self.channel_axis,
         )

@@ -19,17 +19,32 @@ class Team {
   template <class Values>
   ZONO_INLINE void sum([[maybe_unused]] Values& values) const {
 #ifdef __CUDA_ARCH__
-    const unsigned lanes = ((1U << size()) - 1) << ((threadIdx.x - rank()) % 32);
     for (int distance = 1; distance < size(); distance *= 2) {
       ZONO_UNROLL
       for (auto& value : values) {
-        value += __shfl_xor_sync(lanes, value, distance);
+        value += __shfl_xor_sync(lanes(), value, distance);
       }
     }
 #endif
   }
 
+  template <Real T>
+  ZONO_INLINE T greatest(T value) const {
+#ifdef __CUDA_ARCH__
+    for (int distance = 1; distance < size(); distance *= 2) {
+      value = greater(value, __shfl_xor_sync(lanes(), value, distance));
+    }
+#endif
+    return value;
+  }
+
  private:
+#ifdef __CUDACC__
+  __device__ unsigned lanes() const {
+    return ((1U << size()) - 1) << ((threadIdx.x - rank()) % 32);
+  }
+#endif
+
   index_t thread_;
   int bits_;
 };

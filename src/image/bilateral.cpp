@@ -16,8 +16,9 @@ struct Bilateral {
   lattice::Filter<T> filter;
 
   Bilateral(const AnyView<const T>& image, const BilateralOptions<T>& options)
-      : image_axes(image.shape(), options.channel_axis, options.spatial_ndim),
-        guide_axes(options.guide ? image_axes.of_guide(options.guide->shape()) : image_axes),
+      : image_axes("image", image.shape(), options.channel_axis, options.spatial_ndim),
+        guide_axes(options.guide ? image_axes.of_guide("guide", options.guide->shape())
+                                 : image_axes),
         pixels(
             pixel_points<T>(guide_axes, options.sigma_space, options.sigma_range, options.origin)),
         filter{.values = {}, .channels = image_axes.channels()} {}
@@ -25,12 +26,11 @@ struct Bilateral {
   template <class AnyBackend>
   void read(Call<AnyBackend>& call, const AnyView<const T>& image,
             const BilateralOptions<T>& options) {
-    constexpr const char* kRule = "must be finite and at most 1e7 times sigma_range in magnitude";
     if (options.guide) {
-      pixels.features = call.input("guide", *options.guide, guide_axes.layout(), kRule);
+      pixels.features = call.input("guide", *options.guide, guide_axes.layout(), kGuideRule);
       filter.values = call.input("image", image, image_axes.layout());
     } else {
-      pixels.features = call.input("image", image, image_axes.layout(), kRule);
+      pixels.features = call.input("image", image, image_axes.layout(), kGuideRule);
       filter.values = pixels.features;
     }
   }

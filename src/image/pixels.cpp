@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <string_view>
 
 #include "core/text.hpp"
 
@@ -40,13 +41,14 @@ std::vector<double> sigmas(const char* name, const std::vector<double>& numbers,
 
 }  // namespace
 
-ImageAxes::ImageAxes(const Shape& shape, std::optional<int> channel_axis,
-                     std::optional<int> spatial_ndim) {
+ImageAxes::ImageAxes(const char* name, const Shape& shape, std::optional<int> channel_axis,
+                     std::optional<int> spatial_ndim)
+    : name_(name) {
   const auto rank = static_cast<int>(shape.size());
   Shape others = shape;
   if (channel_axis) {
     if (*channel_axis < -rank || *channel_axis >= rank) {
-      throw_invalid("channel_axis is ", *channel_axis, ", but image has shape ",
+      throw_invalid("channel_axis is ", *channel_axis, ", but ", name, " has shape ",
                     format_shape(shape));
     }
     const int axis = (*channel_axis + rank) % rank;
@@ -60,7 +62,7 @@ ImageAxes::ImageAxes(const Shape& shape, std::optional<int> channel_axis,
     throw_invalid("spatial_ndim must be at least 1, not ", spatial);
   }
   if (spatial > available) {
-    throw_invalid("image of shape ", format_shape(shape),
+    throw_invalid(name, " of shape ", format_shape(shape),
                   " has too few axes for spatial_ndim=", spatial,
                   channel_axis ? " and a channel_axis" : "");
   }
@@ -75,8 +77,9 @@ bool ImageAxes::fits(const Shape& other_axes) const {
          broadcast(without_last(other_axes, spatial), batch_) == batch_;
 }
 
-ImageAxes ImageAxes::of_guide(const Shape& guide) const {
+ImageAxes ImageAxes::of_guide(const char* name, const Shape& guide) const {
   ImageAxes axes = *this;
+  axes.name_ = name;
   if (fits(guide)) {
     axes.channels_ = 1;
     axes.axes_after_channels_ = std::nullopt;
@@ -85,8 +88,10 @@ ImageAxes ImageAxes::of_guide(const Shape& guide) const {
   const int axes_after = axes_after_channels_.value_or(0);
   const index_t axis = std::ssize(guide) - 1 - axes_after;
   if (axis < 0 || !fits(without_axis(guide, axis))) {
-    throw_invalid("guide must have the image's shape ", format_shape(joined(batch_, spatial_)),
-                  ", with or without a channel axis, not ", format_shape(guide));
+    throw_invalid(name, " must have the ", name_,
+                  std::string_view(name_).ends_with('s') ? "'" : "'s", " shape ",
+                  format_shape(joined(batch_, spatial_)), ", with or without a channel axis, not ",
+                  format_shape(guide));
   }
   axes.channels_ = guide[axis];
   axes.axes_after_channels_ = axes_after;
@@ -106,31 +111,28 @@ Layout ImageAxes::layout() const {
 }
 
 template <Real T>
-lattice::Points<T> pixel_points(const ImageAxes& guide, const std::vector<double>& sigma_space,
-                                const std::vector<double>& sigma_range,
-                                const std::vector<double>& origin) {
-  const auto axes = static_cast<int>(guide.spatial().size());
-  if (axes + guide.channels() > lattice::kMaxDimension) {
-    throw_invalid("the guide (by default the image) has ", axes, " spatial axes and ",
-                  guide.channels(), " channels, but together they may be at most ",
-                  lattice::kMaxDimension,
-                  "; check channel_axis, or give a guide with fewer channels");
+lattice::Points<T> grid_points(const ImageAxes& image, const char* sigma_name,
+                               const std::vector<double>& sigma,
+                               const std::vector<double>& origin) {
+  const auto axes = static_cast<int>(image.spatial().size());
+  if (axes > lattice::kMaxDimension) {
+    throw_invalid(image.name(), " has ", axes, " spatial axes, but may have at most ",
+                  lattice::kMaxDimension);
   }
-  const auto space = sigmas("sigma_space", sigma_space, axes, "spatial axes");
-  const auto range = sigmas("sigma_range", sigma_range, guide.channels(), "channels of the guide");
+  const auto space = sigmas(sigma_name, sigma, axes, "spatial axes");
   const auto first = one_for_each("origin", origin, axes, "spatial axes");
 
   lattice::Points<T> points{.features = {},
-                            .count = product(joined(guide.batch(), guide.spatial())),
-                            .per_item = product(guide.spatial()),
-                            .dimension = axes + static_cast<int>(guide.channels()),
+                            .count = product(joined(image.batch(), image.spatial())),
+                            .per_item = product(image.spatial()),
+                            .dimension = axes,
                             .grid_axes = axes};
   for (int axis = 0; axis < axes; ++axis) {
-    const index_t extent = guide.spatial()[axis];
+    const index_t extent = image.spatial()[axis];
     const double last = first[axis] + static_cast<double>(std::max<index_t>(extent - 1, 0));
     const double farthest = std::max(std::fabs(first[axis]), std::fabs(last));
     if (farthest / space[axis] > lattice::kMaxCoordinate) {
-      throw_invalid("sigma_space is ", space[axis], ", but a pixel index (", farthest,
+      throw_invalid(sigma_name, " is ", space[axis], ", but a pixel index (", farthest,
                     ", with origin) over it must be at most 1e7");
     }
     const int coordinate = axes - 1 - axis;
@@ -138,15 +140,29 @@ lattice::Points<T> pixel_points(const ImageAxes& guide, const std::vector<double
     points.origin[coordinate] = first[axis];
     points.sigma[coordinate] = space[axis];
   }
+  return points;
+}
+
+template <Real T>
+lattice::Points<T> pixel_points(const ImageAxes& guide, const std::vector<double>& sigma_space,
+                                const std::vector<double>& sigma_range,
+                                const std::vector<double>& origin) {
+  const auto axes = static_cast<int>(guide.spatial().size());
+  if (axes + guide.channels() > lattice::kMaxDimension) {
+    throw_invalid(guide.name(), " has ", axes, " spatial axes and ", guide.channels(),
+                  " channels, but together they may be at most ", lattice::kMaxDimension,
+                  "; check channel_axis, or give a guide with fewer channels");
+  }
+  lattice::Points<T> points = grid_points<T>(guide, "sigma_space", sigma_space, origin);
+  const auto range = sigmas("sigma_range", sigma_range, guide.channels(), "channels of the guide");
+  points.dimension += static_cast<int>(guide.channels());
   std::ranges::copy(range, points.sigma.begin() + axes);
   return points;
 }
 
-template lattice::Points<float> pixel_points(const ImageAxes&, const std::vector<double>&,
-                                             const std::vector<double>&,
-                                             const std::vector<double>&);
-template lattice::Points<double> pixel_points(const ImageAxes&, const std::vector<double>&,
-                                              const std::vector<double>&,
-                                              const std::vector<double>&);
+template decltype(grid_points<float>) grid_points<float>;
+template decltype(grid_points<double>) grid_points<double>;
+template decltype(pixel_points<float>) pixel_points<float>;
+template decltype(pixel_points<double>) pixel_points<double>;
 
 }  // namespace zono::image

@@ -13,14 +13,16 @@ namespace zono::image {
 class ImageAxes {
  public:
   /// See `BilateralOptions`. Throws `std::invalid_argument` if the shape has no such axes.
-  ImageAxes(const Shape& shape, std::optional<int> channel_axis, std::optional<int> spatial_ndim);
+  ImageAxes(const char* name, const Shape& shape, std::optional<int> channel_axis,
+            std::optional<int> spatial_ndim);
 
   /// The axes of a guide for this image, with its batch broadcast to the image's.
-  ImageAxes of_guide(const Shape& guide) const;
+  ImageAxes of_guide(const char* name, const Shape& guide) const;
 
   /// (*batch, *spatial, channels)
   Layout layout() const;
 
+  const char* name() const { return name_; }
   const Shape& batch() const { return batch_; }
   const Shape& spatial() const { return spatial_; }
   index_t channels() const { return channels_; }
@@ -28,17 +30,26 @@ class ImageAxes {
  private:
   bool fits(const Shape& other_axes) const;
 
+  const char* name_;
   Shape batch_;
   Shape spatial_;
   index_t channels_ = 1;
   std::optional<int> axes_after_channels_;
 };
 
-/// The pixels of a guide at (x, y, ...) / sigma_space and channels / sigma_range, with `features`
-/// left for the caller to set. Checks the sigmas, the origin and the dimension.
+/// The pixels at (x, y, ...) / sigma, whatever their channels. Checks the sigmas and the origin.
+template <Real T>
+lattice::Points<T> grid_points(const ImageAxes& image, const char* sigma_name,
+                               const std::vector<double>& sigma,
+                               const std::vector<double>& origin = {0});
+
+/// The same with the guide's channels / sigma_range, whose `features` the caller sets.
 template <Real T>
 lattice::Points<T> pixel_points(const ImageAxes& guide, const std::vector<double>& sigma_space,
                                 const std::vector<double>& sigma_range,
-                                const std::vector<double>& origin);
+                                const std::vector<double>& origin = {0});
+
+/// What `pixel_points` asks of the features.
+constexpr const char* kGuideRule = "must be finite and at most 1e7 times sigma_range in magnitude";
 
 }  // namespace zono::image

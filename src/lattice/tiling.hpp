@@ -57,6 +57,8 @@ class Tiling {
     tiles_across_ = ceil_div(columns_, index_t{1} << width_bits_);
   }
 
+  bool operator==(const Tiling&) const = default;
+
   ZONO_INLINE int tile_size() const { return 1 << size_bits_; }
   index_t tiles() const { return tiles_across_ * ceil_div(rows_, index_t{1} << height_bits()); }
   index_t slots() const { return tiles() << size_bits_; }

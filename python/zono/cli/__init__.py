@@ -5,7 +5,7 @@ Commands import their readers when they run, so that `--help` answers at once.
 
 import typer
 
-from zono.cli import bilateral, decompose, info, matting, minimize, nearest, solve
+from zono.cli import bilateral, crf, decompose, info, matting, minimize, nearest, solve
 from zono.cli.conduct import run
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app.command(epilog="Example: zono info")(info.info)
 app.command(epilog="Example: zono bilateral photo.jpg -o smooth.png --sigma-space 16")(
     bilateral.bilateral
 )
+app.command(epilog="Example: zono crf photo.jpg rough.png -o clean.png --unknown 0")(crf.crf)
 app.command(epilog="Example: zono decompose tensors.npy -o stencils.npz")(decompose.decompose)
 app.command(epilog="Example: zono solve stiffness.mtx loads.csv -o shifts.csv")(solve.solve)
 app.command(epilog="Example: zono smooth stylized.png photo.jpg -o real.png")(matting.smooth)

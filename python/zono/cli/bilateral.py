@@ -8,7 +8,7 @@ import typer
 
 import zono
 from zono.cli.conduct import blaming, for_each_file
-from zono.cli.options import DeviceOption, choose_device, input_file, parse_numbers
+from zono.cli.options import DeviceOption, choose_device, input_file, parse_axis, parse_numbers
 from zono.cli.output import pair_with_outputs, replacing
 
 
@@ -46,7 +46,7 @@ def bilateral(
         "sigma_range": parse_numbers("--sigma-range", sigma_range, positive=True),
         "origin": parse_numbers("--origin", origin),
     }
-    axis = _parse_axis(channel_axis)
+    axis = parse_axis(channel_axis)
     settings["device"] = choose_device(device)
 
     from zono.cli.image_reader import read_image
@@ -73,13 +73,3 @@ def bilateral(
             write_image(dataclasses.replace(picture, pixels=pixels), target, file)
 
     for_each_file(pairs, filter_file)
-
-
-def _parse_axis(text: str) -> int | str | None:
-    if text.lower() in ("auto", "none"):
-        return "auto" if text.lower() == "auto" else None
-    try:
-        return int(text)
-    except ValueError:
-        message = f"must be auto, none or an axis, not {text!r}"
-        raise typer.BadParameter(message, param_hint="--channel-axis") from None

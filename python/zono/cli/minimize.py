@@ -11,7 +11,7 @@ import typer
 from numpy.typing import NDArray
 
 import zono
-from zono.cli.array_reader import read_array
+from zono.cli.array_reader import read_rows
 from zono.cli.conduct import Failure, blaming
 from zono.cli.options import (
     TABLE_EXTENSIONS,
@@ -82,7 +82,7 @@ def minimize(
         if plot is not None:
             require_extension(plot, ".png")
             plot_file = stack.enter_context(replacing(plot))
-        rows = np.empty((1, 0)) if data is None else _read_rows(data)
+        rows = np.empty((1, 0)) if data is None else read_rows(data, allows_missing=True)
         settings["shared"] = None if shared is None else _read_line(shared)
         with blaming(objective):
             require_file(objective, most_gigabytes=0.1)
@@ -105,19 +105,8 @@ def _require_valid(settings: dict[str, Any]) -> None:
         raise typer.BadParameter(str(error)) from None
 
 
-def _read_rows(path: Path) -> NDArray[Any]:
-    from zono.cli.table_reader import read_table
-
-    is_array = require_extension(path, ".npy", *TABLE_EXTENSIONS) == ".npy"
-    with blaming(path):
-        rows = read_array(path) if is_array else read_table(path, allows_missing=True).values
-        if rows.size == 0:
-            raise ValueError("holds no numbers")
-    return rows.reshape(-1, rows.shape[-1] if rows.ndim > 0 else 1)
-
-
 def _read_line(path: Path) -> NDArray[Any]:
-    rows = _read_rows(path)
+    rows = read_rows(path, allows_missing=True)
     if min(rows.shape) > 1:
         raise Failure(f"{path}: has shape {rows.shape}, but must be one row or one column")
     return rows.ravel()

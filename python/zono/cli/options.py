@@ -90,3 +90,13 @@ def parse_numbers(
         message = f"must be finite{' and positive' * positive}, not {text}"
         raise typer.BadParameter(message, param_hint=option)
     return numbers
+
+
+def parse_axis(text: str) -> int | str | None:
+    if text.lower() in ("auto", "none"):
+        return "auto" if text.lower() == "auto" else None
+    try:
+        return int(text)
+    except ValueError:
+        message = f"must be auto, none or an axis, not {text!r}"
+        raise typer.BadParameter(message, param_hint="--channel-axis") from None

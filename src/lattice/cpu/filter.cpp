@@ -82,20 +82,23 @@ void splat_tile(const SplatBand<T>& band, index_t tile) {
   std::ranges::copy(storage, band.partials + range.first * band.width);
 }
 
-/// Sums each vertex's candidates.
+/// Sums each vertex's candidates, in one band of channels.
 template <Real T>
-void gather_partials(const SplatBand<T>& band, index_t begin, index_t end) {
-  with_vectors<double>(band.width, [&](auto /*tag*/, auto width) HWY_ATTR {
+void gather_partials(const Corners<T>& corners, FieldView<const T> partials, FieldView<T> field,
+                     index_t begin, index_t end) {
+  const std::uint32_t* starts = corners.member_starts.data();
+  const std::uint32_t* members = corners.members.data();
+  with_vectors<double>(partials.width, [&](auto /*tag*/, auto width) HWY_ATTR {
     for (index_t vertex = begin; vertex < end; ++vertex) {
       std::array<double, kBandWidth> sum;
       std::fill_n(sum.data(), index_t{width}, 0);
-      for (index_t i = band.member_starts[vertex]; i < band.member_starts[vertex + 1]; ++i) {
-        const T* partial = band.partials + band.members[i] * index_t{width};
+      for (index_t i = starts[vertex]; i < starts[vertex + 1]; ++i) {
+        const T* partial = partials.row(members[i]);
         for (index_t c = 0; c < width; ++c) {
           sum[c] += partial[c];
         }
       }
-      std::copy_n(sum.data(), index_t{width}, band.field.row(vertex) + band.first_channel);
+      std::copy_n(sum.data(), index_t{width}, field.row(vertex));
     }
   });
 }
@@ -192,6 +195,19 @@ constexpr index_t kNumbersPerTask = 1 << 15;
 }  // namespace
 
 template <Real T>
+void sum_candidates(const CpuBackend& cpu, const Corners<T>& corners,
+                    const FieldView<const T>& partials, const FieldView<T>& field) {
+  const index_t rows = corners.member_starts.size() - 1;
+  for (int first = 0; first < partials.width; first += kBandWidth) {
+    FieldView<const T> band = partials.from_column(first);
+    band.width = std::min<int>(partials.width - first, kBandWidth);
+    cpu.parallel_for(rows, kNumbersPerTask / 4 / band.width, [&](index_t begin, index_t end) {
+      gather_partials<T>(corners, band, field.from_column(first), begin, end);
+    });
+  }
+}
+
+template <Real T>
 void splat(const CpuBackend& cpu, const Corners<T>& corners, const Signal<T>& signal,
            const T* moment_weights, Field<T>& field) {
   auto partials =
@@ -199,20 +215,18 @@ void splat(const CpuBackend& cpu, const Corners<T>& corners, const Signal<T>& si
   for (int plane = 0; plane < field.planes(); ++plane) {
     const T* weights =
         plane == 0 ? corners.weights.data() : moment_weights + (plane - 1) * corners.entries();
-    for (index_t first = 0; first < field.width(); first += kBandWidth) {
+    for (int first = 0; first < field.width(); first += kBandWidth) {
+      const int width = std::min<int>(field.width() - first, kBandWidth);
       const SplatBand<T> band{.corners = corners.view(),
                               .weights = weights,
-                              .member_starts = corners.member_starts.data(),
-                              .members = corners.members.data(),
                               .signal = signal,
                               .first_channel = first,
-                              .width = std::min<index_t>(field.width() - first, kBandWidth),
-                              .partials = partials.data(),
-                              .field = field.view().plane(plane)};
+                              .width = width,
+                              .partials = partials.data()};
       cpu.parallel_for(corners.tiling.tiles(), 1,
                        [&](index_t tile, index_t /*end*/) { splat_tile<T>(band, tile); });
-      cpu.parallel_for(field.rows(), kNumbersPerTask / 4 / band.width,
-                       [&](index_t begin, index_t end) { gather_partials<T>(band, begin, end); });
+      sum_candidates<T>(cpu, corners, {partials.data(), width, width},
+                        field.view().plane(plane).from_column(first));
     }
   }
 }
@@ -232,11 +246,13 @@ void slice(const CpuBackend& cpu, const Corners<T>& corners, const FieldView<con
       [&](index_t begin, index_t end) { slice_groups<T>(view, field, readout, begin, end); });
 }
 
-#define ZONO_INSTANTIATE(T)                                                             \
-  template void splat(const CpuBackend&, const Corners<T>&, const Signal<T>&, const T*, \
-                      Field<T>&);                                                       \
-  template void blur(const CpuBackend&, const BlurPass<T>&);                            \
-  template void slice(const CpuBackend&, const Corners<T>&, const FieldView<const T>&,  \
+#define ZONO_INSTANTIATE(T)                                                                     \
+  template void splat(const CpuBackend&, const Corners<T>&, const Signal<T>&, const T*,         \
+                      Field<T>&);                                                               \
+  template void sum_candidates(const CpuBackend&, const Corners<T>&, const FieldView<const T>&, \
+                               const FieldView<T>&);                                            \
+  template void blur(const CpuBackend&, const BlurPass<T>&);                                    \
+  template void slice(const CpuBackend&, const Corners<T>&, const FieldView<const T>&,          \
                       const Readout<T>&)
 ZONO_INSTANTIATE(float);
 ZONO_INSTANTIATE(double);

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <cstdint>
-
+#include "core/cpu_backend.hpp"
 #include "lattice/field.hpp"
 #include "lattice/structure.hpp"
 
@@ -16,13 +15,15 @@ template <Real T>
 struct SplatBand {
   CornersView<T> corners;
   const T* weights;
-  const std::uint32_t* member_starts;
-  const std::uint32_t* members;
   Signal<T> signal;
   index_t first_channel;
   index_t width;
   T* partials;  ///< (candidates, width)
-  FieldView<T> field;
 };
+
+/// Sets each vertex's row of `field` to the sum of its candidates' rows of `partials`.
+template <Real T>
+void sum_candidates(const CpuBackend& cpu, const Corners<T>& corners,
+                    const FieldView<const T>& partials, const FieldView<T>& field);
 
 }  // namespace zono::lattice

@@ -31,24 +31,6 @@ struct SplatJob {
   FieldView<Sum> sums;
 };
 
-template <Real Sum, int kSize>
-__device__ void atomic_add_pack(Sum* to, const std::array<Sum, kSize>& values) {
-#if __CUDA_ARCH__ >= 900
-  if constexpr (kSize == 4) {
-    atomicAdd(reinterpret_cast<float4*>(to), {values[0], values[1], values[2], values[3]});
-  } else if constexpr (kSize == 2) {
-    atomicAdd(reinterpret_cast<float2*>(to), {values[0], values[1]});
-  } else {
-    atomicAdd(to, values[0]);
-  }
-#else
-#pragma unroll
-  for (int i = 0; i < kSize; ++i) {
-    atomicAdd(to + i, values[i]);
-  }
-#endif
-}
-
 /// Neighbouring lanes of one list link to each other, and only the first touches its head.
 __device__ int link_entry(int node, int list, int* heads) {
   const bool starts_run = __shfl_up_sync(kWholeWarp, list, 1) != list || lane_index() == 0;
@@ -165,7 +147,7 @@ class Splatter {
         }
       }
       if (vertex != kAbsent && (list & (parts - 1)) == 0) {
-        atomic_add_pack<Sum, kPackSize>(sums.row(vertex), sum);
+        atomic_add_pack(sums.row(vertex), sum);
       }
     }
   }

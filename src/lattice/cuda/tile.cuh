@@ -1,5 +1,9 @@
 #pragma once
 
+#include <array>
+#include <cstddef>
+#include <type_traits>
+
 #include "core/cuda_launch.cuh"
 #include "core/cuda_warp.cuh"
 #include "lattice/structure.hpp"
@@ -20,6 +24,20 @@ template <class Size>
 __device__ index_t first_entry(Size size) {
   const int lane = threadIdx.x % kWarpSize;
   return index_t{blockIdx.x} * (kTileSize<Size> * size()) + ((threadIdx.x - lane) * size() + lane);
+}
+
+template <Real Sum, std::size_t kSize>
+__device__ void atomic_add_pack(Sum* to, const std::array<Sum, kSize>& values) {
+#if __CUDA_ARCH__ >= 900
+  if constexpr (std::is_same_v<Sum, float> && kSize == 4) {
+    atomicAdd(reinterpret_cast<float4*>(to), {values[0], values[1], values[2], values[3]});
+  } else if constexpr (std::is_same_v<Sum, float> && kSize == 2) {
+    atomicAdd(reinterpret_cast<float2*>(to), {values[0], values[1]});
+  } else
+#endif
+  {
+    each<kSize>([&](int i) { atomicAdd(to + i, values[i]); });
+  }
 }
 
 }  // namespace zono::lattice

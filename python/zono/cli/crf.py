@@ -1,0 +1,84 @@
+"""`zono crf`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import zono
+from zono.cli.array_reader import read_rows
+from zono.cli.conduct import blaming
+from zono.cli.options import (
+    DeviceOption,
+    choose_device,
+    input_file,
+    output_file,
+    parse_axis,
+    parse_number,
+    parse_numbers,
+)
+from zono.cli.output import replacing
+
+
+def _option(metavar: str, description: str) -> Any:
+    return typer.Option(metavar=metavar, help=description)
+
+
+def crf(
+    image: Annotated[Path, input_file("IMAGE", "A photograph or a volume.")],
+    labels: Annotated[
+        Path, input_file("LABELS", "An image with a value for each label, or .npy probabilities.")
+    ],
+    output: Annotated[Path, output_file("A PNG, TIFF or .npy image of the labels.")],
+    confidence: Annotated[str, _option("NUMBER", "How likely a pixel's label is right.")] = "0.7",
+    unknown: Annotated[
+        str | None, _option("LABEL", "The value of unlabelled pixels, as in 0 or 224,224,192.")
+    ] = None,
+    iterations: Annotated[int, typer.Option(min=0, max=100_000, metavar="N", help="Steps.")] = 5,
+    sigma_smooth: Annotated[str, _option("SIGMA", "Of specks, in pixels; or one an axis.")] = "3",
+    weight_smooth: Annotated[str, _option("NUMBER", "How firmly specks are removed.")] = "3",
+    sigma_space: Annotated[str, _option("SIGMA", "How far like pixels act on each other.")] = "80",
+    sigma_range: Annotated[str, _option("SIGMA", "What is alike, where white is 255.")] = "13",
+    weight: Annotated[str, _option("NUMBER", "How firmly like pixels agree.")] = "10",
+    compatibility: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", readable=False, help="The cost of each pair of labels."),
+    ] = None,
+    spatial_ndim: Annotated[
+        int | None,
+        typer.Option(min=1, max=16, metavar="N", help="2 takes a volume slice by slice."),
+    ] = None,
+    channel_axis: Annotated[str, _option("AXIS", "For .npy: auto, none or an axis.")] = "auto",
+    device: DeviceOption = "auto",
+) -> None:
+    """Make a rough segmentation follow the edges of its image."""
+    settings: dict[str, Any] = {
+        "iterations": iterations,
+        "sigma_smooth": parse_numbers("--sigma-smooth", sigma_smooth, positive=True),
+        "weight_smooth": parse_number("--weight-smooth", weight_smooth),
+        "sigma_space": parse_numbers("--sigma-space", sigma_space, positive=True),
+        "sigma_range": parse_numbers("--sigma-range", sigma_range, positive=True),
+        "weight": parse_number("--weight", weight),
+    }
+    trust = parse_number("--confidence", confidence, positive=True)
+    if trust > 1:
+        raise typer.BadParameter(f"must be at most 1, not {trust}", param_hint="--confidence")
+    unlabelled = None if unknown is None else parse_numbers("--unknown", unknown)
+    axis = parse_axis(channel_axis)
+    settings["device"] = choose_device(device)
+
+    from zono.cli import labels as label_files
+    from zono.cli.image_reader import read_image
+
+    label_files.require_lossless(output)
+    with replacing(output) as file:
+        pixels = read_image(image, axis).pixels
+        rough = label_files.read_segmentation(
+            labels, pixels.shape[:-1], trust, unlabelled, axis if isinstance(axis, int) else -1
+        )
+        label_files.require_room_for_labels(rough, output)
+        settings["compatibility"] = None if compatibility is None else read_rows(compatibility)
+        settings["spatial_ndim"] = spatial_ndim or pixels.ndim - 1
+        with blaming(" with ".join(str(path) for path in (image, labels, compatibility) if path)):
+            refined = zono.image.dense_crf(rough.probabilities, 255 * pixels, **settings)
+        label_files.write_labels(rough, refined.argmax(axis=-1), output, file)

@@ -1,0 +1,396 @@
+// The fused sweep on a GPU. A block keeps its tile's probabilities in shared memory. First a thread
+// updates a point. Then, with the entries sorted by vertex, a thread sums one pack of labels along
+// one chunk of them: equal chunks keep all busy, however few vertices the tile has.
+
+#include <cuda_pipeline.h>
+
+#include <array>
+#include <cstdint>
+#include <limits>
+#include <type_traits>
+
+#include "core/findings.hpp"
+#include "image/crf/fused.hpp"
+#include "lattice/cuda/tile.cuh"
+
+namespace zono::image::crf {
+namespace {
+
+using lattice::CornersView;
+using lattice::FieldView;
+using lattice::kGroup;
+
+constexpr int kTileBits = 8;
+constexpr int kTile = 1 << kTileBits;
+constexpr int kMostTerms = 4;
+constexpr int kMostCorners = 12;  // Of all terms together: they stay in registers.
+
+constexpr int kChunk = 64;
+constexpr int kChunksACorner = kTile / kChunk;
+constexpr int kChunkStride = kChunk + 1;  // Chunks start in different banks.
+
+/// With more candidates at one vertex, float32 atomics would lose digits.
+constexpr unsigned kMostCandidates = 1024;
+
+template <Real T>
+struct alignas(2 * sizeof(T)) Entry {
+  T weight;
+  std::uint32_t vertex_and_place;
+
+  __device__ std::uint32_t vertex() const { return vertex_and_place >> kTileBits; }
+  __device__ int place() const { return vertex_and_place & (kTile - 1); }
+};
+
+constexpr index_t kMostRows = index_t{1} << (32 - kTileBits);
+
+template <Real T>
+struct TermJob {
+  CornersView<T> corners;
+  const std::uint16_t* ranks;
+  int first_corner;
+  Factors<T> before;
+  Factors<T> after;
+  FieldView<const T> messages;
+  FieldView<T> sums;
+};
+
+template <Real T>
+struct SweepJob {
+  std::array<TermJob<T>, kMostTerms> terms;
+  std::array<int, kMostCorners> term_of_corner;
+  const T* logits;
+  T* probabilities;
+  unsigned labels;
+  unsigned packs;
+  bool slices;
+  bool splats;
+  Check overflow;
+};
+
+/// An odd number of packs from row to row spares threads that each read their own from conflicts.
+ZONO_INLINE index_t row_stride(index_t packs) { return packs | 1; }
+
+__device__ float quick_exp(float x) { return __expf(x); }
+__device__ double quick_exp(double x) { return exp(x); }
+
+/// The work of one thread. `Size` counts the corners of all terms.
+template <class Size, Real T>
+class Sweeper {
+ public:
+  __device__ Sweeper(Size size, const SweepJob<T>& job, void* shared)
+      : size_(size),
+        job_(job),
+        patch_(job.terms[0].corners.tiling.patch(blockIdx.x)),
+        group_(threadIdx.x - lane_index()),
+        stride_(static_cast<int>(row_stride(job.packs))),
+        rows_(static_cast<Labels<T>*>(shared)),
+        entries_(reinterpret_cast<Entry<T>*>(rows_ + kTile * stride_)) {}
+
+  __device__ void run() const {
+    start_loading_logits();
+    const index_t point = patch_.point(threadIdx.x);
+    const Corners corners = read_corners(point < 0 ? patch_.first : point);
+    __pipeline_wait_prior(0);
+    __syncwarp();
+    if (point >= 0) {
+      softmax(add_messages(corners));
+    } else {
+      each_own([](Labels<T>& pack, int /*column*/) { pack = {}; });
+    }
+    __syncthreads();
+    if (job_.probabilities != nullptr) {
+      write_probabilities();
+    }
+    if (job_.splats) {
+      const int teams = kTile / job_.packs;
+      const int team = threadIdx.x / job_.packs;
+      for (int chunk = team; team < teams && chunk < size_() * kChunksACorner; chunk += teams) {
+        sum_chunk(chunk, threadIdx.x - team * job_.packs);
+      }
+    }
+  }
+
+ private:
+  struct Corners {
+    std::array<const T*, Size::kMost> rows;
+    std::array<T, Size::kMost> weights;
+  };
+
+  template <class Body>
+  __device__ void each_own(const Body& body) const {
+    for (int column = 0; column < job_.packs; ++column) {
+      body(rows_[threadIdx.x * stride_ + column], column * kPackSize);
+    }
+  }
+
+  /// The rows of a warp's points are one stretch of memory.
+  __device__ void start_loading_logits() const {
+    constexpr unsigned kPieces = sizeof(Labels<T>) / sizeof(uint4);
+    const unsigned per_row = job_.packs * kPieces;
+    const unsigned count = patch_.group_size(group_) * per_row;
+    const auto* from = reinterpret_cast<const uint4*>(job_.logits) + patch_.point(group_) * per_row;
+    auto* to = reinterpret_cast<uint4*>(rows_ + group_ * stride_);
+    const unsigned gap = stride_ * kPieces - per_row;
+    for (unsigned i = lane_index(); i < count; i += kWarpSize) {
+      __pipeline_memcpy_async(to + i + i / per_row * gap, from + i, sizeof(uint4));
+    }
+    __pipeline_commit();
+  }
+
+  /// Also puts the point's entries in their sorted places.
+  __device__ Corners read_corners(index_t point) const {
+    std::array<std::uint32_t, Size::kMost> vertices;
+    std::array<int, Size::kMost> ranks;
+    Corners corners;
+    size_.each([&](int k) {
+      const TermJob<T>& term = job_.terms[job_.term_of_corner[k]];
+      const index_t entry =
+          term.corners.entry(index_t{blockIdx.x} * kTile + threadIdx.x, k - term.first_corner);
+      vertices[k] = term.corners.vertices_of_tile(blockIdx.x)[__ldcs(term.corners.locals + entry)];
+      corners.weights[k] = __ldcs(term.corners.weights + entry);
+      ranks[k] = term.first_corner * kTile + __ldcs(term.ranks + entry);
+    });
+    size_.each([&](int k) {
+      const TermJob<T>& term = job_.terms[job_.term_of_corner[k]];
+      entries_[ranks[k] + ranks[k] / kChunk] = {corners.weights[k] * term.before[point],
+                                                vertices[k] << kTileBits | threadIdx.x};
+      corners.weights[k] *= term.after[point];
+      corners.rows[k] = term.messages.row(vertices[k]);
+    });
+    return corners;
+  }
+
+  /// Returns the best score.
+  __device__ T add_messages(const Corners& corners) const {
+    T best = -std::numeric_limits<T>::infinity();
+    each_own([&](Labels<T>& pack, int column) {
+      Labels<T> scores = pack;
+      if (job_.slices) {
+        size_.each([&](int k) {
+          scores.add(corners.weights[k], Labels<T>::load(corners.rows[k] + column));
+        });
+        pack = scores;
+      }
+      each<kPackSize>([&](int i) { best = greater(best, scores.lanes[i]); });
+    });
+    return best;
+  }
+
+  __device__ void softmax(T best) const {
+    T total = 0;
+    each_own([&](Labels<T>& pack, int /*column*/) {
+      Labels<T> odds = pack;
+      each<kPackSize>([&](int i) {
+        odds.lanes[i] = quick_exp(odds.lanes[i] - best);
+        total += odds.lanes[i];
+      });
+      pack = odds;
+    });
+    if (!std::isfinite(total)) {
+      job_.overflow.fail(0);
+    }
+    const T share = 1 / total;
+    each_own([&](Labels<T>& pack, int /*column*/) {
+      Labels<T> probabilities = pack;
+      each<kPackSize>([&](int i) { probabilities.lanes[i] *= share; });
+      pack = probabilities;
+    });
+  }
+
+  __device__ void write_probabilities() const {
+    const unsigned count = patch_.group_size(group_) * job_.labels;
+    const T* from = reinterpret_cast<const T*>(rows_ + group_ * stride_);
+    T* to = job_.probabilities + patch_.point(group_) * job_.labels;
+    const unsigned gap = stride_ * kPackSize - job_.labels;
+    for (unsigned i = lane_index(); i < count; i += kWarpSize) {
+      to[i] = from[i + i / job_.labels * gap];
+    }
+  }
+
+  __device__ void sum_chunk(int chunk, int column) const {
+    constexpr int kAtOnce = 4;
+    const FieldView<T> sums =
+        job_.terms[job_.term_of_corner[chunk / kChunksACorner]].sums.from_column(column *
+                                                                                 kPackSize);
+    const Entry<T>* list = entries_ + chunk * kChunkStride;
+    std::uint32_t vertex = list[0].vertex();
+    Labels<T> sum{};
+    for (int first = 0; first < kChunk; first += kAtOnce) {
+      std::array<Entry<T>, kAtOnce> entries;
+      std::array<Labels<T>, kAtOnce> values;
+      each<kAtOnce>([&](int i) {
+        entries[i] = list[first + i];
+        values[i] = rows_[entries[i].place() * stride_ + column];
+      });
+      each<kAtOnce>([&](int i) {
+        if (entries[i].vertex() != vertex) {
+          lattice::atomic_add_pack(sums.row(vertex), sum.lanes);
+          vertex = entries[i].vertex();
+          sum = {};
+        }
+        sum.add(entries[i].weight, values[i]);
+      });
+    }
+    lattice::atomic_add_pack(sums.row(vertex), sum.lanes);
+  }
+
+  Size size_;
+  const SweepJob<T>& job_;
+  lattice::Patch patch_;
+  int group_;
+  int stride_;
+  Labels<T>* rows_;
+  Entry<T>* entries_;
+};
+
+template <class Size, Real T>
+__global__ __launch_bounds__(kTile, sizeof(T) == 4 ? 4 : 2) void sweep_kernel(
+    Size size, const __grid_constant__ SweepJob<T> job) {
+  extern __shared__ double2 shared[];
+  Sweeper<Size, T>(size, job, shared).run();
+}
+
+/// A counting sort. If `tallies` are given, it counts the candidates of each vertex too.
+template <Real T>
+__global__ __launch_bounds__(kTile) void rank_kernel(const CornersView<T> corners,
+                                                     std::uint16_t* ranks, unsigned* tallies,
+                                                     Check crowded) {
+  __shared__ int counts[kMostCorners * kTile];
+  __shared__ int placed;
+  const lattice::TileRange range = corners.ranges[blockIdx.x];
+  for (int local = threadIdx.x; local < range.count; local += kTile) {
+    counts[local] = 0;
+    if (tallies != nullptr &&
+        atomicAdd(tallies + corners.vertices[range.first + local], 1) == kMostCandidates) {
+      crowded.fail(0);
+    }
+  }
+  if (threadIdx.x == 0) {
+    placed = 0;
+  }
+  const SmallSize<kMostCorners, false> size(corners.per_point);
+  const index_t entry = corners.entry(thread_index(), 0);
+  std::array<int, kMostCorners> locals;
+  size.each([&](int k) { locals[k] = corners.locals[entry + k * kGroup]; });
+  __syncthreads();
+  std::array<int, kMostCorners> within;
+  size.each([&](int k) { within[k] = atomicAdd(&counts[locals[k]], 1); });
+  __syncthreads();
+  for (int local = threadIdx.x; local < range.count; local += kTile) {
+    counts[local] = atomicAdd(&placed, counts[local]);
+  }
+  __syncthreads();
+  size.each([&](int k) { ranks[entry + k * kGroup] = counts[locals[k]] + within[k]; });
+}
+
+template <Real T>
+int count_corners(const Model<T>& model) {
+  int corners = 0;
+  for (const Term<T>* term : model.terms) {
+    corners += term->lattice.sources.per_point;
+  }
+  return corners;
+}
+
+template <Real T>
+std::size_t shared_bytes(const Model<T>& model) {
+  return kTile * row_stride(model.table.width() / kPackSize) * sizeof(Labels<T>) +
+         count_corners(model) * kChunksACorner * kChunkStride * sizeof(Entry<T>);
+}
+
+/// Calls `body(size, kernel)`. Grey and colour images have their corners compiled in.
+template <Real T, class Body>
+void with_kernel(const Model<T>& model, const Body& body) {
+  with_small_size<kMostCorners, 7, 9>(
+      count_corners(model), [&]<class Size>(Size size) { body(size, sweep_kernel<Size, T>); });
+}
+
+/// Lets the kernel take all the shared memory that a block can have, if that is enough.
+template <Real T>
+bool make_room(const CudaBackend& gpu, const Model<T>& model) {
+  if (shared_bytes(model) <= kSharedBytes) {
+    return true;
+  }
+  int most = 0;
+  cudaDeviceGetAttribute(&most, cudaDevAttrMaxSharedMemoryPerBlockOptin,
+                         gpu.context().device.cuda_index());
+  with_kernel(model, [&](auto /*size*/, auto* kernel) {
+    cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most);
+  });
+  CudaBackend::check_launch("crf.sweep");
+  return shared_bytes(model) <= static_cast<std::size_t>(most);
+}
+
+template <Real T>
+bool fits_kernel(const Model<T>& model) {
+  const auto is_small = [](const Term<T>* term) {
+    return term->lattice.sources.tiling.tile_size() == kTile &&
+           term->lattice.graph.rows() <= kMostRows;
+  };
+  return terms_share_tiles(model) && model.terms.size() <= kMostTerms &&
+         count_corners(model) <= kMostCorners && std::ranges::all_of(model.terms, is_small);
+}
+
+}  // namespace
+
+template <Real T>
+std::optional<Fusion> plan_fusion(const CudaBackend& gpu, const Model<T>& model) {
+  if (!fits_kernel(model) || !make_room(gpu, model)) {
+    return std::nullopt;
+  }
+  Fusion fusion;
+  Findings crowds(gpu);
+  bool has_counted = false;
+  for (const Term<T>* term : model.terms) {
+    const lattice::Corners<T>& corners = term->lattice.sources;
+    const bool counts = std::is_same_v<T, float> && corners.may_be_crowded &&
+                        corners.tiling.tiles() > kMostCandidates;
+    has_counted |= counts;
+    auto tallies = counts ? zeros<unsigned>(gpu, term->lattice.graph.rows()) : Array<unsigned, 1>();
+    fusion.ranks.push_back(gpu.allocate<std::uint16_t>(corners.entries()));
+    launch(gpu, "crf.rank", rank_kernel<T>, {corners.tiling.tiles(), kTile}, corners.view(),
+           fusion.ranks.back().data(), tallies.data(), crowds.check());
+  }
+  return has_counted && crowds.first() ? std::nullopt : std::optional(std::move(fusion));
+}
+
+template <Real T>
+void sweep_fused(const CudaBackend& gpu, const Model<T>& model, const Fusion& fusion,
+                 const Sweep<T>& sweep) {
+  SweepJob<T> job{.terms = {},
+                  .term_of_corner = {},
+                  .logits = model.logits,
+                  .probabilities = sweep.probabilities,
+                  .labels = static_cast<unsigned>(model.table.labels),
+                  .packs = static_cast<unsigned>(model.table.width() / kPackSize),
+                  .slices = !sweep.messages.empty(),
+                  .splats = !sweep.sums.empty(),
+                  .overflow = model.overflow};
+  int first_corner = 0;
+  for (std::size_t t = 0; t < model.terms.size(); ++t) {
+    const Term<T>& term = *model.terms[t];
+    job.terms[t] = {.corners = term.lattice.sources.view(),
+                    .ranks = fusion.ranks[t].data(),
+                    .first_corner = first_corner,
+                    .before = term.before(),
+                    .after = term.after(),
+                    .messages = job.slices ? sweep.messages[t].view() : FieldView<const T>{},
+                    .sums = job.splats ? sweep.sums[t].view() : FieldView<T>{}};
+    std::fill_n(&job.term_of_corner[first_corner], term.lattice.sources.per_point, t);
+    first_corner += term.lattice.sources.per_point;
+  }
+  for (Field<T>& sums : sweep.sums) {
+    gpu.zero(sums.view().data, sums.size() * sizeof(T));
+  }
+  const Grid grid{job.terms[0].corners.tiling.tiles(), kTile, shared_bytes(model)};
+  with_kernel(model,
+              [&](auto size, auto* kernel) { launch(gpu, "crf.sweep", kernel, grid, size, job); });
+}
+
+#define ZONO_INSTANTIATE(T)                                                        \
+  template std::optional<Fusion> plan_fusion(const CudaBackend&, const Model<T>&); \
+  template void sweep_fused(const CudaBackend&, const Model<T>&, const Fusion&, const Sweep<T>&)
+ZONO_INSTANTIATE(float);
+ZONO_INSTANTIATE(double);
+
+}  // namespace zono::image::crf

@@ -1,0 +1,48 @@
+#pragma once
+
+// The steps of inference that are plain loops on either back end.
+
+#include <cstdint>
+
+#include "image/crf/model.hpp"
+
+namespace zono::image::crf {
+
+/// How an array holds the costs of pairs of labels.
+enum class CostForm : std::uint8_t { kDiagonal, kMatrix, kTransposedMatrix };
+
+template <class AnyBackend, Real T>
+Array<T, 2> logits_of_probabilities(const AnyBackend& backend, Table table, Input<T> probabilities);
+
+/// Fails `all_forbidden` at a point whose energies are all infinite.
+template <class AnyBackend, Real T>
+Array<T, 2> logits_of_energies(const AnyBackend& backend, Table table, Input<T> energies,
+                               Check all_forbidden);
+
+/// Replaces each mass by its inverse, or by the root of that.
+template <class AnyBackend, Real T>
+void invert_masses(const AnyBackend& backend, Array<T, 1>& masses, bool takes_root);
+
+template <class AnyBackend, Real T>
+Mixing<T> read_mixing(const AnyBackend& backend, Input<T> costs, index_t labels, CostForm form);
+
+template <class AnyBackend, Real T>
+Field<T> mix(const AnyBackend& backend, const Mixing<T>& mixing, Field<T> field);
+
+/// Copies the logits without their padding.
+template <class AnyBackend, Real T>
+void start_scores(const AnyBackend& backend, const Model<T>& model, T* scores);
+
+/// Adds each row of `rows`, times its factor, to `sums`.
+template <class AnyBackend, Real T>
+void add_rows(const AnyBackend& backend, Table table, const T* rows, Factors<T> factors, T* sums);
+
+/// Turns each row of scores into probabilities.
+template <class AnyBackend, Real T>
+void softmax(const AnyBackend& backend, Table table, T* scores, Check overflow);
+
+/// The sum of Q (log Q - score).
+template <class AnyBackend, Real T>
+double free_energy(const AnyBackend& backend, Table table, Input<T> probabilities, const T* scores);
+
+}  // namespace zono::image::crf

@@ -1,0 +1,86 @@
+"""`image.dense_crf` in autograd and `torch.compile`."""
+
+import numpy as np
+import pytest
+
+from zono.image import dense_crf
+
+torch = pytest.importorskip("torch")
+
+OPTIONS = {
+    "iterations": 3,
+    "sigma_smooth": 1.3,
+    "weight_smooth": 0.7,
+    "sigma_space": 2.9,
+    "sigma_range": 0.4,
+    "weight": 1.9,
+}
+
+
+def run(probabilities, image, compatibility=None, **options):
+    return dense_crf(probabilities, image, compatibility=compatibility, **OPTIONS | options)
+
+
+@pytest.fixture
+def leaves(device, rng):
+    def make(*shapes, dtype=torch.float64):
+        options = {"dtype": dtype, "device": device, "requires_grad": True}
+        return [torch.tensor(rng.uniform(0.05, 0.95, shape), **options) for shape in shapes]
+
+    return make
+
+
+def gradcheck(function, inputs, **options):
+    assert torch.autograd.gradcheck(function, inputs, nondet_tol=1e-12, **options)
+
+
+@pytest.mark.parametrize("moving", [(0,), (1,), (2,), (0, 1, 2)])
+def test_gradcheck_of_any_arguments(leaves, moving):
+    tensors = leaves((3, 4, 3), (3, 4, 2), (3, 3))
+    gradcheck(run, [t if i in moving else t.detach() for i, t in enumerate(tensors)])
+
+
+def test_gradcheck_of_other_layouts(leaves):
+    gradcheck(run, leaves((2, 3, 3, 2), (3, 3)))
+    gradcheck(lambda *t: run(*t, channel_axis=1), leaves((2, 2, 2, 3), (2, 1, 2, 3)))
+    gradcheck(lambda *t: run(*t, spatial_ndim=3), leaves((2, 2, 3, 2), (2, 2, 3)))
+    gradcheck(lambda *t: run(*t, iterations=0), leaves((2, 3, 2), (2, 3), (2, 2)))
+
+
+@pytest.mark.parametrize("shapes", [[(33, 130, 9), (33, 130, 3)], [(9, 9, 300), (9, 9, 8)]])
+def test_the_gradient_along_a_direction_in_a_large_image(leaves, shapes):
+    labels = shapes[0][-1]
+    tensors = leaves(*shapes, (labels, labels))
+    weights, *steps = (t.detach() - 0.5 for t in leaves(shapes[0], *shapes, (labels, labels)))
+    gradients = torch.autograd.grad(run(*tensors), tensors, weights)
+    for i, (gradient, step) in enumerate(zip(gradients, steps, strict=True)):
+        ends = [
+            run(*tensors[:i], tensors[i] + length * step, *tensors[i + 1 :]).detach()
+            for length in (1e-8, -1e-8)
+        ]
+        slope = ((ends[0] - ends[1]) * weights).sum() / 2e-8
+        assert float((gradient * step).sum()) == pytest.approx(float(slope), rel=1e-4)
+
+
+def test_clipped_probabilities_get_no_gradient(leaves, device):
+    probabilities = torch.tensor([[[0, 0.5, 2]]], device=device, requires_grad=True)
+    run(probabilities, np.zeros((1, 1), np.float32))[0, 0, 1].backward()
+    assert (probabilities.grad[0, 0] != 0).tolist() == [False, True, False]
+
+
+def test_float32_and_compiled_gradients_agree_with_float64(leaves):
+    tensors = leaves((6, 7, 5), (6, 7, 3), (5, 5), dtype=torch.float32)
+    compiled = torch.compile(run, fullgraph=True, backend="aot_eager")
+
+    def gradients(function, arguments):
+        return torch.autograd.grad(function(*arguments).square().sum(), tensors)
+
+    expected = gradients(run, [tensor.double() for tensor in tensors])
+    for function in (run, compiled):
+        torch.testing.assert_close(gradients(function, tensors), expected, atol=1e-5, rtol=1e-4)
+
+
+def test_bad_values_raise_under_autograd(leaves):
+    probabilities, image = leaves((3, 4, 2), (3, 4))
+    with pytest.raises(ValueError, match=r"probabilities\[0, 0, 0\] is inf"):
+        run(probabilities / 0, image)
