@@ -8,6 +8,9 @@
 #define ZONO_NOT_UNROLLED _Pragma("unroll 1")
 #define ZONO_LANE ((int)(threadIdx.x % ZONO_LANES))
 
+// Lanes that each take an axis then read whole lines of global memory.
+#define ZONO_INTERLEAVES_AXES (!ZONO_STAGES_WORKSPACE)
+
 // NVRTC has the functions of <math.h>, but not its constants.
 #define INFINITY __int_as_float(0x7F800000)
 #define HUGE_VAL ((double)INFINITY)

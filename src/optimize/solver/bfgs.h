@@ -22,7 +22,7 @@ enum { ZONO_LADDER_FROM = 16, ZONO_RUNGS = 8 };
 ZONO_FUNCTION void zono_start_bfgs(zono_Solver* s) {
   ZONO_EACH_OF_LANE(j, s) {
     for (int i = 0; i < s->settings.n; ++i) {
-      zono_axis(s, j)[i] = i == j ? 0.1F * s->settings.beta * zono_size(s, j) : 0;
+      *zono_at(zono_axis(s, j), i) = i == j ? 0.1F * s->settings.beta * zono_size(s, j) : 0;
     }
     zono_vector(s, ZONO_SLOPES)[j] = 0;
     zono_vector(s, ZONO_LAST_STEP)[j] = 0;
@@ -36,10 +36,9 @@ ZONO_FUNCTION void zono_start_bfgs(zono_Solver* s) {
 ZONO_FUNCTION void zono_ask_for_probes(zono_Solver* s) {
   zono_measure_variables(s);
   ZONO_EACH_OF_LANE(j, s) {
-    const real shortest = zono_length_to_unit(s, zono_axis(s, j), ZONO_PER_SHORTEST);
-    const real longest = zono_length_to_unit(s, zono_axis(s, j), ZONO_PER_LONGEST);
-    zono_vector(s, ZONO_PROBES)[j] = zono_clamp(s->now.probe, shortest, longest);
-    zono_vector(s, ZONO_LONGEST_PROBES)[j] = longest;
+    const zono_Range range = zono_probe_range(s, zono_axis(s, j));
+    zono_vector(s, ZONO_PROBES)[j] = zono_clamp(s->now.probe, range.shortest, range.longest);
+    zono_vector(s, ZONO_LONGEST_PROBES)[j] = range.longest;
     zono_vector(s, ZONO_IS_UNSIZED)[j] = 1;
   }
   s->now.tries = 0;
@@ -130,11 +129,19 @@ ZONO_FUNCTION bool zono_take_differences(zono_Solver* s) {
   return !is_rough && s->now.is_concave == 0 && s->now.probe <= s->now.telling_probe;
 }
 
-/// x = a x + b y. That they do not overlap lets loads run ahead of the stores.
-ZONO_FUNCTION void zono_combine(int n, real a, zono_Vector __restrict x, real b,
-                                zono_Vector __restrict y) {
-  for (int i = 0; i < n; ++i) {
-    x[i] = a * x[i] + b * y[i];
+/// x = a x + b y. Loads go in batches, since a compiler keeps each behind the store before it.
+ZONO_FUNCTION void zono_combine(int n, real a, zono_Axis x, real b, zono_Vector y) {
+  enum { ZONO_BATCH = 8 };
+  for (int first = 0; first < n; first += ZONO_BATCH) {
+    real sums[ZONO_BATCH];
+    for (int k = 0; k < ZONO_BATCH; ++k) {
+      sums[k] = first + k < n ? a * *zono_at(x, first + k) + b * y[first + k] : 0;
+    }
+    for (int k = 0; k < ZONO_BATCH; ++k) {
+      if (first + k < n) {
+        *zono_at(x, first + k) = sums[k];
+      }
+    }
   }
 }
 
@@ -175,7 +182,7 @@ ZONO_FUNCTION bool zono_aim(zono_Solver* s) {
   ZONO_EACH_OF_LANE(i, s) {
     real move = 0;
     for (int j = 0; j < s->settings.n; ++j) {
-      move -= zono_axis(s, j)[i] * g[j];
+      move -= *zono_at(zono_axis(s, j), i) * g[j];
     }
     const real size = zono_size(s, i);
     zono_vector(s, ZONO_DIRECTION)[i] = zono_is_finite(move) ? move : 0;
@@ -251,7 +258,7 @@ ZONO_FUNCTION void zono_read_line(zono_Solver* s) {
 ZONO_FUNCTION void zono_take_step(zono_Solver* s) {
   const bool is_to_probe = s->now.probe_value < s->now.step_value;
   const real value = is_to_probe ? s->now.probe_value : s->now.step_value;
-  const zono_Ray ray = zono_ray(zono_vector(s, ZONO_DIRECTION), s->now.step);
+  const zono_Ray ray = zono_ray(zono_direction(s), s->now.step);
   bool is_large = false;
   ZONO_EACH_OF_LANE(i, s) {
     const real next = is_to_probe ? zono_vector(s, ZONO_SAVED_POINT)[i] : zono_along(s, ray, i);

@@ -23,7 +23,7 @@ ZONO_FUNCTION void zono_restart(zono_Solver* s) {
   ZONO_EACH_OF_LANE(i, s) {
     const real length = share * (is_start ? zono_size(s, i) : zono_fine(s, i));
     for (int j = 0; j < s->settings.n; ++j) {
-      zono_axis(s, j)[i] = i > 0 && i <= j ? length : 0;
+      *zono_at(zono_axis(s, j), i) = i > 0 && i <= j ? length : 0;
     }
     zono_vector(s, ZONO_DIRECTION)[i] = i == 0 ? length : 0;
     zono_vector(s, ZONO_SAVED_POINT)[i] = zono_vector(s, ZONO_POINT)[i];
@@ -37,10 +37,9 @@ ZONO_FUNCTION void zono_restart(zono_Solver* s) {
 
 ZONO_FUNCTION void zono_ask_for_openings(zono_Solver* s) {
   zono_measure_variables(s);
-  zono_Vector direction = zono_vector(s, ZONO_DIRECTION);
-  const real shortest = zono_length_to_unit(s, direction, ZONO_PER_SHORTEST);
-  s->now.longest_probe = zono_length_to_unit(s, direction, ZONO_PER_LONGEST);
-  s->now.probe = zono_clamp(1, shortest, s->now.longest_probe);
+  const zono_Range range = zono_probe_range(s, zono_direction(s));
+  s->now.longest_probe = range.longest;
+  s->now.probe = zono_clamp(1, range.shortest, range.longest);
   s->now.tries = 0;
   if (ZONO_LANE == 0) {
     zono_vector(s, ZONO_VALUES + 1)[0] = s->now.value;
@@ -60,7 +59,7 @@ ZONO_FUNCTION zono_Ray zono_search_ray(const zono_Solver* s, int point) {
   const int j = point % s->settings.n;
   const int side = point / s->settings.n - 1;
   const real length = side == 2 ? zono_vector(s, ZONO_TRIALS)[j] : (real)side * s->now.probe;
-  const zono_Ray ray = {zono_vector(s, ZONO_DIRECTION), length, j};
+  const zono_Ray ray = {zono_direction(s), length, j};
   return ray;
 }
 
@@ -168,14 +167,14 @@ ZONO_FUNCTION void zono_shift_vectors(const zono_Solver* s, int i, real last_len
   for (int j = 1; j < n; ++j) {
     minimum = zono_vector(s, ZONO_BENDS)[j] > 0 ? zono_vector(s, ZONO_MINIMA)[j] : minimum;
     if (j == 1) {
-      second_offset = zono_axis(s, 1)[i];
+      second_offset = *zono_at(zono_axis(s, 1), i);
       zono_vector(s, ZONO_DIRECTION)[i] = second_offset + (minimum - second_minimum) * old;
       second_minimum = minimum;
     }
-    offset = (zono_axis(s, j)[i] - second_offset) + (minimum - second_minimum) * old;
-    zono_axis(s, j - 1)[i] = offset;
+    offset = (*zono_at(zono_axis(s, j), i) - second_offset) + (minimum - second_minimum) * old;
+    *zono_at(zono_axis(s, j - 1), i) = offset;
   }
-  zono_axis(s, n - 1)[i] = offset + last_length * old;
+  *zono_at(zono_axis(s, n - 1), i) = offset + last_length * old;
 }
 
 /// A sweep is n iterations. Returns the phase that follows it.
@@ -204,7 +203,7 @@ ZONO_FUNCTION int zono_end_sweep(zono_Solver* s) {
 ZONO_FUNCTION void zono_turn(zono_Solver* s) {
   const zono_Triple first = zono_triple(s, 0);
   const real gain = s->now.value - zono_least(first);
-  const zono_Ray ray = zono_ray(zono_vector(s, ZONO_DIRECTION), zono_best(first));
+  const zono_Ray ray = zono_ray(zono_direction(s), zono_best(first));
   s->now.value = zono_least(first);
   s->now.recent_gain = zono_max(gain, s->now.recent_gain * s->settings.gain_decay);
   const real last_length = zono_last_length(s, first);

@@ -61,9 +61,15 @@ typedef struct {
   zono_Vector workspace;
 } zono_Solver;
 
+/// A vector whose entries lie `stride` apart.
+typedef struct {
+  zono_Vector first;
+  int stride;
+} zono_Axis;
+
 /// The point `length` along `axis` from the best point, and perhaps moved by `offset` first.
 typedef struct {
-  zono_Vector axis;
+  zono_Axis axis;
   real length;
 
   /// The number of an axis; 0 for none.
@@ -99,9 +105,19 @@ ZONO_FUNCTION zono_Vector zono_vector(const zono_Solver* s, int which) {
   return s->workspace + which * s->settings.n;
 }
 
-ZONO_FUNCTION zono_Vector zono_axis(const zono_Solver* s, int j) {
-  return s->workspace + zono_axis_offset(&s->settings, j);
+ZONO_FUNCTION zono_Axis zono_axis(const zono_Solver* s, int j) {
+  const zono_Axis along = {s->workspace + zono_axis_offset(&s->settings, j), 1};
+  const zono_Axis across = {s->workspace + zono_axis_offset(&s->settings, 0) + j,
+                            s->settings.n | 1};
+  return ZONO_INTERLEAVES_AXES ? across : along;
 }
+
+ZONO_FUNCTION zono_Axis zono_direction(const zono_Solver* s) {
+  const zono_Axis direction = {zono_vector(s, ZONO_DIRECTION), 1};
+  return direction;
+}
+
+ZONO_FUNCTION zono_Vector zono_at(zono_Axis axis, int i) { return axis.first + i * axis.stride; }
 
 ZONO_FUNCTION void zono_ask(zono_Solver* s, int phase, int first_point, int end_point) {
   s->now.phase = phase;
@@ -114,15 +130,15 @@ ZONO_FUNCTION void zono_finish(zono_Solver* s, int status) {
   s->now.status = status;
 }
 
-ZONO_FUNCTION zono_Ray zono_ray(zono_Vector axis, real length) {
+ZONO_FUNCTION zono_Ray zono_ray(zono_Axis axis, real length) {
   const zono_Ray ray = {axis, length, 0};
   return ray;
 }
 
 ZONO_FUNCTION real zono_along(const zono_Solver* s, zono_Ray ray, int i) {
   const real from = zono_vector(s, ZONO_POINT)[i];
-  return zono_fma(ray.length, ray.axis[i],
-                  ray.offset > 0 ? from + zono_axis(s, ray.offset)[i] : from);
+  return zono_fma(ray.length, *zono_at(ray.axis, i),
+                  ray.offset > 0 ? from + *zono_at(zono_axis(s, ray.offset), i) : from);
 }
 
 /// Folds a free variable into `from` to `to`, one of which may be infinite.
@@ -215,7 +231,7 @@ ZONO_FUNCTION bool zono_is_flat(const zono_Solver* s, real behind, real ahead) {
   return fabs(behind - s->now.value) <= noise && fabs(ahead - s->now.value) <= noise;
 }
 
-/// Prepares for the next two functions.
+/// Prepares for `zono_probe_range`.
 ZONO_FUNCTION void zono_measure_variables(const zono_Solver* s) {
   zono_sync();
   ZONO_EACH_OF_LANE(i, s) {
@@ -227,13 +243,23 @@ ZONO_FUNCTION void zono_measure_variables(const zono_Solver* s) {
   zono_sync();
 }
 
-/// The length along `axis` at which a first variable has moved by one of the units `per_unit`.
-ZONO_FUNCTION real zono_length_to_unit(const zono_Solver* s, zono_Vector axis, int per_unit) {
-  real fastest = 0;
+typedef struct {
+  real shortest;
+  real longest;
+} zono_Range;
+
+/// The lengths along `axis` at which a first variable has moved enough, and too far.
+ZONO_FUNCTION zono_Range zono_probe_range(const zono_Solver* s, zono_Axis axis) {
+  real per_shortest = 0;
+  real per_longest = 0;
   for (int i = 0; i < s->settings.n; ++i) {
-    fastest = zono_max(fastest, fabs(axis[i]) * zono_vector(s, per_unit)[i]);
+    const real pace = fabs(*zono_at(axis, i));
+    per_shortest = zono_max(per_shortest, pace * zono_vector(s, ZONO_PER_SHORTEST)[i]);
+    per_longest = zono_max(per_longest, pace * zono_vector(s, ZONO_PER_LONGEST)[i]);
   }
-  return fastest > 0 ? zono_rough_inverse(fastest) : 1;
+  const zono_Range range = {per_shortest > 0 ? zono_rough_inverse(per_shortest) : 1,
+                            per_longest > 0 ? zono_rough_inverse(per_longest) : 1};
+  return range;
 }
 
 /// Ends an iteration, after which `next_phase` follows unless the problem has finished.

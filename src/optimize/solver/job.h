@@ -3,14 +3,15 @@
 // The files of this folder are in the common subset of C++ and OpenCL C. They are joined into one
 // text in the order of src/CMakeLists.txt, behind a prelude that defines:
 //
-//   real, zono_long           the precision, and a signed type of 64 bits
-//   ZONO_FUNCTION             starts a function that is always inlined
-//   GLOBAL, ZONO_WORKSPACE    the address spaces of arguments and of a problem's workspace
-//   ZONO_LANE, ZONO_LANES     this thread's place among those that share a problem, and their
-//   number zono_sync()               waits for those lanes, and shows them each other's writes
-//   zono_count(condition)     does so too, and tells for how many it holds
-//   zono_fma(a, b, c)         a * b + c, rounded alike wherever it stands
-//   zono_rough_inverse(a), zono_rough_root(a)    to five digits, for what only guides the search
+// - real, zono_long: the precision, and a signed type of 64 bits.
+// - ZONO_FUNCTION starts a function that is always inlined.
+// - GLOBAL, ZONO_WORKSPACE: the address spaces of arguments and of a problem's workspace.
+// - ZONO_LANE, ZONO_LANES: this thread's place among those that share a problem, and their number.
+// - ZONO_INTERLEAVES_AXES: whether the same entries of all axes lie together.
+// - zono_sync() waits for the lanes, and shows them each other's writes.
+// - zono_count(condition) does so too, and tells for how many it holds.
+// - zono_fma(a, b, c): a * b + c, rounded alike wherever it stands.
+// - zono_rough_inverse(a), zono_rough_root(a): to five digits, for what only guides the search.
 
 // NOLINTBEGIN(modernize-*, *-enum-*, readability-identifier-naming): this is C.
 

@@ -54,7 +54,7 @@ ZONO_FUNCTION bool zono_wants(const zono_Solver* s, int point) {
 
 ZONO_FUNCTION zono_Ray zono_ray_to(const zono_Solver* s, int point) {
   const int phase = s->now.phase;
-  zono_Vector direction = zono_vector(s, ZONO_DIRECTION);
+  const zono_Axis direction = zono_direction(s);
   if (zono_may_use(s, ZONO_BRENT)) {
     return zono_ray(direction, zono_brent_point(s, point));
   }

@@ -2,6 +2,7 @@
 
 #define ZONO_LANE 0
 #define ZONO_LANES 1
+#define ZONO_INTERLEAVES_AXES 0
 #define ZONO_QUORUM 1
 #define ZONO_STAGES_DATA 0
 
