@@ -86,12 +86,42 @@ class Outwards {
   float gap_after_next_;
 };
 
+/// So far, in lines, `search_block` looks around a position.
+constexpr float kBlockReach = 0.45F;
+
+/// Scans the four nearest lines in one go. That mostly settles a search, which else would wait for
+/// each line's result before it could choose the next.
+template <Real T, class Collector>
+void search_block(const Cells& cells, const Chart& chart, const std::array<float, 3>& at,
+                  const Rows<T>& rows, Probe<T, Collector>& probe) {
+  const auto cell = [&](int axis, float offset) {
+    return lesser(greater(static_cast<int>(at[axis] + offset), 0), chart.cells[axis] - 1);
+  };
+  const int first = cell(2, -kBlockReach * chart.aspect);
+  const int last = cell(2, kBlockReach * chart.aspect);
+  std::array<Stretch, 4> stretches;
+  each<2, 2>([&](int i, int j) {
+    const std::uint32_t* line = cells.starts + chart.line(cell(0, i - 0.5F), cell(1, j - 0.5F));
+    stretches[2 * i + j] = {line[first], line[last + 1]};
+  });
+  probe.scan_by_vectors(rows, stretches);
+}
+
 template <Real T, class Collector>
 ZONO_INLINE void search_chart(const Cells& cells, int index, const Rows<T>& rows,
                               Probe<T, Collector>& probe) {
   const Chart chart = cells.charts[index];
   const std::array<float, 3> at = chart.position(probe.centre(), index);
   float reach = chart.scale * probe.reach();
+  if constexpr (Probe<T, Collector>::kHasVectorScan) {
+    if (reach > kBlockReach && probe.may_scan_by_vectors()) {
+      search_block(cells, chart, at, rows, probe);
+      reach = chart.scale * probe.reach();
+      if (reach <= kBlockReach) {
+        return;
+      }
+    }
+  }
   for (Outwards i(at[0], chart.cells[0]); i.gap() <= reach && i.has_more(); i.advance()) {
     for (Outwards j(at[1], chart.cells[1]); i.is_inside() && j.has_more(); j.advance()) {
       const float left = reach * reach - i.gap() * i.gap() - j.gap() * j.gap();

@@ -46,10 +46,10 @@ class FewNearest {
     slots_[0] = chosen(goes_before, found, slots_[0]);
   }
 
-  ZONO_INLINE void keep_if_nearer(T square, std::uint32_t number)
+  ZONO_INLINE void keep_least(std::uint64_t key)
     requires(kMost == 1 && sizeof(T) == 4)
   {
-    slots_[0] = Slot::from_key(lesser(Slot{square, number}.key(), slots_[0].key()));
+    slots_[0] = Slot::from_key(lesser(key, slots_[0].key()));
   }
 
   ZONO_INLINE void finish(index_t missing_index) {

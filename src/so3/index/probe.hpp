@@ -3,17 +3,12 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <span>
 
+#include "so3/index/host_scan.hpp"
 #include "so3/index/zone.hpp"
 
 namespace zono::so3 {
-
-/// Rows of an index, and the number that the caller knows each by.
-template <Real T>
-struct Rows {
-  const Quaternion<T>* rotations;
-  const std::uint32_t* numbers;
-};
 
 /// One query on its way through an index. It looks from one image and sign of the query at a time,
 /// and hands a row to the collector only from the one that is nearest, so never twice.
@@ -63,15 +58,22 @@ class Probe {
     return true;
   }
 
+  static constexpr bool kHasVectorScan =
+      !kIsOnGpu && requires(Collector collector) { collector.keep_least(0); };
+
+  /// Vectors may take more rows than were asked for, and a row twice. That does no harm to a search
+  /// for the one nearest, unless a row within the bound could be nearer to another view.
+  bool may_scan_by_vectors() const { return collector_.bound() < zone_.unambiguous; }
+
+  void scan_by_vectors(const Rows<T>& rows, std::span<const Stretch> stretches) {
+    collector_.keep_least(least_key(rows, stretches, centre_));
+  }
+
   /// Loads several rows at once, and then turns to the few that are within the bound.
   ZONO_INLINE void scan(const Rows<T>& rows, std::uint32_t begin, std::uint32_t end) {
-    if constexpr (!kIsOnGpu && requires { collector_.keep_if_nearer(T(), 0); }) {
-      // The host would mispredict most of the branches below.
-      if (collector_.bound() < zone_.unambiguous) {
-        for (std::uint32_t place = begin; place < end; ++place) {
-          collector_.keep_if_nearer(squared_gap(rows.rotations[place], centre_),
-                                    rows.numbers[place]);
-        }
+    if constexpr (kHasVectorScan) {
+      if (may_scan_by_vectors()) {
+        scan_by_vectors(rows, std::array{Stretch{begin, end}});
         return;
       }
     }

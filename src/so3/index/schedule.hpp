@@ -24,7 +24,9 @@ Array<std::uint32_t, 1> close_order(const ThisBackend& backend, const Catalogue<
   if (is_cheap || queries.count < kLeastQueries || queries.count >> 32 != 0) {
     return {};
   }
-  const int bits = has_tree ? 40 : 16;
+  // On the host, the rows that queries with one key read need only fit a core's cache.
+  const int cell_bits = kThisIsGpu ? 16 : std::max(bit_width(catalogue.size) - 11, 10);
+  const int bits = has_tree ? 40 : cell_bits;
   auto keys = backend.allocate<std::uint64_t>(queries.count);
   auto order = backend.allocate<std::uint32_t>(queries.count);
   const auto encode = [=, zone = catalogue.zone, found = keys.data(), places = order.data()]
