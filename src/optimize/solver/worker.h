@@ -98,6 +98,15 @@ ZONO_FUNCTION void zono_serve_request(zono_Worker* worker, const zono_Job* job,
   zono_advance(s, job);
 }
 
+/// Brent's steps are too short to look after the other problems between any two.
+ZONO_FUNCTION void zono_take_turn(zono_Worker* worker, const zono_Job* job, zono_Budget* budget) {
+  int steps_left = ZONO_METHOD == ZONO_BRENT ? 4 : 1;
+  ZONO_NOT_UNROLLED
+  do {
+    zono_serve_request(worker, job, budget);
+  } while (--steps_left > 0 && worker->solver.now.phase == ZONO_BRENT_STEP);
+}
+
 ZONO_FUNCTION GLOBAL real* zono_home(const zono_Job* job, unsigned slot) {
   return job->workspaces + (zono_long)slot * zono_workspace_size(&job->settings);
 }
@@ -165,7 +174,7 @@ ZONO_FUNCTION void zono_work(const zono_Job* job, unsigned slot, zono_Vector wor
     const bool is_short = s->now.phase == ZONO_ON_LINE || s->now.phase == ZONO_STARTING;
     const int short_teams = zono_teams_with(zono_is_busy(s) && is_short);
     if (zono_is_busy(s) && (is_short || short_teams == 0)) {
-      zono_serve_request(&worker, job, &budget);
+      zono_take_turn(&worker, job, &budget);
     }
   }
   if (slot < job->settings.slots) {
