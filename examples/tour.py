@@ -8,9 +8,9 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 import zono
-from stops import lattice, optimize, so3, sparse, voronoi
+from stops import crf, lattice, optimize, so3, sparse, voronoi
 
-STOPS = (*lattice.STOPS, *voronoi.STOPS, *sparse.STOPS, *so3.STOPS, *optimize.STOPS)
+STOPS = (*lattice.STOPS, *crf.STOPS, *voronoi.STOPS, *sparse.STOPS, *so3.STOPS, *optimize.STOPS)
 STOPS_A_ROW = 3
 
 

@@ -64,7 +64,8 @@ def unary_from_labels(
         )
     shares = [gt_prob, (1 - gt_prob) / max(count - 1, 1), 1 / count]
     own, other, even = _energies(np.array(shares)).astype(np.float32)
-    return np.where(is_label, own, np.where(is_unsure, even, other))
+    energies: Columns = np.where(is_label, own, np.where(is_unsure, even, other))
+    return energies
 
 
 def compute_unary(labels: ArrayLike, M: int, GT_PROB: float = 0.5) -> Columns:
