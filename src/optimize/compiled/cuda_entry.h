@@ -1,9 +1,7 @@
 // The CUDA kernel. Shared memory holds what is staged: the teams' workspaces, their data, and the
 // lanes' points, each with an odd stride.
 
-// More than 128 registers a thread would leave too few warps to hide each other's waits.
-extern "C" __global__ __launch_bounds__(ZONO_THREADS,
-                                        512 / ZONO_THREADS) void zono_entry(zono_Job job) {
+extern "C" __global__ __launch_bounds__(ZONO_THREADS) void zono_entry(zono_Job job) {
   extern __shared__ real stage[];
   constexpr int kTeams = ZONO_THREADS / ZONO_LANES;
   constexpr int kWorkspace = ZONO_STAGES_WORKSPACE ? ZONO_WORKSPACE_SIZE : 0;
