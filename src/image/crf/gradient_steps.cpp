@@ -86,11 +86,11 @@ void add_outer_products(const AnyBackend& backend, const Field<T>& left, const F
 
 template <class AnyBackend, Real T>
 void sum_parts(const AnyBackend& backend, const Array<double, 3>& parts, T* out, Check overflow) {
-  const index_t count = parts.extent(0);
+  const index_t depth = parts.extent(0);
   const index_t area = parts.extent(1) * parts.extent(2);
   const auto add = [=, terms = parts.data()] ZONO_ANYWHERE(index_t i) {
     double sum = 0;
-    for (index_t part = 0; part < count; ++part) {
+    for (index_t part = 0; part < depth; ++part) {
       sum += terms[part * area + i];
     }
     out[i] = static_cast<T>(sum);
@@ -98,7 +98,7 @@ void sum_parts(const AnyBackend& backend, const Array<double, 3>& parts, T* out,
       overflow.fail(0);
     }
   };
-  for_each(backend, "crf.sum_parts", area, add, count);
+  for_each(backend, "crf.sum_parts", area, add, depth);
 }
 
 ZONO_FOR_THIS_BACKEND_AND_REALS(through_softmax);

@@ -46,8 +46,9 @@ std::uint64_t scan_stretches(const Rows<float>& rows, std::span<const Stretch> s
   auto best = hn::Set(tag, std::numeric_limits<float>::infinity());
   auto best_numbers = none;
   std::uint64_t least = std::numeric_limits<std::uint64_t>::max();
-  for (auto [begin, end] : stretches) {
-    for (; end > begin && end >= lanes; end -= lanes) {
+  for (const Stretch& stretch : stretches) {
+    std::uint32_t end = stretch.end;
+    for (; end > stretch.begin && end >= lanes; end -= lanes) {
       const auto squares = squared_gaps(tag, rows.rotations + end - lanes, centre);
       const auto numbers = hn::LoadU(number_tag, rows.numbers + end - lanes);
       const auto is_tied = hn::RebindMask(number_tag, hn::Eq(squares, best));
@@ -56,7 +57,7 @@ std::uint64_t scan_stretches(const Rows<float>& rows, std::span<const Stretch> s
       best_numbers = hn::IfThenElse(is_nearer, numbers, best_numbers);
       best = hn::Min(best, squares);
     }
-    for (; end > begin; --end) {
+    for (; end > stretch.begin; --end) {
       const Key row = {squared_gap(rows.rotations[end - 1], centre), rows.numbers[end - 1]};
       least = std::min(least, row.key());
     }
