@@ -34,7 +34,7 @@ class Workload:
     """Inputs and outputs moved once."""
 
     quoted_ms: Mapping[str, float] = field(default_factory=dict)
-    """Peers that cannot be installed from PyPI."""
+    """Peers that are not timed in the run."""
 
     is_for_cpu: bool = False
     """Whether it runs on the CPU alone, where its quoted peers ran too."""

@@ -43,7 +43,7 @@ def table(results: list[dict[str, Any]]) -> str:
 
 
 def draw_chart(results: list[dict[str, Any]], title: str, path: Path) -> None:
-    figure = Figure(figsize=(8, 1 + 0.4 * len(results)), layout="constrained")
+    figure = Figure(figsize=(8, 1 + 0.3 * len(results)), layout="constrained")
     axes = figure.subplots()
     for row, result in enumerate(results):
         bars = [(result["ms"], "Zono", "tab:blue")]
@@ -51,12 +51,12 @@ def draw_chart(results: list[dict[str, Any]], title: str, path: Path) -> None:
             bars.append((peer["ms"], peer["name"] + " (quoted)" * peer["quoted"], "silver"))
         for place, (ms, name, colour) in enumerate(bars):
             bar = axes.barh(row + 0.4 * place - 0.2, ms, 0.38, color=colour)
-            axes.bar_label(bar, [f"{rounded(ms)}  {name}"], padding=3, fontsize=8)
+            axes.bar_label(bar, [f"{rounded(ms)}  {name}"], padding=3, fontsize=7)
     axes.set_yticks(range(len(results)), [result["workload"] for result in results])
     axes.invert_yaxis()
     axes.set_xscale("log")
-    axes.margins(x=0.25, y=0.01)
-    axes.set(xlabel="milliseconds a call", xlim=(0.1, None), title=title)
+    axes.margins(x=0.4, y=0.01)
+    axes.set(xlabel="milliseconds a call", xlim=(0.01, None), title=title)
     figure.savefig(path, dpi=110)
 
 

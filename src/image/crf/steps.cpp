@@ -13,8 +13,6 @@ namespace {
 template <Real T>
 constexpr T kForbidden = -std::numeric_limits<T>::infinity();
 
-}  // namespace
-
 /// `logit(i)` is that of element i of the table.
 template <Real T, class Logit>
 Array<T, 2> padded_logits(const ThisBackend& backend, Table table, const Logit& logit) {
@@ -33,6 +31,8 @@ Array<T, 2> padded_logits(const ThisBackend& backend, Table table, const Logit& 
   for_each(backend, "crf.logits", table.points * packs, fill, 4 * kPackSize);
   return logits;
 }
+
+}  // namespace
 
 template <class AnyBackend, Real T>
 Array<T, 2> logits_of_probabilities(const AnyBackend& backend, Table table,
