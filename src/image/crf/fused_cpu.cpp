@@ -249,6 +249,7 @@ void sweep_fused(const CpuBackend& cpu, const Model<T>& model, const Fusion& /*f
                  const Sweep<T>& sweep) {
   const auto corners = [&](std::size_t t) -> auto& { return model.terms[t]->lattice.sources; };
   std::vector<Field<T>> partials;
+  partials.reserve(sweep.sums.size());
   for (std::size_t t = 0; t < sweep.sums.size(); ++t) {
     partials.emplace_back(cpu, corners(t).candidates, model.table.width(), 1);
   }
