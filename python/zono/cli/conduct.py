@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from types import FrameType
 
@@ -50,7 +50,11 @@ def run(command: Callable[[], None]) -> None:
         signal.signal(number, _stop)
     try:
         with ThreadPoolExecutor(1) as executor:
-            executor.submit(command).result()
+            outcome = executor.submit(command)
+            # A signal that comes just before a wait, or to another thread, does not end that wait.
+            while wait([outcome], timeout=0.05).not_done:
+                pass
+            outcome.result()
     except (Failure, DeviceError) as error:
         report(str(error))
         sys.stderr.write(error.log if isinstance(error, Failure) else "")
