@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 import zono
-from benchmarks import crf, lattice, optimize, so3, sparse, voronoi
+from benchmarks import crf, grids, lattice, optimize, so3, sparse, voronoi
 from benchmarks.harness import measure
 from zono import _zono
 
@@ -14,6 +14,7 @@ WORKLOADS = [
     *lattice.WORKLOADS,
     *crf.WORKLOADS,
     *voronoi.WORKLOADS,
+    *grids.WORKLOADS,
     *sparse.WORKLOADS,
     *so3.WORKLOADS,
     *optimize.WORKLOADS,

@@ -84,5 +84,7 @@ void bind_so3(nb::module_& module);
 void bind_optimize(nb::module_& module);
 void bind_image(nb::module_& module);
 void bind_crf(nb::module_& module);
+void bind_diffusion(nb::module_& module);
+void bind_geodesic(nb::module_& module);
 
 }  // namespace zono::bindings

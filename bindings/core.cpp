@@ -34,6 +34,9 @@ void translate_exception(const std::exception_ptr& exception, void* /*payload*/)
 }
 
 nb::dlpack::dtype element_type(const std::string& name) {
+  if (name == "bool") {
+    return nb::dtype<bool>();
+  }
   if (name.starts_with("float")) {
     return name == "float32" ? nb::dtype<float>() : nb::dtype<double>();
   }

@@ -11,4 +11,6 @@ NB_MODULE(_zono, module) {
   zono::bindings::bind_optimize(module);
   zono::bindings::bind_image(module);
   zono::bindings::bind_crf(module);
+  zono::bindings::bind_diffusion(module);
+  zono::bindings::bind_geodesic(module);
 }

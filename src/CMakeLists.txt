@@ -1,7 +1,16 @@
 # Compiled once for each back end: see core/this_backend.hpp.
 set(sources_for_both
+  geodesic/graph.cpp
+  geodesic/points.cpp
+  geodesic/trace.cpp
   image/crf/gradient_steps.cpp
   image/crf/steps.cpp
+  image/diffusion/blur.cpp
+  image/diffusion/explicit.cpp
+  image/diffusion/implicit.cpp
+  image/diffusion/laplacian.cpp
+  image/diffusion/planes.cpp
+  image/diffusion/structure.cpp
   image/matting_laplacian.cpp
   image/matting_steps.cpp
   optimize/bounds.cpp
@@ -34,10 +43,15 @@ add_library(zono SHARED
   core/strided_copy.cpp
   core/text.cpp
   core/thread_pool.cpp
+  geodesic/geodesic.cpp
+  geodesic/grid.cpp
+  geodesic/march.cpp
   image/bilateral.cpp
   image/crf/dense_crf.cpp
   image/crf/fused_cpu.cpp
   image/crf/mean_field.cpp
+  image/diffusion/diffusion.cpp
+  image/diffusion/series.cpp
   image/matting.cpp
   image/pixels.cpp
   lattice/cpu/filter.cpp
@@ -108,15 +122,15 @@ target_link_libraries(zono PRIVATE Threads::Threads hwy::hwy ${CMAKE_DL_LIBS})
 target_link_options(zono PRIVATE LINKER:--exclude-libs,ALL)
 
 if(ZONO_WITH_CUDA)
-  # These round as the host does, to give the same bits.
-  set(unfused_sources voronoi/cuda/large.cu voronoi/cuda/reconstruct.cu voronoi/cuda/small.cu)
   target_sources(zono PRIVATE
     core/algorithms.cu
     core/cuda_backend.cpp
     core/cuda_device.cpp
     core/finite_check.cu
     core/strided_copy.cu
+    geodesic/relax.cu
     image/crf/fused_cuda.cu
+    image/diffusion/tiled.cu
     lattice/cuda/blur.cu
     lattice/cuda/gradient.cu
     lattice/cuda/graph.cu
@@ -128,15 +142,27 @@ if(ZONO_WITH_CUDA)
     so3/all_pairs.cu
     sparse/factor/cuda/eliminate.cu
     sparse/factor/cuda/substitute.cu
-    ${unfused_sources}
+    voronoi/cuda/large.cu
+    voronoi/cuda/reconstruct.cu
+    voronoi/cuda/small.cu
   )
+  set(twins ${CMAKE_CURRENT_BINARY_DIR}/twins)
   foreach(source IN LISTS sources_for_both)
-    set(twin ${CMAKE_CURRENT_BINARY_DIR}/twins/${source}.cu)
-    file(CONFIGURE OUTPUT ${twin} CONTENT "#include \"${source}\"\n")
-    target_sources(zono PRIVATE ${twin})
-    set_source_files_properties(${twin} PROPERTIES COMPILE_OPTIONS --extended-lambda)
+    file(CONFIGURE OUTPUT ${twins}/${source}.cu CONTENT "#include \"${source}\"\n")
+    target_sources(zono PRIVATE ${twins}/${source}.cu)
+    set_source_files_properties(${twins}/${source}.cu PROPERTIES COMPILE_OPTIONS --extended-lambda)
   endforeach()
-  set_source_files_properties(${unfused_sources} PROPERTIES COMPILE_OPTIONS -fmad=false)
+  set_source_files_properties(image/diffusion/tiled.cu PROPERTIES COMPILE_OPTIONS --extended-lambda)
+  # These decompose matrices, and round as the host does to give the same bits.
+  set_property(SOURCE
+    ${twins}/geodesic/graph.cpp.cu
+    ${twins}/image/diffusion/laplacian.cpp.cu
+    image/diffusion/tiled.cu
+    voronoi/cuda/large.cu
+    voronoi/cuda/reconstruct.cu
+    voronoi/cuda/small.cu
+    APPEND PROPERTY COMPILE_OPTIONS -fmad=false
+  )
   target_compile_definitions(zono PRIVATE ZONO_WITH_CUDA)
   # Static, and without libcuda, so that the library loads where there is no driver.
   target_link_libraries(zono PRIVATE CUDA::cudart_static)

@@ -30,6 +30,6 @@ concept Integer = std::same_as<T, std::int32_t> || std::same_as<T, std::int64_t>
 
 /// The types that arrays hold.
 template <class T>
-concept Element = Real<T> || Integer<T>;
+concept Element = Real<T> || Integer<T> || std::same_as<T, bool>;
 
 }  // namespace zono

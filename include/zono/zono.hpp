@@ -2,7 +2,9 @@
 
 #include "zono/array.hpp"
 #include "zono/context.hpp"
+#include "zono/diffusion.hpp"
 #include "zono/errors.hpp"
+#include "zono/geodesic.hpp"
 #include "zono/image.hpp"
 #include "zono/lattice.hpp"
 #include "zono/mean_field.hpp"

@@ -15,7 +15,7 @@ from zono._errors import DeviceError
 Array: TypeAlias = Any
 Shape: TypeAlias = tuple[int, ...]
 
-ITEM_SIZES = {"float32": 4, "float64": 8, "int32": 4, "int64": 8}
+ITEM_SIZES = {"bool": 1, "float32": 4, "float64": 8, "int32": 4, "int64": 8}
 _NARROW_TYPES = ("bool", "int8", "uint8", "int16", "uint16", "float16", "bfloat16", "float32")
 _WIDE_TYPES = ("int32", "uint32", "int64", "uint64", "float64", "float128")
 

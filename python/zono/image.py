@@ -7,12 +7,12 @@ from typing import Any, Literal
 import numpy as np
 
 from zono import _zono
-from zono._arguments import integer, number, numbers
+from zono._arguments import choice, integer, number, numbers
 from zono._call import Call, device_name
 from zono._kinds import Array, Shape, as_array, type_name
 from zono._operation import Operation, Tracking
 
-__all__ = ["bilateral", "dense_crf", "matte", "photo_smooth"]
+__all__ = ["bilateral", "dense_crf", "diffuse", "enhance", "matte", "photo_smooth"]
 
 _MAX_AXES = 64
 _MAX_ITERATIONS = 100_000
@@ -54,9 +54,7 @@ def bilateral(
         ValueError: Shapes disagree, a sigma is not positive, a pixel is not finite, or a pixel
             index or guide value is more than 1e7 times its sigma.
     """
-    is_auto = isinstance(channel_axis, str)
-    if is_auto and channel_axis != "auto":
-        raise ValueError(f"channel_axis must be 'auto', None or an axis, not {channel_axis!r}")
+    is_auto = _is_auto(channel_axis)
     operation = _Bilateral(
         numbers("sigma_space", sigma_space),
         numbers("sigma_range", sigma_range),
@@ -172,6 +170,96 @@ def matte(image: Array, trimap: Array, *, device: str | None = None) -> Array:
     options = _zono.MatteOptions(*limits.tolist(), _white(image), _white(trimap))
     call = Call({"image": image, "trimap": trimap}, device_name(device))
     return call.run(_zono.matte, [tuple(image.shape[:2])], options)[0]
+
+
+def diffuse(
+    image: Array,
+    tensors: Array,
+    time: float,
+    *,
+    scheme: Literal["explicit", "implicit"] = "explicit",
+    device: str | None = None,
+) -> Array:
+    """Solve ``u' = div(D grad u)`` on an image or a volume, with no flux across its border.
+
+    The discrete operator L is monotone at any anisotropy. An impulse spreads with the covariance
+    ``2 * time * D``, in pixels.
+
+    Args:
+        image: ``(*grid,)`` or ``(*grid, c)``, where the grid has d = 2 or 3 axes.
+        tensors: D, positive definite: ``(*grid, d, d)``, or one ``(d, d)``. Index i is axis i.
+        time: How long to diffuse.
+        scheme: ``"explicit"`` gives ``exp(-time L) u``, and ``"implicit"`` one backward Euler step.
+        device: Where to compute; by default where the arrays lie.
+
+    Returns:
+        An array of the image's shape, right to 1e-4 of each channel's range.
+
+    Raises:
+        ValueError: Shapes disagree, a number is not finite, or the time is negative or too long.
+        NotPositiveDefiniteError: A tensor is not positive definite.
+    """
+    image, tensors = as_array("image", image), as_array("tensors", tensors)
+    native_scheme = _zono.Scheme[choice("scheme", scheme, ("explicit", "implicit"))]
+    call = Call({"image": image, "tensors": tensors}, device_name(device))
+    return call.run(_zono.diffuse, [tuple(image.shape)], number("time", time), native_scheme)[0]
+
+
+def enhance(
+    image: Array,
+    *,
+    kind: Literal["coherence", "edge"] = "coherence",
+    time: float = 10.0,
+    updates: int = 5,
+    sigma: float = 0.5,
+    rho: float = 2.0,
+    contrast: float = 0.05,
+    alpha: float = 0.01,
+    channel_axis: int | Literal["auto"] | None = "auto",
+    device: str | None = None,
+) -> Array:
+    """Diffuse an image or a volume along its own structure (Weickert 1998).
+
+    Args:
+        image: In any units, with two or three axes besides that of the channels.
+        kind: ``"coherence"`` smooths along lines and closes their gaps. ``"edge"`` smooths
+            everywhere but across edges.
+        time: How long to diffuse in all.
+        updates: How often the structure is measured anew, from 1 to 100000.
+        sigma: The blur that comes before the gradients, in pixels, from 0 to 1000.
+        rho: The blur that averages their directions, likewise.
+        contrast: What counts as structure, as a share of the strongest in the image.
+        alpha: The least diffusivity, above 0 and at most 1.
+        channel_axis: ``"auto"`` (none for a 2-D array, else the last), None, or an axis.
+        device: Where to compute; by default where the arrays lie.
+
+    Returns:
+        An array of the image's shape.
+
+    Raises:
+        ValueError: A pixel is not finite, or an option is out of range.
+    """
+    image = as_array("image", image)
+    if _is_auto(channel_axis):
+        channel_axis = -1 if image.ndim > 2 else None
+    options = _zono.EnhanceOptions(
+        _zono.Enhancement[choice("kind", kind, ("coherence", "edge"))],
+        number("time", time),
+        integer("updates", updates, 1, _MAX_ITERATIONS),
+        number("sigma", sigma),
+        number("rho", rho),
+        number("contrast", contrast),
+        number("alpha", alpha),
+        _axis("channel_axis", channel_axis, -_MAX_AXES),
+    )
+    call = Call({"image": image}, device_name(device))
+    return call.run(_zono.enhance, [tuple(image.shape)], options)[0]
+
+
+def _is_auto(channel_axis: Any) -> bool:
+    if isinstance(channel_axis, str) and channel_axis != "auto":
+        raise ValueError(f"channel_axis must be 'auto', None or an axis, not {channel_axis!r}")
+    return isinstance(channel_axis, str)
 
 
 def _white(guide: Array) -> float:

@@ -26,6 +26,15 @@ inline Grid grid_for(index_t items) { return {.blocks = ceil_div<index_t>(items,
 
 __device__ inline index_t thread_index() { return index_t{blockIdx.x} * blockDim.x + threadIdx.x; }
 
+/// The most dynamic shared memory that the current GPU gives a block.
+inline int most_shared_bytes() {
+  int device = 0;
+  int bytes = kSharedBytes;
+  cudaGetDevice(&device);
+  cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
+  return bytes;
+}
+
 /// Every kernel starts here: on the caller's stream, in a profiler range, and not at all if there
 /// is no work.
 template <class... Parameters, class... Arguments>
@@ -35,6 +44,13 @@ void launch(const CudaBackend& gpu, const char* name, void (*kernel)(Parameters.
     return;
   }
   const nvtx3::scoped_range range(name);
+  if (grid.shared_bytes > kSharedBytes) {
+    // Always the most, since other threads may launch the same kernel with other needs.
+    cudaFuncAttributes attributes{};
+    cudaFuncGetAttributes(&attributes, kernel);
+    cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                         most_shared_bytes() - static_cast<int>(attributes.sharedSizeBytes));
+  }
   // More blocks than a grid can have are refused by the launch, not cut to 32 bits.
   const auto blocks = static_cast<unsigned>(std::min<index_t>(grid.blocks, 0xFFFFFFFF));
   const auto stream = static_cast<cudaStream_t>(gpu.context().stream);

@@ -1,6 +1,7 @@
 #include "core/shape.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -54,6 +55,36 @@ std::optional<Shape> broadcast(const Shape& first, const Shape& second) {
 void require_shape(const std::string& name, const Shape& shape, const Shape& expected) {
   if (shape != expected) {
     throw_invalid(name, " must have shape ", format_shape(expected), ", not ", format_shape(shape));
+  }
+}
+
+std::vector<double> one_for_each(const char* name, const std::vector<double>& numbers,
+                                 index_t count, const char* each) {
+  if (numbers.size() != 1 && std::ssize(numbers) != count) {
+    throw_invalid(name, " must be one number, or one for each of the ", count, " ", each, ", not ",
+                  numbers.size(), " numbers");
+  }
+  for (const double number : numbers) {
+    if (!std::isfinite(number)) {
+      throw_invalid(name, " must be finite, not ", number);
+    }
+  }
+  return numbers.size() == 1 ? std::vector<double>(count, numbers[0]) : numbers;
+}
+
+std::string name_element(const std::string& name, const Shape& shape, index_t index) {
+  const Shape indices = Layout(shape).argument_index(index, static_cast<int>(shape.size()));
+  return shape.empty() ? name : name + "[" + format_indices(indices) + "]";
+}
+
+void require_grid_size(const char* name, const Shape& grid) {
+  double points = 1;
+  for (const index_t extent : grid) {
+    points *= static_cast<double>(extent);
+  }
+  if (points > kMaxGridPoints) {
+    throw_invalid(name, " has a grid of shape ", format_shape(grid),
+                  ", but the limit of its points is 2^31 - 1 = ", kMaxGridPoints);
   }
 }
 

@@ -23,6 +23,17 @@ std::optional<Shape> broadcast(const Shape& first, const Shape& second);
 
 void require_shape(const std::string& name, const Shape& shape, const Shape& expected);
 
+/// `count` finite numbers, for which one may stand. `each` names what they belong to.
+std::vector<double> one_for_each(const char* name, const std::vector<double>& numbers,
+                                 index_t count, const char* each);
+
+/// "name[3, 1]" for the element at a flat index, or just "name" if the shape has no axes.
+std::string name_element(const std::string& name, const Shape& shape, index_t index);
+
+constexpr index_t kMaxGridPoints = (index_t{1} << 31) - 1;
+
+void require_grid_size(const char* name, const Shape& grid);
+
 /// A gradient that is wanted has the shape of its argument.
 template <Real T>
 void require_gradient_shape(const std::string& name, const std::optional<AnyView<T>>& gradient,

@@ -12,5 +12,6 @@ template void run(const CudaBackend&, const StridedCopy<float>&);
 template void run(const CudaBackend&, const StridedCopy<double>&);
 template void run(const CudaBackend&, const StridedCopy<std::int32_t>&);
 template void run(const CudaBackend&, const StridedCopy<std::int64_t>&);
+template void run(const CudaBackend&, const StridedCopy<bool>&);
 
 }  // namespace zono

@@ -58,7 +58,7 @@ class StridedCopy {
 
   ZONO_INLINE void operator()(index_t element) const {
     const Walk::Offsets first = kept_.offsets(element);
-    std::conditional_t<Real<T>, double, T> sum = 0;
+    std::conditional_t<Real<T>, double, std::int64_t> sum = 0;
     for (index_t term = 0; term < summed_.count; ++term) {
       sum += from_[first.from + summed_.offsets(term).from];
     }

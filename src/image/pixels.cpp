@@ -14,21 +14,6 @@ Shape without_axis(Shape shape, index_t axis) {
   return shape;
 }
 
-/// One number stands for all.
-std::vector<double> one_for_each(const char* name, const std::vector<double>& numbers,
-                                 index_t count, const char* each) {
-  if (numbers.size() != 1 && std::ssize(numbers) != count) {
-    throw_invalid(name, " must be one number, or one for each of the ", count, " ", each, ", not ",
-                  numbers.size(), " numbers");
-  }
-  for (const double number : numbers) {
-    if (!std::isfinite(number)) {
-      throw_invalid(name, " must be finite, not ", number);
-    }
-  }
-  return numbers.size() == 1 ? std::vector<double>(count, numbers[0]) : numbers;
-}
-
 std::vector<double> sigmas(const char* name, const std::vector<double>& numbers, index_t count,
                            const char* each) {
   for (const double sigma : numbers) {

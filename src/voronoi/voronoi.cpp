@@ -7,16 +7,11 @@
 namespace zono::voronoi {
 namespace {
 
-/// "matrices[3, 1]", or just "matrices" if there is no batch.
-std::string name_matrix(const Shape& batch, index_t index) {
-  const Shape indices = Layout(batch).argument_index(index, static_cast<int>(batch.size()));
-  return batch.empty() ? "matrices" : "matrices[" + format_indices(indices) + "]";
-}
-
 template <class AnyBackend>
 Check overflow_check(Call<AnyBackend>& call, const char* result, const Shape& batch) {
   return call.check([=](index_t index) {
-    throw_invalid("the ", result, " of ", name_matrix(batch, index), " overflows its type");
+    throw_invalid("the ", result, " of ", name_element("matrices", batch, index),
+                  " overflows its type");
   });
 }
 
@@ -43,12 +38,12 @@ class Batch {
   Matrices<T> read(Call<AnyBackend>& call) const {
     const auto raise_indefinite = [this](index_t index) {
       throw NotPositiveDefiniteError(
-          name_matrix(shape_, index) +
+          name_element("matrices", shape_, index) +
               " is not positive definite: it is indefinite, or singular to within rounding",
           index);
     };
     const auto raise_out_of_range = [this](index_t index) {
-      throw_invalid(name_matrix(shape_, index),
+      throw_invalid(name_element("matrices", shape_, index),
                     " is too ill-conditioned: its offsets could pass the limit of 2^31 - 1 = "
                     "2147483647, or its least eigenvalue is lost in the rounding of its greatest");
     };

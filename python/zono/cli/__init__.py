@@ -5,7 +5,18 @@ Commands import their readers when they run, so that `--help` answers at once.
 
 import typer
 
-from zono.cli import bilateral, crf, decompose, info, matting, minimize, nearest, solve
+from zono.cli import (
+    bilateral,
+    crf,
+    decompose,
+    enhance,
+    geodesic,
+    info,
+    matting,
+    minimize,
+    nearest,
+    solve,
+)
 from zono.cli.conduct import run
 
 app = typer.Typer(
@@ -22,6 +33,10 @@ app.command(epilog="Example: zono bilateral photo.jpg -o smooth.png --sigma-spac
 )
 app.command(epilog="Example: zono crf photo.jpg rough.png -o clean.png --unknown 0")(crf.crf)
 app.command(epilog="Example: zono decompose tensors.npy -o stencils.npz")(decompose.decompose)
+app.command(epilog="Example: zono enhance print.png -o clear.png --time 20")(enhance.enhance)
+app.command(
+    epilog="Example: zono geodesic map.png --source 10,20 --tip 90,5 -o u.npy --plot u.png"
+)(geodesic.geodesic)
 app.command(epilog="Example: zono solve stiffness.mtx loads.csv -o shifts.csv")(solve.solve)
 app.command(epilog="Example: zono smooth stylized.png photo.jpg -o real.png")(matting.smooth)
 app.command(epilog="Example: zono matte photo.jpg trimap.png -o alpha.png")(matting.matte)

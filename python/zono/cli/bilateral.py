@@ -1,36 +1,27 @@
 """`zono bilateral`."""
 
-import dataclasses
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import zono
-from zono.cli.conduct import blaming, for_each_file
-from zono.cli.options import DeviceOption, choose_device, input_file, parse_axis, parse_numbers
-from zono.cli.output import pair_with_outputs, replacing
+from zono.cli.filtering import ChannelAxisOption, InputsArgument, OutputOption, filter_files
+from zono.cli.options import DeviceOption, choose_device, file_option, parse_axis, parse_numbers
+from zono.cli.output import pair_with_outputs
 
 
 def bilateral(
-    inputs: Annotated[list[Path], input_file("IN", "PNG, JPEG, TIFF or .npy images.")],
-    output: Annotated[
-        str,
-        typer.Option("-o", "--output", metavar="OUT", help="A file; for several inputs, a folder."),
-    ],
+    inputs: InputsArgument,
+    output: OutputOption,
     sigma_space: Annotated[
         str, typer.Option(metavar="SIGMA", help="In pixels; or one an axis, as in 2,8,8.")
     ] = "8",
     sigma_range: Annotated[
         str, typer.Option(metavar="SIGMA", help="Where black is 0 and white 1; or one a channel.")
     ] = "0.1",
-    guide: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", readable=False, help="Keep this image's edges instead."),
-    ] = None,
-    channel_axis: Annotated[
-        str, typer.Option(metavar="AXIS", help="For .npy: auto, none or an axis.")
-    ] = "auto",
+    guide: Annotated[Path | None, file_option("Keep this image's edges instead.")] = None,
+    channel_axis: ChannelAxisOption = "auto",
     spatial_ndim: Annotated[
         int | None,
         typer.Option(min=1, metavar="N", help="Spatial axes; 2 filters a volume slice by slice."),
@@ -50,26 +41,12 @@ def bilateral(
     settings["device"] = choose_device(device)
 
     from zono.cli.image_reader import read_image
-    from zono.cli.image_writer import require_writable, write_image
-    from zono.cli.picture import format_of
 
     pairs = pair_with_outputs(inputs, output)
-    guide_picture = None if guide is None else read_image(guide, axis)
+    settings["guide"] = None if guide is None else read_image(guide, axis).pixels
 
-    def filter_file(source: Path, target: Path) -> None:
-        format_of(source)
-        format_of(target)
-        with replacing(target) as file:
-            picture = read_image(source, axis)
-            require_writable(picture, target)
-            with blaming(source if guide is None else f"{source} with the guide {guide}"):
-                pixels = zono.image.bilateral(
-                    picture.pixels,
-                    guide=None if guide_picture is None else guide_picture.pixels,
-                    channel_axis=-1,
-                    spatial_ndim=spatial_ndim or picture.pixels.ndim - 1,
-                    **settings,
-                )
-            write_image(dataclasses.replace(picture, pixels=pixels), target, file)
+    def smooth(pixels: Any) -> Any:
+        axes = spatial_ndim or pixels.ndim - 1
+        return zono.image.bilateral(pixels, channel_axis=-1, spatial_ndim=axes, **settings)
 
-    for_each_file(pairs, filter_file)
+    filter_files(pairs, axis, smooth, "" if guide is None else f" with the guide {guide}")

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from zono import _zono
 from zono.cli.array_reader import read_array
-from zono.cli.conduct import blaming
+from zono.cli.conduct import Failure, blaming
 from zono.cli.options import require_file
 from zono.cli.picture import FLOAT_BITS, Picture, format_of, vips_errors
 
 _MAX_PIXELS = 2**28
+_GREY_TOLERANCE = 0.05  # A grey image that was saved as a colour JPEG has slight tints.
 _VIPS_BITS = {"uchar": 8, "ushort": 16, "float": FLOAT_BITS}
 
 
@@ -30,6 +31,13 @@ def read_image(path: Path, channel_axis: int | str | None = "auto") -> Picture:
             vips_errors(f"is damaged, cut short or not a {file_format} file"),
         ):
             return _from_vips(_load(file.fileno(), file_format))
+
+
+def grey_of(picture: Picture, path: Path) -> NDArray[np.floating[Any]]:
+    """The one channel of a picture that must be grey, although it may be saved as RGB."""
+    if np.ptp(picture.pixels, axis=-1).max() > _GREY_TOLERANCE:
+        raise Failure(f"{path}: has colours, but must be black, grey and white")
+    return picture.pixels[..., 0]
 
 
 def _require_few_pixels(*extents: int) -> None:

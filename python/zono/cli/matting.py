@@ -4,7 +4,6 @@ import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import numpy as np
 import typer
 
 import zono
@@ -14,8 +13,6 @@ from zono.cli.output import replacing
 
 if TYPE_CHECKING:
     from zono.cli.picture import Picture
-
-_GREY_TOLERANCE = 0.05  # A grey image that was saved as a colour JPEG has slight tints.
 
 
 def smooth(
@@ -52,16 +49,16 @@ def matte(
     """Find the opacity of a photograph's foreground."""
     device = choose_device(device)
 
+    from zono.cli.image_reader import grey_of
     from zono.cli.image_writer import require_writable, write_image
     from zono.cli.picture import Picture
 
     with replacing(output) as file:
         picture, marks = _read_pair(image, trimap)
         require_writable(picture, output)
-        if np.ptp(marks.pixels, axis=-1).max() > _GREY_TOLERANCE:
-            raise Failure(f"{trimap}: has colours, but a trimap must be black, grey and white")
+        shades = grey_of(marks, trimap)
         with blaming(f"{image} with {trimap}"):
-            alpha = zono.image.matte(picture.pixels, marks.pixels[..., 0], device=device)
+            alpha = zono.image.matte(picture.pixels, shades, device=device)
         result = Picture(
             alpha[..., None],
             bits=max(picture.bits, 8),

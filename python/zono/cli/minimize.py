@@ -16,11 +16,15 @@ from zono.cli.conduct import Failure, blaming
 from zono.cli.options import (
     TABLE_EXTENSIONS,
     choose_device,
+    file_option,
     input_file,
+    number_option,
+    numbers_option,
     output_file,
     parse_choice,
     parse_number,
     parse_numbers,
+    refusing_as_wrong_call,
     require_extension,
     require_file,
 )
@@ -30,36 +34,28 @@ from zono.cli.table_writer import write_table
 _MOST_CURVES = 200
 
 
-def _numbers(description: str) -> Any:
-    return typer.Option(metavar="NUMBERS", help=description)
-
-
-def _number(description: str) -> Any:
-    return typer.Option(metavar="NUMBER", help=description)
-
-
-def _file(description: str) -> Any:
-    return typer.Option(metavar="FILE", readable=False, help=description)
-
-
 def minimize(
     objective: Annotated[Path, input_file("OBJECTIVE", "C text that defines objective.")],
-    x0: Annotated[str, _numbers("The start, as in 1,2,3.")],
-    data: Annotated[Path | None, _file("A table or .npy with a row for each problem.")] = None,
-    shared: Annotated[Path | None, _file("One row or column for all problems.")] = None,
+    x0: Annotated[str, numbers_option("The start, as in 1,2,3.")],
+    data: Annotated[
+        Path | None, file_option("A table or .npy with a row for each problem.")
+    ] = None,
+    shared: Annotated[Path | None, file_option("One row or column for all problems.")] = None,
     output: Annotated[Path | None, output_file("A table or .npy; else it is printed.")] = None,
-    plot: Annotated[Path | None, _file("A PNG of the value at each iteration.")] = None,
-    lower: Annotated[str | None, _numbers("One bound, or one a variable; may be -inf.")] = None,
-    upper: Annotated[str | None, _numbers("The same; may be inf.")] = None,
+    plot: Annotated[Path | None, file_option("A PNG of the value at each iteration.")] = None,
+    lower: Annotated[
+        str | None, numbers_option("One bound, or one a variable; may be -inf.")
+    ] = None,
+    upper: Annotated[str | None, numbers_option("The same; may be inf.")] = None,
     method: Annotated[
         str, typer.Option(metavar="NAME", help="auto, chazan-miranker or bfgs.")
     ] = "auto",
-    xtol: Annotated[str | None, _number("A relative move that counts as small.")] = None,
-    ftol: Annotated[str | None, _number("A relative gain that counts as small.")] = None,
+    xtol: Annotated[str | None, number_option("A relative move that counts as small.")] = None,
+    ftol: Annotated[str | None, number_option("A relative gain that counts as small.")] = None,
     maxiter: Annotated[int | None, typer.Option(min=0, help="By default 1000 a variable.")] = None,
-    target: Annotated[str | None, _number("Stop at this value.")] = None,
-    beta: Annotated[str, _number("Scales the first steps.")] = "1",
-    q: Annotated[str, _number("How fast Chazan-Miranker's vectors may shrink.")] = "0.1",
+    target: Annotated[str | None, number_option("Stop at this value.")] = None,
+    beta: Annotated[str, number_option("Scales the first steps.")] = "1",
+    q: Annotated[str, number_option("How fast Chazan-Miranker's vectors may shrink.")] = "0.1",
     device: Annotated[
         str, typer.Option(metavar="NAME", help="auto, cpu, cuda, cuda:N, opencl or opencl:N.")
     ] = "auto",
@@ -99,10 +95,8 @@ def minimize(
 def _require_valid(settings: dict[str, Any]) -> None:
     """Tries the options on a constant, since what is wrong with them is a wrong call."""
     trial: dict[str, Any] = settings | {"maxiter": 0, "device": "cpu"}
-    try:
+    with refusing_as_wrong_call():
         zono.optimize.minimize(lambda x: np.zeros(len(x)), **trial)
-    except ValueError as error:
-        raise typer.BadParameter(str(error)) from None
 
 
 def _read_line(path: Path) -> NDArray[Any]:

@@ -1,6 +1,8 @@
 """Options that commands share."""
 
+import contextlib
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,6 +25,27 @@ def input_file(name: str, description: str) -> Any:
 
 def output_file(description: str) -> Any:
     return typer.Option("-o", "--output", metavar="OUT", readable=False, help=description)
+
+
+def file_option(description: str) -> Any:
+    return typer.Option(metavar="FILE", readable=False, help=description)
+
+
+def number_option(description: str) -> Any:
+    return typer.Option(metavar="NUMBER", help=description)
+
+
+def numbers_option(description: str) -> Any:
+    return typer.Option(metavar="NUMBERS", help=description)
+
+
+@contextlib.contextmanager
+def refusing_as_wrong_call() -> Iterator[None]:
+    """Around a trial of the options on an input that cannot be at fault."""
+    try:
+        yield
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
 
 
 def choose_device(name: str) -> str:

@@ -305,22 +305,6 @@ void with_kernel(const Model<T>& model, const Body& body) {
       count_corners(model), [&]<class Size>(Size size) { body(size, sweep_kernel<Size, T>); });
 }
 
-/// Lets the kernel take all the shared memory that a block can have, if that is enough.
-template <Real T>
-bool make_room(const CudaBackend& gpu, const Model<T>& model) {
-  if (shared_bytes(model) <= kSharedBytes) {
-    return true;
-  }
-  int most = 0;
-  cudaDeviceGetAttribute(&most, cudaDevAttrMaxSharedMemoryPerBlockOptin,
-                         gpu.context().device.cuda_index());
-  with_kernel(model, [&](auto /*size*/, auto* kernel) {
-    cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most);
-  });
-  CudaBackend::check_launch("crf.sweep");
-  return shared_bytes(model) <= static_cast<std::size_t>(most);
-}
-
 template <Real T>
 bool fits_kernel(const Model<T>& model) {
   const auto is_small = [](const Term<T>* term) {
@@ -335,7 +319,7 @@ bool fits_kernel(const Model<T>& model) {
 
 template <Real T>
 std::optional<Fusion> plan_fusion(const CudaBackend& gpu, const Model<T>& model) {
-  if (!fits_kernel(model) || !make_room(gpu, model)) {
+  if (!fits_kernel(model) || shared_bytes(model) > static_cast<std::size_t>(most_shared_bytes())) {
     return std::nullopt;
   }
   Fusion fusion;

@@ -1,0 +1,87 @@
+"""The workloads of distances and diffusion: float32 fields on the device."""
+
+import functools
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+
+import tests.python.reference_grid as reference
+import zono
+from benchmarks.harness import Trial, Workload, to_device, to_numpy
+
+SAMPLE = 50_000
+
+bumps = functools.lru_cache(maxsize=2)(reference.bumps)
+
+
+def noise(n: int, d: int) -> Any:
+    return np.random.default_rng(0).random((n,) * d, np.float32)
+
+
+def distance(n: int, d: int, device: str) -> Trial:
+    metric, source = bumps(n, d), [n // 2] * d
+    solve = functools.partial(zono.geodesic.distance, sources=[source], spacing=1 / n)
+
+    def check(result: Any) -> dict[str, float]:
+        wide = solve(metric.astype(float), device=device)
+        points = np.random.default_rng(0).integers(n, size=(SAMPLE, d))
+        points = points[np.any(points != source, axis=1)]
+        residual = np.abs(reference.left_sides(wide, metric, 1 / n, points=points) - 1).max()
+        error = np.max(np.abs(to_numpy(result) - wide) / wide.clip(1e-300))
+        assert residual < 1e-6
+        assert error < 1e-4
+        return {"error": float(error)}
+
+    return Trial(functools.partial(solve, to_device(metric, device)), check, n**d)
+
+
+def diffusion(n: int, d: int, device: str) -> Trial:
+    image, tensors = noise(n, d), np.linalg.inv(bumps(n, d))
+
+    def check(result: Any) -> dict[str, float]:
+        wide = zono.image.diffuse(image.astype(float), tensors, 20, device=device)
+        error = np.abs(to_numpy(result) - wide).max()
+        assert error < 1e-4
+        return {"error": float(error)}
+
+    arguments = to_device(image, device), to_device(tensors, device), 20
+    return Trial(functools.partial(zono.image.diffuse, *arguments), check, n**d)
+
+
+def enhancement(n: int, d: int, device: str) -> Trial:
+    image = ndimage.gaussian_filter(noise(n, d), 2)
+    enhance = functools.partial(zono.image.enhance, channel_axis=None)
+
+    def check(result: Any) -> dict[str, float]:
+        wide = enhance(image.astype(float), device=device)
+        error = np.abs(to_numpy(result) - wide).max() / np.ptp(image)
+        assert error < 5e-4  # Five diffusions.
+        return {"error": float(error)}
+
+    return Trial(functools.partial(enhance, to_device(image, device)), check, n**d)
+
+
+# What is run, n, d, the target, the floor, and agd's time.
+FIGURES = (
+    ("distance", distance, 2048, 2, 8, 0.03, 156),
+    ("distance", distance, 192, 3, 10, 0.10, 69),
+    ("distance", distance, 40, 4, 10, 0.06, 76),
+    ("diffuse", diffusion, 2048, 2, 2, 0.03, 10.4),
+    ("diffuse", diffusion, 192, 3, 8, 0.10, 59),
+    ("enhance", enhancement, 2048, 2, 4, 0.01, 22.7),
+    ("enhance", enhancement, 192, 3, 15, 0.02, 88),
+)
+
+WORKLOADS = [
+    *(
+        Workload(f"G: {name} {n}^{d}", functools.partial(make, n, d), target, floor, {"agd": agd})
+        for name, make, n, d, target, floor, agd in FIGURES
+    ),
+    Workload(
+        "G: distance 2048^2 by fast marching",
+        functools.partial(distance, 2048, 2),
+        quoted_ms={"HFM": 11_700},
+        is_for_cpu=True,
+    ),
+]

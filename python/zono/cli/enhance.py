@@ -1,0 +1,46 @@
+"""`zono enhance`."""
+
+import functools
+from typing import Annotated, Any
+
+import typer
+
+import zono
+from zono.cli.filtering import ChannelAxisOption, InputsArgument, OutputOption, filter_files
+from zono.cli.options import (
+    DeviceOption,
+    choose_device,
+    number_option,
+    parse_axis,
+    parse_number,
+    refusing_as_wrong_call,
+)
+from zono.cli.output import pair_with_outputs
+
+
+def enhance(
+    inputs: InputsArgument,
+    output: OutputOption,
+    kind: Annotated[
+        str, typer.Option(metavar="NAME", help="coherence smooths along lines; edge keeps edges.")
+    ] = "coherence",
+    time: Annotated[str, number_option("How long to diffuse.")] = "10",
+    updates: Annotated[int, typer.Option(metavar="N", help="Measurements of the structure.")] = 5,
+    sigma: Annotated[str, number_option("The blur before the gradients, in pixels.")] = "0.5",
+    rho: Annotated[str, number_option("The blur of their directions.")] = "2",
+    contrast: Annotated[str, number_option("The least structure; the strongest is 1.")] = "0.05",
+    alpha: Annotated[str, number_option("The least diffusivity.")] = "0.01",
+    channel_axis: ChannelAxisOption = "auto",
+    device: DeviceOption = "auto",
+) -> None:
+    """Smooth images and volumes along their own structure."""
+    numbers = {"time": time, "sigma": sigma, "rho": rho, "contrast": contrast, "alpha": alpha}
+    settings: dict[str, Any] = {
+        name: parse_number(f"--{name}", text) for name, text in numbers.items()
+    }
+    change = functools.partial(zono.image.enhance, **settings | {"kind": kind, "updates": updates})
+    with refusing_as_wrong_call():
+        change([[]], device="cpu")
+    axis = parse_axis(channel_axis)
+    change = functools.partial(change, channel_axis=-1, device=choose_device(device))
+    filter_files(pair_with_outputs(inputs, output), axis, change)

@@ -1,0 +1,115 @@
+"""Shortest distances and paths on grids of 2 to 6 axes, for any Riemannian metric."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from zono import _zono
+from zono._arguments import numbers
+from zono._call import Call, common_precision, device_name
+from zono._kinds import Array, as_array, kind_of, refuse_gradient, type_name
+
+__all__ = ["distance", "paths"]
+
+
+def distance(
+    metric: Array,
+    sources: Array,
+    *,
+    spacing: float | Sequence[float] = 1.0,
+    walls: Array | None = None,
+    source_values: float | Array = 0,
+    device: str | None = None,
+) -> Array:
+    """Find each point's distance from the nearest source.
+
+    Args:
+        metric: ``(*grid, d, d)``, which gives a step v the length ``sqrt(v @ metric @ v)``; or
+            ``(*grid,)``, the cost of a unit of length, with inf for a wall. Not read on walls.
+        sources: ``(s, d)`` indices into the grid, or one ``(d,)``.
+        spacing: The distance between neighbouring points; one number, or one for each axis.
+        walls: ``(*grid,)``. No path touches the closed unit cube of a point where this is true.
+        source_values: The distance at the sources; one number, or one each.
+        device: Where to compute; by default where the arrays lie.
+
+    Returns:
+        ``(*grid,)`` in the metric's precision, with inf on walls and behind them.
+
+    Raises:
+        ValueError: Shapes disagree, a number is NaN, or a source is off the grid or on a wall.
+        NotPositiveDefiniteError: A matrix is not positive definite, or a cost is not positive.
+    """
+    metric, sources = as_array("metric", metric), _whole(_points("sources", sources))
+    is_zero = isinstance(source_values, (int, float)) and source_values == 0
+    arrays = {
+        "metric": metric,
+        "sources": sources,
+        "walls": None if walls is None else as_array("walls", walls),
+        "source_values": None if is_zero else as_array("source_values", source_values),
+    }
+    own_types = {"sources": "int64", "walls": "bool", "source_values": "float64"}
+    call = Call(arrays, device_name(device), own_types=own_types)
+    grid = tuple(metric.shape[: sources.shape[-1]])
+    return call.run(_zono.geodesic_distance, [grid], numbers("spacing", spacing))[0]
+
+
+def paths(
+    distance: Array,
+    metric: Array,
+    tips: Array,
+    *,
+    spacing: float | Sequence[float] = 1.0,
+    device: str | None = None,
+) -> list[Array]:
+    """Follow a distance down from each tip to a source.
+
+    Args:
+        distance: What `distance` returned. A point with no lower neighbour counts as a source.
+        metric: What it was given.
+        tips: ``(t, d)`` places in the grid, in index units, or one ``(d,)``.
+        spacing: What it was given.
+        device: Where to compute; by default where the arrays lie.
+
+    Returns:
+        For each tip, ``(steps, d)`` points in index units, from the tip to a source. They are at
+        most 1 apart on each axis, and none rounds to a point of infinite distance. A tip that
+        cannot be reached has no points.
+
+    Raises:
+        ValueError: Shapes disagree, a number is NaN, or a tip is off the grid.
+        NotPositiveDefiniteError: A matrix is not positive definite, or a cost is not positive.
+    """
+    distance, tips = as_array("distance", distance), _points("tips", tips)
+    if tips.shape == (1, 0):
+        tips = tips.reshape(0, distance.ndim)
+    arrays = {"distance": distance, "metric": as_array("metric", metric), "tips": tips}
+    call = Call(arrays, device_name(device), own_types={"tips": "float64"})
+    call.run(_zono.geodesic_paths, [], numbers("spacing", spacing))
+    found, starts = call.returned, call.returned.starts
+    [points] = call.without_inputs().run(found.deliver, [(starts[-1], tips.shape[-1])])
+    return [points[start:end] for start, end in itertools.pairwise(starts)]
+
+
+def _points(name: str, value: Array) -> Array:
+    points = as_array(name, value)
+    if points.ndim == 0:
+        raise ValueError(f"{name} must have shape (n, d), not ()")
+    return points[None] if points.ndim == 1 else points
+
+
+def _whole(sources: Array) -> Array:
+    """Converting to indices would silently cut a fraction off, and make a mask of 0 and 1."""
+    common_precision({"sources": sources})
+    name = type_name(sources.dtype)
+    if name == "bool":
+        raise TypeError("sources must hold indices, not a mask: argwhere gives them")
+    if "float" in name:
+        refuse_gradient("sources", sources)
+        kind = kind_of(sources)
+        values = kind.to_numpy(kind.converted(sources, "float64"))
+        bad = np.argwhere((values != np.rint(values)) | (np.abs(values) >= 2.0**63))
+        if len(bad):
+            index = bad[0].tolist()
+            raise ValueError(f"sources{index} is {values[tuple(index)]}, but must be an index")
+    return sources

@@ -1,0 +1,192 @@
+#include "zono/geodesic.hpp"
+
+#include <algorithm>
+
+#include "core/call.hpp"
+#include "geodesic/points.hpp"
+#include "geodesic/trace.hpp"
+
+namespace zono::geodesic {
+namespace {
+
+/// The dimension that a list of points has.
+int dimension_of(const char* name, const Shape& points) {
+  if (points.size() != 2 || points[1] < kMinDimension || points[1] > kMaxDimension) {
+    throw_invalid(name, " must have shape (n, d) with d from ", kMinDimension, " to ",
+                  kMaxDimension, ", not ", format_shape(points));
+  }
+  return static_cast<int>(points[1]);
+}
+
+/// The arguments that both functions share.
+template <Real T>
+class Metric {
+ public:
+  Metric(const AnyView<const T>& metric, const char* points, int d,
+         const std::vector<double>& spacing)
+      : metric_(metric), is_cost_(metric.rank() == d) {
+    if (!is_cost_ && (metric.rank() != d + 2 || metric.extent(-1) != d || metric.extent(-2) != d)) {
+      throw_invalid(points, " have ", d, " coordinates, so metric must have ", d,
+                    " axes, or those and (", d, ", ", d, "), not the shape ",
+                    format_shape(metric.shape()));
+    }
+    grid_ = without_last(metric.shape(), is_cost_ ? 0 : 2);
+    require_grid_size("metric", grid_);
+    std::ranges::copy(one_for_each("spacing", spacing, d, "axes"), spacing_.begin());
+    if (const double least = std::ranges::min(spacing); least <= 0) {
+      throw_invalid("spacing must be positive, not ", least);
+    }
+  }
+
+  const Shape& grid() const { return grid_; }
+
+  /// Tells whether the grid has no points, and then refuses any that are said to lie in it.
+  bool is_empty(const char* points, index_t count) const {
+    if (product(grid_) == 0 && count > 0) {
+      throw_invalid(points, " cannot lie in a grid of shape ", format_shape(grid_));
+    }
+    return product(grid_) == 0;
+  }
+
+  template <class AnyBackend>
+  Terrain read(Call<AnyBackend>& call) const {
+    const Input<T> input = call.input("metric", metric_, Layout(metric_.shape()),
+                                      is_cost_ ? "a cost must be positive" : "must be finite");
+    const auto raise_not_positive = [this](index_t index) {
+      throw NotPositiveDefiniteError(
+          name_element("metric", grid_, index) +
+              (is_cost_ ? " is a cost, and must be positive"
+                        : " is not positive definite: it is indefinite, or singular to within "
+                          "rounding"),
+          index);
+    };
+    const auto raise_out_of_range = [this](index_t index) {
+      throw_invalid(name_element("metric", grid_, index),
+                    " is out of range with this spacing: it is too ill-conditioned, or its steps "
+                    "are too short for their type");
+    };
+    return {.grid = tile_grid(grid_),
+            .spacing = spacing_,
+            .metric = input.data,
+            .is_cost = is_cost_,
+            .not_a_number = input.check,
+            .not_positive = call.check(raise_not_positive),
+            .out_of_range = call.check(raise_out_of_range)};
+  }
+
+ private:
+  const AnyView<const T>& metric_;
+  bool is_cost_;
+  Shape grid_;
+  std::array<double, kMaxDimension> spacing_{};
+};
+
+template <class AnyBackend>
+Sources read_sources(Call<AnyBackend>& call, const AnyView<const std::int64_t>& sources,
+                     const Options& options) {
+  const index_t count = sources.extent(0);
+  return {
+      .count = count,
+      .indices = call.input("sources", sources, Layout(sources.shape()), "must be in the grid"),
+      .on_wall = call.check([](index_t i) { throw_invalid("sources[", i, "] lies on a wall"); }),
+      .values = options.source_values
+                    ? call.input("source_values", *options.source_values, Layout({count}))
+                    : Input<double>()};
+}
+
+template <Real T, class AnyBackend>
+void measure(Call<AnyBackend>& call, const Terrain& terrain, double* values, T* out,
+             const Shape& grid) {
+  const AnyBackend& backend = call.backend();
+  const Check overflow = call.check([grid](index_t index) {
+    throw_invalid(name_element("the distance at ", grid, index), " overflows its type");
+  });
+  // Steps along the axes reach the points that a matrix's stencils have left out.
+  for (const Scheme scheme : {Scheme::kUpwind, Scheme::kAxisSteps}) {
+    const Graph<T> graph = build_graph<AnyBackend, T>(backend, terrain, scheme, values);
+    call.raise_failure();
+    solve(backend, graph, values);
+    Findings<AnyBackend> unreached(backend);
+    write_distance(backend, terrain, values, out, unreached.check(), overflow);
+    if (!unreached.first() || terrain.is_cost) {
+      break;
+    }
+  }
+}
+
+}  // namespace
+
+template <Real T>
+void distance(const Context& context, const AnyView<const T>& metric,
+              const AnyView<const std::int64_t>& sources, const AnyView<T>& out,
+              const Options& options) {
+  const Metric<T> given(metric, "sources", dimension_of("sources", sources.shape()),
+                        options.spacing);
+  const Layout grid(given.grid());
+  const Shape count = {sources.extent(0)};
+  require_shape("out", out.shape(), grid.shape);
+  if (options.walls) {
+    require_shape("walls", options.walls->shape(), grid.shape);
+  }
+  if (options.source_values && broadcast(options.source_values->shape(), count) != count) {
+    throw_invalid("source_values must be one number, or one for each of the ", count[0],
+                  " sources, not of shape ", format_shape(options.source_values->shape()));
+  }
+  if (given.is_empty("sources", count[0])) {
+    return;
+  }
+  run_call(context, [&](auto& call) {
+    const auto& backend = call.backend();
+    Terrain terrain = given.read(call);
+    const bool* walls = options.walls ? call.input("walls", *options.walls, grid).data : nullptr;
+    const auto is_wall = mark_walls(backend, terrain, walls);
+    terrain.is_wall = is_wall.data();
+    terrain.may_have_walls = walls != nullptr || terrain.is_cost;
+    auto values = place_sources(backend, terrain, read_sources(call, sources, options));
+    measure(call, terrain, values.data(), call.output("out", out, grid), grid.shape);
+    call.await_checks();
+  });
+}
+
+template <Real T>
+Paths<T> paths(const Context& context, const AnyView<const T>& distance,
+               const AnyView<const T>& metric, const AnyView<const double>& tips,
+               const std::vector<double>& spacing) {
+  const int d = dimension_of("tips", tips.shape());
+  const Metric<T> given(metric, "tips", d, spacing);
+  require_shape("distance", distance.shape(), given.grid());
+  Paths<T> found{Array<T, 2>(context, {0, d}), {0}};
+  if (given.is_empty("tips", tips.extent(0)) || tips.extent(0) == 0) {
+    return found;
+  }
+  run_call(context, [&]<class AnyBackend>(Call<AnyBackend>& call) {
+    const AnyBackend& backend = call.backend();
+    const Input<T> heights = call.input("distance", distance, Layout(given.grid()),
+                                        "must be finite, or infinite where there is no path");
+    Terrain terrain = given.read(call);
+    auto is_wall = mark_walls(backend, terrain, nullptr);
+    const auto values =
+        read_distance(backend, terrain.grid, heights.data, heights.check, is_wall.data());
+    terrain.is_wall = is_wall.data();
+    const Graph<T> graph = build_graph<AnyBackend, T>(backend, terrain, Scheme::kUpwind, nullptr);
+    call.raise_failure();
+    found = trace(backend, graph, is_wall.data(), values.data(),
+                  call.input("tips", tips, Layout(tips.shape()), "must be in the grid"),
+                  tips.extent(0));
+    call.await_checks();
+  });
+  return found;
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses): a type cannot be put in parentheses.
+#define ZONO_INSTANTIATE(T)                                                                      \
+  template void distance(const Context&, const AnyView<const T>&,                                \
+                         const AnyView<const std::int64_t>&, const AnyView<T>&, const Options&); \
+  template Paths<T> paths(const Context&, const AnyView<const T>&, const AnyView<const T>&,      \
+                          const AnyView<const double>&, const std::vector<double>&)
+// NOLINTEND(bugprone-macro-parentheses)
+
+ZONO_INSTANTIATE(float);
+ZONO_INSTANTIATE(double);
+
+}  // namespace zono::geodesic

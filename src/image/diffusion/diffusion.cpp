@@ -1,0 +1,209 @@
+// The front ends of `diffuse` and `enhance`.
+
+#include <cmath>
+
+#include "core/call.hpp"
+#include "image/diffusion/laplacian.hpp"
+#include "image/diffusion/structure.hpp"
+#include "image/diffusion/tiled.hpp"
+#include "image/pixels.hpp"
+#include "sparse/matrix/symmetric.hpp"
+#include "zono/diffusion.hpp"
+
+namespace zono::image {
+namespace {
+
+void require_within(const char* name, double value, double least, double most) {
+  if (!(value >= least) || !(value <= most)) {
+    throw_invalid(name, " must be from ", least, " to ", most, ", not ", value);
+  }
+}
+
+void require_not_negative(const char* name, double value) {
+  if (!std::isfinite(value) || value < 0) {
+    throw_invalid(name, " must be finite and not negative, not ", value);
+  }
+}
+
+Raster raster_of(const Shape& grid) {
+  require_grid_size("image", grid);
+  Raster raster{static_cast<int>(grid.size()), {1, 1, 1}};
+  std::ranges::copy(grid, raster.extents.begin());
+  return raster;
+}
+
+void require_stiffness(double stiffness, Scheme scheme) {
+  const bool is_explicit = scheme == Scheme::kExplicit;
+  if (stiffness > (is_explicit ? 1e7 : 1e10)) {
+    throw_invalid("time is too long: times the greatest diagonal entry of the operator it is ",
+                  stiffness, ", but the limit is ",
+                  is_explicit ? "1e7 for the explicit scheme" : "1e10 for the implicit scheme");
+  }
+}
+
+template <class AnyBackend, Real T>
+void advance(Call<AnyBackend>& call, const Medium& medium, Scheme scheme, Planes<T>& planes) {
+  const AnyBackend& backend = call.backend();
+  if constexpr (std::is_same_v<AnyBackend, CudaBackend> && std::is_same_v<T, float>) {
+    if (const auto packed =
+            scheme == Scheme::kExplicit ? pack_laplacian(backend, medium) : std::nullopt) {
+      call.raise_failure();
+      evolve(backend, *packed, planes);
+      return;
+    }
+  }
+  const Laplacian laplacian = build_laplacian(backend, medium);
+  call.raise_failure();
+  require_stiffness(laplacian.stiffness, scheme);
+  scheme == Scheme::kExplicit ? evolve(backend, laplacian, planes)
+                              : step_implicitly(backend, laplacian, planes);
+}
+
+/// Calls `change(planes)` on the image in the precision `Working`, and writes the result.
+template <Real Working, class AnyBackend, Real T, class Change>
+void transform(Call<AnyBackend>& call, const ImageAxes& axes, const AnyView<const T>& image,
+               const AnyView<T>& out, const Change& change) {
+  const Input<T> input = call.input("image", image, axes.layout());
+  Planes<Working> planes = split_channels<AnyBackend, Working>(
+      call.backend(), raster_of(axes.spatial()), axes.channels(), input.data, input.check);
+  change(planes);
+  merge_channels(call.backend(), planes, call.output("out", out, axes.layout()),
+                 call.check([](index_t) { throw_invalid("the result overflows its type"); }));
+  call.await_checks();
+}
+
+template <class AnyBackend, Real T>
+Medium read_tensors(Call<AnyBackend>& call, const AnyView<const T>& tensors, const Raster& raster,
+                    double time) {
+  const Shape grid = without_last(tensors.shape(), 2);
+  const Input<T> input = call.input("tensors", tensors, Layout(tensors.shape()));
+  const auto raise_indefinite = [grid](index_t pixel) {
+    throw NotPositiveDefiniteError(
+        name_element("tensors", grid, pixel) +
+            " is not positive definite: it is indefinite, or singular to within rounding",
+        pixel);
+  };
+  const auto raise_out_of_range = [grid](index_t pixel) {
+    throw_invalid(name_element("tensors", grid, pixel),
+                  " is too ill-conditioned: its offsets could pass the limit of 2^31 - 1");
+  };
+  const index_t d = raster.dimension;
+  Medium medium{.raster = raster,
+                .time = time,
+                .tensors = input.data,
+                .pixel_stride = grid.empty() ? 0 : d * d,
+                .places = {},
+                .not_finite = input.check,
+                .not_definite = call.check(raise_indefinite),
+                .out_of_range = call.check(raise_out_of_range)};
+  each<3, 3>([&](int i, int j) { medium.places[i][j] = i * d + j; });
+  return medium;
+}
+
+template <class AnyBackend, Real T>
+void enhance_planes(Call<AnyBackend>& call, Planes<T>& planes, const EnhanceOptions& options) {
+  const AnyBackend& backend = call.backend();
+  const auto inner = make_gaussian<AnyBackend, T>(backend, options.sigma);
+  const auto outer = make_gaussian<AnyBackend, T>(backend, options.rho);
+  const Check singular = call.check([alpha = options.alpha](index_t) {
+    throw_invalid("alpha = ", alpha, " is too small: a tensor is singular to within rounding");
+  });
+  for (index_t update = 0; update < options.updates; ++update) {
+    const Array<T, 1> tensors = enhancing_tensors(backend, planes, inner, outer, options);
+    Medium medium{.raster = planes.raster,
+                  .time = options.time / static_cast<double>(options.updates),
+                  .tensors = tensors.data(),
+                  .pixel_stride = 1,
+                  .places = {},
+                  .not_finite = singular,
+                  .not_definite = singular,
+                  .out_of_range = singular};
+    each<3, 3>([&](int i, int j) {
+      medium.places[i][j] = voronoi::Symmetric<T, 3>::place(i, j) * planes.raster.pixels();
+    });
+    advance(call, medium, Scheme::kExplicit, planes);
+  }
+}
+
+}  // namespace
+
+template <Real T>
+void diffuse(const Context& context, const AnyView<const T>& image, const AnyView<const T>& tensors,
+             double time, const AnyView<T>& out, Scheme scheme) {
+  require_not_negative("time", time);
+  const auto d =
+      static_cast<int>(std::min<index_t>(tensors.rank() >= 2 ? tensors.extent(-1) : 0, 4));
+  if ((d != 2 && d != 3) || tensors.extent(-2) != d) {
+    throw_invalid("tensors must have shape (*grid, d, d) or (d, d) with d = 2 or 3, not ",
+                  format_shape(tensors.shape()));
+  }
+  if (image.rank() != d && image.rank() != d + 1) {
+    throw_invalid("tensors are ", d, " by ", d, ", so image must have ", d,
+                  " axes and perhaps one of channels, not the shape ", format_shape(image.shape()));
+  }
+  const ImageAxes axes("image", image.shape(), image.rank() == d ? std::nullopt : std::optional(-1),
+                       d);
+  if (tensors.rank() > 2) {
+    require_shape("tensors", tensors.shape(), joined(axes.spatial(), {d, d}));
+  }
+  require_shape("out", out.shape(), image.shape());
+  const Raster raster = raster_of(axes.spatial());
+  const index_t entries_per_pixel = 2 * voronoi::num_weights(d) + 1;
+  if (scheme == Scheme::kImplicit && raster.pixels() * entries_per_pixel > sparse::kMaxCount) {
+    throw_invalid("image is too large for the implicit scheme: its matrix has ", entries_per_pixel,
+                  " entries a pixel, and their limit is 2^31 - 1 = ", sparse::kMaxCount);
+  }
+  if (product(image.shape()) == 0) {
+    return;
+  }
+  run_call(context, [&](auto& call) {
+    transform<T>(call, axes, image, out, [&](Planes<T>& planes) {
+      advance(call, read_tensors(call, tensors, raster, time), scheme, planes);
+    });
+  });
+}
+
+template <Real T>
+void enhance(const Context& context, const AnyView<const T>& image, const AnyView<T>& out,
+             const EnhanceOptions& options) {
+  // In float32, the rounding of a tensor would change a smaller eigenvalue by more than 0.1%.
+  constexpr double kLeastNarrowAlpha = 1e-4;
+  require_not_negative("time", options.time);
+  require_not_negative("contrast", options.contrast);
+  require_within("updates", static_cast<double>(options.updates), 1, 100000);
+  require_within("sigma", options.sigma, 0, 1000);
+  require_within("rho", options.rho, 0, 1000);
+  if (!(options.alpha > 0) || options.alpha > 1) {
+    throw_invalid("alpha must be above 0 and at most 1, not ", options.alpha);
+  }
+  const int d = image.rank() - (options.channel_axis ? 1 : 0);
+  if (d != 2 && d != 3) {
+    throw_invalid("image must have 2 or 3 axes",
+                  options.channel_axis ? " besides channel_axis" : "", ", not the shape ",
+                  format_shape(image.shape()));
+  }
+  const ImageAxes axes("image", image.shape(), options.channel_axis, d);
+  require_shape("out", out.shape(), image.shape());
+  require_grid_size("image", axes.spatial());
+  if (product(image.shape()) == 0) {
+    return;
+  }
+  run_call(context, [&](auto& call) {
+    const auto change = [&](auto& planes) { enhance_planes(call, planes, options); };
+    options.alpha < kLeastNarrowAlpha ? transform<double>(call, axes, image, out, change)
+                                      : transform<T>(call, axes, image, out, change);
+  });
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses): a type cannot be put in parentheses.
+#define ZONO_INSTANTIATE(T)                                                                       \
+  template void diffuse(const Context&, const AnyView<const T>&, const AnyView<const T>&, double, \
+                        const AnyView<T>&, Scheme);                                               \
+  template void enhance(const Context&, const AnyView<const T>&, const AnyView<T>&,               \
+                        const EnhanceOptions&)
+// NOLINTEND(bugprone-macro-parentheses)
+
+ZONO_INSTANTIATE(float);
+ZONO_INSTANTIATE(double);
+
+}  // namespace zono::image

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "core/this_backend.hpp"
+
+namespace zono::image {
+
+/// The greatest `term(i)`, or 0. It stays on the device.
+template <class Term>
+Array<double, 1> greatest_of(const ThisBackend& backend, const char* name, index_t count,
+                             const Term& term) {
+  auto greatest = backend.allocate<double>(1);
+  ColumnSums table(backend, count, 1);
+  sum_columns(
+      backend, name, table, [=] ZONO_ANYWHERE(index_t i, int) { return Sums{term(i), 0}; },
+      [out = greatest.data()] ZONO_ANYWHERE(int, const Sums& sums) { *out = sums[0]; }, Greatest());
+  return greatest;
+}
+
+}  // namespace zono::image

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "image/diffusion/planes.hpp"
+#include "voronoi/solve.hpp"
+
+namespace zono::image {
+
+/// One term of a pixel x: it joins x to x + offset and to x - offset.
+struct Link {
+  /// Half the term's weight, times the time.
+  double conductance;
+  Coordinates offset;
+};
+
+/// The tensors of a diffusion, and how long it lasts.
+struct Medium {
+  Raster raster;
+  double time;
+
+  /// Entry (i, j) of a pixel lies at `pixel * pixel_stride + places[i][j]`.
+  Reals tensors;
+  index_t pixel_stride;
+  std::array<std::array<index_t, 3>, 3> places;
+
+  Check not_finite;
+  Check not_definite;
+  Check out_of_range;
+
+  /// CUDA files that call this are compiled with -fmad=false: see voronoi/solve.hpp.
+  template <int d>
+  ZONO_INLINE std::array<Link, voronoi::kSlots<d>> links_at(index_t pixel) const {
+    const auto place = [&](int i, int j) { return pixel * pixel_stride + places[i][j]; };
+    voronoi::Symmetric<double, d> matrix;
+    voronoi::each_in_triangle<d>([&](int i, int j) {
+      const double lower = tensors[place(i, j)];
+      matrix(i, j) = i == j ? lower : lower / 2 + tensors[place(j, i)] / 2;
+    });
+    const voronoi::Atlas<d> atlas;
+    const voronoi::Solution<d> solution = voronoi::solve(atlas, matrix);
+    const bool is_solved = solution.verdict == voronoi::Verdict::kSolved;
+    if (!is_solved) [[unlikely]] {
+      each<d, d>([&](int i, int j) {
+        if (!std::isfinite(tensors[place(i, j)])) {
+          not_finite.fail(place(i, j));
+        }
+      });
+      (solution.verdict == voronoi::Verdict::kOutOfRange ? out_of_range : not_definite).fail(pixel);
+    }
+    const auto offsets = stencil(atlas, solution);
+    std::array<Link, voronoi::kSlots<d>> links{};
+    each<voronoi::kSlots<d>>([&](int k) {
+      links[k].conductance = is_solved ? time / 2 * solution.weights[k] : 0;
+      each<d>([&](int axis) { links[k].offset[axis] = offsets[k * d + axis]; });
+    });
+    return links;
+  }
+};
+
+}  // namespace zono::image

@@ -1,0 +1,109 @@
+#include "image/diffusion/planes.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/this_backend.hpp"
+
+namespace zono::image {
+namespace {
+
+/// `sum_columns` over the pixels, for any number of channels.
+template <class Term, class Finish, class Combine>
+void sum_channels(const ThisBackend& backend, const char* name, index_t pixels, index_t channels,
+                  const Term& term, const Finish& finish, const Combine& combine) {
+  for (index_t first = 0; first < channels; first += ColumnSums::kMaxColumns) {
+    const auto count =
+        static_cast<int>(std::min<index_t>(channels - first, ColumnSums::kMaxColumns));
+    ColumnSums table(backend, pixels, count);
+    sum_columns(
+        backend, name, table,
+        [=] ZONO_ANYWHERE(index_t pixel, int column) { return term(pixel, first + column); },
+        [=] ZONO_ANYWHERE(int column, const Sums& sums) { finish(first + column, sums); }, combine);
+  }
+}
+
+/// The origin is 0 unless the values lie within a factor of 2, where subtraction is exact. So zeros
+/// stay zeros, and a narrow range far from 0 keeps its digits. All arguments are halved.
+ZONO_INLINE Tone tone_for(double half_least, double half_greatest) {
+  const double near = half_least > 0 ? half_least : lesser(half_greatest, 0.0);
+  const double far = half_greatest > -half_least ? half_greatest : half_least;
+  const double half_origin = std::abs(far) <= 2 * std::abs(near) ? near : 0;
+  const int exponent = ilogb(greater(std::abs(far - half_origin), 0x1p-1022)) + 2;
+  return {2 * half_origin, std::ldexp(1.0, lesser(exponent, 1022))};
+}
+
+}  // namespace
+
+template <class AnyBackend, Real T>
+Planes<T> split_channels(const AnyBackend& backend, const Raster& raster, index_t channels,
+                         Reals image, Check check) {
+  const index_t pixels = raster.pixels();
+  Planes<T> planes{raster, channels, backend.template allocate<T>(pixels * channels),
+                   backend.template allocate<Tone>(channels)};
+  Tone* const tones = planes.tones.data();
+  const auto half = [=]
+      ZONO_ANYWHERE(index_t i) { return std::isfinite(image[i]) ? image[i] / 2 : 0; };
+  const auto spread = [=] ZONO_ANYWHERE(index_t pixel, index_t channel) {
+    const double above_first = half(pixel * channels + channel) - half(channel);
+    return Sums{-above_first, above_first};
+  };
+  const auto finish = [=] ZONO_ANYWHERE(index_t channel, const Sums& greatest) {
+    tones[channel] = tone_for(half(channel) - greatest[0], half(channel) + greatest[1]);
+  };
+  sum_channels(backend, "diffusion.range", pixels, channels, spread, finish, Greatest());
+
+  const auto split = [=, values = planes.values.data()] ZONO_ANYWHERE(index_t i) {
+    const index_t pixel = channels == 1 ? i : i / channels;
+    const index_t channel = i - pixel * channels;
+    const bool is_finite = std::isfinite(image[i]);
+    if (!is_finite) {
+      check.fail(i);
+    }
+    const double value = (image[i] - tones[channel].origin) / tones[channel].scale;
+    values[channel * pixels + pixel] = is_finite ? static_cast<T>(value) : 0;
+  };
+  for_each(backend, "diffusion.split", pixels * channels, split, 4);
+  return planes;
+}
+
+template <class AnyBackend, Real T>
+void centre_channels(const AnyBackend& backend, Planes<T>& planes) {
+  const index_t pixels = planes.raster.pixels();
+  auto storage = backend.template allocate<T>(planes.channels);
+  T* const means = storage.data();
+  T* const values = planes.values.data();
+  const auto term = [=] ZONO_ANYWHERE(index_t pixel, index_t channel) {
+    return Sums{values[channel * pixels + pixel], 0};
+  };
+  const auto finish = [=, tones = planes.tones.data()]
+      ZONO_ANYWHERE(index_t channel, const Sums& sums) {
+        means[channel] = static_cast<T>(sums[0] / static_cast<double>(pixels));
+        tones[channel].origin += tones[channel].scale * means[channel];
+      };
+  sum_channels(backend, "diffusion.mean", pixels, planes.channels, term, finish, Add());
+  for_each(backend, "diffusion.centre", planes.values.size(),
+           [=] ZONO_ANYWHERE(index_t i) { values[i] -= means[i / pixels]; });
+}
+
+template <class AnyBackend, Real T>
+void merge_channels(const AnyBackend& backend, const Planes<T>& planes, RealOutput image,
+                    Check overflow) {
+  const auto merge = [=, pixels = planes.raster.pixels(), channels = planes.channels,
+                      values = planes.values.data(), tones = planes.tones.data()]
+      ZONO_ANYWHERE(index_t i) {
+        const index_t pixel = channels == 1 ? i : i / channels;
+        const index_t channel = i - pixel * channels;
+        const Tone tone = tones[channel];
+        if (!image.store(i, tone.origin + tone.scale * values[channel * pixels + pixel])) {
+          overflow.fail(i);
+        }
+      };
+  for_each(backend, "diffusion.merge", planes.values.size(), merge, 4);
+}
+
+ZONO_FOR_THIS_BACKEND_AND_REALS(split_channels);
+ZONO_FOR_THIS_BACKEND_AND_REALS(centre_channels);
+ZONO_FOR_THIS_BACKEND_AND_REALS(merge_channels);
+
+}  // namespace zono::image

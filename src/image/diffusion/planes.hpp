@@ -1,0 +1,78 @@
+#pragma once
+
+// The form in which diffusion works on an image: channel by channel, and scaled to about 1.
+
+#include <array>
+#include <cstdint>
+
+#include "core/any_width.hpp"
+#include "core/check.hpp"
+#include "core/cpu_backend.hpp"
+#include "core/cuda_backend.hpp"
+
+namespace zono::image {
+
+/// A pixel, an offset or extents. An image has 0 or 1 where a volume has its last axis.
+using Coordinates = std::array<std::int32_t, 3>;
+
+struct Raster {
+  int dimension;
+  Coordinates extents;
+
+  ZONO_INLINE index_t pixels() const { return index_t{extents[0]} * extents[1] * extents[2]; }
+
+  /// Also the difference of indices that an offset makes.
+  ZONO_INLINE index_t index_of(const Coordinates& at) const {
+    return (index_t{at[0]} * extents[1] + at[1]) * extents[2] + at[2];
+  }
+
+  ZONO_INLINE Coordinates pixel_at(std::uint32_t index) const {
+    const std::uint32_t line = index / extents[2];
+    const std::uint32_t slice = line / extents[1];
+    return {static_cast<std::int32_t>(slice), static_cast<std::int32_t>(line - slice * extents[1]),
+            static_cast<std::int32_t>(index - line * extents[2])};
+  }
+
+  /// Whether `at + sign * offset` lies inside.
+  ZONO_INLINE bool contains(const Coordinates& at, const Coordinates& offset, int sign) const {
+    bool is_inside = true;
+    each<3>([&](int axis) {
+      is_inside &= static_cast<unsigned>(at[axis]) + static_cast<unsigned>(sign * offset[axis]) <
+                   static_cast<unsigned>(extents[axis]);
+    });
+    return is_inside;
+  }
+};
+
+/// A pixel is `origin + scale * value`, without rounding.
+struct Tone {
+  double origin;
+  double scale;
+};
+
+template <Real T>
+struct Planes {
+  Raster raster;
+  index_t channels;
+
+  /// (channels, pixels)
+  Array<T, 1> values;
+
+  /// One for each channel.
+  Array<Tone, 1> tones;
+};
+
+/// `image` is (pixels, channels). Its check fails where it is not finite.
+template <class AnyBackend, Real T>
+Planes<T> split_channels(const AnyBackend& backend, const Raster& raster, index_t channels,
+                         Reals image, Check check);
+
+/// Moves each channel's origin to its mean.
+template <class AnyBackend, Real T>
+void centre_channels(const AnyBackend& backend, Planes<T>& planes);
+
+template <class AnyBackend, Real T>
+void merge_channels(const AnyBackend& backend, const Planes<T>& planes, RealOutput image,
+                    Check overflow);
+
+}  // namespace zono::image

@@ -1,0 +1,256 @@
+"""`diffuse` and `enhance`."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import fft, ndimage
+
+import reference_grid as reference
+import zono
+from zono.image import diffuse, enhance
+
+AGD = np.load(Path(__file__).parents[1] / "data/agd_grids.npz")
+SCHEMES = ("explicit", "implicit")
+
+
+def assert_within_range(result, expected, image, tolerance=1e-4):
+    assert (result.shape, result.dtype) == (image.shape, image.dtype)
+    assert np.abs(result - expected).max() <= tolerance * np.ptp(image.astype(float))
+
+
+def check(image, tensors, time, device, scheme="explicit"):
+    tensors = np.asarray(tensors, image.dtype)
+    result = diffuse(image, tensors, time, scheme=scheme, device=device)
+    assert_within_range(result, reference.diffused(image, tensors, time, scheme), image)
+    return result
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("grid", [(70, 131), (11, 19, 37), (1, 300), (9, 1, 8), (1, 1)])
+@pytest.mark.parametrize("time", [0.01, 12])
+def test_agrees_with_the_matrix_function(device, dtype, rng, scheme, grid, time):
+    check(rng.random(grid).astype(dtype), reference.random_field(rng, grid), time, device, scheme)
+
+
+@pytest.mark.parametrize("d", [2, 3])
+def test_agrees_with_agd(device, d):
+    image = AGD[f"image{d}"]
+    result = diffuse(image, AGD[f"tensors{d}"], 0.5, device=device)
+    assert_within_range(result, AGD[f"diffused{d}"], image, 3e-4)
+
+
+@pytest.mark.parametrize("time", [30, 490, 5000])
+def test_the_identity_gives_the_heat_equation_at_any_time(device, dtype, rng, time):
+    image = (np.cumsum(rng.random((300, 400)) - 0.3, axis=1) + 200).astype(dtype)
+    image[100:140] = image.max()
+    rates = [2 - 2 * np.cos(np.pi * np.arange(n) / n) for n in image.shape]
+    decay = np.exp(-time * np.add.outer(*rates))
+    expected = fft.idctn(decay * fft.dctn(image.astype(float)))
+    assert_within_range(
+        diffuse(image, np.eye(2, dtype=dtype), time, device=device), expected, image
+    )
+
+
+@pytest.mark.parametrize(("scheme", "time"), [("explicit", 2e6), ("implicit", 2e9)])
+def test_the_longest_times_keep_the_tolerance(device, dtype, rng, scheme, time):
+    grid = (12, 14)
+    # Half of the image hardly conducts, so that it is still far from its mean.
+    tensors = (
+        reference.random_field(rng, grid) * np.where(np.arange(14) < 7, 1, 1 / time)[:, None, None]
+    )
+    check(rng.random(grid).astype(dtype), tensors, time, device, scheme)
+
+
+@pytest.mark.parametrize("d", [2, 3])
+def test_an_impulse_spreads_with_twice_the_tensor(device, dtype, d):
+    tensor = np.linalg.inv(reference.along([3, 1, 2][:d], 20)).astype(dtype)
+    impulse = np.zeros([61] * d, dtype)
+    impulse[(30,) * d] = 1
+    mass = diffuse(impulse, tensor, 3, device=device).ravel().astype(float)
+    points = reference.all_points(impulse.shape) - 30
+    assert mass.min() > -2e-5
+    assert mass.sum() == pytest.approx(1, abs=1e-6)
+    np.testing.assert_allclose(points.T * mass @ points, 6 * tensor, atol=0.01)
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize(
+    ("grid", "direction"),
+    [
+        ((90, 150), (1, 7)),
+        ((90, 150), (-9, 10)),
+        ((9, 700), (1, 300)),
+        ((20, 30), (1, 1000)),
+        ((20, 30, 40), (5, -7, 4)),
+        ((8, 9, 60), (1, 2, 20)),
+    ],
+)
+def test_long_offsets(device, dtype, rng, scheme, grid, direction):
+    tensor = np.outer(direction, direction) + np.diag([0, 1, 1][: len(grid)])
+    check(rng.random(grid).astype(dtype), tensor, 0.7, device, scheme)
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_each_channel_is_right_in_its_own_range(device, dtype, rng, scheme):
+    grid = (20, 70)
+    image = (rng.random((*grid, 35)) * 10.0 ** np.arange(-17, 18)).astype(dtype)
+    image[..., 17] += 1000
+    tensors = reference.random_field(rng, grid).astype(dtype)
+    result = diffuse(image, tensors, 2, scheme=scheme, device=device)
+    expected = reference.diffused(image, tensors, 2, scheme)
+    for channel in range(35):
+        assert_within_range(*(a[..., channel] for a in (result, expected, image)))
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(st.lists(st.integers(1, 40), min_size=2, max_size=3), st.floats(0, 50), st.integers(1, 4))
+def test_keeps_the_mean_and_the_range_and_repeats(device, dtype, grid, time, digits):
+    rng = np.random.default_rng(0)
+    image = (rng.random(grid) > 0.5).astype(dtype)
+    tensors = reference.random_field(rng, grid, 10.0**digits, 0).astype(dtype)
+    result = diffuse(image, tensors, time, device=device)
+    rounding = 1e-6 if dtype == np.float32 else 1e-11
+    assert result.mean(dtype=float) == pytest.approx(image.mean(dtype=float), abs=rounding)
+    assert image.min() - 1e-4 <= result.min() <= result.max() <= image.max() + 1e-4
+    np.testing.assert_array_equal(result, diffuse(image, tensors, time, device=device))
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_no_time_and_constant_images_change_nothing(device, dtype, rng, scheme):
+    tensor = np.array([[2, 1], [1, 3]], dtype)
+    for image, time in (
+        (rng.random((9, 8)) + 3, 0),
+        (rng.normal(size=(9, 8)), 0),
+        ([[0.1] * 8] * 9, 5),
+    ):
+        image = np.asarray(image, dtype)
+        np.testing.assert_array_equal(
+            diffuse(image, tensor, time, scheme=scheme, device=device), image
+        )
+
+
+def test_values_near_the_ends_of_the_type(device, dtype, rng):
+    image = rng.uniform(-1, 1, (9, 8)).astype(dtype)
+    expected = reference.diffused(image, np.eye(2), 1)
+    for scale in (np.finfo(dtype).max, 1e3 * np.finfo(dtype).tiny):
+        result = diffuse(image * dtype(scale), np.eye(2, dtype=dtype), 1, device=device)
+        assert_within_range(result / dtype(scale), expected, image)
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_an_indefinite_tensor_names_its_pixel(device, dtype, scheme):
+    tensors = np.tile(np.eye(2, dtype=dtype), (9, 8, 1, 1))
+    tensors[3, 5] = tensors[7, 1] = [[1, 2], [2, 1]]
+    with pytest.raises(zono.NotPositiveDefiniteError, match=r"tensors\[3, 5\] is not") as caught:
+        diffuse(np.ones((9, 8), dtype), tensors, 1, scheme=scheme, device=device)
+    assert caught.value.index == 29
+    tensors[8, 2, 0, 1] = np.nan
+    with pytest.raises(ValueError, match=r"tensors\[8, 2, 0, 1\] is nan"):
+        diffuse(np.ones((9, 8), dtype), tensors, 1, scheme=scheme, device=device)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"image": [[1, 2], [np.inf, 3]]}, r"image\[1, 0\] is inf"),
+        ({"image": np.ones(5)}, "image must have 2 axes"),
+        ({"tensors": np.eye(4)}, "d = 2 or 3"),
+        ({"tensors": np.ones((4, 5, 2, 2))}, r"tensors must have shape \(5, 4, 2, 2\)"),
+        ({"time": -1}, "time must be finite and not negative"),
+        ({"time": np.nan}, "time must be finite"),
+        ({"time": 3e6}, "time is too long.*1e7"),
+        ({"time": 1e300}, "time is too long.*1e7"),
+        ({"time": 3e9, "scheme": "implicit"}, "time is too long.*1e10"),
+        ({"scheme": "euler"}, "scheme must be"),
+    ],
+)
+def test_diffuse_refuses(device, dtype, changes, message):
+    arguments = {"image": np.ones((5, 4), dtype), "tensors": np.eye(2, dtype=dtype), "time": 1}
+    with pytest.raises(ValueError, match=message):
+        diffuse(**arguments | changes, device=device)
+
+
+def test_empty_images(device):
+    for shape in ((0, 4), (3, 4, 0)):
+        assert diffuse(np.ones(shape), np.eye(2), 1, device=device).shape == shape
+        assert enhance(np.ones(shape), device=device).shape == shape
+
+
+def test_every_kind_of_array(library, rng):
+    image = rng.random((12, 10, 2), np.float32)
+    tensors = reference.random_field(rng, (10, 12)).astype(np.float32)
+    result = diffuse(library.array(image).swapaxes(0, 1), library.array(tensors), 1.5)
+    turned = image.swapaxes(0, 1)
+    assert_within_range(library.numpy(result), reference.diffused(turned, tensors, 1.5), turned)
+    assert_within_range(library.numpy(enhance(library.array(image))), enhance(image), image, 1e-3)
+
+
+@pytest.mark.parametrize("kind", ["coherence", "edge"])
+@pytest.mark.parametrize("shape", [(72, 67, 1), (23, 32, 3), (14, 17, 16, 1), (3, 2, 5, 2)])
+def test_enhance_follows_its_definition(device, dtype, rng, kind, shape):
+    image = ndimage.gaussian_filter(rng.random(shape), 1) * [1, 0.3, 2][: shape[-1]]
+    image = image.astype(dtype)
+    result = enhance(image, kind=kind, device=device)
+    assert_within_range(result, reference.enhanced(image, kind), image, 3e-4)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"sigma": 0, "rho": 0, "updates": 1},
+        {"sigma": 1.3, "rho": 30, "time": 3, "updates": 2},
+        {"sigma": 1000, "rho": 1000, "updates": 1, "alpha": 1},
+        {"contrast": 0.2, "alpha": 1e-6, "updates": 1},
+    ],
+)
+def test_enhance_takes_its_options(device, dtype, rng, options):
+    image = rng.random((24, 21)).astype(dtype)
+    expected = reference.enhanced(image[..., None], **options)[..., 0]
+    assert_within_range(enhance(image, **options, device=device), expected, image)
+
+
+def test_enhance_finds_the_channels(device, rng):
+    cube = rng.random((6, 7, 8))
+    planes = enhance(cube, device=device)
+    first = enhance(np.moveaxis(cube, -1, 0), channel_axis=0, device=device)
+    np.testing.assert_array_equal(np.moveaxis(first, 0, -1), planes)
+    volume = enhance(cube, channel_axis=None, device=device)
+    np.testing.assert_array_equal(volume, enhance(cube[..., None], device=device)[..., 0])
+    assert np.abs(volume - planes).max() > 0.01
+
+
+@pytest.mark.parametrize("kind", ["coherence", "edge"])
+def test_enhancing_a_constant_image_gives_it_back(device, dtype, kind):
+    image = np.full((20, 30, 3), [0, 0.1, -7e20], dtype)
+    np.testing.assert_array_equal(enhance(image, kind=kind, device=device), image)
+
+
+def test_enhance_does_not_depend_on_the_units(device, rng):
+    image = rng.random((30, 30), np.float32)
+    for scale in (2.0**100, 2.0**-100):
+        result = enhance(image * scale, device=device) / scale
+        np.testing.assert_array_equal(result, enhance(image, device=device))
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"image": [[1, np.nan]]}, r"image\[0, 1\] is nan"),
+        ({"image": np.ones(5)}, "2 or 3 axes"),
+        ({"channel_axis": -1}, "2 or 3 axes besides"),
+        ({"image": np.ones((3, 3, 3)), "channel_axis": 3}, "channel_axis is 3"),
+        ({"kind": "lines"}, "kind must be"),
+        ({"updates": 0}, "updates must be from 1 to 100000"),
+        ({"sigma": 1001}, "sigma must be from 0 to 1000"),
+        ({"rho": -1}, "rho must be from 0 to 1000"),
+        ({"alpha": 0}, "alpha must be above 0"),
+        ({"contrast": np.nan}, "contrast must be finite"),
+        ({"time": 1e12}, "time is too long"),
+    ],
+)
+def test_enhance_refuses(device, changes, message):
+    with pytest.raises(ValueError, match=message):
+        enhance(**{"image": np.eye(5)} | changes, device=device)

@@ -1,0 +1,111 @@
+"""`geodesic.paths`."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import reference_grid as reference
+from zono.geodesic import distance, paths
+
+
+def checked_paths(metric, sources, tips, device, walls=None, spacing=1.0):
+    field = distance(metric, sources, walls=walls, spacing=spacing, device=device)
+    found = paths(field, metric, tips, spacing=spacing, device=device)
+    for tip, path in zip(np.asarray(tips), found, strict=True):
+        assert path.dtype == metric.dtype
+        if np.isinf(field[tuple(np.rint(tip).astype(int))]):
+            assert path.shape == (0, field.ndim)
+            continue
+        np.testing.assert_allclose(path[0], tip, rtol=1e-7)
+        assert path[-1].tolist() in np.asarray(sources).tolist()
+        assert np.abs(np.diff(path, axis=0)).max(initial=0) <= 1
+        for rounded in (np.floor(path + 0.5), np.ceil(path - 0.5)):
+            assert np.isfinite(field[tuple(rounded.astype(int).T)]).all()
+    return field, found
+
+
+@pytest.mark.parametrize(("ratio", "tolerance"), [(1, 1.0), (25, 3.0)])
+def test_paths_of_a_constant_metric_are_straight(device, dtype, ratio, tolerance):
+    metric = np.tile(reference.along([2, 1], ratio).astype(dtype), (161, 161, 1, 1))
+    angles = np.linspace(0, 2 * np.pi, 29)
+    directions = np.column_stack([np.cos(angles), np.sin(angles)])
+    _, found = checked_paths(metric, [[80, 80]], 80 + 70 * directions, device)
+    for (x, y), path in zip(directions, found, strict=True):
+        assert np.abs((path - 80) @ [y, -x]).max() < tolerance
+
+
+def test_a_path_of_the_hyperbolic_plane_is_an_arc(device):
+    spacing = np.array([0.01, 0.005])
+    heights = 0.5 + spacing[1] * np.arange(250)
+    cost = np.tile(1 / heights, (201, 1))
+    _, [path] = checked_paths(cost, [[0, 100]], [[200, 100]], device, spacing=spacing)
+    np.testing.assert_allclose(np.hypot(*(path * spacing - [1, -0.5]).T), 2**0.5, atol=0.02)
+
+
+def test_a_path_is_about_as_long_as_the_distance(device, rng):
+    metric = reference.bumps(200, 2)
+    tips = rng.integers(200, size=(30, 2))
+    field, found = checked_paths(metric, [[100, 100]], tips, device)
+    for tip, path in zip(tips, found, strict=True):
+        steps, middles = np.diff(path, axis=0), np.rint((path[1:] + path[:-1]) / 2).astype(int)
+        lengths = np.sqrt(np.einsum("ni,nij,nj->n", steps, metric[tuple(middles.T)], steps))
+        assert lengths.sum() == pytest.approx(field[tuple(tip)], rel=0.06)
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(
+    st.integers(0, 1000),
+    st.sampled_from([(30, 37), (40, 3), (9, 10, 11), (5, 6, 5, 6), (3, 4, 3, 4, 3, 3)]),
+)
+def test_every_path_ends_on_a_source(device, dtype, seed, grid):
+    rng = np.random.default_rng(seed)
+    walls = rng.random(grid) < rng.choice([0, 0.05, 0.35])
+    sources = rng.choice(np.argwhere(~walls), 2, replace=False)
+    direction = rng.normal(size=len(grid))
+    metric = reference.random_field(rng, grid, 100, rng.choice([0, 3]))
+    metric += rng.choice([0, 1]) * reference.along(direction, 300)
+    between = rng.uniform(0, np.subtract(grid, 1), (20, len(grid)))
+    tips = np.concatenate([reference.all_points(grid)[::5], between])
+    checked_paths(metric.astype(dtype), sources, tips, device, walls)
+
+
+def test_a_long_maze(device):
+    walls = np.zeros((101, 100), bool)
+    walls[1::2] = True
+    walls[1::4, -1] = walls[3::4, 0] = False
+    field, [path] = checked_paths(np.ones(walls.shape), [[0, 0]], [[100, 99]], device, walls)
+    assert np.linalg.norm(np.diff(path, axis=0), axis=1).sum() == pytest.approx(field[-1, -1], 0.02)
+
+
+def test_pits_and_plateaus_end_a_path(device, rng):
+    tips = reference.all_points((20, 20))
+    for field in (rng.random((20, 20)), rng.integers(3, size=(20, 20)), np.zeros((20, 20))):
+        for path in paths(field, np.ones((20, 20)), tips, device=device):
+            i, j = path[-1].astype(int)
+            assert path[-1].tolist() == [i, j]
+            assert field[i, j] == field[max(i - 1, 0) : i + 2, max(j - 1, 0) : j + 2].min()
+
+
+def test_no_tips_and_a_tip_on_the_source(device):
+    cost = np.ones((4, 5))
+    field = distance(cost, [1, 2])
+    assert paths(field, cost, [], device=device) == []
+    assert [path.tolist() for path in paths(field, cost, [1, 2], device=device)] == [[[1, 2]]]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"tips": [[0, 3.5]]}, r"tips\[0, 1\] is 3.5, but must be in the grid"),
+        ({"tips": [[np.nan, 0]]}, r"tips\[0, 0\] is nan"),
+        ({"tips": [[0, 0, 0]]}, "tips have 3 coordinates"),
+        ({"distance": np.ones((4, 3))}, "distance must have shape"),
+        ({"distance": np.full((3, 4), np.nan)}, r"distance\[0, 0\] is nan"),
+        ({"metric": -np.ones((3, 4))}, "must be positive"),
+    ],
+)
+def test_refuses(device, changes, message):
+    arguments = {"distance": np.ones((3, 4)), "metric": np.ones((3, 4)), "tips": [[0, 0]]}
+    with pytest.raises(ValueError, match=message):
+        paths(**arguments | changes, device=device)
