@@ -3,6 +3,8 @@
 // Which tiles wait to be relaxed. Each block owns every n-th tile and takes the lowest of its own,
 // so there is no shared queue and no barrier between blocks.
 
+#include <cuda/atomic>
+
 #include "core/cuda_launch.cuh"
 #include "core/cuda_warp.cuh"
 #include "geodesic/graph.hpp"
@@ -59,8 +61,11 @@ struct Agenda {
   /// For each tile, how far away the points that read it may lie.
   Reach* readers;
 
-  /// At least the tiles that wait or are being visited, and exactly that between launches.
-  int* unfinished;
+  /// Counts the tiles that wait. While a warp may still add some it holds `kHold` more, so the
+  /// count is 0 only when all is done.
+  unsigned long long* unfinished;
+
+  static constexpr unsigned long long kHold = 1ULL << 32;
 
   __device__ Level& level(std::uint32_t tile) const {
     return levels[tile % owners * tiles_per_owner + tile / owners];
@@ -70,7 +75,7 @@ struct Agenda {
   __device__ Visit next_visit(long long deadline) const {
     const volatile Level* own = levels + blockIdx.x * tiles_per_owner;
     while (!__any_sync(kWholeWarp, clock64() > deadline)) {
-      const int left = *static_cast<volatile int*>(unfinished);
+      const unsigned long long left = atomic_read(*unfinished);
       Visit best{0, kIdle};
 #pragma unroll 4
       for (std::uint32_t i = lane_index(); i < tiles_per_owner; i += kWarpSize) {
@@ -89,34 +94,29 @@ struct Agenda {
   }
 
   /// Changes that come after this call for another visit; those before it are seen by this one.
-  __device__ void start(const Visit& visit) const {
-    atomicExch(&level(visit.tile), kIdle);
-    __threadfence();
+  /// Each of `messengers` warps must `finish` it.
+  __device__ void start(const Visit& visit, int messengers) const {
+    atomicAdd(unfinished, messengers * kHold - 1);
+    cuda::atomic_ref<Level, cuda::thread_scope_device>(level(visit.tile))
+        .exchange(kIdle, cuda::memory_order_acquire);
   }
 
-  /// Tells tiles of the values that the block has stored. A whole warp calls this, each lane for
-  /// one tile or with `kIdle`.
-  __device__ void request(const Visit& visit) const {
-    const bool matters = visit.level != kIdle && visit.level <= __ldcg(ceilings + visit.tile);
-    const int requests = __popc(__ballot_sync(kWholeWarp, matters));
-    if (requests == 0) {
-      return;
+  /// Tells a tile of the values that the block has stored. Returns whether that woke it.
+  __device__ bool request(const Visit& visit) const {
+    if (visit.level == kIdle) {
+      return false;
     }
-    // They are counted first, so that the count never passes through 0 too early.
-    if (lane_index() == 0) {
-      atomicAdd(unfinished, requests);
-    }
-    __syncwarp();
-    __threadfence();
-    const bool was_waiting = matters && atomicMin(&level(visit.tile), visit.level) != kIdle;
-    const int repeated = __popc(__ballot_sync(kWholeWarp, was_waiting));
-    if (lane_index() == 0 && repeated > 0) {
-      atomicSub(unfinished, repeated);
-    }
+    const Level ceiling = __ldcg(ceilings + visit.tile);
+    cuda::atomic_thread_fence(cuda::memory_order_release, cuda::thread_scope_device);
+    return visit.level <= ceiling && atomicMin(&level(visit.tile), visit.level) == kIdle;
   }
 
-  /// After all of the visit's requests.
-  __device__ void finish() const { atomicSub(unfinished, 1); }
+  /// A whole warp calls this, each lane with the number of tiles that it woke.
+  __device__ void finish(unsigned woken) const {
+    if (woken = sum_in_warp(woken); lane_index() == 0) {
+      atomicAdd(unfinished, woken - kHold);
+    }
+  }
 };
 
 }  // namespace zono::geodesic

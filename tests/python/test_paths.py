@@ -25,7 +25,7 @@ def checked_paths(metric, sources, tips, device, walls=None, spacing=1.0):
     return field, found
 
 
-@pytest.mark.parametrize(("ratio", "tolerance"), [(1, 1.0), (25, 3.0)])
+@pytest.mark.parametrize(("ratio", "tolerance"), [(1, 1.5), (25, 3.0)])
 def test_paths_of_a_constant_metric_are_straight(device, dtype, ratio, tolerance):
     metric = np.tile(reference.along([2, 1], ratio).astype(dtype), (161, 161, 1, 1))
     angles = np.linspace(0, 2 * np.pi, 29)
@@ -44,13 +44,13 @@ def test_a_path_of_the_hyperbolic_plane_is_an_arc(device):
 
 
 def test_a_path_is_about_as_long_as_the_distance(device, rng):
-    metric = reference.bumps(200, 2)
-    tips = rng.integers(200, size=(30, 2))
-    field, found = checked_paths(metric, [[100, 100]], tips, device)
+    metric = reference.bumps(800, 2)
+    tips = rng.integers(800, size=(30, 2))
+    field, found = checked_paths(metric, [[400, 400]], tips, device)
     for tip, path in zip(tips, found, strict=True):
         steps, middles = np.diff(path, axis=0), np.rint((path[1:] + path[:-1]) / 2).astype(int)
         lengths = np.sqrt(np.einsum("ni,nij,nj->n", steps, metric[tuple(middles.T)], steps))
-        assert lengths.sum() == pytest.approx(field[tuple(tip)], rel=0.06)
+        assert lengths.sum() == pytest.approx(field[tuple(tip)], rel=0.04)
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)

@@ -30,12 +30,14 @@ struct BlurRun {
   ZONO_INLINE index_t runs() const { return ceil_div<index_t>(extent, kRun); }
 
   ZONO_INLINE void operator()(index_t item) const {
-    const index_t row = item / stride;
-    const index_t line = row / runs();
+    const index_t row = quotient(item, stride);
+    const index_t line = quotient(row, runs());
     const index_t first = (row - line * runs()) * kRun;
     const index_t base = line * extent * stride + (item - row * stride);
     const index_t start = first - radius;
-    const bool is_interior = start >= 0 && first + kRun + radius <= extent;
+    // Along the last axis most warps meet a border, and would take both ways.
+    const bool is_interior =
+        start >= 0 && first + kRun + radius <= extent && (!kIsOnGpu || stride > 1);
     const Run sums =
         is_interior
             ? convolve([&, from = in + base + start * stride](int k) { return from[k * stride]; })
@@ -51,12 +53,19 @@ struct BlurRun {
     });
   }
 
-  ZONO_INLINE index_t mirrored(index_t i) const {
-    i = i < 0 ? -1 - i : i;
-    if (i >= 2 * extent) [[unlikely]] {
-      i %= 2 * extent;
+  /// A division of 32 bits is several times as fast.
+  ZONO_INLINE static index_t quotient(index_t dividend, std::uint32_t divisor) {
+    return dividend >> 32 == 0 ? static_cast<std::uint32_t>(dividend) / divisor
+                               : dividend / divisor;
+  }
+
+  ZONO_INLINE std::uint32_t mirrored(index_t index) const {
+    const auto period = static_cast<std::uint32_t>(2 * extent);
+    auto place = static_cast<std::uint32_t>(index ^ index >> 63);
+    if (place >= period) [[unlikely]] {
+      place %= period;
     }
-    return i < extent ? i : 2 * extent - 1 - i;
+    return lesser(place, period - 1 - place);
   }
 
   /// The window of inputs is a ring. Taps go in groups of its length, so it stays in registers.

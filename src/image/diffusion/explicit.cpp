@@ -54,14 +54,17 @@ void evolve(const AnyBackend& backend, const Laplacian& laplacian, Planes<T>& pl
   const Series series = exponential_series(laplacian.stiffness, kTail);
   const double rounder = std::ldexp(3 * kHeadroom, std::ilogb(series.peak) + 1);
   const index_t count = planes.values.size();
-  auto newer = zeros<double>(backend, count);
-  auto older = zeros<double>(backend, count);
+  // The gap keeps like pixels of the two from competing for one set of a cache.
+  constexpr index_t kGap = 160;
+  auto vectors = zeros<double>(backend, 2 * (count + kGap));
+  double* newer = vectors.data() + kGap;
+  double* older = newer + count + kGap;
   index_t queued = 0;
   for (const Step& step : series.steps) {
     const Exchange exchange{laplacian.view(),
                             planes.values.data(),
-                            newer.data(),
-                            older.data(),
+                            newer,
+                            older,
                             step,
                             step.of_newer / laplacian.stiffness,
                             rounder};
@@ -73,8 +76,8 @@ void evolve(const AnyBackend& backend, const Laplacian& laplacian, Planes<T>& pl
       queued = 0;
     }
   }
-  const auto deliver = [result = newer.data(), values = planes.values.data()]
-      ZONO_ANYWHERE(index_t i) { values[i] = static_cast<T>(result[i]); };
+  const auto deliver = [=, values = planes.values.data()]
+      ZONO_ANYWHERE(index_t i) { values[i] = static_cast<T>(newer[i]); };
   for_each(backend, "diffusion.deliver", count, deliver);
 }
 

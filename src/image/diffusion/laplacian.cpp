@@ -9,6 +9,7 @@ namespace {
 template <int d>
 struct WriteTerms {
   Medium medium;
+  LaplacianView layout;
   LaplacianView::Term* terms;
   std::uint16_t* edges;
   std::uint32_t* reach;
@@ -22,8 +23,7 @@ struct WriteTerms {
     unsigned inside = 0;
     each<voronoi::kSlots<d>>([&](int k) {
       const Coordinates& offset = links[k].offset;
-      const unsigned sides =
-          (raster.contains(at, offset, 1) ? 1 : 0) | (raster.contains(at, offset, -1) ? 2 : 0);
+      const unsigned sides = raster.edges_inside(at, offset);
       LaplacianView::Term term{};
       if (sides != 0 && links[k].conductance > 0) {
         inside |= sides << 2 * k;
@@ -34,7 +34,7 @@ struct WriteTerms {
               [&](int axis) { atomic_max<std::uint32_t>(reach[axis], std::abs(offset[axis])); });
         }
       }
-      terms[k * raster.pixels() + pixel] = term;
+      terms[layout.place_of(pixel, k)] = term;
     });
     edges[pixel] = static_cast<std::uint16_t>(inside);
   }
@@ -68,8 +68,8 @@ Laplacian build_laplacian(const AnyBackend& backend, const Medium& medium) {
                       .terms = backend.template allocate<LaplacianView::Term>(terms * pixels),
                       .edges = backend.template allocate<std::uint16_t>(pixels)};
   const auto write = [&]<int d>() {
-    const WriteTerms<d> body{medium, laplacian.terms.data(), laplacian.edges.data(),
-                             laplacian.reach.data()};
+    const WriteTerms<d> body{medium, laplacian.view(), laplacian.terms.data(),
+                             laplacian.edges.data(), laplacian.reach.data()};
     for_each(backend, "diffusion.terms", pixels, body, 4 * d * d * d);
   };
   medium.raster.dimension == 2 ? write.template operator()<2>() : write.template operator()<3>();

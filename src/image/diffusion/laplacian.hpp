@@ -18,17 +18,21 @@ struct LaplacianView {
   index_t pixels;
   int terms_per_pixel;
 
-  /// (terms_per_pixel, pixels)
   const Term* terms;
 
   /// For each pixel, two bits a term: whether its edges forward and backward are in the image.
   const std::uint16_t* edges;
 
+  /// A GPU wants the pixels of one term together, and the host the terms of one pixel.
+  ZONO_INLINE index_t place_of(index_t pixel, int term) const {
+    return kIsOnGpu ? term * pixels + pixel : pixel * terms_per_pixel + term;
+  }
+
   /// Calls `body(other, conductance)` for each edge that the pixel adds.
   template <class Body>
   ZONO_INLINE void for_each_edge(index_t pixel, const Body& body) const {
-    const Term* term = terms + pixel;
-    for (unsigned left = edges[pixel]; left != 0; left >>= 2, term += pixels) {
+    const Term* term = terms + place_of(pixel, 0);
+    for (unsigned left = edges[pixel]; left != 0; left >>= 2, term += place_of(0, 1)) {
       const Term link = *term;
       if ((left & 1) != 0) {
         body(pixel + link.step, link.conductance);

@@ -42,6 +42,11 @@ struct Raster {
     });
     return is_inside;
   }
+
+  /// 1 if `at + offset` lies inside, plus 2 if `at - offset` does.
+  ZONO_INLINE unsigned edges_inside(const Coordinates& at, const Coordinates& offset) const {
+    return (contains(at, offset, 1) ? 1 : 0) | (contains(at, offset, -1) ? 2 : 0);
+  }
 };
 
 /// A pixel is `origin + scale * value`, without rounding.

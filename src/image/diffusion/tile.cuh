@@ -34,53 +34,24 @@ struct Tile {
   }
 };
 
-/// A link in 32 bits: 20 of conductance, one that tells whether the offset passes the halo, and 11
-/// of the offset. Within the halo those are its step from cell to cell, and otherwise its digits.
-template <int d>
+/// A link that stays within the halo, in 32 bits: 20 of conductance, and 12 of its step from cell
+/// to cell.
 class PackedLink {
  public:
-  /// The conductance is a float with five bits of exponent, in this unit.
+  /// The conductance is a float with five bits of exponent, in this unit. It must be below 4000.
   static constexpr float kUnit = 0x1p107F;
 
-  /// The offset that a word can hold on each axis.
-  static constexpr int kLongest = d == 2 ? 31 : 7;
+  PackedLink() = default;
+  __device__ explicit PackedLink(std::uint32_t word) : word_(word) {}
+  __device__ PackedLink(float conductance, unsigned step)
+      : word_((std::bit_cast<std::uint32_t>(conductance * (1 / kUnit)) + 0x80) >> 8 << 12 | step) {}
 
-  ZONO_INLINE explicit PackedLink(std::uint32_t word = 0) : word_(word) {}
-
-  /// For a conductance below 4000.
-  ZONO_INLINE PackedLink(float conductance, const Coordinates& offset) {
-    bool is_far = false;
-    int digits = 0;
-    each<d>([&](int axis) {
-      is_far |= abs(offset[axis]) > Tile<d>::kHalo;
-      digits = digits * kBase + offset[axis];
-    });
-    // An offset and its opposite make the same edges.
-    const unsigned code = is_far ? kFar | abs(digits) : abs(Tile<d>::cell_step(offset));
-    word_ = (std::bit_cast<std::uint32_t>(conductance / kUnit) + 0x80) >> 8 << 12 | code;
-  }
-
-  ZONO_INLINE std::uint32_t word() const { return word_; }
-  ZONO_INLINE float conductance() const { return std::bit_cast<float>(word_ >> 4 & ~0xFFU); }
-  ZONO_INLINE bool is_far() const { return (word_ & kFar) != 0; }
-  ZONO_INLINE int cell_step() const { return word_ % kFar; }
-
-  ZONO_INLINE Coordinates far_offset() const {
-    Coordinates offset{};
-    unsigned digits = word_ % kFar;
-    each<d>([&](int from_last) {
-      digits += kLongest;
-      offset[d - 1 - from_last] = static_cast<int>(digits % kBase) - kLongest;
-      digits /= kBase;
-    });
-    return offset;
-  }
+  __device__ std::uint32_t word() const { return word_; }
+  __device__ float conductance() const { return std::bit_cast<float>(word_ >> 4 & ~0xFFU); }
+  __device__ int step() const { return word_ & 0xFFF; }
 
  private:
-  static constexpr unsigned kFar = 1 << 11;
-  static constexpr int kBase = 2 * (kLongest + 1);
-
-  std::uint32_t word_;
+  std::uint32_t word_ = 0;
 };
 
 }  // namespace zono::image

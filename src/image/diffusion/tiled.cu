@@ -19,7 +19,8 @@ constexpr double kGreatestStiffness = 2000;
 
 constexpr int kOutside = std::numeric_limits<int>::min();
 
-/// What an edge adds at its far end, and whether the near end loses or gains as much.
+/// A rule gives what an edge adds at its far end, whether the near end loses or gains as much, and
+/// what a pixel adds to itself.
 struct Exchange {
   static constexpr int kNearSign = -1;
 
@@ -29,154 +30,171 @@ struct Exchange {
   int of_newer;
   float of_flux;
 
-  __device__ int value(index_t i) const { return newer[i]; }
+  __device__ int value(index_t i) const { return __ldg(newer + i); }
+  __device__ float source(index_t i) const { return __ldg(image + i); }
 
-  __device__ int own(index_t i, int value) const {
-    return __float2int_rn(of_image * image[i]) + of_newer * value;
+  __device__ int own(float source, int value) const {
+    return __float2int_rn(of_image * source) + of_newer * value;
   }
 
   __device__ int amount(float conductance, int near, int far) const {
-    return __float2int_rn(of_flux * conductance * static_cast<float>(near - far));
+    return __float2int_rn(of_flux * conductance *
+                          static_cast<float>(static_cast<int>(unsigned(near) - far)));
   }
 };
 
 /// Sums the diagonal, rounded up.
-template <int d>
 struct Degree {
   static constexpr int kNearSign = 1;
   static constexpr float kResolution = 128;
 
   __device__ int value(index_t) const { return 0; }
-  __device__ int own(index_t, int) const { return 0; }
+  __device__ float source(index_t) const { return 0; }
+  __device__ int own(float, int) const { return 0; }
 
   __device__ int amount(float conductance, int, int) const {
-    return __float2int_ru(PackedLink<d>::kUnit * kResolution * conductance);
+    return __float2int_ru(PackedLink::kUnit * kResolution * conductance);
   }
 };
 
 template <int d, class Rule>
 class TileScatter {
  public:
-  using Box = Tile<d>;
-  using Links = std::array<PackedLink<d>, voronoi::kSlots<d>>;
-
-  __device__ TileScatter(const Raster& raster, const Rule& rule, unsigned channels, int* out,
-                         int* shared)
+  __device__ TileScatter(const Raster& raster, const std::uint32_t* words, const Rule& rule,
+                         unsigned channels, int* out, int* shared)
       : raster_(raster),
+        words_(words),
         rule_(rule),
-        first_(blockIdx.x % channels * raster.pixels()),
+        first_(blockIdx.x % channels * raster_.pixels()),
         out_(out),
-        corner_(Raster{d, Box::counts(raster)}.pixel_at(blockIdx.x / channels)),
+        corner_(Raster{d, Box::counts(raster_)}.pixel_at(blockIdx.x / channels)),
         values_(shared),
         sums_(shared + Box::kCells) {
     each<3>([&](int axis) { corner_[axis] *= Box::side(axis); });
   }
 
-  __device__ void run(const std::uint32_t* words) const {
-    constexpr int kSlice = Box::side(1) * Box::side(2);
-    constexpr int kSlicesAtOnce = Box::kThreads / kSlice;
+  /// A thread takes a few pixels along the first axis.
+  __device__ void run() const {
+    constexpr int kStride = Box::kThreads / (Box::side(1) * Box::side(2));
+    constexpr int kRounds = Box::side(0) / kStride;
+    constexpr int kRoundsAhead = 3;
     const Coordinates local = Raster{d, {1, Box::side(1), Box::side(2)}}.pixel_at(threadIdx.x);
     Coordinates at;
     each<3>([&](int axis) { at[axis] = corner_[axis] + local[axis]; });
-    int cell = Box::cell_step(local) + Box::cell_step({Box::halo(0), Box::halo(1), Box::halo(2)});
-    index_t pixel = raster_.index_of(at);
-    const index_t pixel_step = raster_.index_of({kSlicesAtOnce, 0, 0});
-    int rounds = raster_.contains(at, {}, 0)
-                     ? min(Box::side(0) / kSlicesAtOnce,
-                           (raster_.extents[0] - at[0] - 1) / kSlicesAtOnce + 1)
-                     : 0;
+    const int cell =
+        Box::cell_step(local) + Box::cell_step({Box::halo(0), Box::halo(1), Box::halo(2)});
+    const index_t pixel = raster_.index_of(at);
+    const index_t step = raster_.index_of({kStride, 0, 0});
+    const int rounds =
+        raster_.contains(at, {}, 0) ? (raster_.extents[0] - at[0] - 1) / kStride + 1 : 0;
 
-    // Links are fetched one pixel ahead.
-    Links next = rounds > 0 ? fetch_links(words, pixel) : Links();
-    for_each_cell([&](int target, index_t i, bool is_inside) {
-      values_[target] = is_inside ? rule_.value(i) : kOutside;
-      sums_[target] = 0;
+    std::array<Pixel, kRoundsAhead> fetched;
+    const auto fetch = [&](int round) {
+      if (round < kRounds && round < rounds) {
+        fetched[round % kRoundsAhead] = fetch_pixel(pixel + round * step);
+      }
+    };
+    each<kRoundsAhead>(fetch);
+    load_cells();
+    __syncthreads();
+    each<kRounds>([&](int round) {
+      if (round < rounds) {
+        spread(fetched[round % kRoundsAhead], cell + round * Box::cell_step({kStride, 0, 0}));
+      }
+      fetch(round + kRoundsAhead);
     });
     __syncthreads();
-    ZONO_NO_UNROLL
-    for (; rounds > 0; --rounds) {
-      const Links links = next;
-      if (rounds > 1) {
-        next = fetch_links(words, pixel + pixel_step);
-      }
-      spread(links, at, cell, first_ + pixel);
-      at[0] += kSlicesAtOnce;
-      cell += Box::cell_step({kSlicesAtOnce, 0, 0});
-      pixel += pixel_step;
-    }
-    __syncthreads();
-    for_each_cell([&](int source, index_t i, bool /*is_inside*/) {
-      if (const int sum = sums_[source]; sum != 0) {
-        atomicAdd(out_ + i, sum);
-      }
-    });
+    store_cells();
   }
 
  private:
-  __device__ Links fetch_links(const std::uint32_t* words, index_t pixel) const {
-    Links links;
-    each<voronoi::kSlots<d>>(
-        [&](int k) { links[k] = PackedLink<d>(__ldcs(words + k * raster_.pixels() + pixel)); });
-    return links;
-  }
+  using Box = Tile<d>;
 
-  /// Calls `body(cell, index, is_inside)`. A thread goes along the first axis, which spares it the
-  /// work of finding each cell's pixel.
+  struct Pixel {
+    std::array<PackedLink, voronoi::kSlots<d>> links;
+    float source;
+  };
+
+  /// The cells that a thread copies: it goes along the first axis here too, which spares it the
+  /// work of finding each one's pixel.
+  struct Column {
+    static constexpr int kSlice = Box::padded(1) * Box::padded(2);
+    static constexpr int kStride = std::max(Box::kThreads / kSlice, 1);
+    static constexpr int kCount = kStride * kSlice;
+    static constexpr int kLength = ceil_div(Box::padded(0), kStride);
+
+    Coordinates top;
+    index_t index;
+  };
+
   template <class Body>
-  __device__ void for_each_cell(const Body& body) const {
-    constexpr int kSlice = Box::padded(1) * Box::padded(2);
-    constexpr int kSlicesAtOnce = std::max(Box::kThreads / kSlice, 1);
-    const index_t step = raster_.index_of({kSlicesAtOnce, 0, 0});
-    for (int cell = threadIdx.x; cell < kSlicesAtOnce * kSlice; cell += Box::kThreads) {
-      Coordinates at = Raster{d, {1, Box::padded(1), Box::padded(2)}}.pixel_at(cell);
-      each<3>([&](int axis) { at[axis] += corner_[axis] - Box::halo(axis); });
-      const index_t index = first_ + raster_.index_of(at);
-      each<ceil_div(Box::padded(0), kSlicesAtOnce)>([&](int round) {
-        if (const int target = cell + round * kSlicesAtOnce * kSlice; target < Box::kCells) {
-          body(target, index + round * step, raster_.contains(at, {kSlicesAtOnce, 0, 0}, round));
-        }
-      });
+  __device__ void for_each_column(const Body& body) const {
+    for (int cell = threadIdx.x; cell < Column::kCount; cell += Box::kThreads) {
+      Coordinates top = Raster{d, {1, Box::padded(1), Box::padded(2)}}.pixel_at(cell);
+      each<3>([&](int axis) { top[axis] += corner_[axis] - Box::halo(axis); });
+      body(cell, Column{top, first_ + raster_.index_of(top)});
     }
   }
 
-  __device__ void spread(const Links& links, const Coordinates& at, int cell, index_t index) const {
-    const int value = values_[cell];
-    const int own = rule_.own(index, value);
-    int sent = 0;
-    each<voronoi::kSlots<d>>([&](int k) {
-      const PackedLink<d> link = links[k];
-      if (link.is_far()) [[unlikely]] {
-        sent += spread_far(link, at, index, value);
-        return;
-      }
-      each<2>([&](int side) {
-        const int other = side == 0 ? cell + link.cell_step() : cell - link.cell_step();
-        const int far_value = values_[other];
-        const int amount =
-            far_value == kOutside ? 0 : rule_.amount(link.conductance(), value, far_value);
-        atomicAdd(sums_ + other, amount);
-        sent += amount;
+  __device__ void load_cells() const {
+    const index_t step = raster_.index_of({Column::kStride, 0, 0});
+    for_each_column([&](int first_cell, const Column& column) {
+      std::array<int, Column::kLength> loaded;
+      each<Column::kLength>([&](int k) {
+        const bool is_inside = raster_.contains(column.top, {Column::kStride, 0, 0}, k);
+        loaded[k] = is_inside ? rule_.value(column.index + k * step) : kOutside;
+      });
+      each<Column::kLength>([&](int k) {
+        if (const int cell = first_cell + k * Column::kCount; cell < Box::kCells) {
+          values_[cell] = loaded[k];
+          sums_[cell] = 0;
+        }
       });
     });
-    atomicAdd(sums_ + cell, own + Rule::kNearSign * sent);
   }
 
-  __device__ int spread_far(PackedLink<d> link, const Coordinates& at, index_t index,
-                            int value) const {
-    const Coordinates offset = link.far_offset();
-    int sent = 0;
-    each<2>([&](int side) {
-      if (const int sign = side == 0 ? 1 : -1; raster_.contains(at, offset, sign)) {
-        const index_t other = index + sign * raster_.index_of(offset);
-        const int amount = rule_.amount(link.conductance(), value, rule_.value(other));
-        atomicAdd(out_ + other, amount);
-        sent += amount;
-      }
+  __device__ void store_cells() const {
+    const index_t step = raster_.index_of({Column::kStride, 0, 0});
+    for_each_column([&](int first_cell, const Column& column) {
+      each<Column::kLength>([&](int k) {
+        const int cell = first_cell + k * Column::kCount;
+        if (const int sum = cell < Box::kCells ? sums_[cell] : 0; sum != 0) {
+          atomicAdd(out_ + column.index + k * step, sum);
+        }
+      });
     });
-    return sent;
+  }
+
+  __device__ Pixel fetch_pixel(index_t pixel) const {
+    Pixel fetched{.source = rule_.source(first_ + pixel)};
+    each<voronoi::kSlots<d>>([&](int k) {
+      fetched.links[k] = PackedLink(__ldcs(words_ + k * raster_.pixels() + pixel));
+    });
+    return fetched;
+  }
+
+  __device__ void spread(const Pixel& fetched, int cell) const {
+    const int value = values_[cell];
+    // All reads come first, since none can pass an atomic.
+    std::array<std::array<int, 2>, voronoi::kSlots<d>> others;
+    each<voronoi::kSlots<d>>([&](int k) {
+      const int step = fetched.links[k].step();
+      others[k] = {values_[cell + step], values_[cell - step]};
+    });
+    int sent = 0;
+    each<voronoi::kSlots<d>, 2>([&](int k, int side) {
+      const PackedLink link = fetched.links[k];
+      // An edge that leaves the image carries nothing. A choice is cheaper than a branch.
+      const float conductance = others[k][side] == kOutside ? 0 : link.conductance();
+      const int amount = rule_.amount(conductance, value, others[k][side]);
+      atomicAdd(sums_ + cell + (side == 0 ? link.step() : -link.step()), amount);
+      sent += amount;
+    });
+    atomicAdd(sums_ + cell, rule_.own(fetched.source, value) + Rule::kNearSign * sent);
   }
 
   const Raster& raster_;
+  const std::uint32_t* words_;
   const Rule& rule_;
   index_t first_;
   int* out_;
@@ -186,13 +204,11 @@ class TileScatter {
 };
 
 template <int d, class Rule>
-__global__ __launch_bounds__(Tile<d>::kThreads,
-                             2) void scatter_kernel(const __grid_constant__ Raster raster,
-                                                    const std::uint32_t* words,
-                                                    const __grid_constant__ Rule rule,
-                                                    unsigned channels, int* out) {
+__global__ __launch_bounds__(Tile<d>::kThreads, d == 2 ? 3 : 2) void scatter_kernel(
+    const __grid_constant__ Raster raster, const std::uint32_t* words,
+    const __grid_constant__ Rule rule, unsigned channels, int* out) {
   extern __shared__ int shared[];
-  TileScatter<d, Rule>(raster, rule, channels, out, shared).run(words);
+  TileScatter<d, Rule>(raster, words, rule, channels, out, shared).run();
 }
 
 template <int d>
@@ -207,29 +223,57 @@ void scatter(const CudaBackend& gpu, const PackedLaplacian& laplacian, const Rul
              index_t channels, int* out) {
   launch(gpu, "diffusion.tiles", scatter_kernel<d, Rule>, tiles_for<d>(laplacian.raster, channels),
          laplacian.raster, laplacian.words.data(), rule, static_cast<unsigned>(channels), out);
+  const auto spread_far = [=, edges = laplacian.far_edges.data(),
+                           pixels = laplacian.raster.pixels()] ZONO_ANYWHERE(index_t i) {
+    const FarEdge edge = edges[i];
+    for (index_t first = 0; first < channels * pixels; first += pixels) {
+      const int amount =
+          rule.amount(edge.conductance, rule.value(first + edge.from), rule.value(first + edge.to));
+      atomicAdd(out + first + edge.to, amount);
+      atomicAdd(out + first + edge.from, Rule::kNearSign * amount);
+    }
+  };
+  for_each(gpu, "diffusion.far_edges", laplacian.far_count, spread_far);
 }
 
-/// A link that does not fit a word makes the pixel's degree too large instead.
 template <int d>
 struct Pack {
   Medium medium;
   std::uint32_t* words;
-  std::uint32_t* degrees;
+
+  /// There is room for one a pixel, and more are only counted.
+  FarEdge* far_edges;
+  std::uint64_t* far_count;
 
   __device__ void operator()(index_t pixel) const {
     const auto links = medium.links_at<d>(pixel);
-    bool all_fit = true;
     each<voronoi::kSlots<d>>([&](int k) {
-      const Link& link = links[k];
-      bool fits = link.conductance <= kGreatestStiffness;
-      each<d>([&](int axis) { fits &= abs(link.offset[axis]) <= PackedLink<d>::kLongest; });
-      const bool is_used = link.conductance > 0;
-      all_fit &= fits || !is_used;
+      const Coordinates& offset = links[k].offset;
+      // One that is cut still makes the diagonal too large.
+      const float conductance = lesser<float>(links[k].conductance, kGreatestStiffness + 1);
+      bool is_near = true;
+      each<d>([&](int axis) { is_near &= abs(offset[axis]) <= Tile<d>::kHalo; });
+      // An offset and its opposite make the same edges.
       words[k * medium.raster.pixels() + pixel] =
-          fits && is_used ? PackedLink<d>(static_cast<float>(link.conductance), link.offset).word()
-                          : 0;
+          is_near ? PackedLink(conductance, abs(Tile<d>::cell_step(offset))).word() : 0;
+      if (!is_near && conductance > 0) {
+        list_far_edges(pixel, offset, conductance);
+      }
     });
-    degrees[pixel] = all_fit ? 0 : 1U << 30;
+  }
+
+  __device__ void list_far_edges(index_t pixel, const Coordinates& offset,
+                                 float conductance) const {
+    const Raster& raster = medium.raster;
+    const unsigned sides = raster.edges_inside(raster.pixel_at(pixel), offset);
+    std::uint64_t place = atomic_add<std::uint64_t>(*far_count, __popc(sides));
+    each<2>([&](int side) {
+      if ((sides >> side & 1) != 0 && place < raster.pixels()) {
+        const index_t to = pixel + (side == 0 ? 1 : -1) * raster.index_of(offset);
+        far_edges[place++] = {static_cast<std::int32_t>(pixel), static_cast<std::int32_t>(to),
+                              conductance * (1 / PackedLink::kUnit)};
+      }
+    });
   }
 };
 
@@ -241,14 +285,20 @@ std::optional<PackedLaplacian> pack(const CudaBackend& gpu, const Medium& medium
   if (is_thin || grid.shared_bytes > most_shared_bytes()) {
     return std::nullopt;
   }
-  PackedLaplacian laplacian{medium.raster,
-                            gpu.allocate<std::uint32_t>(voronoi::kSlots<d> * pixels)};
-  auto degrees = gpu.allocate<std::uint32_t>(pixels);
-  for_each(gpu, "diffusion.pack", pixels, Pack<d>{medium, laplacian.words.data(), degrees.data()});
-  scatter<d>(gpu, laplacian, Degree<d>(), 1, reinterpret_cast<int*>(degrees.data()));
+  PackedLaplacian laplacian{medium.raster, gpu.allocate<std::uint32_t>(voronoi::kSlots<d> * pixels),
+                            gpu.allocate<FarEdge>(pixels)};
+  auto far_count = zeros<std::uint64_t>(gpu, 1);
+  for_each(gpu, "diffusion.pack", pixels,
+           Pack<d>{medium, laplacian.words.data(), laplacian.far_edges.data(), far_count.data()});
+  auto degrees = zeros<std::uint32_t>(gpu, pixels);
+  laplacian.far_count = static_cast<index_t>(fetch(gpu, far_count.data()));
+  if (laplacian.far_count > pixels) {
+    return std::nullopt;
+  }
+  scatter<d>(gpu, laplacian, Degree(), 1, reinterpret_cast<int*>(degrees.data()));
   const auto degree = [all = degrees.data()] ZONO_ANYWHERE(index_t i) { return double(all[i]); };
   const auto greatest = greatest_of(gpu, "diffusion.stiffness", pixels, degree);
-  laplacian.stiffness = fetch(gpu, greatest.data()) / Degree<d>::kResolution;
+  laplacian.stiffness = fetch(gpu, greatest.data()) / Degree::kResolution;
   return laplacian.stiffness <= kGreatestStiffness ? std::optional(std::move(laplacian))
                                                    : std::nullopt;
 }
@@ -270,7 +320,7 @@ void evolve_in(const CudaBackend& gpu, const PackedLaplacian& laplacian, Planes<
   };
   for_each(gpu, "diffusion.start", count, start);
   for (const Step& step : std::span(series.steps).subspan(1)) {
-    const double of_flux = step.of_newer * PackedLink<d>::kUnit / laplacian.stiffness;
+    const double of_flux = step.of_newer * PackedLink::kUnit / laplacian.stiffness;
     const Exchange exchange{newer.data(), image, static_cast<float>(unit * step.of_image),
                             static_cast<int>(step.of_newer), static_cast<float>(of_flux)};
     scatter<d>(gpu, laplacian, exchange, planes.channels, older.data());

@@ -1,6 +1,6 @@
 #pragma once
 
-// The GPU's fast way for the usual case: float32, short offsets and a moderate time.
+// The GPU's fast way for the usual case: float32, mostly short offsets and a moderate time.
 
 #include <optional>
 
@@ -8,12 +8,24 @@
 
 namespace zono::image {
 
-/// A `Laplacian` with one word a term.
+/// An edge that is too long for a tile's halo.
+struct FarEdge {
+  std::int32_t from;
+  std::int32_t to;
+
+  /// In the unit of a `PackedLink`.
+  float conductance;
+};
+
+/// A `Laplacian` with one word a term, and a list of the few edges that do not fit one.
 struct PackedLaplacian {
   Raster raster;
 
   /// (terms, pixels)
   Array<std::uint32_t, 1> words;
+
+  Array<FarEdge, 1> far_edges;
+  index_t far_count;
 
   /// A bound on the diagonal.
   double stiffness;
