@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 import zono
-from benchmarks import crf, grids, lattice, optimize, so3, sparse, voronoi
+from benchmarks import alignment, crf, grids, lattice, optimize, so3, sparse, voronoi
 from benchmarks.harness import measure
 from zono import _zono
 
@@ -17,6 +17,7 @@ WORKLOADS = [
     *grids.WORKLOADS,
     *sparse.WORKLOADS,
     *so3.WORKLOADS,
+    *alignment.WORKLOADS,
     *optimize.WORKLOADS,
 ]
 

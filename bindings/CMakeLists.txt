@@ -2,7 +2,7 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module ${SK
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_zono STABLE_ABI NB_SUPPRESS_WARNINGS
-  core.cpp crf.cpp diffusion.cpp geodesic.cpp image.cpp lattice.cpp module.cpp
+  align.cpp core.cpp crf.cpp diffusion.cpp geodesic.cpp image.cpp lattice.cpp module.cpp
   optimize.cpp so3.cpp sparse.cpp voronoi.cpp
 )
 target_link_libraries(_zono PRIVATE zono::zono)

@@ -86,5 +86,6 @@ void bind_image(nb::module_& module);
 void bind_crf(nb::module_& module);
 void bind_diffusion(nb::module_& module);
 void bind_geodesic(nb::module_& module);
+void bind_align(nb::module_& module);
 
 }  // namespace zono::bindings

@@ -13,4 +13,5 @@ NB_MODULE(_zono, module) {
   zono::bindings::bind_crf(module);
   zono::bindings::bind_diffusion(module);
   zono::bindings::bind_geodesic(module);
+  zono::bindings::bind_align(module);
 }

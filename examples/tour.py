@@ -8,9 +8,18 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 import zono
-from stops import crf, lattice, optimize, so3, sparse, voronoi
+from stops import align, crf, grids, lattice, optimize, so3, sparse, voronoi
 
-STOPS = (*lattice.STOPS, *crf.STOPS, *voronoi.STOPS, *sparse.STOPS, *so3.STOPS, *optimize.STOPS)
+STOPS = (
+    *lattice.STOPS,
+    *crf.STOPS,
+    *voronoi.STOPS,
+    *grids.STOPS,
+    *sparse.STOPS,
+    *so3.STOPS,
+    *align.STOPS,
+    *optimize.STOPS,
+)
 STOPS_A_ROW = 3
 
 

@@ -1,5 +1,10 @@
 # Compiled once for each back end: see core/this_backend.hpp.
 set(sources_for_both
+  align/passes.cpp
+  align/refine.cpp
+  align/scene.cpp
+  align/tree.cpp
+  align/vote.cpp
   geodesic/graph.cpp
   geodesic/points.cpp
   geodesic/trace.cpp
@@ -33,6 +38,8 @@ set(sources_for_both
 
 add_library(zono SHARED
   ${sources_for_both}
+  align/align.cpp
+  align/rotations.cpp
   core/algorithms.cpp
   core/context.cpp
   core/host_pool.cpp

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "zono/align.hpp"
 #include "zono/array.hpp"
 #include "zono/context.hpp"
 #include "zono/diffusion.hpp"

@@ -5,7 +5,7 @@ kind.
 """
 
 from zono import _zono as _zono
-from zono import geodesic, image, lattice, optimize, so3, sparse, voronoi
+from zono import align, geodesic, image, lattice, optimize, so3, sparse, voronoi
 from zono._errors import CompileError, ConvergenceError, DeviceError, NotPositiveDefiniteError
 from zono._runtime import devices, empty_cache, get_num_threads, set_num_threads
 
@@ -17,6 +17,7 @@ __all__ = [
     "DeviceError",
     "NotPositiveDefiniteError",
     "__version__",
+    "align",
     "devices",
     "empty_cache",
     "geodesic",

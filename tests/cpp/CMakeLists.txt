@@ -1,4 +1,7 @@
-add_executable(zono_tests core_test.cpp crf_test.cpp image_test.cpp lattice_test.cpp optimize_test.cpp so3_test.cpp sparse_test.cpp voronoi_test.cpp)
+add_executable(zono_tests
+  align_test.cpp core_test.cpp crf_test.cpp grids_test.cpp image_test.cpp lattice_test.cpp
+  optimize_test.cpp so3_test.cpp sparse_test.cpp voronoi_test.cpp
+)
 target_link_libraries(zono_tests PRIVATE zono::zono GTest::gtest_main Threads::Threads)
 if(ZONO_WITH_CUDA)
   target_compile_definitions(zono_tests PRIVATE ZONO_WITH_CUDA)

@@ -108,6 +108,40 @@ def test_ctrl_c_stops_a_long_call():
     """)
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        "zono.image.diffuse(field, np.eye(2), 2e6)",
+        "zono.image.enhance(np.float32(field), updates=100_000, time=1e6)",
+        "zono.geodesic.distance(field + 1, [0, 0], walls=maze)",
+        "zono.align.rigid(values * 1e-3, sphere, sigma=9)",
+    ],
+    ids=["diffuse", "enhance", "distance", "rigid"],
+)
+def test_ctrl_c_stops_the_applications(device, call):
+    run_script(
+        f"""
+        import signal, threading
+        field = np.random.default_rng(0).random((2001, 2000))
+        maze = np.zeros(field.shape, bool)
+        maze[1::2] = True
+        maze[1::4, -1] = maze[3::4, 0] = False
+        sphere = field.reshape(-1, 3) - 0.5
+        sphere /= np.linalg.norm(sphere, axis=1, keepdims=True)
+        zono.image.diffuse(np.eye(2), np.eye(2), 1)
+        threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+        start = time.monotonic()
+        try:
+            while True:
+                {call}
+        except KeyboardInterrupt:
+            assert time.monotonic() - start < 1.3
+        assert zono.geodesic.distance(np.ones((2, 2)), [0, 0])[0, 1] == 1
+        """,
+        ZONO_DEVICE=device,
+    )
+
+
 def test_exit_with_live_objects_is_silent(device):
     run_script(f"lattice = sys.keep = Lattice(positions, device={device!r})")
 

@@ -6,6 +6,7 @@ Commands import their readers when they run, so that `--help` answers at once.
 import typer
 
 from zono.cli import (
+    align,
     bilateral,
     crf,
     decompose,
@@ -41,6 +42,9 @@ app.command(epilog="Example: zono solve stiffness.mtx loads.csv -o shifts.csv")(
 app.command(epilog="Example: zono smooth stylized.png photo.jpg -o real.png")(matting.smooth)
 app.command(epilog="Example: zono matte photo.jpg trimap.png -o alpha.png")(matting.matte)
 app.command(epilog="Example: zono nearest poses.csv goals.csv -k 3")(nearest.nearest)
+app.command(epilog="Example: zono align scan1.ply scan2.ply -o moved.ply --plot pose.png")(
+    align.align
+)
 app.command(epilog="Example: zono minimize decay.c --x0 1,0.5 --data curves.csv -o fits.csv")(
     minimize.minimize
 )

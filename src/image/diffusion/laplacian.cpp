@@ -1,6 +1,6 @@
 #include "image/diffusion/laplacian.hpp"
 
-#include "image/diffusion/greatest.hpp"
+#include "core/greatest.hpp"
 #include "image/diffusion/scatter.hpp"
 
 namespace zono::image {

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "core/eigen.hpp"
-#include "image/diffusion/greatest.hpp"
+#include "core/greatest.hpp"
 #include "voronoi/matrix.hpp"
 
 namespace zono::image {

@@ -6,7 +6,7 @@
 #include <span>
 #include <utility>
 
-#include "image/diffusion/greatest.hpp"
+#include "core/greatest.hpp"
 #include "image/diffusion/series.hpp"
 #include "image/diffusion/tile.cuh"
 #include "image/diffusion/tiled.hpp"

@@ -2,7 +2,7 @@
 
 #include "core/this_backend.hpp"
 
-namespace zono::image {
+namespace zono {
 
 /// The greatest `term(i)`, or 0. It stays on the device.
 template <class Term>
@@ -16,4 +16,4 @@ Array<double, 1> greatest_of(const ThisBackend& backend, const char* name, index
   return greatest;
 }
 
-}  // namespace zono::image
+}  // namespace zono

@@ -1,0 +1,117 @@
+#include "zono/align.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "align/passes.hpp"
+#include "align/search.hpp"
+#include "core/call.hpp"
+
+namespace zono::align {
+namespace {
+
+void require_cloud(const char* name, const Shape& shape) {
+  constexpr index_t kLimit = std::numeric_limits<std::int32_t>::max();
+  if (shape.size() != 2 || shape[1] != 3 || shape[0] < 3) {
+    throw_invalid(name, " must have shape (n, 3) with at least 3 points, not ",
+                  format_shape(shape));
+  }
+  if (shape[0] > kLimit) {
+    throw_invalid(name, " has ", shape[0], " points, but the limit is 2^31 - 1 = ", kLimit);
+  }
+}
+
+template <class AnyBackend, Real T>
+std::array<Cloud, 2> read_clouds(Call<AnyBackend>& call, const AnyView<const T>& source,
+                                 const AnyView<const T>& target) {
+  double greatest = std::numeric_limits<double>::min();
+  const auto read = [&](const char* name, const AnyView<const T>& points) {
+    const Input<T> input = call.input(name, points, Layout(points.shape()));
+    const Cloud cloud{input.data, points.extent(0), 1};
+    greatest = std::max(greatest, magnitude(call.backend(), cloud, input.check));
+    return cloud;
+  };
+  std::array clouds = {read("source", source), read("target", target)};
+  call.raise_failure();
+  clouds[0].scale = clouds[1].scale = std::ldexp(1.0, -std::ilogb(greatest));
+  return clouds;
+}
+
+template <Real T>
+Vector rounded(const Vector& exact) {
+  const auto round = [](double number) -> double {
+    // GCC 12 drops a conversion to float and back when it vectorises it.
+    const volatile auto narrow = static_cast<T>(number);
+    return narrow;
+  };
+  return {round(exact.x), round(exact.y), round(exact.z)};
+}
+
+/// The pose in the caller's units and precision. The rotation is rounded first, so that the
+/// translation makes up for that even far from the origin.
+template <Real T>
+Pose callers_pose(Pose pose, const Frame& source, const Frame& target, double unit, double scale) {
+  for (Vector& row : pose.rotation.rows) {
+    row = rounded<T>(row);
+  }
+  const Vector shift = target.centre + unit * pose.translation - pose.rotation * source.centre;
+  pose.translation = rounded<T>(1 / scale * shift);
+  if (!std::isfinite(pose.translation[main_axis(pose.translation)])) {
+    throw_invalid("the translation overflows its type");
+  }
+  return pose;
+}
+
+template <Real T>
+std::array<T, 16> matrix_of(const Pose& pose) {
+  std::array<T, 16> matrix{};
+  each<3, 4>([&](int i, int j) {
+    matrix[4 * i + j] = static_cast<T>(j < 3 ? pose.rotation.rows[i][j] : pose.translation[i]);
+  });
+  matrix.back() = 1;
+  return matrix;
+}
+
+}  // namespace
+
+template <Real T>
+double rigid(const Context& context, const AnyView<const T>& source, const AnyView<const T>& target,
+             const AnyView<T>& transform, const Options& options) {
+  require_cloud("source", source.shape());
+  require_cloud("target", target.shape());
+  require_shape("transform", transform.shape(), {4, 4});
+  if (options.sigma && (!std::isfinite(*options.sigma) || *options.sigma <= 0)) {
+    throw_invalid("sigma must be positive and finite, not ", *options.sigma);
+  }
+  double result = 0;
+  run_call(context, [&](auto& call) {
+    const auto& backend = call.backend();
+    const auto [from, to] = read_clouds(call, source, target);
+    const PreparedScene prepared = prepare_scene(backend, from, to);
+    const Scene& scene = prepared.scene;
+    const Candidate best = refine(backend, scene, vote(backend, scene));
+
+    const Frame source_frame = fetch(backend, scene.source.frame);
+    const Frame target_frame = fetch(backend, scene.target.frame);
+    const double unit = unit_of(source_frame, target_frame);
+    const Pose pose = callers_pose<T>(best.pose, source_frame, target_frame, unit, to.scale);
+    const std::array<T, 16> matrix = matrix_of<T>(pose);
+    backend.copy(matrix.data(), call.output("transform", transform, Layout({4, 4})),
+                 sizeof(matrix));
+
+    const double sigma = options.sigma ? *options.sigma * to.scale : unit / 20;
+    const bool was_thinned = to.size > scene.target.tree.size;
+    const Tree whole = was_thinned ? build_tree(backend, to, to.size) : Tree();
+    result = score(backend, from, was_thinned ? whole.view() : scene.target.tree,
+                   {pose.rotation, to.scale * pose.translation}, std::clamp(sigma, 1e-150, 1e150));
+  });
+  return result;
+}
+
+template double rigid(const Context&, const AnyView<const float>&, const AnyView<const float>&,
+                      const AnyView<float>&, const Options&);
+template double rigid(const Context&, const AnyView<const double>&, const AnyView<const double>&,
+                      const AnyView<double>&, const Options&);
+
+}  // namespace zono::align

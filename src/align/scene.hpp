@@ -1,0 +1,72 @@
+#pragma once
+
+// The two clouds as the search sees them: thinned, rid of stray points, centred, and of size 1.
+
+#include "align/tree.hpp"
+
+namespace zono::align {
+
+constexpr int kMostPoints = 4096;
+constexpr int kSourceSamples = 256;
+constexpr int kTargetSamples = 512;
+
+/// A point of a surface. Its normal has no sign.
+struct Surfel {
+  Vector position;
+  Vector normal;
+};
+
+struct Frame {
+  Vector centre;
+
+  /// The root mean square distance from the centre.
+  double size;
+
+  /// The median distance to the 16th nearest point.
+  double spacing;
+};
+
+/// The length that becomes 1. It is not 0 even if all points are equal.
+ZONO_INLINE double unit_of(const Frame& source, const Frame& target) {
+  return greater(greater(source.size, target.size), 1e-150);
+}
+
+struct Surface {
+  /// In the cloud's own place and units, as is the frame.
+  TreeView tree;
+  Frame* frame;
+
+  /// For each point of the tree.
+  Vector* normals;
+  bool* is_kept;
+
+  /// Points that are spread evenly, centred and scaled.
+  Surfel* samples;
+  int sample_count;
+};
+
+struct Scene {
+  Surface source;
+  Surface target;
+
+  ZONO_INLINE double unit() const { return unit_of(*source.frame, *target.frame); }
+};
+
+/// Owns what a `Surface` points to.
+struct SurfaceArrays {
+  Tree tree;
+  Array<Frame, 1> frame;
+  Array<Vector, 1> normals;
+  Array<bool, 1> is_kept;
+  Array<Surfel, 1> samples;
+};
+
+struct PreparedScene {
+  std::array<SurfaceArrays, 2> arrays;
+  Scene scene;
+};
+
+template <class AnyBackend>
+PreparedScene prepare_scene(const AnyBackend& backend, const Cloud& source, const Cloud& target);
+
+}  // namespace zono::align

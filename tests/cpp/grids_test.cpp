@@ -1,0 +1,101 @@
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+#include "device_test.hpp"
+
+namespace zono {
+namespace {
+
+using GridTest = DeviceTest;
+
+/// A cosine wave along the rows, which a constant tensor's diffusion only damps.
+std::vector<double> wave(index_t rows, index_t columns, double height) {
+  std::vector<double> pixels;
+  for (index_t i = 0; i < rows * columns; ++i) {
+    const index_t row = i / columns;
+    pixels.push_back(height * std::cos(3 * std::numbers::pi * (row + 0.5) / rows));
+  }
+  return pixels;
+}
+
+TEST_P(GridTest, DiffusionDampsAWave) {
+  constexpr index_t kRows = 70;
+  constexpr index_t kColumns = 67;
+  constexpr double kTime = 20;
+  const double rate = 2 * (2 - 2 * std::cos(3 * std::numbers::pi / kRows));
+  const auto pixels = upload<float, 2>(wave(kRows, kColumns, 1), {kRows, kColumns});
+  const auto tensor = upload<float, 2>({2, 0, 0, 1}, {2, 2});
+  Array<float, 2> out(context(), {kRows, kColumns});
+
+  image::diffuse<float>(context(), pixels.view(), tensor.view(), kTime, out.view());
+  expect_close(download(out), wave(kRows, kColumns, std::exp(-kTime * rate)), 1e-4);
+  image::diffuse<float>(context(), pixels.view(), tensor.view(), kTime, out.view(),
+                        image::Scheme::kImplicit);
+  expect_close(download(out), wave(kRows, kColumns, 1 / (1 + kTime * rate)), 1e-4);
+}
+
+TEST_P(GridTest, BothPrecisionsEnhanceAVolumeAlike) {
+  const Array<float, 3>::Indices shape = {11, 19, 34};
+  const auto pixels = normal(shape[0] * shape[1] * shape[2], 1);
+  const image::EnhanceOptions options{.time = 2, .updates = 1, .rho = 1, .alpha = 0.003};
+  Array<float, 3> narrow(context(), shape);
+  Array<double, 3> wide(context(), shape);
+  image::enhance<float>(context(), upload<float, 3>(pixels, shape).view(), narrow.view(), options);
+  image::enhance<double>(context(), upload<double, 3>(pixels, shape).view(), wide.view(), options);
+  expect_close(download(narrow), download(wide), 1e-3);
+  const auto energy = [](const std::vector<double>& values) {
+    return std::inner_product(values.begin(), values.end(), values.begin(), 0.0);
+  };
+  EXPECT_LT(energy(download(wide)), energy(pixels) / 2);
+}
+
+TEST_P(GridTest, DistancesAndPathsFollowAConstantMetric) {
+  constexpr index_t kSide = 41;
+  // Its inverse is the sum of e e^T over (1, 0), (0, 1) and (1, 1).
+  const auto matrix = upload<float, 1>({2 / 3.0, -1 / 3.0, -1 / 3.0, 2 / 3.0}, {4});
+  const View<const float, 4> metric(matrix.data(), {kSide, kSide, 2, 2}, {0, 0, 2, 1});
+  Array<std::int64_t, 2> sources(context(), {1, 2});
+  sources.upload(context(), std::vector<std::int64_t>{0, 0}.data());
+  Array<float, 2> distance(context(), {kSide, kSide});
+  geodesic::distance<float>(context(), metric, sources.view(), distance.view(), {.spacing = {0.5}});
+  EXPECT_NEAR(download(distance).back(), 20 * std::sqrt(2 / 3.0), 0.5);  // Within a spacing.
+
+  const auto tips = upload<double, 2>({40, 40, 0, 0}, {2, 2});
+  const auto found = geodesic::paths<float>(context(), distance.view(), metric, tips.view(), {0.5});
+  ASSERT_EQ(found.starts.size(), 3);
+  EXPECT_EQ(found.starts[2] - found.starts[1], 1);
+  const auto points = download(found.points);
+  for (index_t i = 0; i < found.starts[1]; ++i) {
+    EXPECT_NEAR(points[2 * i], points[2 * i + 1], 0.01);
+  }
+  EXPECT_EQ(points[2 * found.starts[1] - 1], 0);
+}
+
+TEST_P(GridTest, AWallCutsAFiveDimensionalGridInTwo) {
+  const Array<double, 5>::Indices shape = {5, 3, 4, 3, 3};
+  constexpr index_t kSlice = 108;
+  std::vector<double> identity(25);
+  for (int i = 0; i < 5; ++i) {
+    identity[6 * i] = 1;
+  }
+  const auto matrix = upload<double, 1>(identity, {25});
+  const View<const double, 7> metric(matrix.data(), {5, 3, 4, 3, 3, 5, 5}, {0, 0, 0, 0, 0, 5, 1});
+  Array<bool, 1> slices(context(), {5});
+  slices.upload(context(), std::array{false, false, true, false, false}.data());
+  Array<std::int64_t, 2> sources(context(), {1, 5});
+  sources.upload(context(), std::vector<std::int64_t>(5).data());
+  Array<double, 5> distance(context(), shape);
+  geodesic::distance<double>(context(), metric, sources.view(), distance.view(),
+                             {.walls = View<const bool, 5>(slices.data(), shape, {1, 0, 0, 0, 0})});
+  const auto values = download(distance);
+  EXPECT_NEAR(values[kSlice], 1, 1e-9);
+  for (index_t i = 0; i < std::ssize(values); ++i) {
+    EXPECT_EQ(std::isfinite(values[i]), i < 2 * kSlice);
+  }
+}
+
+ZONO_TEST_ON_ALL_DEVICES(GridTest);
+
+}  // namespace
+}  // namespace zono
