@@ -98,6 +98,7 @@ void for_each_group(const ThisBackend& backend, [[maybe_unused]] const char* nam
   launch(backend, name, group_kernel<Body>, {count, Body::kThreads, sizeof(typename Body::Scratch)},
          body);
 #else
+  static_assert(Body::kThreads % 32 == 0, "a GPU needs whole warps");
   backend.parallel_for(count, 1, [&](index_t item, index_t /*end*/) {
     typename Body::Scratch scratch;
     body(Group<1>(), static_cast<int>(item), scratch);

@@ -120,6 +120,12 @@ ZONO_INLINE Point moved(Point point, const Point& offset, int sign = 1) {
   return point;
 }
 
+ZONO_INLINE Point offset_between(const Point& from, const Point& to) {
+  Point offset;
+  each<kMaxDimension>([&](int axis) { offset[axis] = to[axis] - from[axis]; });
+  return offset;
+}
+
 /// The points from `low` to `high`, both included.
 struct Box {
   Point low{};

@@ -164,6 +164,7 @@ class March {
 }  // namespace
 
 template <Real T>
+// NOLINTNEXTLINE(readability-non-const-parameter): it misses the writes in a template.
 void solve(const CpuBackend& cpu, const Graph<T>& graph, double* values) {
   March<T>(cpu, graph, values).run(cpu);
 }

@@ -78,7 +78,7 @@ void walk(const ThisBackend& backend, const Landscape& land, const Input<double>
 
   // Stages are bounded, so that a long path can be interrupted.
   const index_t legs =
-      std::clamp<index_t>((index_t{1} << 26 >> land.grid.axes()) / walkers.size(), 1, 1024);
+      std::clamp<index_t>((index_t{1} << 26 >> land.grid.axes()) / (walkers.size() + 1), 1, 1024);
   for (bool any_walks = true; any_walks;) {
     auto flag = zeros<std::uint32_t>(backend, 1);
     const auto advance = [=, all = walkers.data(), walks = flag.data()] ZONO_ANYWHERE(index_t tip) {

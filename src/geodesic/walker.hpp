@@ -46,7 +46,7 @@ struct Landscape {
     for (std::uint32_t i = 0; i < around.size(); ++i) {
       const Point other = around[i];
       if (value(other) < value(lowest) &&
-          !touches_wall(grid, is_wall, point, moved(other, point, -1))) {
+          !touches_wall(grid, is_wall, point, offset_between(point, other))) {
         lowest = other;
       }
     }

@@ -69,6 +69,11 @@ class Index:
         """The precision of its rows and answers."""
         return self._dtype
 
+    @property
+    def scalar_first(self) -> bool:
+        """Whether its quaternions, and those of queries, have the scalar first."""
+        return self._convention.scalar_first
+
     def query(self, q: Array, k: int = 1) -> tuple[Array, Array]:
         """Return the distances and indices of the k nearest rows, both ``(..., k)``.
 

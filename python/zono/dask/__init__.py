@@ -1,0 +1,11 @@
+"""Lazy versions of Zono's functions for Dask arrays. They need the extra ``zono[dask]``.
+
+Each takes the arguments of the plain function, and gives its results to rounding. Other arrays may
+stand beside Dask's. Nothing runs before ``compute``, except that `diffuse` reads its tensors.
+``device`` is chosen on each worker.
+"""
+
+from zono.dask._batches import decompose, minimize, query
+from zono.dask._tiles import bilateral, diffuse
+
+__all__ = ["bilateral", "decompose", "diffuse", "minimize", "query"]
