@@ -1,4 +1,4 @@
-# make demo | test | lint | sanitize | bench | wheel | setup
+# make demo | test | lint | sanitize | bench | docs | wheel | setup
 #
 #   PYTHON     the interpreter that .venv is made from (3.11 or later)
 #   ZONO_CUDA  ON, OFF, or AUTO: on if there is an NVIDIA driver and nvcc
@@ -30,7 +30,7 @@ cpp_tests := ON
 cpp_files = $(shell find bindings examples/cpp include src tests/cpp -name '*.[ch]pp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
 
 .NOTPARALLEL:
-.PHONY: demo setup build test lint sanitize bench wheel
+.PHONY: demo setup build test lint sanitize bench docs wheel
 
 demo: cpp_tests := OFF
 demo: build
@@ -78,6 +78,11 @@ bench: build
 	@$(setup) bench
 	.venv/bin/python -m benchmarks
 
+docs: build
+	@$(setup) docs
+	.venv/bin/sphinx-build --quiet --fail-on-warning docs build/docs
+	@echo "The manual starts at build/docs/index.html"
+
 # With CUDA if there is a compiler for it, since a wheel is for other machines.
 wheel: cuda := $(cuda_if_compiler)
 wheel: cpp_tests := OFF
@@ -86,3 +91,4 @@ wheel: setup
 	rm -rf $(tree)/wheel
 	$(call pip_build,wheel) --wheel-dir $(tree)/wheel .
 	PATH='$(CURDIR)/.venv/bin':"$$PATH" auditwheel repair --wheel-dir dist $(tree)/wheel/*.whl
+	.venv/bin/python -m build --quiet --sdist --no-isolation --outdir dist

@@ -59,7 +59,7 @@ def wait_for(device: str) -> None:
         torch.cuda.synchronize(device)
 
 
-def median_ms(run: Callable[[], Any], device: str, seconds: float) -> float:
+def median_ms(run: Callable[[], Any], device: str, seconds: float, least: int = 5) -> float:
     """Wall-clock time of whole calls, after a warm-up of a fifth of the time."""
 
     def sample(duration: float, least: int) -> list[float]:
@@ -73,7 +73,7 @@ def median_ms(run: Callable[[], Any], device: str, seconds: float) -> float:
         return times
 
     sample(seconds / 5, 1)
-    return 1000 * statistics.median(sample(seconds, 5))
+    return 1000 * statistics.median(sample(seconds, least))
 
 
 def gpu_memory_mb(run: Callable[[], Any], device: str) -> float:

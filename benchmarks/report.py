@@ -68,7 +68,7 @@ def main() -> None:
     sections = []
     for device, description in report["devices"].items():
         results = [result for result in report["results"] if result["device"] == device]
-        sections.append(f"### {description}\n\n{table(results)}\n")
+        sections.append(f"## {description}\n\n{table(results)}\n")
         if device != "cpu":
             draw_chart(
                 [result for result in results if result["peers"]],

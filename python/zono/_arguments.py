@@ -1,6 +1,8 @@
 """Checks on the arguments that are not arrays."""
 
+import math
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,15 @@ def integer(name: str, value: Any, lowest: int, highest: int) -> int:
     if not lowest <= whole <= highest:
         raise ValueError(f"{name} must be from {lowest} to {highest}, not {whole}")
     return whole
+
+
+def require_grid(name: str, grid: Sequence[int]) -> None:
+    """Native code would refuse it too, but only after the result has been allocated."""
+    if math.prod(grid) >= 2**31:
+        raise ValueError(
+            f"{name} has a grid of shape {tuple(grid)}, but the limit of its points is "
+            f"2^31 - 1 = {2**31 - 1}"
+        )
 
 
 def flag(name: str, value: Any) -> bool:

@@ -1,12 +1,13 @@
 """Shortest distances and paths on grids of 2 to 6 axes, for any Riemannian metric."""
 
 import itertools
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from zono import _zono
-from zono._arguments import numbers
+from zono._arguments import numbers, require_grid
 from zono._call import Call, common_precision, device_name
 from zono._kinds import Array, as_array, kind_of, refuse_gradient, type_name
 
@@ -51,6 +52,7 @@ def distance(
     own_types = {"sources": "int64", "walls": "bool", "source_values": "float64"}
     call = Call(arrays, device_name(device), own_types=own_types)
     grid = tuple(metric.shape[: sources.shape[-1]])
+    require_grid("metric", grid)
     return call.run(_zono.geodesic_distance, [grid], numbers("spacing", spacing))[0]
 
 
@@ -83,6 +85,7 @@ def paths(
     distance, tips = as_array("distance", distance), _points("tips", tips)
     if tips.shape == (1, 0):
         tips = tips.reshape(0, distance.ndim)
+    require_grid("distance", distance.shape)
     arrays = {"distance": distance, "metric": as_array("metric", metric), "tips": tips}
     call = Call(arrays, device_name(device), own_types={"tips": "float64"})
     call.run(_zono.geodesic_paths, [], numbers("spacing", spacing))
@@ -106,6 +109,7 @@ def _whole(sources: Array) -> Array:
         raise TypeError("sources must hold indices, not a mask: argwhere gives them")
     if "float" in name:
         refuse_gradient("sources", sources)
+        _zono.require_room(32 * math.prod(sources.shape))
         kind = kind_of(sources)
         values = kind.to_numpy(kind.converted(sources, "float64"))
         bad = np.argwhere((values != np.rint(values)) | (np.abs(values) >= 2.0**63))

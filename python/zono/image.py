@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from zono import _zono
-from zono._arguments import choice, integer, number, numbers
+from zono._arguments import choice, integer, number, numbers, require_grid
 from zono._call import Call, device_name
 from zono._kinds import Array, Shape, as_array, type_name
 from zono._operation import Operation, Tracking
@@ -201,6 +201,7 @@ def diffuse(
     """
     image, tensors = as_array("image", image), as_array("tensors", tensors)
     native_scheme = _zono.Scheme[choice("scheme", scheme, ("explicit", "implicit"))]
+    require_grid("image", image.shape[: tensors.shape[-1] if tensors.ndim else 0])
     call = Call({"image": image, "tensors": tensors}, device_name(device))
     return call.run(_zono.diffuse, [tuple(image.shape)], number("time", time), native_scheme)[0]
 
@@ -242,6 +243,10 @@ def enhance(
     image = as_array("image", image)
     if _is_auto(channel_axis):
         channel_axis = -1 if image.ndim > 2 else None
+    channels = _axis("channel_axis", channel_axis, -_MAX_AXES)
+    require_grid(
+        "image", [n for i, n in enumerate(image.shape) if channels not in (i, i - image.ndim)]
+    )
     options = _zono.EnhanceOptions(
         _zono.Enhancement[choice("kind", kind, ("coherence", "edge"))],
         number("time", time),
@@ -250,7 +255,7 @@ def enhance(
         number("rho", rho),
         number("contrast", contrast),
         number("alpha", alpha),
-        _axis("channel_axis", channel_axis, -_MAX_AXES),
+        channels,
     )
     call = Call({"image": image}, device_name(device))
     return call.run(_zono.enhance, [tuple(image.shape)], options)[0]

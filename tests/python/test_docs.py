@@ -1,25 +1,78 @@
-"""Every Python snippet of the manual runs; those of one page share their names."""
+"""The snippets of the manual run. Those in Python share their names within a page."""
 
+import glob
 import re
+import shlex
+import textwrap
 from pathlib import Path
 
+import numpy as np
 import pytest
+import tifffile
+from PIL import Image
+from scipy import io, sparse
 
+import reference_align
+import shell
 import zono
 
 ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def snippets(page):
-    return re.findall(r"(?s)```python\n(.*?)```", page.read_text())
+def snippets(page, language):
+    return re.findall(rf"(?s)```{language}\n(.*?)```", page.read_text())
 
 
-PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if snippets(page)]
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_snippets_run(page):
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if snippets(page, "python")], ids=lambda page: page.name
+)
+def test_python_runs(page):
     pytest.importorskip("torch")
+    if page.stem == "dask":
+        pytest.importorskip("distributed")
     threads = zono.get_num_threads()
-    exec(compile("\n".join(snippets(page)), page.name, "exec"), {})
+    exec(compile("\n".join(snippets(page, "python")), page.name, "exec"), {"__name__": "__main__"})
     zono.set_num_threads(threads)
+
+
+def test_cpp_is_part_of_an_example_that_ctest_runs():
+    examples = "".join(path.read_text() for path in ROOT.glob("examples/cpp/*.cpp"))
+    found = [snippet for page in PAGES for snippet in snippets(page, "cpp")]
+    assert found
+    assert all(textwrap.indent(snippet, "  ") in examples for snippet in found)
+
+
+def write_samples(rng):
+    for name in ("photo.jpg", "stylized.png", "print.png"):
+        Image.fromarray(rng.integers(256, size=(100, 30, 3), dtype=np.uint8)).save(name)
+    for name, least in (("depth", 0), ("rough", 0), ("trimap", 0), ("map", 1)):
+        Image.fromarray(np.uint8(127 * rng.integers(least, 3, (100, 30)))).save(f"{name}.png")
+    Path("scans").mkdir()
+    tifffile.imwrite("scans/a.tif", rng.random((5, 8, 8), np.float32))
+    np.save("tensors.npy", np.eye(3))
+    io.mmwrite("stiffness.mtx", sparse.eye(5))
+    for name in ("loads", "poses", "goals", "curves"):
+        np.savetxt(f"{name}.csv", rng.random((5, 4)), delimiter=",")
+    header = "ply\nformat ascii 1.0\nelement vertex 300\n"
+    header += "".join(f"property float {name}\n" for name in "xyz") + "end_header"
+    for name in ("scan1.ply", "scan2.ply"):
+        np.savetxt(name, reference_align.bumpy_body(rng)(300), header=header, comments="")
+    Path("decay.c").write_text("""
+        real objective(const real* x, int n, GLOBAL const real* data) {
+          return pow(x[0] - data[0], 2) + pow(x[0] * exp(-x[1]) - data[1], 2);
+        }
+    """)
+
+
+@pytest.mark.usefixtures("folder")
+def test_commands_run(rng):
+    pytest.importorskip("pyvips")
+    write_samples(rng)
+    text = "".join(page.read_text() for page in PAGES)
+    lines = set(re.findall(r"(?m)^    (?:\.venv/bin/)?zono (.*)", text))
+    assert len(lines) > 10
+    for line in sorted(lines):
+        words = [found for word in shlex.split(line) for found in glob.glob(word) or [word]]  # noqa: PTH207
+        result = shell.zono_command(*words)
+        assert result.returncode == 0, (line, result.stderr)

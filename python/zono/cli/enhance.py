@@ -38,9 +38,10 @@ def enhance(
     settings: dict[str, Any] = {
         name: parse_number(f"--{name}", text) for name, text in numbers.items()
     }
-    change = functools.partial(zono.image.enhance, **settings | {"kind": kind, "updates": updates})
+    settings |= {"kind": kind, "updates": updates}
     with refusing_as_wrong_call():
-        change([[]], device="cpu")
+        zono.image.enhance([[]], device="cpu", **settings)
     axis = parse_axis(channel_axis)
-    change = functools.partial(change, channel_axis=-1, device=choose_device(device))
+    settings["device"] = choose_device(device)
+    change = functools.partial(zono.image.enhance, channel_axis=-1, **settings)
     filter_files(pair_with_outputs(inputs, output), axis, change)

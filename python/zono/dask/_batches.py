@@ -127,10 +127,10 @@ def minimize(
 
 def _require_valid(objective: Any, rows: dict[str, da.Array], options: dict[str, Any]) -> None:
     """Tries the call on an empty batch, which never reaches the objective."""
-    none = {name: np.empty((0, *row.shape[-1:]) if row.ndim else ()) for name, row in rows.items()}
-    none |= {name: None for name in ("lower", "upper") if name in none and none[name].ndim == 0}
-    trial = options | {"device": "cpu", "callback": None}
-    zono.optimize.minimize(abs if isinstance(objective, Objective) else objective, **none, **trial)
+    trial: dict[str, Any] = options | {"device": "cpu", "callback": None}
+    trial |= {name: np.empty((0, row.shape[-1])) for name, row in rows.items() if row.ndim > 0}
+    trial.setdefault("x0", 0.0)
+    zono.optimize.minimize(abs if isinstance(objective, Objective) else objective, **trial)
 
 
 def _in_common_chunks(arrays: list[da.Array]) -> list[da.Array]:

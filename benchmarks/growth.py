@@ -1,0 +1,152 @@
+"""Time and memory at a usual size and at ten times that, awkward inputs included.
+
+It prints the table of docs/limits.md.
+"""
+
+import argparse
+import ctypes
+import functools
+import math
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+import zono
+from benchmarks.harness import gpu_memory_mb, median_ms, to_device
+from tests.python import reference_align, reference_grid
+from tests.python.calls import BOWL, chain
+
+USUAL = 250_000
+
+Arguments = tuple[Any, ...]
+
+
+def uniform(*shape: int) -> Any:
+    return np.random.default_rng(0).random(shape, np.float32)
+
+
+def square(n: int, *item: int) -> Any:
+    return uniform(math.isqrt(n), math.isqrt(n), *item)
+
+
+def ramp(n: int) -> Any:
+    """A smooth photograph, whose lattice grows with its area."""
+    return 255 * np.sort(square(n, 3), axis=0)
+
+
+def bumps(n: int) -> Any:
+    return reference_grid.bumps(math.isqrt(n), 2)
+
+
+def maze(n: int) -> Any:
+    cost = square(n) + 1
+    cost[1::2] = np.inf
+    cost[1::4, -1] = cost[3::4, 0] = 1
+    return cost
+
+
+def star(n: int) -> Any:
+    hub = sparse.coo_array((-np.ones(n - 1), (np.zeros(n - 1, int), np.arange(1, n))), (n, n))
+    return (hub + hub.T + sparse.diags_array(np.r_[n, np.full(n - 1, 2.0)])).tocsr()
+
+
+def on_grid(n: int) -> Any:
+    return sparse.kronsum(*[chain(math.isqrt(n))] * 2).tocsr()
+
+
+def solve(matrix: Any, device: str, **options: Any) -> Any:
+    ones = np.ones(matrix.shape[0])
+    return zono.sparse.solve(matrix, ones, method="cholesky", device=device, **options)
+
+
+def with_false_grid(matrix: Any, device: str) -> Any:
+    return solve(matrix, device, grid=(100, matrix.shape[0] // 100))
+
+
+def clouds(n: int) -> Arguments:
+    pair = reference_align.synthetic_pair(0, n)
+    return pair.source, np.concatenate([pair.target, [[1e12, 0, 0]]])
+
+
+def query(rows: Any, device: str) -> Any:
+    return zono.so3.Index(rows, device=device).query(rows)
+
+
+def fit(rows: Any, device: str) -> Any:
+    return zono.optimize.minimize(BOWL, rows[:, 2:], data=rows, maxiter=2**62, device=device)
+
+
+gaussian_filter, image = zono.lattice.gaussian_filter, zono.image
+CASES: dict[str, tuple[Callable[..., Any], Callable[[int], Arguments]]] = {
+    "gaussian_filter": (gaussian_filter, lambda n: (uniform(n, 3), uniform(n, 3) * n ** (1 / 3))),
+    "The same, equal points": (gaussian_filter, lambda n: (uniform(n, 3), 0 * uniform(n, 3))),
+    "bilateral": (image.bilateral, lambda n: (ramp(n), 8, 20)),
+    "dense_crf": (image.dense_crf, lambda n: (square(n, 8), ramp(n))),
+    "decompose": (zono.voronoi.decompose, lambda n: (bumps(n),)),
+    "diffuse": (image.diffuse, lambda n: (square(n), bumps(n), 1)),
+    "The same, 100 times the time": (
+        image.diffuse,
+        lambda n: (square(USUAL), bumps(USUAL), (n / USUAL) ** 2 / 2),
+    ),
+    "enhance": (image.enhance, lambda n: (square(n),)),
+    "geodesic.distance": (zono.geodesic.distance, lambda n: (bumps(n), [0, 0])),
+    "The same, a maze": (zono.geodesic.distance, lambda n: (maze(n), [0, 0])),
+    "Cholesky, a 2-D grid": (solve, lambda n: (on_grid(n),)),
+    "The same, a path": (solve, lambda n: (chain(n),)),
+    "The same, a star": (solve, lambda n: (star(n),)),
+    "The same, a diagonal": (solve, lambda n: (sparse.eye_array(n).tocsr(),)),
+    "The same, a false grid": (with_false_grid, lambda n: (chain(n),)),
+    "Index and query": (query, lambda n: (uniform(n, 4) - 0.5,)),
+    "Index of equal rows": (zono.so3.Index, lambda n: (np.ones((n, 4), np.float32),)),
+    "align.rigid, a tiny sigma and a far outlier": (
+        functools.partial(zono.align.rigid, sigma=1e-4),
+        clouds,
+    ),
+    "minimize, a huge maxiter": (fit, lambda n: (uniform(n, 4),)),
+}
+
+
+def host_memory_mb(run: Callable[[], Any]) -> float:
+    """By how much a call raises the peak of resident memory."""
+
+    def peak() -> float:
+        return float(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1000
+
+    zono.empty_cache()
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
+    before = peak()
+    run()
+    return peak() - before
+
+
+def measure(name: str, size: int, device: str) -> tuple[float, float]:
+    function, make = CASES[name]
+    arguments = [to_device(a, device) if isinstance(a, np.ndarray) else a for a in make(size)]
+    run = functools.partial(function, *arguments, device=device)
+    ms = median_ms(run, device, seconds=0.1, least=2)
+    return ms, host_memory_mb(run) if device == "cpu" else gpu_memory_mb(run, device)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.growth", description=__doc__)
+    parser.add_argument("--device", action="append", help="default: the CPU and the first GPU")
+    devices = parser.parse_args().device or [d for d in ("cuda:0", "cpu") if d in zono.devices()]
+    print("| |", *(f"{device}, ms | {device}, MB |" for device in devices))
+    print("|---|" + "---:|" * 2 * len(devices))
+    for name in CASES:
+        cells = []
+        for device in devices:
+            figures = zip(
+                *(measure(name, size, device) for size in (USUAL, 10 * USUAL)), strict=True
+            )
+            cells += [" to ".join(f"{float(f'{x:.2g}'):g}" for x in pair) for pair in figures]
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
