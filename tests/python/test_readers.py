@@ -110,7 +110,7 @@ SYMMETRIC = market("coordinate real symmetric", "2 2 3\n1 1 4.\n2 1 -1e0\n2 2 3 
     ("name", "content"),
     [
         ("a.mtx", SYMMETRIC),
-        ("a.MTX.GZ", gzip.compress(SYMMETRIC)),
+        ("a.MTX.GZ", gzip.compress(SYMMETRIC, mtime=0)),
         ("a.mtx", b"\xef\xbb\xbf" + SYMMETRIC.replace(b"\n", b"\r\n")),
         ("a.mtx", market("coordinate integer symmetric", "2 2 3\n 1\t1 4\n1 2 -1\n\n2 2 3\n\n")),
         ("a.mtx", market("coordinate real general", "2 2 4\n1 1 4\n1 2 -1\n2 1 -1\n2 2 3\n")),
@@ -136,7 +136,7 @@ def test_ways_to_save_a_matrix(name, content):
         ("a.mtx", SYMMETRIC.replace(b"2 2 3\n", b"2 2 99999999999\n"), "counts 99999999999"),
         ("a.mtx", SYMMETRIC.replace(b"2 2 3\n", b"2 2 " + b"9" * 30 + b"\n"), ""),
         ("a.mtx", b"1,2\n3,4\n", "Not a Matrix Market file"),
-        ("a.mtx.gz", gzip.compress(SYMMETRIC)[:-9], "cut short"),
+        ("a.mtx.gz", gzip.compress(SYMMETRIC, mtime=0)[:-9], "cut short"),
         ("a.mtx.gz", SYMMETRIC, "gzip"),
         ("a.npz", SYMMETRIC, "damaged"),
     ],
