@@ -88,7 +88,7 @@ CASES: dict[str, tuple[Callable[..., Any], Callable[[int], Arguments]]] = {
     "dense_crf": (image.dense_crf, lambda n: (square(n, 8), ramp(n))),
     "decompose": (zono.voronoi.decompose, lambda n: (bumps(n),)),
     "diffuse": (image.diffuse, lambda n: (square(n), bumps(n), 1)),
-    "The same, 100 times the time": (
+    "The same at 250,000 pixels, 100 times the time": (
         image.diffuse,
         lambda n: (square(USUAL), bumps(USUAL), (n / USUAL) ** 2 / 2),
     ),

@@ -34,22 +34,17 @@ void translate_exception(const std::exception_ptr& exception, void* /*payload*/)
 }
 
 nb::dlpack::dtype element_type(const std::string& name) {
-  if (name == "bool") {
-    return nb::dtype<bool>();
-  }
   if (name.starts_with("float")) {
     return name == "float32" ? nb::dtype<float>() : nb::dtype<double>();
   }
   return name == "int32" ? nb::dtype<std::int32_t>() : nb::dtype<std::int64_t>();
 }
 
-/// Memory on the context's device, for arrays whose own library cannot provide it there.
-nb::ndarray<nb::array_api> empty(const Context& context, const Shape& shape,
-                                 const std::string& type_name) {
-  const nb::dlpack::dtype type = element_type(type_name);
-  auto buffer = std::make_unique<Buffer>(context, shape, type.bits / 8);
-  void* data = buffer->data();
-  const nb::capsule owner(buffer.release(),
+/// Hands a buffer to Python as an array.
+nb::ndarray<nb::array_api> as_array(const Context& context, Buffer buffer, const Shape& shape,
+                                    const index_t* strides, nb::dlpack::dtype type) {
+  void* data = buffer.data();
+  const nb::capsule owner(new Buffer(std::move(buffer)),
                           [](void* owned) noexcept { delete static_cast<Buffer*>(owned); });
   const std::vector<std::size_t> extents(shape.begin(), shape.end());
   const bool is_cuda = context.device.is_cuda();
@@ -57,10 +52,35 @@ nb::ndarray<nb::array_api> empty(const Context& context, const Shape& shape,
           extents.size(),
           extents.data(),
           owner,
-          nullptr,
+          strides,
           type,
           is_cuda ? nb::device::cuda::value : nb::device::cpu::value,
           is_cuda ? context.device.cuda_index() : 0};
+}
+
+/// Memory on the context's device, for arrays whose own library cannot provide it there.
+nb::ndarray<nb::array_api> empty(const Context& context, const Shape& shape,
+                                 const std::string& type_name) {
+  const nb::dlpack::dtype type = element_type(type_name);
+  return as_array(context, Buffer(context, shape, type.bits / 8), shape, nullptr, type);
+}
+
+/// A copy on the context's device, broadcast to `shape`, which has as many axes.
+nb::ndarray<nb::array_api> upload(const Context& context,
+                                  const nb::ndarray<nb::ro, nb::c_contig>& host,
+                                  const Shape& shape) {
+  const Shape own(host.shape_ptr(), host.shape_ptr() + host.ndim());
+  Shape strides = AnyView<const float>(nullptr, own).strides();
+  for (std::size_t axis = 0; axis < own.size(); ++axis) {
+    strides[axis] *= own[axis] == shape.at(axis) ? 1 : 0;
+  }
+  Buffer buffer;
+  {
+    const nb::gil_scoped_release released;
+    buffer = Buffer(context, own, host.itemsize());
+    transfer(context, host.data(), buffer.data(), host.nbytes());
+  }
+  return as_array(context, std::move(buffer), shape, strides.data(), host.dtype());
 }
 
 void transfer_array(const Context& context, const nb::ndarray<nb::ro, nb::c_contig>& from,
@@ -107,6 +127,7 @@ void bind_core(nb::module_& module) {
   module.def("empty_cache", empty_cache, ReleaseGil());
   module.def("require_room", require_room);
   module.def("empty", empty);
+  module.def("upload", upload, "context"_a, array_arg("host"), "shape"_a);
   module.def("transfer", transfer_array, "context"_a, array_arg("source"), array_arg("destination"),
              ReleaseGil());
 }

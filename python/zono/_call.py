@@ -188,11 +188,11 @@ class Call:
         host = kind.to_numpy(array)
         if self.device == "cpu":
             return host
-        uploaded = _zono.empty(self.context, host.shape, dtype)
-        _zono.transfer(
-            self.context, host if host.flags.c_contiguous else NUMPY.copy(host), uploaded
+        # Only what a broadcast view repeats is sent, so that a size past a limit costs nothing.
+        core = host[(*(slice(None if stride else 1) for stride in host.strides), ...)]
+        return _zono.upload(
+            self.context, core if core.flags.c_contiguous else NUMPY.copy(core), host.shape
         )
-        return uploaded
 
     def _output(self, shape: Shape, dtype: str) -> tuple[Any, Any]:
         """Memory for a result, and what the bindings take for it."""

@@ -18,6 +18,7 @@ constexpr long long kCyclesPerLaunch = 35'000'000;
 /// The levels of what a visit has changed.
 struct Changes {
   Reach readers;
+  Level lowest_read;
   Level lowest;
   Level ceiling;
 
@@ -26,7 +27,7 @@ struct Changes {
 
   __device__ void clear(const Reach& of_tile) {
     readers = of_tile;
-    lowest = kIdle;
+    lowest_read = lowest = kIdle;
     ceiling = 0;
     each<kMaxDimension, 2>([&](int axis, int side) { faces[axis][side] = kIdle; });
   }
@@ -84,6 +85,21 @@ __device__ void wake_readers(const TiledGrid<>& grid, const Agenda& agenda, std:
   agenda.finish(woken);
 }
 
+/// The base is the level of the news. But a much lower front may arrive during the visit, and its
+/// values must keep their digits too. All threads call this.
+template <std::size_t kTerms>
+__device__ double choose_base(const Visit& visit, double own,
+                              const std::array<double, kTerms>& outside, Level& lowest_read) {
+  constexpr double kMostRatio = 16;
+  each<kTerms>([&](int k) { own = outside[k] < own ? outside[k] : own; });
+  if (const Level level = least_in_warp(level_of(own)); lane_index() == 0) {
+    atomicMin(&lowest_read, level);
+  }
+  __syncthreads();
+  const double lowest = value_at(lowest_read);
+  return std::fmin(value_at(visit.level), lowest + kMostRatio * std::abs(lowest));
+}
+
 template <Real T, int kTerms>
 __device__ void relax_tile(const Problem<T>& problem, const Agenda& agenda, const Visit& visit,
                            std::array<TileValues<T>, 2>& tiles, Changes& changes) {
@@ -95,11 +111,13 @@ __device__ void relax_tile(const Problem<T>& problem, const Agenda& agenda, cons
   } else if (threadIdx.x == 0) {
     agenda.start(visit, kMessengers<kTerms>);
   }
-  const double base = value_at(visit.level);
+  __syncthreads();
+  const auto outside = stencil.read_outside(problem.values, visit.tile);
+  const double base = choose_base(visit, before, outside, changes.lowest_read);
+  stencil.prepare(outside, base);
   const auto first = static_cast<T>(before - base);
   tiles[0][threadIdx.x] = first;
   __syncthreads();
-  stencil.read_outside(problem.values, visit.tile, base);
 
   T value = first;
   const auto sweep = [&](const TileValues<T>& from, TileValues<T>& to) {

@@ -39,8 +39,9 @@ class Stencil {
     });
   }
 
-  /// Reads the ends in other tiles, which stay as they are during the visit.
-  __device__ void read_outside(const double* values, std::uint32_t tile, double base) {
+  /// For each term, the lower of its ends in other tiles. They stay as they are during the visit.
+  __device__ std::array<double, kTerms> read_outside(const double* values, std::uint32_t tile) {
+    std::array<double, kTerms> lower_ends;
     each<kTerms>([&](int k) {
       std::array<double, 2> outside;
       each<2>([&](int side) {
@@ -49,7 +50,14 @@ class Stencil {
         outside[side] = is_inside || end == kNoSlot ? kUnreached : __ldcg(values + end);
         end = is_inside ? end % kTileSize : kTileSize;
       });
-      outside_[k] = static_cast<T>((outside[0] < outside[1] ? outside[0] : outside[1]) - base);
+      lower_ends[k] = outside[0] < outside[1] ? outside[0] : outside[1];
+    });
+    return lower_ends;
+  }
+
+  __device__ void prepare(const std::array<double, kTerms>& outside, double base) {
+    each<kTerms>([&](int k) {
+      outside_[k] = static_cast<T>(outside[k] - base);
       lengths_[k] = quotient(1, rates_[k]);
       shortest_ = lesser(shortest_, lengths_[k]);
     });

@@ -124,6 +124,15 @@ def test_an_infinite_cost_is_a_wall_and_nothing_is_read_on_walls(device, dtype, 
         np.testing.assert_allclose(result, expected, rtol=1e-4)
 
 
+@pytest.mark.parametrize("contrast", [1e6, 1e12, 1e25])
+def test_costly_obstacles_leave_low_values_their_digits(device, rng, contrast):
+    is_costly = ndimage.gaussian_filter(rng.normal(size=(700, 700)), 5) > 0.025
+    cost = np.float32(rng.uniform(1, 2, is_costly.shape) * np.where(is_costly, contrast, 1))
+    source = np.argwhere(~is_costly)[200_000]
+    expected = distance(cost.astype(float), source, device="cpu")
+    np.testing.assert_allclose(distance(cost, source, device=device), expected, rtol=1e-4)
+
+
 def test_a_maze_keeps_its_digits(device, dtype):
     walls = np.zeros((401, 500), bool)
     walls[1::2] = True

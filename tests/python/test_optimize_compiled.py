@@ -157,7 +157,8 @@ def test_processes_share_the_cache_and_mend_it(tmp_path, monkeypatch, device):
     shell.run_script("solve()", SCRIPT, ZONO_CACHE_DIR=str(entry / "not a folder"))
 
 
-def test_without_a_compiler(tmp_path):
+def test_without_a_compiler(tmp_path, monkeypatch):
+    monkeypatch.delenv("OCL_ICD_FILENAMES", raising=False)
     variables = {"CXX": "no-such-compiler", "ZONO_CACHE_DIR": str(tmp_path), "ZONO_DEVICE": "cpu"}
     refused = """
         try:
