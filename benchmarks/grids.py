@@ -79,7 +79,7 @@ WORKLOADS = [
         for name, make, n, d, target, floor, agd in FIGURES
     ),
     Workload(
-        "G: distance 2048^2 by fast marching",
+        "G: fast marching 2048^2",
         functools.partial(distance, 2048, 2),
         quoted_ms={"HFM": 11_700},
         is_for_cpu=True,
