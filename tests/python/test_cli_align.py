@@ -61,6 +61,7 @@ def test_bad_input_is_named_and_nothing_is_written():
     [
         ply(),
         b"\xef\xbb\xbf" + ply().replace(b"\n", b"\r\n\r\n"),
+        ply().replace(b"\n", b"\r"),
         ply().replace(b" ", b"\t").rstrip(),
         ply(XYZ + "comment caf\xe9 element end_header\nobj_info 1\n"),
         ply().replace(b"ply\n", b"ply\ncomment first\n"),
@@ -72,6 +73,7 @@ def test_bad_input_is_named_and_nothing_is_written():
     ids=[
         "plain",
         "windows",
+        "cr",
         "tabs",
         "comments",
         "comment first",

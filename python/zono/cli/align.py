@@ -70,12 +70,13 @@ def _write_points(file: BinaryIO, extension: str, points: NDArray[Any]) -> None:
 def _draw(sources: dict[str, NDArray[Any]], target: NDArray[Any], file: BinaryIO) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(11, 5.5), layout="constrained")
+    figure = Figure(figsize=(11, 6), layout="constrained")
     panels = figure.subplots(1, 2, subplot_kw={"projection": "3d"})
     for axes, (title, source) in zip(panels, sources.items(), strict=True):
         for name, points in (("target", target), ("source", source)):
             shown = points[:: math.ceil(len(points) / _MOST_DRAWN)]
             axes.scatter(*shown.T, s=2, linewidths=0, label=name)
-        axes.set(title=title, aspect="equal")
+        axes.set_aspect("equal")
+        axes.set_title(title, y=0.98)
     panels[0].legend(markerscale=5)
     figure.savefig(file, format="png", dpi=110)

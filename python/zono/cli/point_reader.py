@@ -16,7 +16,7 @@ from zono.cli.options import TABLE_EXTENSIONS, require_extension, require_file
 
 POINT_EXTENSIONS = (".ply", ".npy", *TABLE_EXTENSIONS)
 
-_HEADER = re.compile(rb"\s*ply\s(.*?)^ *end_header[ \t\r]*$\n?", re.DOTALL | re.MULTILINE)
+_HEADER = re.compile(rb"\s*ply\s(.*?)[\r\n] *end_header[ \t]*(?:\r*\n|\r|\Z)", re.DOTALL)
 
 
 def read_points(path: Path) -> NDArray[np.float64]:
