@@ -35,7 +35,7 @@ def align(
     sigma: Annotated[str | None, number_option("How near counts in the plot's score.")] = None,
     device: DeviceOption = "auto",
 ) -> None:
-    """Print the 4 by 4 transform that lays one point cloud on another."""
+    """Print the transform that lays one point cloud on another."""
     width = None if sigma is None else parse_number("--sigma", sigma, positive=True)
     device = choose_device(device)
     with contextlib.ExitStack() as stack:

@@ -46,7 +46,7 @@ def geodesic(
     source_values: Annotated[str, numbers_option("Their distance; or one a source.")] = "0",
     device: DeviceOption = "auto",
 ) -> None:
-    """Find the distance from sources, and the shortest paths from tips."""
+    """Find distances from sources, and shortest paths to them."""
     sources = [parse_integers("--source", text) for text in source]
     tips = [parse_integers("--tip", text) for text in tip or ()]
     d = len(sources[0])

@@ -41,7 +41,7 @@ def nearest(
     ] = False,
     device: DeviceOption = "auto",
 ) -> None:
-    """Find the nearest stored rotations of each query; angles are in radians."""
+    """Find the nearest stored rotations of each query. Angles are in radians."""
     side: Any = parse_choice("--symmetry-side", symmetry_side, "right", "left")
     device = choose_device(device)
     group = _read_symmetry(symmetry, scalar_first)

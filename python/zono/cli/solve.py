@@ -43,7 +43,7 @@ def solve(
     ] = None,
     device: DeviceOption = "auto",
 ) -> None:
-    """Solve A X = B for a sparse positive definite A, and print the relative residual."""
+    """Solve a sparse positive definite system A X = B. It prints the relative residual."""
     settings: dict[str, Any] = {
         "method": parse_choice("--method", method, "auto", "cholesky", "cg"),
         "grid": None if grid is None else parse_integers("--grid", grid),

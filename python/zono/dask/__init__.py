@@ -5,7 +5,11 @@ stand beside Dask's. Nothing runs before ``compute``, except that `diffuse` read
 ``device`` is chosen on each worker.
 """
 
-from zono.dask._batches import decompose, minimize, query
-from zono.dask._tiles import bilateral, diffuse
+try:
+    from zono.dask._batches import decompose, minimize, query
+    from zono.dask._tiles import bilateral, diffuse
+except ModuleNotFoundError as error:
+    error.add_note("zono.dask needs Dask: install Zono with its extra, as zono[dask].")
+    raise
 
 __all__ = ["bilateral", "decompose", "diffuse", "minimize", "query"]
