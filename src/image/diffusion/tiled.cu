@@ -204,9 +204,11 @@ class TileScatter {
 };
 
 template <int d, class Rule>
-__global__ __launch_bounds__(Tile<d>::kThreads, d == 2 ? 3 : 2) void scatter_kernel(
-    const __grid_constant__ Raster raster, const std::uint32_t* words,
-    const __grid_constant__ Rule rule, unsigned channels, int* out) {
+__global__ __launch_bounds__(Tile<d>::kThreads,
+                             2) void scatter_kernel(const __grid_constant__ Raster raster,
+                                                    const std::uint32_t* words,
+                                                    const __grid_constant__ Rule rule,
+                                                    unsigned channels, int* out) {
   extern __shared__ int shared[];
   TileScatter<d, Rule>(raster, words, rule, channels, out, shared).run();
 }
