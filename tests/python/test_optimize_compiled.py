@@ -170,7 +170,7 @@ def test_without_a_compiler(tmp_path, monkeypatch):
     shell.run_script(refused, SCRIPT, **variables, OCL_ICD_VENDORS=str(tmp_path))
     if not Path("/etc/OpenCL/vendors/pocl.icd").exists():
         pytest.skip("no OpenCL on the CPU")
-    shell.run_script("solve()", SCRIPT, **variables, OCL_ICD_VENDORS="/etc/OpenCL/vendors")
+    shell.run_script("solve()", SCRIPT, **variables, OCL_ICD_VENDORS="/etc/OpenCL/vendors/")
 
 
 def test_a_forked_child_runs_a_compiled_objective():
