@@ -46,7 +46,7 @@ def distance(
     arrays = {
         "metric": metric,
         "sources": sources,
-        "walls": None if walls is None else as_array("walls", walls),
+        "walls": None if walls is None else _mask(as_array("walls", walls)),
         "source_values": None if is_zero else as_array("source_values", source_values),
     }
     own_types = {"sources": "int64", "walls": "bool", "source_values": "float64"}
@@ -99,6 +99,13 @@ def _points(name: str, value: Array) -> Array:
     if points.ndim == 0:
         raise ValueError(f"{name} must have shape (n, d), not ()")
     return points[None] if points.ndim == 1 else points
+
+
+def _mask(walls: Array) -> Array:
+    """Converting to a mask would silently take NaN for a wall."""
+    if "float" in type_name(walls.dtype) and (walls != walls).any():
+        raise ValueError("walls holds NaN, but must be true or false at each point")
+    return walls
 
 
 def _whole(sources: Array) -> Array:

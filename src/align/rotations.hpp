@@ -7,7 +7,7 @@
 
 namespace zono::align {
 
-/// The rotations that are tried. Any other lies within about 13 degrees of one.
+/// The rotations that are tried. Any other lies within about 14 degrees of one.
 struct RotationGrid {
   static constexpr int kCount = 4096;
   static constexpr int kNeighbours = 6;

@@ -197,6 +197,7 @@ def test_an_indefinite_matrix_names_its_point(device, dtype, d):
         ({"sources": [[0]]}, "d from 2 to 6"),
         ({"walls": np.eye(3, 4)}, r"sources\[0\] lies on a wall"),
         ({"walls": np.zeros((4, 3))}, "walls must have shape"),
+        ({"walls": np.full((3, 4), np.nan)}, "walls holds NaN"),
         ({"spacing": 0}, "spacing must be positive"),
         ({"spacing": [1, 2, 3]}, "spacing must be one number"),
         ({"source_values": [1, 2]}, "source_values must be one number"),
