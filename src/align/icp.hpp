@@ -11,23 +11,25 @@ namespace zono::align {
 /// The normal equations for a small turn and a shift.
 class Equations {
  public:
-  /// `moved` is a source point in the present pose. `width` is the residual that still counts.
-  ZONO_INLINE void add(const Surfel& moved, const Surfel& match, double width) {
+  /// `moved` is a source point in the present pose, and `width` the residual that still counts.
+  /// `grip` is how much the distance between the two points weighs beside that to the plane.
+  ZONO_INLINE void add(const Surfel& moved, const Surfel& match, double width, double grip) {
     constexpr double kLeastCosine = 0.7;
     if (std::abs(dot(moved.normal, match.normal)) <= kLeastCosine) {
       return;
     }
-    const double residual = dot(match.normal, match.position - moved.position);
-    const double weight = std::exp(-residual * residual / (2 * width * width));
-    const Vector lever = cross(moved.position, match.normal);
-    const std::array<double, kUnknowns + 1> row = {
-        lever.x, lever.y, lever.z, match.normal.x, match.normal.y, match.normal.z, residual};
-    each<kUnknowns + 1, kUnknowns>([&](int i, int j) {
-      if (j <= i) {
-        entry(i, j) += weight * row[i] * row[j];
-      }
-    });
+    const Vector gap = match.position - moved.position;
+    const auto bell = [&](double square) { return std::exp(-square / (2 * width * width)); };
+    const double residual = dot(match.normal, gap);
+    const double weight = bell(residual * residual);
+    add_row(moved.position, match.normal, residual, weight);
     sums_.back() += weight;
+    if (grip > 0) {
+      add_row(moved.position, {1, 0, 0}, gap.x, grip * weight);
+      add_row(moved.position, {0, 1, 0}, gap.y, grip * weight);
+      add_row(moved.position, {0, 0, 1}, gap.z, grip * weight);
+      sums_.back() += grip * bell(squared_norm(gap));
+    }
   }
 
   template <class AnyGroup>
@@ -63,6 +65,17 @@ class Equations {
 
  private:
   static constexpr int kUnknowns = 6;
+
+  ZONO_INLINE void add_row(const Vector& point, const Vector& along, double residual,
+                           double weight) {
+    const Vector lever = cross(point, along);
+    const std::array row = {lever.x, lever.y, lever.z, along.x, along.y, along.z, residual};
+    each<kUnknowns + 1, kUnknowns>([&](int i, int j) {
+      if (j <= i) {
+        entry(i, j) += weight * row[i] * row[j];
+      }
+    });
+  }
 
   ZONO_INLINE double& entry(int i, int j) { return sums_[i * (i + 1) / 2 + j]; }
 

@@ -92,6 +92,7 @@ void fill(const ThisBackend& backend, const Scene& scene, const MatchTable& tabl
 /// Moves the source's samples, with matches from the table.
 struct Coarse {
   static constexpr int kThreads = kSourceSamples;
+  static constexpr double kGrip = 0;
 
   MatchTable table;
 
@@ -118,6 +119,9 @@ struct Coarse {
 /// Moves all its points, with exact matches that are hardly longer than the target's spacing.
 struct Fine {
   static constexpr int kThreads = 512;
+
+  /// Planes alone would let a flat or tiny cloud slide.
+  static constexpr double kGrip = 0.005;
 
   ZONO_INLINE static Schedule schedule() { return {12, 0.04, 0.015}; }
 
@@ -158,7 +162,8 @@ struct Iterate {
       stage.for_each_point(scene, group.rank(), AnyGroup::kSize, [&](const Surfel& point) {
         const Vector position = pose * point.position;
         if (const int match = stage.match(scene, target, position, width); match != kNone) {
-          equations.add({position, pose.rotation * point.normal}, target[match], width);
+          equations.add({position, pose.rotation * point.normal}, target[match], width,
+                        Stage::kGrip);
         }
       });
       equations.sum_over(group);

@@ -46,6 +46,14 @@ def test_a_copy_is_found_exactly(device, dtype, rng, count):
     assert result.score == pytest.approx(1, abs=1e-6)
 
 
+@pytest.mark.parametrize(("count", "depth"), [(6, 1), (100, 0)])
+def test_a_tiny_or_flat_copy_is_found(device, rng, count, depth):
+    points = rng.normal(size=(count, 3)) * [1, 0.6, depth]
+    points[:, 1] += 0.4 * points[:, 0] ** 2 + 0.1 * points[:, 0] ** 3
+    pair = reference.posed(points, points, rng, np.eye(3), np.zeros(3))
+    assert pair.is_solved_by(rigid(pair.source, pair.target, device=device))
+
+
 @pytest.mark.parametrize(
     ("unit", "offset", "dtype"),
     [(1e-200, 0, "d"), (1e200, 0, "d"), (3, 1e7, "d"), (1e-25, 0, "f"), (1e25, 1e3, "f")],
