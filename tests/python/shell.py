@@ -7,6 +7,9 @@ import textwrap
 
 COMMAND = [sys.executable, "-m", "zono"]
 
+# A shell starts a background job with Ctrl-C ignored, which its children inherit.
+HEEDS_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+
 
 def zono_command(*arguments, under=(), **options):
     return subprocess.run([*under, *COMMAND, *arguments], capture_output=True, text=True, **options)
@@ -29,7 +32,7 @@ def fail(*arguments, naming, command, **options):
 def run_script(script, prelude="", **variables):
     """It must end well and say nothing."""
     result = subprocess.run(
-        [sys.executable, "-W", "ignore", "-c", prelude + textwrap.dedent(script)],
+        [sys.executable, "-W", "ignore", "-c", HEEDS_CTRL_C + prelude + textwrap.dedent(script)],
         capture_output=True,
         text=True,
         timeout=120,
