@@ -95,6 +95,7 @@ add_library(zono SHARED
   sparse/matrix.cpp
   sparse/ordering/coarsen.cpp
   sparse/ordering/cut.cpp
+  sparse/ordering/dissect.cpp
   sparse/ordering/graph.cpp
   sparse/ordering/separate.cpp
   sparse/solve.cpp

@@ -97,7 +97,7 @@ void Plan::place(std::span<Front> fronts) {
     front.first_child = static_cast<std::int32_t>(child);
     panel_entries += front.stride() * front.pivots();
     updates += front.update_stride() * front.border;
-    child += (front.node.has_part(0) ? 1 : 0) + (front.node.has_part(1) ? 1 : 0);
+    child += front.node.parts();
     level.rows += front.rows();
     level.border_rows += front.border;
     level.flops += flops_of(front);

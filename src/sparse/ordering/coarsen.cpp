@@ -2,7 +2,7 @@
 // halves the number of levels.
 
 #include <algorithm>
-#include <memory>
+#include <numeric>
 
 #include "sparse/ordering/graph.hpp"
 
@@ -37,55 +37,82 @@ class Grouping {
   }
 
   Coarsening contract(const CpuBackend& cpu) && {
-    const auto count = static_cast<Vertex>(weights_.size());
-    Graph coarse;
-    coarse.starts.reserve(count + 1);
+    // Each task has a table of all groups, so there are only a few.
+    constexpr index_t kMostTasks = 32;
+    constexpr index_t kLeastGroupsPerTask = 2048;
+    const index_t count = std::ssize(weights_);
+    const index_t grain = std::max(ceil_div(count, kMostTasks), kLeastGroupsPerTask);
+    Graph coarse{cpu.allocate<std::uint32_t>(count + 1), {}};
+    std::uint32_t* const starts = coarse.starts.data();
+    std::vector<Edges> of_tasks(ceil_div(count, grain));
+    cpu.parallel_for(count, grain, [&](index_t begin, index_t end) {
+      of_tasks[begin / grain] = merge_edges(cpu, begin, end, starts);
+    });
+    starts[count] = 0;
+    std::exclusive_scan(starts, starts + count + 1, starts, 0U);
+    coarse.ends = cpu.allocate<Vertex>(starts[count]);
+    coarse.edge_weights = cpu.allocate<std::uint32_t>(starts[count]);
+    cpu.parallel_for(count, grain, [&](index_t begin, index_t end) {
+      const Edges& edges = of_tasks[begin / grain];
+      const std::uint32_t size = starts[end] - starts[begin];
+      std::copy_n(edges.ends.data(), size, coarse.ends.data() + starts[begin]);
+      std::copy_n(edges.weights.data(), size, coarse.edge_weights.data() + starts[begin]);
+    });
+    coarse.vertex_weights = std::move(weights_);
+    return {std::move(coarse), std::move(groups_)};
+  }
 
+ private:
+  struct Edges {
+    Array<Vertex, 1> ends;
+    Array<std::uint32_t, 1> weights;
+  };
+
+  /// The edges of a range of groups. Notes in `degrees` how many each has.
+  Edges merge_edges(const CpuBackend& cpu, index_t first, index_t end,
+                    std::uint32_t* degrees) const {
     // Edges within a group go to a spare place, so that the loop has no branch to mispredict.
-    const auto spare = static_cast<std::uint32_t>(graph_.ends.size());
-    const auto ends = std::make_unique_for_overwrite<Vertex[]>(spare + 1);
-    const auto weights = std::make_unique_for_overwrite<std::uint32_t[]>(spare + 1);
+    const std::uint32_t spare = std::reduce(&degrees_[first], degrees_.data() + end);
+    Edges merged{cpu.allocate<Vertex>(spare + 1), cpu.allocate<std::uint32_t>(spare + 1)};
+    Vertex* const ends = merged.ends.data();
+    std::uint32_t* const weights = merged.weights.data();
     weights[spare] = 0;
-    std::vector<std::uint32_t> past_edge_to(count, 0);
+    auto table = zeros<std::uint32_t>(cpu, std::ssize(weights_));
+    std::uint32_t* const past_edge_to = table.data();
     std::uint32_t edges = 0;
-    for (Vertex group = 0; group < count; ++group) {
+    for (index_t group = first; group < end; ++group) {
       poll_at(cpu, group);
       const std::uint32_t start = edges;
       past_edge_to[group] = spare + 1;
       for (Vertex v = first_members_[group]; v != kNone; v = next_members_[v]) {
-        for (std::uint32_t edge = graph_.starts[v], end = graph_.starts[v + 1]; edge < end;
-             ++edge) {
-          const Vertex other = groups_[graph_.ends[edge]];
+        for (const Vertex& u : graph_.neighbours(v)) {
+          const Vertex other = groups_[u];
           const std::uint32_t is_new = past_edge_to[other] <= start ? 1 : 0;
           weights[edges] = 0;
           edges += is_new;
           const std::uint32_t past = std::max(past_edge_to[other], edges * is_new);
           past_edge_to[other] = past;
           ends[past - 1] = other;
-          weights[past - 1] += graph_.edge_weight(edge);
+          weights[past - 1] += graph_.edge_weight(u);
         }
       }
       past_edge_to[group] = 0;
-      coarse.starts.push_back(edges);
+      degrees[group] = edges - start;
     }
-    coarse.ends.assign(ends.get(), ends.get() + edges);
-    coarse.edge_weights.assign(weights.get(), weights.get() + edges);
-    coarse.vertex_weights = std::move(weights_);
-    return {std::move(coarse), std::move(groups_)};
+    return merged;
   }
 
- private:
   /// Light neighbours are preferred, which keeps the weights even.
-  float rating(std::uint32_t edge) const {
-    return graph_.edge_weights.empty() ? 1
-                                       : static_cast<float>(graph_.edge_weights[edge]) /
-                                             static_cast<float>(graph_.weight(graph_.ends[edge]));
+  float rating(const Vertex& neighbour) const {
+    return graph_.vertex_weights.empty() ? 1
+                                         : static_cast<float>(graph_.edge_weight(neighbour)) /
+                                               static_cast<float>(graph_.weight(neighbour));
   }
 
   float best_free_rating(Vertex v) const {
     float best = 0;
-    for (std::uint32_t edge = graph_.starts[v]; edge < graph_.starts[v + 1]; ++edge) {
-      best = std::max(best, rating(edge) * static_cast<float>(groups_[graph_.ends[edge]] == kNone));
+    for (const Vertex& u : graph_.neighbours(v)) {
+      best = std::max(best, rating(u) * static_cast<float>(groups_[u] == kNone));
     }
     return best;
   }
@@ -105,6 +132,7 @@ class Grouping {
   void join(Vertex v, Vertex group) {
     groups_[v] = group;
     weights_[group] += graph_.weight(v);
+    degrees_[group] += graph_.neighbours(v).size();
     next_members_[v] = first_members_[group];
     first_members_[group] = v;
   }
@@ -112,6 +140,7 @@ class Grouping {
   Vertex found(Vertex v) {
     const auto group = static_cast<Vertex>(weights_.size());
     weights_.push_back(0);
+    degrees_.push_back(0);
     first_members_.push_back(kNone);
     join(v, group);
     return group;
@@ -120,12 +149,12 @@ class Grouping {
   void gather(Vertex v, float least_rating) {
     const Vertex group = found(v);
     int taken = 0;
-    for (std::uint32_t edge = graph_.starts[v];
-         edge < graph_.starts[v + 1] && taken < kNeighboursTaken; ++edge) {
-      const Vertex u = graph_.ends[edge];
-      if (groups_[u] == kNone && rating(edge) >= least_rating && fits(u, group)) {
+    for (const Vertex& u : graph_.neighbours(v)) {
+      if (groups_[u] == kNone && rating(u) >= least_rating && fits(u, group)) {
         join(u, group);
-        ++taken;
+        if (++taken == kNeighboursTaken) {
+          return;
+        }
       }
     }
   }
@@ -153,6 +182,7 @@ class Grouping {
   /// For each group.
   std::vector<Vertex> first_members_;
   std::vector<std::int32_t> weights_;
+  std::vector<std::uint32_t> degrees_;
 };
 
 }  // namespace

@@ -20,7 +20,7 @@ index_t Cut::part_limit() const {
 }
 
 Cut::Cost Cut::cost() const {
-  const auto [left, right, separator] = weights_;
+  const auto [left, right, separator, undecided] = weights_;
   return {std::max<index_t>(std::max(left, right) - part_limit(), 0),
           static_cast<double>(separator + 1) / static_cast<double>((left + 1) * (right + 1))};
 }
@@ -74,6 +74,43 @@ Cut Cut::grown_from(const Graph& graph, Vertex seed, Vertex& last_reached) {
   }
   cut.list_separator();
   last_reached = queue.back();
+  return cut;
+}
+
+Cut Cut::completed(const Graph& graph, std::vector<Side> sides) {
+  Cut cut(graph);
+  cut.sides_ = std::move(sides);
+  std::vector<Vertex> undecided;
+  for (Vertex v = 0; v < graph.size(); ++v) {
+    cut.weights_[cut.sides_[v]] += graph.weight(v);
+    if (cut.sides_[v] == kUndecided) {
+      undecided.push_back(v);
+    }
+  }
+  // A vertex is tried once, and again whenever a neighbour has taken a side.
+  std::vector<Vertex> queue = undecided;
+  for (std::size_t next = 0; next < queue.size(); ++next) {
+    const Vertex v = queue[next];
+    if (cut.sides_[v] != kUndecided) {
+      continue;
+    }
+    std::array<bool, 4> touches{};
+    for (const Vertex u : graph.neighbours(v)) {
+      touches[cut.sides_[u]] = true;
+    }
+    if (touches[kLeft] && touches[kRight]) {
+      cut.assign(v, kSeparator);
+    } else if (touches[kLeft] || touches[kRight]) {
+      cut.assign(v, touches[kLeft] ? kLeft : kRight);
+      std::ranges::copy_if(graph.neighbours(v), std::back_inserter(queue),
+                           [&](Vertex u) { return cut.sides_[u] == kUndecided; });
+    }
+  }
+  const Side lighter = cut.weights_[kLeft] < cut.weights_[kRight] ? kLeft : kRight;
+  for (const Vertex v : undecided) {
+    cut.assign(v, cut.sides_[v] == kUndecided ? lighter : cut.sides_[v]);
+  }
+  cut.list_separator();
   return cut;
 }
 

@@ -15,6 +15,9 @@ class Cut {
   /// vertex far from the seed.
   static Cut grown_from(const Graph& graph, Vertex seed, Vertex& last_reached);
 
+  /// Lets the left and the right spread into the undecided vertices.
+  static Cut completed(const Graph& graph, std::vector<Side> sides);
+
   /// The same cut of the finer graph, whose vertices went into `groups`.
   Cut projected(const Graph& fine, const std::vector<Vertex>& groups) const;
 
@@ -24,6 +27,7 @@ class Cut {
   /// Lower is better. The first number is by how much the larger part is too large.
   using Cost = std::pair<index_t, double>;
   Cost cost() const;
+  bool is_balanced() const { return cost().first == 0; }
 
   std::vector<Side> take_sides() && { return std::move(sides_); }
 
@@ -38,7 +42,7 @@ class Cut {
 
   const Graph* graph_;
   std::vector<Side> sides_;
-  std::array<index_t, 3> weights_{};
+  std::array<index_t, 4> weights_{};
   std::vector<Vertex> separator_;
 };
 

@@ -1,14 +1,13 @@
-// Dissection of any graph. All sets of one depth are cut at the same time, and the result does not
-// depend on the number of threads.
+// From a matrix on any device to its graph on the host, and back to an ordering.
 
 #include "sparse/ordering/graph.hpp"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
+#include "core/algorithms.hpp"
 #include "core/cuda_backend.hpp"
-#include "sparse/ordering/ordering.hpp"
+#include "sparse/ordering/dissect.hpp"
 
 namespace zono::sparse {
 namespace {
@@ -16,122 +15,79 @@ namespace {
 /// What a graph, its coarser images and its parts take together.
 constexpr double kBytesPerEntry = 48;
 
-/// A set of rows that will take the positions from `begin` on.
-struct Piece {
-  std::int32_t begin = 0;
-  std::vector<std::uint32_t> rows;
+/// A structure's copy on the host.
+struct Pattern {
+  Array<std::uint32_t, 1> starts;
+  Array<std::int32_t, 1> columns;
 
-  /// Left empty for a leaf.
-  Graph graph;
+  index_t size() const { return starts.size() - 1; }
+
+  std::span<const std::int32_t> columns_of(std::uint32_t row) const {
+    return {columns.data() + starts.data()[row], columns.data() + starts.data()[row + 1]};
+  }
+
+  /// Rows lie anywhere in memory, so those that come after `rows[i]` are asked for early. GCC drops
+  /// a call that only prefetches unless it is inlined first.
+  ZONO_INLINE void prefetch(const std::uint32_t* rows, index_t i, index_t end) const {
+    constexpr index_t kAhead = 16;
+    if (i + 2 * kAhead < end) {
+      __builtin_prefetch(starts.data() + rows[i + 2 * kAhead]);
+      __builtin_prefetch(columns.data() + starts.data()[rows[i + kAhead]]);
+      __builtin_prefetch(columns.data() + starts.data()[rows[i + kAhead] + 1]);
+    }
+  }
 };
 
-/// Numbers the vertices breadth first, so that neighbours lie close in memory.
-Piece whole_matrix(const CpuBackend& cpu, index_t size, const std::uint32_t* starts,
-                   const std::int32_t* columns) {
-  Piece piece;
-  piece.rows.reserve(size);
-  piece.graph.starts.reserve(size + 1);
-  piece.graph.ends.reserve(starts[size]);
-  std::vector<Vertex> vertices(size, -1);
-  const auto vertex_of = [&](std::uint32_t row) {
-    if (vertices[row] < 0) {
-      vertices[row] = static_cast<Vertex>(piece.rows.size());
-      piece.rows.push_back(row);
-    }
-    return vertices[row];
+/// An order in which neighbours lie close in memory. It has one spare place at its end.
+Array<std::uint32_t, 1> breadth_first(const CpuBackend& cpu, const Pattern& pattern) {
+  auto order = cpu.allocate<std::uint32_t>(pattern.size() + 1);
+  std::uint32_t* const rows = order.data();
+  std::vector<std::uint8_t> is_unreached(pattern.size(), 1);
+  index_t reached = 0;
+  const auto reach = [&](std::uint32_t row) {
+    rows[reached] = row;
+    reached += std::exchange(is_unreached[row], 0);
   };
-  constexpr index_t kLookAhead = 8;
-  for (index_t v = 0, unreached = 0; v < size; ++v) {
-    poll_at(cpu, v);
-    while (v == std::ssize(piece.rows)) {
-      vertex_of(unreached++);
+  for (index_t i = 0, next_seed = 0; i < pattern.size(); ++i) {
+    poll_at(cpu, i);
+    while (i == reached) {
+      reach(next_seed++);
     }
-    if (v + 2 * kLookAhead < std::ssize(piece.rows)) {
-      __builtin_prefetch(starts + piece.rows[v + 2 * kLookAhead]);
-      __builtin_prefetch(columns + starts[piece.rows[v + kLookAhead]]);
-    }
-    const index_t row = piece.rows[v];
-    for (std::uint32_t entry = starts[row]; entry < starts[row + 1]; ++entry) {
-      if (columns[entry] != row) {
-        piece.graph.ends.push_back(vertex_of(columns[entry]));
-      }
-    }
-    piece.graph.starts.push_back(piece.graph.ends.size());
+    pattern.prefetch(rows, i, reached);
+    std::ranges::for_each(pattern.columns_of(rows[i]), reach);
   }
-  return piece;
+  return order;
 }
 
-/// The edges within one part. `renumbered` gives each vertex's number in its own part.
-Graph subgraph(const CpuBackend& cpu, const Graph& graph, const std::vector<Side>& sides, Side side,
-               const std::vector<Vertex>& renumbered) {
-  Graph part;
-  part.starts.reserve(graph.size() + 1);
-  part.ends.reserve(graph.ends.size() * 2 / 3);
-  for (Vertex v = 0; v < graph.size(); ++v) {
-    poll_at(cpu, v);
-    if (sides[v] != side) {
-      continue;
+/// Vertex v stands for `rows[v]`.
+Graph graph_of(const CpuBackend& cpu, const Pattern& pattern, const std::uint32_t* rows) {
+  constexpr index_t kRowsPerTask = 4096;
+  auto vertices = cpu.allocate<Vertex>(pattern.size());
+  Graph graph{cpu.allocate<std::uint32_t>(pattern.size() + 1), {}};
+  std::uint32_t* const starts = graph.starts.data();
+  cpu.parallel_for(pattern.size(), kRowsPerTask, [&](index_t begin, index_t end) {
+    for (index_t v = begin; v < end; ++v) {
+      pattern.prefetch(rows, v, end);
+      const auto columns = pattern.columns_of(rows[v]);
+      vertices.data()[rows[v]] = static_cast<Vertex>(v);
+      starts[v] = columns.size() - std::ranges::count(columns, static_cast<std::int32_t>(rows[v]));
     }
-    for (const Vertex u : graph.neighbours(v)) {
-      if (sides[u] == side) {
-        part.ends.push_back(renumbered[u]);
+  });
+  starts[pattern.size()] = 0;
+  exclusive_scan(cpu, graph.starts);
+  graph.ends = cpu.allocate<Vertex>(starts[pattern.size()]);
+  cpu.parallel_for(pattern.size(), kRowsPerTask, [&](index_t begin, index_t end) {
+    Vertex* next = graph.ends.data() + starts[begin];
+    for (index_t v = begin; v < end; ++v) {
+      pattern.prefetch(rows, v, end);
+      for (const std::int32_t column : pattern.columns_of(rows[v])) {
+        if (std::cmp_not_equal(column, rows[v])) {
+          *next++ = vertices.data()[column];
+        }
       }
     }
-    part.starts.push_back(part.ends.size());
-  }
-  return part;
-}
-
-/// Puts the piece's separator into `order`, and what is left into `parts`.
-Node cut(const CpuBackend& cpu, const Piece& piece, Piece* parts,
-         std::vector<std::uint32_t>& order) {
-  const auto size = static_cast<Vertex>(piece.rows.size());
-  if (size <= kLeafRows) {
-    std::ranges::copy(piece.rows, order.begin() + piece.begin);
-    return Node::leaf(piece.begin, piece.begin + size);
-  }
-  const std::vector<Side> sides = separate(cpu, piece.graph);
-  std::array<std::vector<std::uint32_t>, 3> rows;
-  std::vector<Vertex> renumbered(size);
-  for (Vertex v = 0; v < size; ++v) {
-    renumbered[v] = static_cast<Vertex>(rows[sides[v]].size());
-    rows[sides[v]].push_back(piece.rows[v]);
-  }
-  const std::int32_t middle = piece.begin + static_cast<Vertex>(rows[kLeft].size());
-  const Node node{piece.begin, middle, middle + static_cast<Vertex>(rows[kRight].size()),
-                  piece.begin + size};
-  std::ranges::copy(rows[kSeparator], order.begin() + node.first_pivot);
-  for (const Side side : {kLeft, kRight}) {
-    parts[side].begin = node.part_begin(side);
-    parts[side].rows = std::move(rows[side]);
-    if (parts[side].rows.size() > kLeafRows) {
-      parts[side].graph = subgraph(cpu, piece.graph, sides, side, renumbered);
-    }
-  }
-  return node;
-}
-
-Tree cut_all(const CpuBackend& cpu, Piece whole, std::vector<std::uint32_t>& order) {
-  constexpr index_t kRowsPerTask = 512;
-  Tree tree;
-  std::vector<Piece> level;
-  level.push_back(std::move(whole));
-  while (!level.empty()) {
-    const index_t first = std::ssize(tree.nodes);
-    tree.nodes.resize(first + level.size());
-    std::vector<Piece> parts(2 * level.size());
-    const index_t grain =
-        std::min<index_t>(kRowsPerTask * std::ssize(level) / std::ssize(order), 16);
-    cpu.parallel_for(std::ssize(level), grain, [&](index_t begin, index_t end) {
-      for (index_t i = begin; i < end; ++i) {
-        tree.nodes[first + i] = cut(cpu, std::exchange(level[i], {}), &parts[2 * i], order);
-      }
-    });
-    tree.end_level();
-    std::erase_if(parts, [](const Piece& part) { return part.rows.empty(); });
-    level = std::move(parts);
-  }
-  return tree;
+  });
+  return graph;
 }
 
 }  // namespace
@@ -141,12 +97,14 @@ Ordering dissect_graph(const AnyBackend& backend, const Structure& structure) {
   require_room(kBytesPerEntry * static_cast<double>(structure.entries() + structure.size()));
   const Context host{.interrupt = backend.context().interrupt};
   const CpuBackend cpu(host);
-  Piece whole = whole_matrix(
-      cpu, structure.size(), to_host(backend, structure.starts.data(), structure.size() + 1).data(),
-      to_host(backend, structure.columns.data(), structure.entries()).data());
-  std::vector<std::uint32_t> order(structure.size());
-  Tree tree = cut_all(cpu, std::move(whole), order);
-  return {std::move(tree), to_device(backend, order)};
+  Pattern pattern{to_host(backend, structure.starts.data(), structure.size() + 1),
+                  to_host(backend, structure.columns.data(), structure.entries())};
+  const auto numbered = breadth_first(cpu, pattern);
+  Graph graph = graph_of(cpu, std::exchange(pattern, {}), numbered.data());
+  auto [tree, order] = dissect(cpu, std::move(graph), kLeafRows);
+  std::vector<std::uint32_t> rows(order.size());
+  std::ranges::transform(order, rows.begin(), [&](Vertex v) { return numbered.data()[v]; });
+  return {std::move(tree), to_device(backend, rows)};
 }
 
 template Ordering dissect_graph(const CpuBackend&, const Structure&);

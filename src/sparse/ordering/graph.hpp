@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <numeric>
 #include <span>
 #include <vector>
 
@@ -12,22 +14,31 @@ using Vertex = std::int32_t;
 
 /// An undirected graph on the host, without loops.
 struct Graph {
-  std::vector<std::uint32_t> starts = {0};
-  std::vector<Vertex> ends;
+  Array<std::uint32_t, 1> starts;
 
-  /// How many rows and entries each vertex and edge stands for. Both are empty if all are 1.
-  std::vector<std::int32_t> vertex_weights;
-  std::vector<std::int32_t> edge_weights;
+  /// May be longer than the edges need.
+  Array<Vertex, 1> ends;
+
+  /// How many rows and entries each vertex and edge stands for. Each is empty if all count as 1.
+  std::vector<std::int32_t> vertex_weights{};
+  Array<std::uint32_t, 1> edge_weights{};
 
   Vertex size() const { return static_cast<Vertex>(starts.size()) - 1; }
 
   std::span<const Vertex> neighbours(Vertex v) const {
-    return {ends.data() + starts[v], ends.data() + starts[v + 1]};
+    return {ends.data() + starts.data()[v], ends.data() + starts.data()[v + 1]};
   }
 
   std::int32_t weight(Vertex v) const { return vertex_weights.empty() ? 1 : vertex_weights[v]; }
-  std::int32_t edge_weight(std::uint32_t e) const {
-    return edge_weights.empty() ? 1 : edge_weights[e];
+
+  std::int32_t total_weight() const {
+    return vertex_weights.empty() ? size()
+                                  : std::reduce(vertex_weights.begin(), vertex_weights.end());
+  }
+
+  /// `end` is one of those that `neighbours` refers to.
+  std::uint32_t edge_weight(const Vertex& end) const {
+    return edge_weights.data() == nullptr ? 1 : edge_weights.data()[&end - ends.data()];
   }
 };
 
@@ -47,10 +58,23 @@ struct Coarsening {
   std::vector<Vertex> groups;
 };
 
+/// Graphs of up to so many vertices are cut without coarsening.
+constexpr Vertex kCoarsestSize = 250;
+
+/// Groups of this weight leave a balanced cut possible.
+inline std::int32_t max_group_weight(const Graph& graph) {
+  return std::max(3 * (graph.total_weight() / kCoarsestSize), 2);
+}
+
+/// Whether coarsening was worth its while.
+inline bool has_shrunk(const Graph& fine, const Graph& coarse) {
+  return coarse.size() < fine.size() - fine.size() / 10;
+}
+
 /// Joins a few vertices at a time along heavy edges, to weigh at most `max_weight` together.
 Coarsening coarsen(const CpuBackend& cpu, const Graph& graph, std::int32_t max_weight);
 
-enum Side : std::uint8_t { kLeft, kRight, kSeparator };
+enum Side : std::uint8_t { kLeft, kRight, kSeparator, kUndecided };
 
 /// Finds a small separator that leaves neither part more than 60% of the vertices.
 std::vector<Side> separate(const CpuBackend& cpu, const Graph& graph);

@@ -31,6 +31,7 @@ struct Node {
   ZONO_INLINE std::int32_t part_begin(int side) const { return side == 0 ? begin : middle; }
   ZONO_INLINE std::int32_t part_end(int side) const { return side == 0 ? middle : first_pivot; }
   ZONO_INLINE bool has_part(int side) const { return part_begin(side) < part_end(side); }
+  int parts() const { return (has_part(0) ? 1 : 0) + (has_part(1) ? 1 : 0); }
 };
 
 /// The nodes by depth. The parts of one level's nodes, unless empty, are the next level's in order.

@@ -9,10 +9,8 @@
 namespace zono::sparse {
 namespace {
 
-constexpr Vertex kCoarsestSize = 250;
-
 /// The cuts of large graphs decide most of the fill, so they get more tries.
-int tries_for(Vertex size) { return std::clamp(size / 400, 1, 12); }
+int tries_for(std::int32_t weight) { return std::clamp(weight / 400, 1, 12); }
 
 Cut first_cut(const CpuBackend& cpu, const Graph& graph, int tries) {
   Vertex far = 0;
@@ -32,17 +30,17 @@ Cut first_cut(const CpuBackend& cpu, const Graph& graph, int tries) {
 }  // namespace
 
 std::vector<Side> separate(const CpuBackend& cpu, const Graph& graph) {
-  const std::int32_t max_weight = std::max(3 * (graph.size() / kCoarsestSize), 2);
+  const std::int32_t max_weight = max_group_weight(graph);
   std::deque<Coarsening> levels;
   const auto coarsest = [&]() -> const Graph& {
     return levels.empty() ? graph : levels.back().graph;
   };
   for (bool shrinks = true; shrinks && coarsest().size() > kCoarsestSize;) {
-    const Vertex size = coarsest().size();
-    levels.push_back(coarsen(cpu, coarsest(), max_weight));
-    shrinks = coarsest().size() < size - size / 10;
+    const Graph& fine = coarsest();
+    levels.push_back(coarsen(cpu, fine, max_weight));
+    shrinks = has_shrunk(fine, coarsest());
   }
-  Cut cut = first_cut(cpu, coarsest(), tries_for(graph.size()));
+  Cut cut = first_cut(cpu, coarsest(), tries_for(graph.total_weight()));
   while (!levels.empty()) {
     const std::vector<Vertex> groups = std::move(levels.back().groups);
     levels.pop_back();
