@@ -1,5 +1,6 @@
 #include <bit>
 #include <cstdint>
+#include <cstdlib>
 #include <exception>
 #include <memory>
 
@@ -107,6 +108,10 @@ void bind_core(nb::module_& module) {
           "device"_a, "stream"_a, "asynchronous"_a);
   nb::class_<Tape>(module, "Tape").def(nb::init<>());
 
+  module.def("device_variable", [] {
+    const char* name = std::getenv("ZONO_DEVICE");  // `os.environ` takes a tenth of a small call.
+    return name == nullptr ? "" : name;
+  });
   module.def("device_name", [](const std::string& device) { return Device(device).name(); });
   module.def(
       "devices",

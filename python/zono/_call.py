@@ -3,7 +3,6 @@
 import functools
 import itertools
 import math
-import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -12,7 +11,7 @@ import numpy as np
 
 from zono import _zono
 from zono._kinds import (
-    ITEM_SIZES,
+    DTYPES,
     NUMPY,
     NUMPY_TYPES,
     Array,
@@ -24,7 +23,7 @@ from zono._kinds import (
 )
 
 
-@dataclass
+@dataclass(slots=True)
 class Typed:
     """A result that is not of the call's precision."""
 
@@ -57,6 +56,7 @@ def broadcast_shapes(*shapes: Sequence[int]) -> Shape:
 
 
 _precision_of = functools.cache(precision_of)  # Reading a type's name is slow.
+_context_of = functools.lru_cache(maxsize=64)(_zono.Context)
 
 
 def common_precision(arrays: Mapping[str, Array], least: str | None = None) -> str:
@@ -94,22 +94,25 @@ class Call:
         own_types: Mapping[str, str] | None = None,
     ) -> None:
         self._arrays = arrays
-        self._own_types = own_types or {}
+        self._own_types = own_types
         self._kind: NumpyKind = NUMPY
         self._like: Array = None
         self.home = "cpu"
         for name, array in arrays.items():
-            if array is not None and type(array) not in NUMPY_TYPES:
+            if type(array) not in NUMPY_TYPES and array is not None:
                 self._admit(name, array)
         if own_types:
             common_precision(arrays)  # Refuses those too if they are not real.
             arrays = {name: array for name, array in arrays.items() if name not in own_types}
         self.precision = common_precision(arrays, least_precision)
-        stays = device is None and self.home != "cpu"
-        self.device = self.home if stays else self._choose_device(device)
-        self._is_at_home = self.device == self.home
-        stream = self._kind.stream(self._like) if self._is_at_home and self.home != "cpu" else 0
-        self.context = _zono.Context(self.device, stream, asynchronous)
+        home = self.home
+        if device is None:
+            device = (home == "cpu" and _zono.device_variable()) or home
+        if device != home:
+            device = home if device == "cuda" and home != "cpu" else _zono.device_name(device)
+        self.device: str = device
+        stream = self._kind.stream(self._like) if device == home != "cpu" else 0
+        self.context = _context_of(device, stream, asynchronous)
 
     def _admit(self, name: str, array: Array) -> None:
         kind = kind_of(array)
@@ -121,14 +124,6 @@ class Call:
         elif device != self.home:
             raise ValueError(f"{name} lies on {device}, but another array lies on {self.home}")
 
-    def _choose_device(self, device: str | None) -> str:
-        if device is None:
-            device = os.environ.get("ZONO_DEVICE") or None
-        if device is None or (device == "cuda" and self.home != "cpu"):
-            return self.home
-        name: str = _zono.device_name(device)
-        return name
-
     def run(
         self, function: Callable[..., Any], outputs: Sequence[Output], *options: Any
     ) -> list[Array]:
@@ -137,18 +132,21 @@ class Call:
         An output that is None is passed, and returned, as None. What the function itself returns is
         left in `returned`.
         """
-        wanted = [None if output is None else self._typed(output) for output in outputs]
-        self._require_room(wanted)
-        kind, like = self._kind, self._like
+        wanted = self._plan(outputs)
+        kind, like, context = self._kind, self._like, self.context
+        is_at_home = self.device == self.home
+        empty = kind.empty if is_at_home else self._empty_elsewhere
         try:
-            arguments = [None if a is None else self._input(n, a) for n, a in self._arrays.items()]
+            arguments = [self._input(name, array) for name, array in self._arrays.items()]
             memories = []
             for output in wanted:
-                memory, native = (None, None) if output is None else self._output(*output)
+                memory = native = None
+                if output is not None:
+                    memory, native = empty(output[0], output[1], like, context)
                 memories.append(memory)
                 arguments.append(native)
-            self.returned = function(self.context, *arguments, *options)
-            finish = kind.finished if self._is_at_home else self._brought_home
+            self.returned = function(context, *arguments, *options)
+            finish = kind.finished if is_at_home else self._brought_home
             return [None if memory is None else finish(memory, like) for memory in memories]
         except RuntimeError as error:
             if kind.is_out_of_memory(error):
@@ -165,22 +163,30 @@ class Call:
         self._arrays = {}
         return self
 
-    def _typed(self, output: Shape | Typed) -> tuple[Shape, str]:
-        if isinstance(output, Typed):
-            return output.shape, output.dtype
-        return output, self.precision
-
-    def _require_room(self, outputs: list[tuple[Shape, str] | None]) -> None:
+    def _plan(self, outputs: Sequence[Output]) -> list[tuple[Shape, str] | None]:
+        """The shape and type of each output, if there is room for all."""
+        wanted: list[tuple[Shape, str] | None] = []
         needed = 0
         for output in outputs:
-            needed += 0 if output is None else math.prod(output[0]) * ITEM_SIZES[output[1]]
+            if output is None:
+                wanted.append(None)
+                continue
+            if isinstance(output, Typed):
+                shape, dtype = output.shape, output.dtype
+            else:
+                shape, dtype = output, self.precision
+            wanted.append((shape, dtype))
+            needed += math.prod(shape) * DTYPES[dtype].itemsize
         if needed >= 1 << 62:  # Array libraries report such sizes as anything but lack of memory.
             raise MemoryError(f"this needs {needed} bytes, more than any device has")
-        if self.home == "cpu" or not self._is_at_home:
+        if self.home == "cpu" or self.device != self.home:
             _zono.require_room(needed)
+        return wanted
 
     def _input(self, name: str, array: Array) -> Any:
-        dtype = self._own_types.get(name, self.precision)
+        if array is None:
+            return None
+        dtype = self._own_types.get(name, self.precision) if self._own_types else self.precision
         kind, home = (NUMPY, "cpu") if type(array) in NUMPY_TYPES else (self._kind, self.home)
         array = kind.converted(array, dtype)
         if self.device == home:
@@ -194,12 +200,11 @@ class Call:
             self.context, core if core.flags.c_contiguous else NUMPY.copy(core), host.shape
         )
 
-    def _output(self, shape: Shape, dtype: str) -> tuple[Any, Any]:
-        """Memory for a result, and what the bindings take for it."""
-        if self._is_at_home:
-            return self._kind.empty(shape, dtype, self._like, self.context)
+    def _empty_elsewhere(
+        self, shape: Shape, dtype: str, like: Array, context: Any
+    ) -> tuple[Any, Any]:
         host = np.empty(shape, dtype)
-        native = host if self.device == "cpu" else _zono.empty(self.context, shape, dtype)
+        native = host if self.device == "cpu" else _zono.empty(context, shape, dtype)
         return (host, native), native
 
     def _brought_home(self, memory: tuple[Array, Any], like: Array) -> Array:

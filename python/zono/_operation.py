@@ -3,10 +3,12 @@
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 from zono._call import Typed
 from zono._kinds import Array, Shape, as_array
+
+Arrays: TypeAlias = dict[str, Array]
 
 
 class Tracking(NamedTuple):
@@ -35,31 +37,31 @@ class Operation(ABC):
     integer_count: ClassVar[int] = 0
 
     @abstractmethod
-    def result_shape(self, *arrays: Array) -> Shape:
+    def result_shape(self, arrays: Arrays) -> Shape:
         """Anything will do for shapes that disagree: native code refuses those."""
 
-    def integer_results(self, *arrays: Array) -> list[Typed]:
+    def integer_results(self, arrays: Arrays) -> list[Typed]:
         """The `integer_count` results that follow the first."""
         return []
 
     @abstractmethod
-    def forward(self, arrays: Sequence[Array], tracking: Tracking) -> Array:
+    def forward(self, arrays: Arrays, tracking: Tracking) -> Array:
         """Compute the result, or the tuple of them."""
 
     @abstractmethod
     def backward(
-        self, grad: Array, arrays: Sequence[Array], shapes: list[Shape | None], tracking: Tracking
+        self, grad: Array, arrays: Arrays, shapes: list[Shape | None], tracking: Tracking
     ) -> list[Array]:
         """Return the gradient of each array whose shape is given, and None for the others."""
 
-    def named(self, arrays: Sequence[Array]) -> dict[str, Array]:
-        return dict(zip(self.inputs, arrays, strict=True))
-
-    def as_arrays(self, values: Sequence[Any]) -> list[Array]:
-        return [
-            None if value is None and name in self.optional_inputs else as_array(name, value)
-            for name, value in zip(self.inputs, values, strict=True)
-        ]
+    def named(self, values: Sequence[Any]) -> Arrays:
+        """The values as arrays, by the names of the inputs."""
+        arrays = {}
+        for place, name in enumerate(self.inputs):
+            value = values[place]
+            is_left_out = value is None and name in self.optional_inputs
+            arrays[name] = None if is_left_out else as_array(name, value)
+        return arrays
 
     def apply(self, *values: Any) -> Array:
         """The result, with its place in autograd or in a compiled graph if tensors ask for one."""
@@ -74,4 +76,4 @@ class Operation(ABC):
 
                     run = support.apply_in_graph if is_compiling else support.apply_eagerly
                     return run(self, values, value)
-        return self.forward(self.as_arrays(values), UNTRACKED)
+        return self.forward(self.named(values), UNTRACKED)

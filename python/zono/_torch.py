@@ -13,8 +13,8 @@ import torch
 
 from zono import _zono
 from zono._call import common_precision
-from zono._kinds import ITEM_SIZES, Array, Shape, precision_of
-from zono._operation import Operation, Tracking
+from zono._kinds import DTYPES, Array, Shape, precision_of
+from zono._operation import Arrays, Operation, Tracking
 
 _WITHOUT_TAPE = Tracking(None, asynchronous=True)
 _SCHEMA_TYPES: dict[Any, str] = {
@@ -62,13 +62,13 @@ def apply_eagerly(operation: Operation, values: Sequence[Any], like: Array) -> A
 
 
 def _as_tensors(operation: Operation, values: Sequence[Any], like: Array) -> list[Array]:
-    arrays = operation.as_arrays(values)
-    precision = common_precision(operation.named(arrays))
-    for i, array in enumerate(arrays):
+    arrays = operation.named(values)
+    precision = common_precision(arrays)
+    for name, array in arrays.items():
         if isinstance(array, np.ndarray):  # Copied, as the caller may change it before backward.
-            _zono.require_room(array.size * ITEM_SIZES[precision])
-            arrays[i] = torch.from_numpy(np.array(array, precision, order="C")).to(like.device)
-    return arrays
+            _zono.require_room(array.size * DTYPES[precision].itemsize)
+            arrays[name] = torch.from_numpy(np.array(array, precision, order="C")).to(like.device)
+    return list(arrays.values())
 
 
 def _shapes(tensors: Sequence[Array], wanted: Sequence[bool]) -> list[Shape | None]:
@@ -85,6 +85,14 @@ class _Record:
         self.operation = operation
         self.tracking = Tracking(_zono.Tape(), asynchronous=True)
 
+    def forward(self, tensors: Sequence[Array]) -> Array:
+        return self.operation.forward(self.operation.named(tensors), self.tracking)
+
+    def backward(
+        self, grad: Array, tensors: Sequence[Array], shapes: list[Shape | None]
+    ) -> list[Array]:
+        return self.operation.backward(grad, self.operation.named(tensors), shapes, self.tracking)
+
 
 def _remember(ctx: Any, record: _Record, tensors: Sequence[Array]) -> None:
     ctx.record = record
@@ -96,7 +104,7 @@ class _Forward(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, record: _Record, *tensors: Array) -> Array:
         _remember(ctx, record, tensors)
-        return record.operation.forward(tensors, record.tracking)
+        return record.forward(tensors)
 
     @staticmethod
     def backward(ctx: Any, grad: Array, *of_integers: None) -> tuple[Array, ...]:
@@ -108,7 +116,7 @@ class _Forward(torch.autograd.Function):  # type: ignore[misc]
         if torch.is_grad_enabled():
             gradients = _Backward.apply(record, shapes, grad, *tensors)
         else:
-            gradients = record.operation.backward(grad, tensors, shapes, record.tracking)
+            gradients = record.backward(grad, tensors, shapes)
         # The graph often outlives this pass, and a second one can build the lattice again.
         record.tracking = _WITHOUT_TAPE
         return None, *gradients
@@ -119,7 +127,7 @@ class _TransformedForward(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def forward(record: _Record, *tensors: Array) -> Array:
-        return record.operation.forward(tensors, record.tracking)
+        return record.forward(tensors)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Array) -> None:
@@ -134,7 +142,7 @@ class _Backward(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(*arguments: Any) -> tuple[Array, ...]:
         record, shapes, grad, *tensors = arguments
-        return tuple(record.operation.backward(grad, tensors, shapes, record.tracking))
+        return tuple(record.backward(grad, tensors, shapes))
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
@@ -148,42 +156,44 @@ class _Backward(torch.autograd.Function):  # type: ignore[misc]
 def _register(kind: type[Operation]) -> None:
     """Define `zono::<op_name>` and, since a backward pass is traced too, `..._backward`."""
     count = len(kind.inputs)
-    arrays = [f"Tensor{'?' * (name in kind.optional_inputs)} {name}" for name in kind.inputs]
+    tensors = [f"Tensor{'?' * (name in kind.optional_inputs)} {name}" for name in kind.inputs]
     options = [f"{_SCHEMA_TYPES[field.type]} {field.name}" for field in _fields(kind)]
-    signature = ", ".join(arrays + options)
+    signature = ", ".join(tensors + options)
     results = f"(Tensor{', Tensor' * kind.integer_count})" if kind.integer_count else "Tensor"
 
-    def split(arguments: Sequence[Any]) -> tuple[Operation, Sequence[Array]]:
-        return kind(*arguments[count:]), arguments[:count]
+    def split(arguments: Sequence[Any]) -> tuple[Operation, Arrays]:
+        operation = kind(*arguments[count:])
+        return operation, operation.named(arguments)
 
-    def new_result(operation: Operation, tensors: Sequence[Array], shape: Shape) -> Array:
-        precision = common_precision(operation.named(tensors))
-        return tensors[0].new_empty(shape, dtype=getattr(torch, precision))
+    def new_result(arrays: Arrays, shape: Shape) -> Array:
+        dtype = getattr(torch, common_precision(arrays))
+        return arrays[kind.inputs[0]].new_empty(shape, dtype=dtype)
 
     def forward(*arguments: Any) -> Array:
-        operation, tensors = split(arguments)
+        operation, arrays = split(arguments)
         with torch.no_grad():
-            return operation.forward(tensors, _WITHOUT_TAPE)
+            return operation.forward(arrays, _WITHOUT_TAPE)
 
     def fake_forward(*arguments: Any) -> Array:
-        operation, tensors = split(arguments)
-        first = new_result(operation, tensors, operation.result_shape(*tensors))
+        operation, arrays = split(arguments)
+        first = new_result(arrays, operation.result_shape(arrays))
         integers = [
             first.new_empty(result.shape, dtype=getattr(torch, result.dtype))
-            for result in operation.integer_results(*tensors)
+            for result in operation.integer_results(arrays)
         ]
         return (first, *integers) if integers else first
 
     def backward(grad: Array, wanted: list[bool], *arguments: Any) -> list[Array]:
-        operation, tensors = split(arguments)
+        operation, arrays = split(arguments)
+        shapes = _shapes(arguments[:count], wanted)
         with torch.no_grad():
-            gradients = operation.backward(grad, tensors, _shapes(tensors, wanted), _WITHOUT_TAPE)
+            gradients = operation.backward(grad, arrays, shapes, _WITHOUT_TAPE)
         return [gradient for gradient in gradients if gradient is not None]
 
     def fake_backward(grad: Array, wanted: list[bool], *arguments: Any) -> list[Array]:
-        operation, tensors = split(arguments)
-        shapes = [shape for shape in _shapes(tensors, wanted) if shape is not None]
-        return [new_result(operation, tensors, shape) for shape in shapes]
+        _, arrays = split(arguments)
+        shapes = _shapes(arguments[:count], wanted)
+        return [new_result(arrays, shape) for shape in shapes if shape is not None]
 
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Array) -> None:
         ctx.save_for_backward(*inputs[:count])

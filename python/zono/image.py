@@ -10,7 +10,7 @@ from zono import _zono
 from zono._arguments import choice, integer, number, numbers, require_grid
 from zono._call import Call, device_name
 from zono._kinds import Array, Shape, as_array, type_name
-from zono._operation import Operation, Tracking
+from zono._operation import Arrays, Operation, Tracking
 
 __all__ = ["bilateral", "dense_crf", "diffuse", "enhance", "matte", "photo_smooth"]
 
@@ -289,21 +289,21 @@ class _Bilateral(Operation):
     origin: list[float]
     device: str | None
 
-    def result_shape(self, *arrays: Array) -> Shape:
-        return tuple(arrays[0].shape)
+    def result_shape(self, arrays: Arrays) -> Shape:
+        return tuple(arrays["image"].shape)
 
-    def forward(self, arrays: Sequence[Array], tracking: Tracking) -> Array:
-        call = Call(self.named(arrays), self.device, asynchronous=tracking.asynchronous)
-        shape = self.result_shape(*arrays)
-        return call.run(_zono.bilateral, [shape], self._settings(arrays[0]), tracking.tape)[0]
+    def forward(self, arrays: Arrays, tracking: Tracking) -> Array:
+        call = Call(arrays, self.device, asynchronous=tracking.asynchronous)
+        shape = self.result_shape(arrays)
+        return call.run(_zono.bilateral, [shape], self._settings(arrays["image"]), tracking.tape)[0]
 
     def backward(
-        self, grad: Array, arrays: Sequence[Array], shapes: list[Shape | None], tracking: Tracking
+        self, grad: Array, arrays: Arrays, shapes: list[Shape | None], tracking: Tracking
     ) -> list[Array]:
-        call = Call(
-            {"grad": grad, **self.named(arrays)}, self.device, asynchronous=tracking.asynchronous
+        call = Call({"grad": grad, **arrays}, self.device, asynchronous=tracking.asynchronous)
+        return call.run(
+            _zono.bilateral_backward, shapes, self._settings(arrays["image"]), tracking.tape
         )
-        return call.run(_zono.bilateral_backward, shapes, self._settings(arrays[0]), tracking.tape)
 
     def _settings(self, image: Array) -> Any:
         channel_axis = -1 if self.guess_channel_axis and image.ndim != 2 else self.channel_axis
@@ -328,20 +328,18 @@ class _DenseCrf(Operation):
     channel_axis: int
     device: str | None
 
-    def result_shape(self, *arrays: Array) -> Shape:
-        return tuple(arrays[0].shape)
+    def result_shape(self, arrays: Arrays) -> Shape:
+        return tuple(arrays["probabilities"].shape)
 
-    def forward(self, arrays: Sequence[Array], tracking: Tracking) -> Array:
-        call = Call(self.named(arrays), self.device, asynchronous=tracking.asynchronous)
-        shape = self.result_shape(*arrays)
+    def forward(self, arrays: Arrays, tracking: Tracking) -> Array:
+        call = Call(arrays, self.device, asynchronous=tracking.asynchronous)
+        shape = self.result_shape(arrays)
         return call.run(_zono.dense_crf, [shape], self._settings(), tracking.tape)[0]
 
     def backward(
-        self, grad: Array, arrays: Sequence[Array], shapes: list[Shape | None], tracking: Tracking
+        self, grad: Array, arrays: Arrays, shapes: list[Shape | None], tracking: Tracking
     ) -> list[Array]:
-        call = Call(
-            {"grad": grad, **self.named(arrays)}, self.device, asynchronous=tracking.asynchronous
-        )
+        call = Call({"grad": grad, **arrays}, self.device, asynchronous=tracking.asynchronous)
         return call.run(_zono.dense_crf_backward, shapes, self._settings(), tracking.tape)
 
     def _settings(self) -> Any:

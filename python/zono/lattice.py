@@ -4,7 +4,6 @@ It approximates ``out[i] = sum_j exp(-|queries[i] - positions[j]|^2 / 2) values[
 (Adams, Baek and Davis, 2010).
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +11,7 @@ from zono import _zono
 from zono._arguments import choice, flag
 from zono._call import Call, broadcast_shapes, device_name
 from zono._kinds import Array, Shape, as_array, kind_of, refuse_gradient
-from zono._operation import UNTRACKED, Operation, Tracking
+from zono._operation import UNTRACKED, Arrays, Operation, Tracking
 
 __all__ = ["Lattice", "gaussian_filter", "gaussian_filter_backward"]
 
@@ -70,8 +69,8 @@ def gaussian_filter_backward(
         is None, and a position's gradient covers both its roles.
     """
     operation = GaussianFilter.checked(normalize, position_gradient, device)
-    arrays = operation.as_arrays([values, positions, queries])
-    shapes = [None if array is None else tuple(array.shape) for array in arrays]
+    arrays = operation.named([values, positions, queries])
+    shapes = [None if array is None else tuple(array.shape) for array in arrays.values()]
     d_values, d_positions, d_queries = operation.backward(
         as_array("grad", grad), arrays, shapes, UNTRACKED
     )
@@ -180,25 +179,22 @@ class GaussianFilter(Operation):
             flag("normalize", normalize), gradient == "gaussian", device_name(device), scale
         )
 
-    def result_shape(self, *arrays: Array) -> Shape:
-        values, positions, queries = arrays
-        return _filtered_shape(values, queries, positions)
+    def result_shape(self, arrays: Arrays) -> Shape:
+        return _filtered_shape(arrays["values"], arrays["queries"], arrays["positions"])
 
-    def forward(self, arrays: Sequence[Array], tracking: Tracking) -> Array:
-        call = Call(self.named(arrays), self.device, asynchronous=tracking.asynchronous)
+    def forward(self, arrays: Arrays, tracking: Tracking) -> Array:
+        call = Call(arrays, self.device, asynchronous=tracking.asynchronous)
         # The Gaussian gradient's record is large, and only points that move need it.
         gaussian = self.gaussian_gradient and any(
-            getattr(points, "requires_grad", False) for points in arrays[1:]
+            getattr(arrays[name], "requires_grad", False) for name in ("positions", "queries")
         )
         options = (self.normalize, self.scale, gaussian, tracking.tape)
-        return call.run(_zono.gaussian_filter, [self.result_shape(*arrays)], *options)[0]
+        return call.run(_zono.gaussian_filter, [self.result_shape(arrays)], *options)[0]
 
     def backward(
-        self, grad: Array, arrays: Sequence[Array], shapes: list[Shape | None], tracking: Tracking
+        self, grad: Array, arrays: Arrays, shapes: list[Shape | None], tracking: Tracking
     ) -> list[Array]:
-        call = Call(
-            {"grad": grad, **self.named(arrays)}, self.device, asynchronous=tracking.asynchronous
-        )
+        call = Call({"grad": grad, **arrays}, self.device, asynchronous=tracking.asynchronous)
         options = (self.normalize, self.scale, self.gaussian_gradient, tracking.tape)
         return call.run(_zono.gaussian_filter_backward, shapes, *options)
 
@@ -211,21 +207,20 @@ class _LatticeFilter(Operation):
     lattice: Lattice
     normalize: bool
 
-    def result_shape(self, *arrays: Array) -> Shape:
-        values, queries = arrays
-        return _filtered_shape(values, queries, *self.lattice._points.values())
+    def result_shape(self, arrays: Arrays) -> Shape:
+        return _filtered_shape(arrays["values"], arrays["queries"], *self.lattice._points.values())
 
-    def forward(self, arrays: Sequence[Array], tracking: Tracking) -> Array:
-        call, native = self._prepare(self.named(arrays), tracking)
-        return call.run(native.filter, [self.result_shape(*arrays)], self.normalize)[0]
+    def forward(self, arrays: Arrays, tracking: Tracking) -> Array:
+        call, native = self._prepare(arrays, tracking)
+        return call.run(native.filter, [self.result_shape(arrays)], self.normalize)[0]
 
     def backward(
-        self, grad: Array, arrays: Sequence[Array], shapes: list[Shape | None], tracking: Tracking
+        self, grad: Array, arrays: Arrays, shapes: list[Shape | None], tracking: Tracking
     ) -> list[Array]:
-        call, native = self._prepare({"grad": grad, "queries": arrays[1]}, tracking)
+        call, native = self._prepare({"grad": grad, "queries": arrays["queries"]}, tracking)
         return [*call.run(native.filter_backward, shapes[:1], self.normalize), None]
 
-    def _prepare(self, arrays: dict[str, Array], tracking: Tracking) -> tuple[Call, Any]:
+    def _prepare(self, arrays: Arrays, tracking: Tracking) -> tuple[Call, Any]:
         call = Call(
             arrays, self.lattice.device, self.lattice._precision, asynchronous=tracking.asynchronous
         )

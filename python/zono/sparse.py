@@ -13,7 +13,7 @@ from zono._arguments import choice, integer, number
 from zono._call import Call, device_name
 from zono._kinds import Array, Shape, is_tensor, refuse_gradient
 from zono._matrix import stored_matrix
-from zono._operation import Operation, Tracking
+from zono._operation import Arrays, Operation, Tracking
 
 __all__ = ["Factor", "cholesky", "solve"]
 
@@ -175,15 +175,15 @@ class _Substitution(Operation):
     factor: Factor
     revision: int
 
-    def result_shape(self, *arrays: Array) -> Shape:
-        return tuple(arrays[0].shape)
+    def result_shape(self, arrays: Arrays) -> Shape:
+        return tuple(arrays["B"].shape)
 
-    def forward(self, arrays: Sequence[Array], tracking: Tracking) -> Array:
-        call = Call(self.named(arrays), self.factor.device, self.factor._precision)
-        return call.run(self.factor._native.solve, [self.result_shape(*arrays)])[0]
+    def forward(self, arrays: Arrays, tracking: Tracking) -> Array:
+        call = Call(arrays, self.factor.device, self.factor._precision)
+        return call.run(self.factor._native.solve, [self.result_shape(arrays)])[0]
 
     def backward(
-        self, grad: Array, arrays: Sequence[Array], shapes: list[Shape | None], tracking: Tracking
+        self, grad: Array, arrays: Arrays, shapes: list[Shape | None], tracking: Tracking
     ) -> list[Array]:
         if self.factor._native.revision != self.revision:
             raise RuntimeError(
@@ -210,23 +210,23 @@ class _Solve(Operation):
     factor: Any = None
     solution: Array = None
 
-    def result_shape(self, *arrays: Array) -> Shape:
-        return tuple(arrays[1].shape)
+    def result_shape(self, arrays: Arrays) -> Shape:
+        return tuple(arrays["B"].shape)
 
-    def forward(self, arrays: Sequence[Array], tracking: Tracking) -> Array:
+    def forward(self, arrays: Arrays, tracking: Tracking) -> Array:
         stored = stored_matrix(self.given, self.triangle)
         follows_matrix = stored.home != "cpu" and self.device in (None, "cuda")
         device = stored.home if follows_matrix else self.device
-        call = Call({"B": arrays[1]}, device, stored.precision)
+        call = Call({"B": arrays["B"]}, device, stored.precision)
         self.matrix, self.device = stored.read(call.device)
-        solution = self._solve(call, self.result_shape(*arrays))
+        solution = self._solve(call, self.result_shape(arrays))
         self.factor = call.returned
-        if arrays[0] is not None and tracking.tape is not None:
+        if arrays["A"] is not None and tracking.tape is not None:
             self.solution = solution.clone()  # The caller may change the result in place.
         return solution
 
     def backward(
-        self, grad: Array, arrays: Sequence[Array], shapes: list[Shape | None], tracking: Tracking
+        self, grad: Array, arrays: Arrays, shapes: list[Shape | None], tracking: Tracking
     ) -> list[Array]:
         call = Call({"grad": grad}, self.device, asynchronous=tracking.asynchronous)
         # The graph often outlives this pass, and a second one can factor again.
@@ -238,7 +238,7 @@ class _Solve(Operation):
         d_a = None
         if shapes[0] is not None:
             # Autograd adds up duplicates in a gradient, so each place gets one entry.
-            matrix = arrays[0].detach().coalesce() if arrays[0].is_sparse else arrays[0]
+            matrix = arrays["A"].detach().coalesce() if arrays["A"].is_sparse else arrays["A"]
             d_a = stored_matrix(matrix, self.triangle).gradient(
                 d_b, self.solution, call.device, asynchronous=tracking.asynchronous
             )

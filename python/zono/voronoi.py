@@ -1,13 +1,12 @@
 """Positive definite matrices as weighted integer stencils: Voronoi's decomposition, d = 1 to 6."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from zono import _zono
 from zono._arguments import flag
 from zono._call import Call, Typed, broadcast_shapes, device_name
 from zono._kinds import Array, Shape, as_array, kind_of, type_name
-from zono._operation import Operation, Tracking
+from zono._operation import Arrays, Operation, Tracking
 
 __all__ = ["Reduction", "decompose", "reconstruct", "reduce"]
 
@@ -108,10 +107,11 @@ def reduce(matrices: Array, *, packed: bool = False, device: str | None = None) 
 def _batch_and_dimension(matrices: Array, packed: bool) -> tuple[Shape, int]:
     """Next to nothing for a wrong shape, which native code then refuses."""
     shape = tuple(matrices.shape)
-    for size, d in _PACKED_DIMENSIONS.items():
-        item = (size,) if packed else (d, d)
-        if shape[-len(item) :] == item:
-            return shape[: -len(item)], d
+    last = int(shape[-1]) if shape else 0  # A compiled graph has symbols for extents.
+    if packed and last in _PACKED_DIMENSIONS:
+        return shape[:-1], _PACKED_DIMENSIONS[last]
+    if not packed and last in _NUM_WEIGHTS and shape[-2:] == (last, last):
+        return shape[:-2], last
     return (), 1
 
 
@@ -124,23 +124,21 @@ class _Decompose(Operation):
     packed: bool
     device: str | None
 
-    def result_shape(self, *arrays: Array) -> Shape:
-        batch, d = _batch_and_dimension(arrays[0], self.packed)
+    def result_shape(self, arrays: Arrays) -> Shape:
+        batch, d = _batch_and_dimension(arrays["matrices"], self.packed)
         return (*batch, _NUM_WEIGHTS[d])
 
-    def integer_results(self, *arrays: Array) -> list[Typed]:
-        batch, d = _batch_and_dimension(arrays[0], self.packed)
+    def integer_results(self, arrays: Arrays) -> list[Typed]:
+        batch, d = _batch_and_dimension(arrays["matrices"], self.packed)
         return [Typed((*batch, _NUM_WEIGHTS[d], d), "int32")]
 
-    def forward(self, arrays: Sequence[Array], tracking: Tracking) -> Array:
-        (offsets,) = self.integer_results(*arrays)
-        call = Call(self.named(arrays), self.device)
+    def forward(self, arrays: Arrays, tracking: Tracking) -> Array:
+        (offsets,) = self.integer_results(arrays)
+        call = Call(arrays, self.device)
         return tuple(call.run(_zono.decompose, [offsets.shape[:-1], offsets], self.packed))
 
     def backward(
-        self, grad: Array, arrays: Sequence[Array], shapes: list[Shape | None], tracking: Tracking
+        self, grad: Array, arrays: Arrays, shapes: list[Shape | None], tracking: Tracking
     ) -> list[Array]:
-        call = Call(
-            {"grad": grad, **self.named(arrays)}, self.device, asynchronous=tracking.asynchronous
-        )
+        call = Call({"grad": grad, **arrays}, self.device, asynchronous=tracking.asynchronous)
         return call.run(_zono.decompose_backward, shapes, self.packed)

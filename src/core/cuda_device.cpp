@@ -1,13 +1,12 @@
 #include "core/cuda_device.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
 
 #include "core/cuda_backend.hpp"
+#include "core/process.hpp"
 #include "core/text.hpp"
 #include "zono/errors.hpp"
 
@@ -25,7 +24,7 @@ std::atomic<pid_t> process_that_started_cuda{0};
 cudaError_t start_runtime(int& count) {
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (status == cudaSuccess) {
-    process_that_started_cuda = getpid();
+    process_that_started_cuda = this_process();
     count = std::min(count, kMaxGpus);
   } else {
     cudaGetLastError();
@@ -50,7 +49,7 @@ void check(cudaError_t status, const char* action) {
 
 bool forked_after_cuda_started() {
   const pid_t starter = process_that_started_cuda;
-  return starter != 0 && starter != getpid();
+  return starter != 0 && starter != this_process();
 }
 
 void require_present(Device device) {
@@ -196,8 +195,8 @@ const void* CudaDevice::constant(const void* table, std::size_t bytes) {
   const std::scoped_lock lock(mutex_);
   const void*& known = constants_[table];
   if (known == nullptr) {
-    void* copy =
-        nullptr;  // Not from the pool, where it would keep a large piece from being trimmed.
+    // Not from the pool, where it would keep a large piece from being trimmed.
+    void* copy = nullptr;
     check(cudaMalloc(&copy, bytes), "allocating GPU memory");
     check(cudaMemcpyAsync(copy, table, bytes, cudaMemcpyHostToDevice, stream_), "copying a table");
     check(cudaStreamSynchronize(stream_), "copying a table");

@@ -1,7 +1,6 @@
 #include "core/thread_pool.hpp"
 
 #include <sched.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -18,6 +17,7 @@
 #include <thread>
 #include <vector>
 
+#include "core/process.hpp"
 #include "zono/context.hpp"
 
 namespace zono {
@@ -81,7 +81,7 @@ class Pool {
   static Pool& of_this_process() {
     static std::atomic<Pool*> current{nullptr};
     Pool* pool = current;
-    while (pool == nullptr || pool->process_ != getpid()) {
+    while (pool == nullptr || pool->process_ != this_process()) {
       auto fresh = std::make_unique<Pool>();
       if (current.compare_exchange_strong(pool, fresh.get())) {
         pool = fresh.release();
@@ -154,7 +154,7 @@ class Pool {
     return round_;
   }
 
-  pid_t process_ = getpid();
+  pid_t process_ = this_process();
   std::vector<std::jthread> workers_;
   std::atomic<int> size_{0};
   std::atomic<bool> busy_{false};

@@ -1,6 +1,5 @@
 """The public functions, and the loop around a Python callable."""
 
-import os
 import re
 import time
 from collections.abc import Callable
@@ -112,7 +111,7 @@ def _optional_number(name: str, value: Any) -> float | None:
 def _without_opencl(device: Any, start: Array) -> tuple[str | None, int | None]:
     """An OpenCL device takes its arrays from the host."""
     name = device_name(device)
-    chosen = os.environ.get("ZONO_DEVICE", "") if name is None else name
+    chosen = _zono.device_variable() if name is None else name
     if not chosen.startswith("opencl"):
         return name, None
     if name is None and Call({"x0": start}, "cpu").home != "cpu":

@@ -2,6 +2,7 @@
 
 import functools
 import sys
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -45,18 +46,19 @@ def convention_of(symmetry: Any, side: Any, scalar_first: Any) -> Convention:
     return Convention(None, members, is_left, scalar_first)
 
 
-def native_convention(convention: Convention) -> Any:
-    if not convention.members:
-        return _named_convention(convention)
-    symmetry = _zono.Symmetry(np.reshape(convention.members, (-1, 4)).tolist())
-    return _zono.Convention(symmetry, convention.is_left, convention.scalar_first)
+def native_convention(
+    group_name: str | None, members: Sequence[float], is_left: bool, scalar_first: bool
+) -> Any:
+    if not members:
+        return _named_convention(group_name, is_left, scalar_first)
+    symmetry = _zono.Symmetry(np.reshape(members, (-1, 4)).tolist())
+    return _zono.Convention(symmetry, is_left, scalar_first)
 
 
 @functools.lru_cache(maxsize=64)
-def _named_convention(convention: Convention) -> Any:
-    name = convention.group_name
+def _named_convention(name: str | None, is_left: bool, scalar_first: bool) -> Any:
     symmetry = _zono.Symmetry() if name is None else _zono.Symmetry(name)
-    return _zono.Convention(symmetry, convention.is_left, convention.scalar_first)
+    return _zono.Convention(symmetry, is_left, scalar_first)
 
 
 def from_scipy(value: Any, scalar_first: bool = False) -> Any:

@@ -1,6 +1,5 @@
 """Distances between rotations, and from rotations to boxes."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -10,9 +9,8 @@ from zono import _zono
 from zono._arguments import choice, integer
 from zono._call import Call, broadcast_shapes, device_name
 from zono._kinds import Array, Shape, as_array
-from zono._operation import Operation, Tracking
+from zono._operation import Arrays, Operation, Tracking
 from zono.so3._convention import (
-    Convention,
     Side,
     as_rotations,
     convention_of,
@@ -68,7 +66,7 @@ def cdist(
 ) -> Array:
     """The `distance` of all pairs: ``(m, 4)`` and ``(n, 4)`` give ``(m, n)``."""
     convention = convention_of(symmetry, symmetry_side, scalar_first)
-    options = _native_metric(metric), native_convention(convention)
+    options = _native_metric(metric), native_convention(*convention)
     arrays = {"p": as_rotations("p", p, scalar_first), "q": as_rotations("q", q, scalar_first)}
     shape = tuple(array.shape[0] if array.shape[1:] == (4,) else 0 for array in arrays.values())
     return Call(arrays, device_name(device)).run(_zono.cdist, [shape], *options)[0]
@@ -136,22 +134,19 @@ class _Distance(Operation):
     scalar_first: bool
     device: str | None
 
-    def result_shape(self, *arrays: Array) -> Shape:
-        return broadcast_shapes(arrays[0].shape, arrays[1].shape)[:-1]
+    def result_shape(self, arrays: Arrays) -> Shape:
+        return broadcast_shapes(arrays["p"].shape, arrays["q"].shape)[:-1]
 
-    def forward(self, arrays: Sequence[Array], tracking: Tracking) -> Array:
-        call = Call(self.named(arrays), self.device, asynchronous=tracking.asynchronous)
-        return call.run(_zono.distance, [self.result_shape(*arrays)], *self._options())[0]
+    def forward(self, arrays: Arrays, tracking: Tracking) -> Array:
+        call = Call(arrays, self.device, asynchronous=tracking.asynchronous)
+        return call.run(_zono.distance, [self.result_shape(arrays)], *self._options())[0]
 
     def backward(
-        self, grad: Array, arrays: Sequence[Array], shapes: list[Shape | None], tracking: Tracking
+        self, grad: Array, arrays: Arrays, shapes: list[Shape | None], tracking: Tracking
     ) -> list[Array]:
-        call = Call(
-            {"grad": grad, **self.named(arrays)}, self.device, asynchronous=tracking.asynchronous
-        )
+        call = Call({"grad": grad, **arrays}, self.device, asynchronous=tracking.asynchronous)
         return call.run(_zono.distance_backward, shapes, *self._options())
 
     def _options(self) -> tuple[Any, Any]:
-        members = tuple(self.members)
-        convention = Convention(self.group_name, members, self.is_left, self.scalar_first)
-        return _METRICS[self.metric], native_convention(convention)
+        convention = self.group_name, self.members, self.is_left, self.scalar_first
+        return _METRICS[self.metric], native_convention(*convention)

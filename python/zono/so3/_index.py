@@ -56,7 +56,7 @@ class Index:
         self._device = call.device
         self._precision = call.precision
         self._dtype = np.dtype(call.precision)
-        self._native = kind(call.context, native_convention(convention))
+        self._native = kind(call.context, native_convention(*convention))
         self._host = call.context if call.device == "cpu" else None
 
     @property

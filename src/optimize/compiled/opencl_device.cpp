@@ -1,12 +1,11 @@
 #include "optimize/compiled/opencl_device.hpp"
 
-#include <unistd.h>
-
 #include <atomic>
 #include <map>
 #include <mutex>
 #include <vector>
 
+#include "core/process.hpp"
 #include "core/text.hpp"
 #include "optimize/compiled/source.hpp"
 #include "zono/errors.hpp"
@@ -17,7 +16,7 @@ namespace {
 std::atomic<pid_t> process_that_started{0};
 
 /// Drivers have threads, which a forked child lacks.
-bool is_forked() { return process_that_started != 0 && process_that_started != getpid(); }
+bool is_forked() { return process_that_started != 0 && process_that_started != this_process(); }
 
 /// For OpenCL's lists, which are asked for twice: their length, and then their items.
 template <class Item, class Count, class Query>
@@ -125,7 +124,7 @@ const Opencl& opencl() {
   }
   static const Opencl functions = [] {
     const Opencl loaded;
-    process_that_started = getpid();
+    process_that_started = this_process();
     return loaded;
   }();
   return functions;
