@@ -45,6 +45,12 @@ struct Catalogue {
   int part_count;
   std::array<Part<T>, kMaxParts> parts;
 
+  /// Whether all rows lie in one set of cells, and a query has only itself for an image.
+  bool is_one_grid() const {
+    return part_count == 1 && parts[0].cells.starts != nullptr && tail_size == 0 &&
+           zone.images.size == 1;
+  }
+
   /// Offers the collector every row that it could want, once.
   template <class Collector>
   ZONO_INLINE void collect(const Quaternion<T>& query, Collector& collector) const {

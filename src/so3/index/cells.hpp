@@ -44,6 +44,8 @@ struct Cells {
   /// Where each cell's rows start, and the last one's end.
   const std::uint32_t* starts;
 
+  index_t size() const { return charts.back().line(charts.back().cells[0], 0); }
+
   template <Real T>
   ZONO_INLINE std::uint32_t cell_of(const Quaternion<T>& row) const {
     const int chart = chart_of(row);
@@ -86,25 +88,27 @@ class Outwards {
   float gap_after_next_;
 };
 
-/// So far, in lines, `search_block` looks around a position.
+/// The rows of the four nearest lines. Scanning them in one go mostly settles a search, which else
+/// would wait for each line's result before it could choose the next.
+using Block = std::array<Stretch, 4>;
+
+/// So far, in lines, a block reaches around a position.
 constexpr float kBlockReach = 0.45F;
 
-/// Scans the four nearest lines in one go. That mostly settles a search, which else would wait for
-/// each line's result before it could choose the next.
-template <Real T, class Collector>
-void search_block(const Cells& cells, const Chart& chart, const std::array<float, 3>& at,
-                  const Rows<T>& rows, Probe<T, Collector>& probe) {
+inline Block block_around(const Cells& cells, const Chart& chart, const std::array<float, 3>& at) {
   const auto cell = [&](int axis, float offset) {
     return lesser(greater(static_cast<int>(at[axis] + offset), 0), chart.cells[axis] - 1);
   };
   const int first = cell(2, -kBlockReach * chart.aspect);
   const int last = cell(2, kBlockReach * chart.aspect);
-  std::array<Stretch, 4> stretches;
-  each<2, 2>([&](int i, int j) {
-    const std::uint32_t* line = cells.starts + chart.line(cell(0, i - 0.5F), cell(1, j - 0.5F));
-    stretches[2 * i + j] = {line[first], line[last + 1]};
-  });
-  probe.scan_by_vectors(rows, stretches);
+  Block block;
+  for (int k = 0; k < 4; ++k) {
+    const int i = cell(0, k < 2 ? -0.5F : 0.5F);
+    const int j = cell(1, k % 2 == 0 ? -0.5F : 0.5F);
+    const std::uint32_t* line = cells.starts + chart.line(i, j);
+    block[k] = {line[first], line[last + 1]};
+  }
+  return block;
 }
 
 template <Real T, class Collector>
@@ -115,7 +119,7 @@ ZONO_INLINE void search_chart(const Cells& cells, int index, const Rows<T>& rows
   float reach = chart.scale * probe.reach();
   if constexpr (Probe<T, Collector>::kHasVectorScan) {
     if (reach > kBlockReach && probe.may_scan_by_vectors()) {
-      search_block(cells, chart, at, rows, probe);
+      probe.scan_by_vectors(rows, block_around(cells, chart, at));
       reach = chart.scale * probe.reach();
       if (reach <= kBlockReach) {
         return;

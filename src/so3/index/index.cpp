@@ -169,7 +169,8 @@ void Index<T>::query(const Context& context, const std::type_identity_t<AnyView<
   }
   const auto held = state.lock.for_reading();
   const auto query_here = [&](const Rotations& row) {
-    query_nearest_here<T>(state.catalogue, row, k, {distances.data(), indices.data()});
+    query_nearest_here<T>(state.catalogue, state.catalogue.zone.enter(row, 0), k,
+                          {distances.data(), indices.data()});
   };
   if (is_lone_row(context, q) && is_lone_row(context, distances) && is_lone_row(context, indices) &&
       q.extent(0) == 4 && indices.extent(0) == k && k < kLongRun &&

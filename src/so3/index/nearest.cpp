@@ -48,6 +48,12 @@ void with_collector(index_t k, const Body& body) {
 template <class AnyBackend, Real T>
 void query_nearest(const AnyBackend& backend, const Catalogue<T>& catalogue, const Queries& queries,
                    index_t k, const Run<T>& out) {
+  if constexpr (!kThisIsGpu && std::is_same_v<T, float>) {
+    if (k == 1 && catalogue.is_one_grid()) {
+      query_side_by_side(backend, catalogue, queries, out);
+      return;
+    }
+  }
   const auto answers = static_cast<double>(k);
   const auto order = close_order(backend, catalogue, queries, answers);
   with_collector<T>(k, [&]<class Collector>(std::type_identity<Collector>) {
@@ -63,11 +69,11 @@ ZONO_FOR_THIS_BACKEND_AND_REALS(query_nearest);
 
 #ifndef __CUDACC__
 template <Real T>
-void query_nearest_here(const Catalogue<T>& catalogue, const Rotations& query, index_t k,
+void query_nearest_here(const Catalogue<T>& catalogue, const Quaternion<T>& query, index_t k,
                         const Run<T>& out) {
   with_collector<T>(k, [&]<class Collector>(std::type_identity<Collector>) {
     const AnswerNearest<T, Collector> answer = {out, k, first_bound(catalogue, k)};
-    answer(catalogue, catalogue.zone.enter(query, 0), 0);
+    answer(catalogue, query, 0);
   });
 }
 

@@ -10,6 +10,9 @@
 
 namespace zono::so3 {
 
+/// The root of a bound, with a margin for what is worked out from it in `float`.
+ZONO_INLINE float reach_of(float bound) { return quick_root(bound) * 1.00001F + 1e-6F; }
+
 /// One query on its way through an index. It looks from one image and sign of the query at a time,
 /// and hands a row to the collector only from the one that is nearest, so never twice.
 ///
@@ -24,10 +27,7 @@ class Probe {
   ZONO_INLINE const Quaternion<T>& centre() const { return centre_; }
   ZONO_INLINE const Collector& collector() const { return collector_; }
 
-  /// The root of the bound, with a margin for what is worked out from it in `float`.
-  ZONO_INLINE float reach() const {
-    return quick_root(static_cast<float>(collector_.bound())) * 1.00001F + 1e-6F;
-  }
+  ZONO_INLINE float reach() const { return reach_of(static_cast<float>(collector_.bound())); }
 
   ZONO_INLINE void flip() {
     centre_ = scaled(centre_, T{-1});
