@@ -20,6 +20,7 @@ set(sources_for_both
   image/matting_steps.cpp
   optimize/bounds.cpp
   optimize/stepper.cpp
+  so3/boxes.cpp
   so3/index/build.cpp
   so3/index/build_tree.cpp
   so3/index/nearest.cpp

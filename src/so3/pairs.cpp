@@ -1,10 +1,8 @@
-// Distances of single pairs and boxes. Pairs are measured in double precision, as memory sets their
-// time.
+// Distances of single pairs. They are measured in double precision, as memory sets their time.
 
 #include "so3/pairs.hpp"
 
 #include "core/this_backend.hpp"
-#include "so3/box.hpp"
 #include "so3/metric.hpp"
 
 namespace zono::so3 {
@@ -46,31 +44,6 @@ ZONO_INLINE Vector slope(Metric metric, const Vector& unit, Vector difference) {
   return metric == Metric::kGeodesic && size > 0 ? scaled(tangent, 2 / size) : tangent;
 }
 
-template <Real T>
-ZONO_INLINE Box<T> read_box(const Boxes<T>& boxes, index_t row, int child) {
-  constexpr T kFarOutside = 2;  // So that squares do not overflow.
-  Box<T> box;
-  each<4>([&](int axis) {
-    const index_t at = 4 * row + axis;
-    T lower = boxes.lower.data[at];
-    T upper = boxes.upper.data[at];
-    if (!std::isfinite(lower) || !std::isfinite(upper)) {
-      (std::isfinite(lower) ? boxes.upper : boxes.lower).check.fail(at);
-    } else if (lower > upper) {
-      boxes.ordered.fail(at);
-    }
-    if (boxes.is_split) {
-      const T middle = lower / 2 + upper / 2;
-      const bool is_upper_half = ((child >> axis) & 1) != 0;
-      lower = is_upper_half ? middle : lower;
-      upper = is_upper_half ? upper : middle;
-    }
-    box.lower[axis] = lesser(greater(lower, -kFarOutside), kFarOutside);
-    box.upper[axis] = lesser(greater(upper, -kFarOutside), kFarOutside);
-  });
-  return box;
-}
-
 }  // namespace
 
 template <class AnyBackend, Real T>
@@ -107,23 +80,6 @@ void pull_back(const AnyBackend& backend, const Pairs& pairs, const Input<T>& gr
 }
 
 template <class AnyBackend, Real T>
-void measure_boxes(const AnyBackend& backend, const Boxes<T>& boxes, T* out) {
-  const int child_bits = boxes.is_split ? 4 : 0;
-  const auto measure_one = [=] ZONO_ANYWHERE(index_t i) {
-    const index_t row = i >> child_bits;
-    // Normalising a unit quaternion again could move it out of a box that just holds it.
-    Quaternion<T> q = rounded<T>(boxes.q.as_given(row));
-    if (!(std::abs(dot(q, q) - 1) <= kUnitSlack<T> / 2)) {
-      q = rounded<T>(boxes.q.read(row).unit);
-    }
-    const T square = squared_chord_to_box(q, read_box(boxes, row, static_cast<int>(i % 16)),
-                                          boxes.metric == Metric::kPseudoSigned);
-    out[i] = std::isinf(square) ? square : measure(boxes.metric, square);
-  };
-  for_each(backend, "so3.box_distance", boxes.count << child_bits, measure_one, 128);
-}
-
-template <class AnyBackend, Real T>
 void normalise(const AnyBackend& backend, const Rotations& rotations, index_t count,
                Quaternion<T>* units) {
   const auto normalise_one = [=]
@@ -133,7 +89,6 @@ void normalise(const AnyBackend& backend, const Rotations& rotations, index_t co
 
 ZONO_FOR_THIS_BACKEND_AND_REALS(measure_pairs);
 ZONO_FOR_THIS_BACKEND_AND_REALS(pull_back);
-ZONO_FOR_THIS_BACKEND_AND_REALS(measure_boxes);
 ZONO_FOR_THIS_BACKEND_AND_REALS(normalise);
 
 }  // namespace zono::so3

@@ -54,17 +54,14 @@ class FewNearest {
 
   ZONO_INLINE void finish(index_t missing_index) {
     bool is_in_order = true;
-    Found<T> last = {0, -1};
     each<kMost>([&](int i) {
       if (i >= idle_) {
-        const Found<T> found = slots_[i].number == kNone
-                                   ? Found<T>{std::numeric_limits<T>::infinity(), missing_index}
-                                   : Found<T>{angle_of(slots_[i].distance), slots_[i].number};
-        out_.set(i - idle_, found);
-        is_in_order = is_in_order && !(found < last);
-        last = found;
+        slots_[i].distance = slots_[i].number == kNone ? std::numeric_limits<T>::infinity()
+                                                       : angle_of(slots_[i].distance);
+        is_in_order = is_in_order && (i == 0 || !(slots_[i] < slots_[i - 1]));
       }
     });
+    write_out(missing_index);
     // Different gaps can round to one angle.
     if (kMost > 1 && !is_in_order) {
       out_.sort_unless_long(kMost - idle_);
@@ -78,6 +75,27 @@ class FewNearest {
 
   ZONO_INLINE static Slot chosen(bool condition, Slot first, Slot second) {
     return {condition ? first.distance : second.distance, condition ? first.number : second.number};
+  }
+
+  /// Each store of a warp goes to 32 rows, and costs as much for 4 bytes as for 16.
+  ZONO_INLINE void write_out(index_t missing_index) const {
+    const auto found = [&](int i) {
+      return Found<T>{slots_[i].distance,
+                      slots_[i].number == kNone ? missing_index : slots_[i].number};
+    };
+    if (kIsOnGpu && kMost % 4 == 0 && idle_ % 4 == 0 && out_.is_aligned()) {
+      each<kMost / 4>([&](int four) {
+        if (const int i = 4 * four; i >= idle_) {
+          out_.set_four(i - idle_, {found(i), found(i + 1), found(i + 2), found(i + 3)});
+        }
+      });
+    } else {
+      each<kMost>([&](int i) {
+        if (i >= idle_) {
+          out_.set(i - idle_, found(i));
+        }
+      });
+    }
   }
 
   Run<T> out_;

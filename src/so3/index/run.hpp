@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <bit>
 #include <cstdint>
 
@@ -34,6 +35,12 @@ struct alignas(8) Found {
   }
 };
 
+/// A GPU stores these 16 bytes at a time.
+template <class T>
+struct alignas(16) Four {
+  std::array<T, 4> values;
+};
+
 /// One query's stretch of the two outputs, which can serve as a heap with the farthest on top.
 template <Real T>
 struct Run {
@@ -46,6 +53,24 @@ struct Run {
   ZONO_INLINE void set(index_t i, const Found<T>& found) const {
     distances[i] = found.distance;
     indices[i] = found.number;
+  }
+
+  ZONO_INLINE bool is_aligned() const {
+    const auto addresses =
+        reinterpret_cast<std::uintptr_t>(distances) | reinterpret_cast<std::uintptr_t>(indices);
+    return addresses % alignof(Four<T>) == 0;
+  }
+
+  /// For a multiple of 4 in a run that `is_aligned`.
+  ZONO_INLINE void set_four(index_t i, const std::array<Found<T>, 4>& found) const {
+    Four<T> of_distances;
+    Four<index_t> of_indices;
+    each<4>([&](int k) {
+      of_distances.values[k] = found[k].distance;
+      of_indices.values[k] = found[k].number;
+    });
+    *reinterpret_cast<Four<T>*>(distances + i) = of_distances;
+    *reinterpret_cast<Four<index_t>*>(indices + i) = of_indices;
   }
 
   /// Puts `found` at or below `place` in a heap of `size`.
