@@ -4,10 +4,11 @@ import argparse
 import json
 import re
 from pathlib import Path
+from typing import Any
 
 import zono
-from benchmarks import alignment, crf, grids, lattice, optimize, so3, sparse, voronoi
-from benchmarks.harness import measure
+from benchmarks import alignment, crf, grids, lattice, optimize, small_calls, so3, sparse, voronoi
+from benchmarks.harness import Settings, measure
 from zono import _zono
 
 WORKLOADS = [
@@ -19,6 +20,7 @@ WORKLOADS = [
     *so3.WORKLOADS,
     *alignment.WORKLOADS,
     *optimize.WORKLOADS,
+    *small_calls.WORKLOADS,
 ]
 
 
@@ -30,6 +32,16 @@ def describe(device: str) -> str:
     return f"{model[1] if model else 'CPU'}, {zono.get_num_threads()} threads, {description}"
 
 
+def summary(result: dict[str, Any]) -> str:
+    others = [
+        f"{peer['name']} {peer['ms']:.4g}{' (quoted)' * peer['quoted']}" for peer in result["peers"]
+    ]
+    others += [f"on {count}: {ms:.4g}" for count, ms in result.get("ms_by_threads", {}).items()]
+    return (
+        f"{result['workload']:32}{result['device']:8}{result['ms']:9.3f} ms   {', '.join(others)}"
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument(
@@ -37,27 +49,29 @@ def main() -> None:
     )
     parser.add_argument("--device", action="append", help="default: the CPU and the first GPU")
     parser.add_argument("--seconds", type=float, default=1, help="time spent on each measurement")
+    parser.add_argument("--peers", default="", help="time only peers whose name has this pattern")
+    parser.add_argument(
+        "--threads", type=int, nargs="+", default=[], help="also time the CPU with so many threads"
+    )
     parser.add_argument("--output", type=Path, default=Path("build/benchmarks.json"))
     arguments = parser.parse_args()
 
+    settings = Settings(arguments.seconds, arguments.peers, arguments.threads)
     devices = arguments.device or [name for name in ("cuda:0", "cpu") if name in zono.devices()]
-    results = []
+    report: dict[str, Any] = {"devices": {name: describe(name) for name in devices}, "results": []}
+    arguments.output.parent.mkdir(parents=True, exist_ok=True)
     for device in devices:
         for workload in WORKLOADS:
             if re.search(arguments.match, workload.name) and (
                 device == "cpu" or not workload.is_for_cpu
             ):
-                result = measure(workload, device, arguments.seconds)
-                results.append(result)
-                peers = [
-                    f"{peer['name']} {peer['ms']:.3g}{' (quoted)' * peer['quoted']}"
-                    for peer in result["peers"]
-                ]
-                print(f"{workload.name:32}{device:8}{result['ms']:9.3f} ms   {', '.join(peers)}")
-
-    report = {"devices": {device: describe(device) for device in devices}, "results": results}
-    arguments.output.parent.mkdir(parents=True, exist_ok=True)
-    arguments.output.write_text(json.dumps(report, indent=1) + "\n")
+                result = measure(workload, device, settings)
+                print(summary(result), flush=True)
+                report["results"].append(result)
+                # After each, so that a run that is cut short keeps its figures.
+                arguments.output.write_text(json.dumps(report, indent=1) + "\n")
+    if not report["results"]:
+        parser.error(f"no workload for these devices has {arguments.match!r} in its name")
     print(f"Wrote {arguments.output}")
 
 

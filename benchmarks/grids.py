@@ -8,6 +8,7 @@ from scipy import ndimage
 
 import tests.python.reference_grid as reference
 import zono
+from benchmarks import peers
 from benchmarks.harness import Trial, Workload, to_device, to_numpy
 
 SAMPLE = 50_000
@@ -34,6 +35,26 @@ def distance(n: int, d: int, device: str) -> Trial:
         return {"error": float(error)}
 
     return Trial(functools.partial(solve, to_device(metric, device)), check, n**d)
+
+
+def travel_time(n: int, device: str) -> Trial:
+    """With a cost, as the peers on PyPI take no other metric."""
+    cost, source = np.sqrt(np.linalg.det(bumps(n, 2).astype(float))), [n // 2] * 2
+    metric = cost[..., None, None] ** 2 * np.eye(2)
+
+    def check(result: Any) -> dict[str, float]:
+        points = np.random.default_rng(0).integers(n, size=(SAMPLE, 2))
+        points = points[np.any(points != source, axis=1)]
+        residual = np.abs(reference.left_sides(result, metric, 1 / n, points=points) - 1).max()
+        assert residual < 1e-6, residual
+        return {"residual": float(residual)}
+
+    return Trial(
+        functools.partial(zono.geodesic.distance, cost, [source], spacing=1 / n, device=device),
+        check,
+        n**2,
+        {"eikonalfm": functools.partial(peers.eikonalfm_distance, cost, source, 1 / n)},
+    )
 
 
 def diffusion(n: int, d: int, device: str) -> Trial:
@@ -83,5 +104,7 @@ WORKLOADS = [
         functools.partial(distance, 2048, 2),
         quoted_ms={"HFM": 11_700},
         is_for_cpu=True,
+        cpu_target_ms=3900,
     ),
+    Workload("G: cost 2048^2, float64", functools.partial(travel_time, 2048), is_for_cpu=True),
 ]

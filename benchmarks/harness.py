@@ -1,8 +1,10 @@
 """Checks and times workloads through the public interface."""
 
+import re
 import statistics
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,17 +12,20 @@ import numpy as np
 
 import zono
 
+Run = Callable[[], Any]
+
 
 @dataclass
 class Trial:
     """A workload with its inputs ready on one device."""
 
-    run: Callable[[], Any]
+    run: Run
     check: Callable[[Any], dict[str, float]]
     """Raises if the result is wrong; returns figures of accuracy to publish."""
 
     items: int
-    peers: Mapping[str, Callable[[], Any]] = field(default_factory=dict)
+    peers: Mapping[str, Callable[[], Run]] = field(default_factory=dict)
+    """Each gets a peer ready, and returns the call to time."""
 
 
 @dataclass
@@ -38,6 +43,21 @@ class Workload:
 
     is_for_cpu: bool = False
     """Whether it runs on the CPU alone, where its quoted peers ran too."""
+
+    cpu_target_ms: float | None = None
+    """On the 16 cores of an H100's host."""
+
+
+@dataclass
+class Settings:
+    seconds: float
+    """Spent on each measurement."""
+
+    peers: str
+    """The pattern in the names of those to time."""
+
+    threads: Sequence[int]
+    """The CPU is also timed with each of these numbers of threads."""
 
 
 def to_device(array: Any, device: str) -> Any:
@@ -59,7 +79,17 @@ def wait_for(device: str) -> None:
         torch.cuda.synchronize(device)
 
 
-def median_ms(run: Callable[[], Any], device: str, seconds: float, least: int = 5) -> float:
+@contextmanager
+def using_threads(count: int) -> Iterator[None]:
+    usual = zono.get_num_threads()
+    zono.set_num_threads(count)
+    try:
+        yield
+    finally:
+        zono.set_num_threads(usual)
+
+
+def median_ms(run: Run, device: str, seconds: float) -> float:
     """Wall-clock time of whole calls, after a warm-up of a fifth of the time."""
 
     def sample(duration: float, least: int) -> list[float]:
@@ -72,11 +102,11 @@ def median_ms(run: Callable[[], Any], device: str, seconds: float, least: int = 
             times.append(time.perf_counter() - start)
         return times
 
-    sample(seconds / 5, 1)
-    return 1000 * statistics.median(sample(seconds, least))
+    is_long = sample(seconds / 5, 1)[-1] > seconds
+    return 1000 * statistics.median(sample(seconds, 1 if is_long else 5))
 
 
-def gpu_memory_mb(run: Callable[[], Any], device: str) -> float:
+def gpu_memory_mb(run: Run, device: str) -> float:
     """What a call takes from the GPU, outputs included: the pools keep their high-water mark."""
     import torch
 
@@ -88,13 +118,22 @@ def gpu_memory_mb(run: Callable[[], Any], device: str) -> float:
     return float(before - torch.cuda.mem_get_info(device)[0]) / 1e6
 
 
-def measure(workload: Workload, device: str, seconds: float) -> dict[str, Any]:
+def measure_scaling(run: Run, settings: Settings) -> dict[int, float]:
+    times = {}
+    for count in settings.threads:
+        with using_threads(count):
+            times[count] = median_ms(run, "cpu", settings.seconds)
+    return times
+
+
+def measure(workload: Workload, device: str, settings: Settings) -> dict[str, Any]:
     trial = workload.prepare(device)
     accuracy = trial.check(trial.run())
-    ms = median_ms(trial.run, device, seconds)
+    ms = median_ms(trial.run, device, settings.seconds)
     peers = [
-        {"name": name, "ms": median_ms(peer, device, seconds), "quoted": False}
-        for name, peer in trial.peers.items()
+        {"name": name, "ms": median_ms(prepare(), device, settings.seconds), "quoted": False}
+        for name, prepare in trial.peers.items()
+        if re.search(settings.peers, name)
     ]
     result = {
         "workload": workload.name,
@@ -108,7 +147,10 @@ def measure(workload: Workload, device: str, seconds: float) -> dict[str, Any]:
         peers += [
             {"name": name, "ms": ms, "quoted": True} for name, ms in workload.quoted_ms.items()
         ]
-    if device != "cpu":
+    if device == "cpu":
+        result["target_ms"] = workload.cpu_target_ms
+        result["ms_by_threads"] = measure_scaling(trial.run, settings)
+    else:
         result["target_ms"] = workload.target_ms
         result["floor_ms"] = workload.floor_ms
         result["memory_mb"] = gpu_memory_mb(trial.run, device)

@@ -3,12 +3,12 @@
 import functools
 from typing import Any
 
-import cv2
 import numpy as np
 from skimage import data, transform
 
 import tests.python.reference as reference
 import zono
+from benchmarks import peers
 from benchmarks.harness import Trial, Workload, to_device, to_numpy
 
 SAMPLE = 300
@@ -45,9 +45,7 @@ def photograph(sigmas: tuple[int, int], most_error: float, as_image: bool, devic
         arrays = to_device(values, device), to_device(positions, device)
         run = functools.partial(zono.lattice.gaussian_filter, *arrays)
 
-    def opencv() -> Any:
-        return cv2.bilateralFilter(image, 6 * sigmas[0] + 1, sigmas[1], sigmas[0])
-
+    opencv = functools.partial(peers.opencv_bilateral, image, *sigmas)
     return Trial(
         run=run,
         check=lambda result: check_against_gaussian(result, values, positions, most_error),

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 import tests.python.reference_optimize as reference
+from benchmarks import peers
 from benchmarks.harness import Trial, Workload, to_device, to_numpy
 from zono.optimize import Objective, minimize, minimize_scalar
 
@@ -27,7 +28,8 @@ def rosenbrock(method: Any, device: str) -> Trial:
         return unsolved_share(np.minimum(fun, abs(fun - LOCAL_MINIMUM)) <= 1e-8)
 
     run = functools.partial(minimize, Objective(reference.ROSENBROCK), starts, method=method)
-    return Trial(run, check, len(starts))
+    optimistix = {"Optimistix": functools.partial(peers.optimistix_rosenbrock, starts)}
+    return Trial(run, check, len(starts), optimistix if (device, method) == ("cpu", "auto") else {})
 
 
 def fits(device: str) -> Trial:
@@ -55,6 +57,9 @@ def scalar(device: str) -> Trial:
         functools.partial(minimize_scalar, Objective(reference.EXPONENTIAL), bracket, data=data),
         lambda result: unsolved_share(abs(to_numpy(result.x) - np.log(slopes[:, 0])) <= 1e-6),
         MILLION,
+        {"SciPy": functools.partial(peers.scipy_exponential, slopes[:, 0])}
+        if device == "cpu"
+        else {},
     )
 
 

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 import tests.python.reference_so3 as reference
+from benchmarks import peers
 from benchmarks.harness import Trial, Workload, to_device, to_numpy
 from zono import so3
 
@@ -45,18 +45,17 @@ def check_nearest(distances: Any, rows: Any, queries: Any, **options: Any) -> di
     return error_of(distances[:CHECKED], np.sort(np.partition(table, k)[:, :k]))
 
 
-def scipy_tree(rows: Any) -> Any:
-    return cKDTree(np.concatenate([rows, -rows]), balanced_tree=False, compact_nodes=False)
-
-
 def build(make: Callable[[], tuple[Any, Any]], device: str) -> Trial:
     rows, queries = make()
-    has_peer = device == "cpu" and len(rows) <= MILLION
+    trees = {
+        "cKDTree": functools.partial(peers.scipy_build, rows),
+        "pykdtree": functools.partial(peers.pykdtree_build, rows),
+    }
     return Trial(
         functools.partial(so3.Index, to_device(rows, device)),
         lambda index: check_nearest(index.query(queries[:CHECKED])[0], rows, queries),
         len(rows),
-        {"cKDTree": functools.partial(scipy_tree, rows)} if has_peer else {},
+        trees if device == "cpu" and len(rows) <= MILLION else {},
     )
 
 
@@ -69,14 +68,15 @@ def query(
 ) -> Trial:
     rows, queries = make()
     index = so3.Index(to_device(rows, device), symmetry=symmetry)
-    peers = {}
-    if has_peer and device == "cpu":
-        peers["cKDTree"] = functools.partial(scipy_tree(rows).query, queries, k, workers=-1)
+    trees = {
+        "cKDTree": functools.partial(peers.scipy_query, rows, queries, k),
+        "pykdtree": functools.partial(peers.pykdtree_query, rows, queries, k),
+    }
     return Trial(
         functools.partial(index.query, to_device(queries, device), k),
         lambda found: check_nearest(found[0], rows, queries, symmetry=symmetry),
         len(queries),
-        peers,
+        trees if has_peer and device == "cpu" else {},
     )
 
 
@@ -123,13 +123,14 @@ def query_and_add(device: str) -> Trial:
 
 def cdist(device: str) -> Trial:
     p, q = even(16384, 16384)
-    run = functools.partial(so3.cdist, to_device(p, device), to_device(q, device))
-    peers = {}
-    if device != "cpu":
-        on_gpu = to_device(p, device), to_device(q, device).T
-        peers["PyTorch"] = lambda: (on_gpu[0] @ on_gpu[1]).abs_().clamp_(max=1).acos_().mul_(2)
+    pair = to_device(p, device), to_device(q, device)
     expected = reference.cdist(p[-CHECKED:], q)
-    return Trial(run, lambda table: error_of(table[-CHECKED:], expected), 16384**2, peers)
+    return Trial(
+        functools.partial(so3.cdist, *pair),
+        lambda table: error_of(table[-CHECKED:], expected),
+        16384**2,
+        {} if device == "cpu" else {"PyTorch": functools.partial(peers.torch_cdist, *pair)},
+    )
 
 
 def boxes(is_split: bool, device: str) -> Trial:
@@ -154,13 +155,23 @@ def workloads() -> list[Workload]:
     bind = functools.partial
     small, large = bind(even, MILLION), bind(even, 10 * MILLION)
     fewer, one = bind(even, MILLION, 100_000), bind(even, MILLION, 1)
-    tree, blocks = "cudaKDTree", "mpblocks"
+    tree, blocks, nigh = "cudaKDTree", "mpblocks", "Nigh from C++"
+    on_cpu = bind(Workload, is_for_cpu=True)
     return [
-        Workload("R: build 1M", bind(build, small), 0.3, 0.01, {tree: 5.88}),
+        Workload("R: build 1M", bind(build, small), 0.3, 0.01, {tree: 5.88}, cpu_target_ms=15),
         Workload("R: build 10M", bind(build, large), 2.5, 0.12, {tree: 45.7}),
         Workload("R: build clustered", bind(build, clustered), 1, 0.01, {tree: 6.83}),
-        Workload("R: query 1M", bind(query, small, has_peer=True), 0.25, 0.01, {tree: 1.18}),
-        Workload("R: query 1M, k = 16", bind(query, small, k=16), 1.2, 0.07, {tree: 8.4}),
+        Workload(
+            "R: query 1M",
+            bind(query, small, has_peer=True),
+            0.25,
+            0.01,
+            {tree: 1.18},
+            cpu_target_ms=20,
+        ),
+        Workload(
+            "R: query 1M, k = 16", bind(query, small, k=16, has_peer=True), 1.2, 0.07, {tree: 8.4}
+        ),
         Workload("R: query 10M", bind(query, large), 0.45, 0.01, {tree: 2.2}),
         Workload("R: query clustered", bind(query, clustered), 4, 0.01, {tree: 78.5}),
         Workload("R: query, symmetry", bind(query, fewer, symmetry="O"), 0.12, 0.001, {tree: 1.29}),
@@ -169,10 +180,8 @@ def workloads() -> list[Workload]:
         Workload("R: cdist", cdist, 0.4, 0.36),
         Workload("R: box_distance", bind(boxes, False), 0.08, 0.02, {blocks: 2.65}),
         Workload("R: child_distances", bind(boxes, True), 0.7, 0.04, {blocks: 42.1}),
-        Workload("R: one a call", one_a_call, quoted_ms={"Nigh from C++": 580}, is_for_cpu=True),
-        Workload(
-            "R: query and add", query_and_add, quoted_ms={"Nigh from C++": 224}, is_for_cpu=True
-        ),
+        on_cpu("R: one a call", one_a_call, quoted_ms={nigh: 580}, cpu_target_ms=300),
+        on_cpu("R: query and add", query_and_add, quoted_ms={nigh: 224}, cpu_target_ms=200),
     ]
 
 

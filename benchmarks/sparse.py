@@ -11,6 +11,7 @@ from skimage import data
 
 import tests.python.reference_sparse as reference
 import zono
+from benchmarks import peers
 from benchmarks.harness import Trial, Workload, to_device, to_numpy
 
 LAM = 1e-4
@@ -78,7 +79,8 @@ def whole(make: Callable[[], System], device: str) -> Trial:
     system = make()
     matrix, sides = system.matrix_on(device), to_device(system.sides, device)
     run = functools.partial(zono.sparse.solve, matrix, sides, method="cholesky", grid=system.grid)
-    return Trial(run, system.check, len(sides))
+    pardiso = functools.partial(peers.pardiso_solve, system.matrix, system.sides)
+    return Trial(run, system.check, len(sides), {"PARDISO": pardiso} if device == "cpu" else {})
 
 
 def refactor(make: Callable[[], System], device: str) -> Trial:
@@ -166,8 +168,8 @@ def workloads() -> list[Workload]:
     small, large = bind(photo, 512, 512), bind(photo, *FULL_HD)
     hinted = "cuDSS with an ordering"
     return [
-        Workload("S: photo512", bind(whole, small), 15, 0.6, {hinted: 124}),
-        Workload("S: photo1080", bind(whole, large), 80, 9.7, {hinted: 994}),
+        Workload("S: photo512", bind(whole, small), 15, 0.6, {hinted: 124}, cpu_target_ms=300),
+        Workload("S: photo1080", bind(whole, large), 80, 9.7, {hinted: 994}, cpu_target_ms=3000),
         Workload("S: photo1080, refactor", bind(refactor, large), 50, 7.5, {hinted: 161}),
         Workload("S: photo1080, factor.solve", bind(substitution, large), 6, 2.2, {hinted: 28}),
         Workload("S: wls", bind(whole, wls), 15, 0.5, {"Schwarz-Schur": 52}),

@@ -7,7 +7,8 @@ import numpy as np
 
 import tests.python.reference_voronoi as reference
 import zono
-from benchmarks.harness import Trial, Workload, to_device, to_numpy
+from benchmarks import peers
+from benchmarks.harness import Trial, Workload, to_device, to_numpy, using_threads
 
 SAMPLE = 20_000
 HFM_MICROSECONDS = {2: 0.7, 3: 1.8, 4: 6.3, 5: 24, 6: 1800}
@@ -48,17 +49,13 @@ def decomposition(d: int, count: int, dtype: str, condition: float | None, devic
 
 def on_one_core(d: int, count: int, device: str) -> Trial:
     trial = decomposition(d, count, "float64", None, device)
-    run = trial.run
 
     def run_alone() -> Any:
-        threads = zono.get_num_threads()
-        zono.set_num_threads(1)
-        try:
-            return run()
-        finally:
-            zono.set_num_threads(threads)
+        with using_threads(1):
+            return trial.run()
 
-    return Trial(run_alone, trial.check, count)
+    agd = functools.partial(peers.agd_decomposition, matrices(d, count, None))
+    return Trial(run_alone, trial.check, count, {"agd": agd} if d <= 3 else {})
 
 
 def workloads() -> list[Workload]:

@@ -1,0 +1,105 @@
+"""The peers that install from PyPI. Each function gets one ready, and returns the call to time.
+
+They are imported late, so that a run which leaves a peer out does not need it.
+"""
+
+import functools
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+import zono
+from benchmarks.harness import Run
+
+
+def opencv_bilateral(image: Any, sigma_space: int, sigma_range: int) -> Run:
+    import cv2
+
+    window = 6 * sigma_space + 1
+    return functools.partial(cv2.bilateralFilter, image, window, sigma_range, sigma_space)
+
+
+def agd_decomposition(matrices: Any) -> Run:
+    from agd import Selling
+
+    return functools.partial(Selling.Decomposition, np.moveaxis(matrices, 0, -1).copy())
+
+
+def eikonalfm_distance(cost: Any, source: list[int], spacing: float) -> Run:
+    import eikonalfm
+
+    speed = 1 / cost.astype(float)
+    return functools.partial(eikonalfm.fast_marching, speed, source, [spacing] * cost.ndim, 1)
+
+
+def pardiso_solve(matrix: Any, sides: Any) -> Run:
+    import pypardiso
+
+    positive_definite = 2
+    upper = sp.csr_matrix(sp.triu(matrix))
+
+    def run() -> Any:
+        solver = pypardiso.PyPardisoSolver(mtype=positive_definite)
+        solution = solver.solve(upper, sides)
+        solver.free_memory(everything=True)
+        return solution
+
+    return run
+
+
+def both_signs(rotations: Any) -> Any:
+    """A tree in four dimensions needs these to find the nearest rotation."""
+    return np.concatenate([rotations, -rotations])
+
+
+def scipy_build(rotations: Any) -> Run:
+    from scipy.spatial import cKDTree
+
+    return lambda: cKDTree(both_signs(rotations), balanced_tree=False, compact_nodes=False)
+
+
+def scipy_query(rotations: Any, queries: Any, k: int) -> Run:
+    tree = scipy_build(rotations)()
+    return functools.partial(tree.query, queries, k, workers=zono.get_num_threads())
+
+
+def pykdtree_build(rotations: Any) -> Run:
+    from pykdtree.kdtree import KDTree
+
+    return lambda: KDTree(both_signs(rotations))
+
+
+def pykdtree_query(rotations: Any, queries: Any, k: int) -> Run:
+    return functools.partial(pykdtree_build(rotations)().query, queries, k)
+
+
+def torch_cdist(p: Any, q: Any) -> Run:
+    return lambda: (p @ q.T).abs_().clamp_(max=1).acos_().mul_(2)
+
+
+def optimistix_rosenbrock(starts: Any) -> Run:
+    """BFGS on the CPU, with derivatives."""
+    import jax
+    import optimistix
+
+    jax.config.update("jax_enable_x64", True)
+    jax.config.update("jax_platforms", "cpu")
+
+    def rosenbrock(x: Any, _: None) -> Any:
+        return (100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2).sum()
+
+    def solve(start: Any) -> Any:
+        method = optimistix.BFGS(rtol=1e-8, atol=1e-8)
+        return optimistix.minimise(rosenbrock, method, start, max_steps=1000, throw=False).value
+
+    solve_all = jax.jit(jax.vmap(solve))
+    return lambda: solve_all(starts).block_until_ready()
+
+
+def scipy_exponential(slopes: Any) -> Run:
+    """It needs a third point, lower than the two ends."""
+    from scipy.optimize.elementwise import find_minimum
+
+    bracket = -5.0, np.where(slopes < 1, -1.0, 1.0), 5.0
+    return functools.partial(find_minimum, lambda x, c: np.exp(x) - c * x, bracket, args=(slopes,))
