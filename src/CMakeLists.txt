@@ -102,6 +102,7 @@ add_library(zono SHARED
   sparse/ordering/separate.cpp
   sparse/solve.cpp
   voronoi/atlas.cpp
+  voronoi/cpu/bundle.cpp
   voronoi/cpu/large.cpp
   voronoi/cpu/small.cpp
   voronoi/voronoi.cpp

@@ -10,11 +10,19 @@
 
 namespace zono::voronoi {
 
+/// Adding this rounds to an integer, and leaves that in the low bits.
+constexpr double kRounder = 0x1.8p52;
+
+/// Selling's formula needs one half, up to rounding. The walk needs only a fair start.
+template <int d>
+constexpr double kReducedBound = d <= 3 ? 0.5 + 0x1p-47 : 0.75;
+
+/// Far more than a well-conditioned matrix takes: this only rules out a cycle of rounding errors.
+constexpr int kMostSweeps = 1000;
+
 /// Subtracts basis vector j from basis vector i, as often as makes it shortest.
 template <int d>
 ZONO_INLINE void shorten(Rebased<d>& rebased, int i, int j, double inverse_norm) {
-  // Adding this rounds to an integer, and leaves that in the low bits.
-  constexpr double kRounder = 0x1.8p52;
   Symmetric<double, d>& gram = rebased.gram;
   const double rounded = gram(i, j) * inverse_norm + kRounder;
   const double quotient = rounded - kRounder;
@@ -38,11 +46,7 @@ ZONO_INLINE bool is_reduced(const Symmetric<double, d>& gram, double bound) {
 
 template <int d>
 ZONO_INLINE void reduce_in_pairs(Rebased<d>& rebased) {
-  // Selling's formula needs one half, up to rounding. The walk needs only a fair start.
-  constexpr double kBound = d <= 3 ? 0.5 + 0x1p-47 : 0.75;
-  // Far more than a well-conditioned matrix takes: this only rules out a cycle of rounding errors.
-  constexpr int kMostSweeps = 1000;
-  for (int sweep = 0; sweep < kMostSweeps && !is_reduced(rebased.gram, kBound); ++sweep) {
+  for (int sweep = 0; sweep < kMostSweeps && !is_reduced(rebased.gram, kReducedBound<d>); ++sweep) {
     each<d>([&](int j) {
       const double inverse_norm = 1 / rebased.gram(j, j);
       each<d>([&](int i) {

@@ -111,10 +111,19 @@ struct SolveMatrix {
 
   template <class Writer>
   ZONO_INLINE void operator()(const Writer& writer) const {
-    const Solution<d> solution = solve(*atlas, read(writer.row()));
+    write(solution_of(writer.row()), writer);
+  }
+
+  ZONO_INLINE Solution<d> solution_of(index_t row) const {
+    const Solution<d> solution = solve(*atlas, read(row));
     if (solution.verdict != Verdict::kSolved) [[unlikely]] {
-      report(writer.row(), solution.verdict);
+      report(row, solution.verdict);
     }
+    return solution;
+  }
+
+  template <class Writer>
+  ZONO_INLINE void write(const Solution<d>& solution, const Writer& writer) const {
     if (outputs.decompose.weights != nullptr) {
       outputs.decompose(*atlas, solution, writer);
     }

@@ -180,6 +180,19 @@ def test_the_same_bits_on_every_device_and_in_every_batch(d, dtype, device, rng)
         np.testing.assert_array_equal(array, expected[order])
 
 
+@pytest.mark.parametrize("d", [2, 3])
+def test_the_hosts_vectors_give_the_bits_of_single_matrices(d, dtype, rng):
+    parts = [reference.conditioned_matrices(rng, 200, d, limit) for limit in (10, 500, 1000)]
+    matrices = rng.permutation(np.concatenate([*parts, tied_matrices(rng, 200, d)]))
+    matrices /= abs(matrices).max(axis=(1, 2), keepdims=True)
+    limits = np.finfo(dtype)
+    scales = rng.choice([1, 3, limits.tiny / 4, limits.max / 2], (len(matrices), 1, 1))
+    matrices = (matrices * scales).astype(dtype)
+    alone = zip(*(decompose(matrix, device="cpu") for matrix in matrices), strict=True)
+    for array, expected in zip(decompose(matrices, device="cpu"), alone, strict=True):
+        assert array.tobytes() == np.array(expected).tobytes()
+
+
 @each_dimension
 def test_reconstruct_sums_outer_products(d, dtype, device, rng):
     weights, offsets = rng.normal(size=(3, 1, 7)).astype(dtype), rng.integers(-9, 9, (4, 7, d))
