@@ -92,7 +92,7 @@ def test_against_brute_force(name, device, dtype):
     rows = SETS[name]().astype(dtype)
     q = queries_for(rows).astype(dtype)
     index, table = Index(rows, device=device), table_of(q, rows)
-    for k in (1, 2, 8, 13, 32, 33, 120):
+    for k in (1, 2, 4, 8, 13, 20, 32, 33, 120):
         check_nearest(index, q, k, table)
     check_nearest(index, q[::20], len(rows) + 2, table[::20])
     for radius in (0, 0.002, 0.3):
@@ -129,7 +129,9 @@ def test_symmetry_names_each_row_once(symmetry, name, side, device, dtype):
 def test_many_queries_of_many_rows(rows, device):
     stored = rows(300_000, 0).astype(np.float32)
     q = np.concatenate([rows(290_000, 1), uniform(10_000, 2)]).astype(np.float32)
-    distances, indices = Index(stored, device=device).query(q, 5)
+    index = Index(stored, device=device)
+    distances, indices = index.query(q, 5)
+    assert (index.query(q)[0] == distances[:, :1]).all()
     assert abs(distance(q[:, None], stored[indices]) - distances).max() <= 2e-6
     nearest = np.partition(table_of(q[::3000], stored), range(5))[:, :5]
     assert abs(distances[::3000] - nearest).max() <= 2e-6
