@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 DOCS = Path(__file__).parent.parent / "docs"
 
 
-def best_peer(result: dict[str, Any]) -> dict[str, Any] | None:
-    return min(result["peers"], key=lambda peer: peer["ms"], default=None)
+def fastest(peers: list[dict[str, Any]]) -> dict[str, Any] | None:
+    return min(peers, key=lambda peer: peer["ms"], default=None)
 
 
 def rounded(number: float | None) -> str:
@@ -20,26 +20,47 @@ def rounded(number: float | None) -> str:
     return "" if number is None else f"{float(f'{number:.3g}'):g}"
 
 
-def table(results: list[dict[str, Any]]) -> str:
+def markdown(titles: list[str], rows: list[list[str]]) -> str:
+    """A table with a row for each workload."""
+    lines = [["Workload", *titles], ["---", *["---:"] * len(titles)], *rows]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def peer_cell(peer: dict[str, Any] | None) -> str:
+    return f"{rounded(peer['ms'])} ({peer['name']}{', quoted' * peer['quoted']})" if peer else ""
+
+
+def times_table(results: list[dict[str, Any]]) -> str:
     columns = {"Zono": "ms", "Target": "target_ms", "Floor": "floor_ms", "Memory (MB)": "memory_mb"}
-    columns = {title: key for title, key in columns.items() if key in results[0]}
-    rows = [
-        ["Workload", *columns, "Best peer", "Error"],
-        ["---", *["---:"] * (len(columns) + 2)],
-    ]
+    columns = {
+        title: key for title, key in columns.items() if any(key in result for result in results)
+    }
+    rows = []
     for result in results:
-        peer, error = best_peer(result), next(iter(result["accuracy"].values()), None)
-        rows.append(
-            [
-                result["workload"],
-                *[rounded(result[key]) for key in columns.values()],
-                f"{rounded(peer['ms'])} ({peer['name']}{', quoted' * peer['quoted']})"
-                if peer
-                else "",
-                f"{error:.2g}" if error else "",
-            ]
-        )
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+        figures = [rounded(result.get(key)) for key in columns.values()]
+        error = next(iter(result["accuracy"].values()), None)
+        error_cell = f"{error:.2g}" if error else ""
+        rows.append([result["workload"], *figures, peer_cell(fastest(result["peers"])), error_cell])
+    return markdown([*columns, "Best peer", "Error"], rows)
+
+
+def scaling_table(results: list[dict[str, Any]]) -> str:
+    counts = list(results[0]["ms_by_threads"])
+    rows = [
+        [result["workload"], *[rounded(result["ms_by_threads"][count]) for count in counts]]
+        for result in results
+    ]
+    return markdown(counts, rows)
+
+
+def peers_table(results: list[dict[str, Any]]) -> str:
+    rows = []
+    for result in results:
+        measured = [peer for peer in result["peers"] if not peer["quoted"]]
+        if peer := fastest(measured):
+            speed_up = f"{peer['ms'] / result['ms']:.1f}"
+            rows.append([result["workload"], rounded(result["ms"]), peer_cell(peer), speed_up])
+    return markdown(["Zono", "Best peer", "Speed-up"], rows)
 
 
 def draw_chart(results: list[dict[str, Any]], title: str, path: Path) -> None:
@@ -47,7 +68,7 @@ def draw_chart(results: list[dict[str, Any]], title: str, path: Path) -> None:
     axes = figure.subplots()
     for row, result in enumerate(results):
         bars = [(result["ms"], "Zono", "tab:blue")]
-        if peer := best_peer(result):
+        if peer := fastest(result["peers"]):
             bars.append((peer["ms"], peer["name"] + " (quoted)" * peer["quoted"], "silver"))
         for place, (ms, name, colour) in enumerate(bars):
             bar = axes.barh(row + 0.4 * place - 0.2, ms, 0.38, color=colour)
@@ -63,18 +84,29 @@ def draw_chart(results: list[dict[str, Any]], title: str, path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.report", description=__doc__)
     parser.add_argument("json", type=Path, nargs="?", default=DOCS / "performance.json")
-    report = json.loads(parser.parse_args().json.read_text())
+    parser.add_argument(
+        "--peers", type=Path, default=DOCS / "peers.json", help="a run on the CPU with all peers"
+    )
+    arguments = parser.parse_args()
+    report = json.loads(arguments.json.read_text())
+    comparison = json.loads(arguments.peers.read_text())
 
     sections = []
     for device, description in report["devices"].items():
         results = [result for result in report["results"] if result["device"] == device]
-        sections.append(f"## {description}\n\n{table(results)}\n")
+        sections.append(f"## {description}\n\n{times_table(results)}")
+        if scaled := [result for result in results if result.get("ms_by_threads")]:
+            sections.append(f"### By the number of threads\n\n{scaling_table(scaled)}")
         if device != "cpu":
             draw_chart(
                 [result for result in results if result["peers"]],
                 description.split(",")[0],
                 DOCS / "performance.png",
             )
+    sections.append(
+        f"## Beside the peers on PyPI: {comparison['devices']['cpu']}\n\n"
+        + peers_table([result for result in comparison["results"] if result["device"] == "cpu"])
+    )
     page = DOCS / "performance.md"
     tables = "\n".join(["<!-- tables -->", *sections, "<!-- end of tables -->"])
     page.write_text(
