@@ -1,6 +1,7 @@
-// Dissection of a graph on the host. The graph is coarsened once, and the dissection of its image
-// guides all cuts but the smallest, which then need only be refined. All sets of one depth are cut
-// at the same time, and the result does not depend on the number of threads.
+// Dissection of a graph on the host. The graph is coarsened in steps, and the dissection of each
+// image guides all but the smallest cuts of the next finer one, which then need only be refined.
+// All sets of one depth are cut at the same time, and the result does not depend on the number of
+// threads.
 
 #include "sparse/ordering/dissect.hpp"
 
@@ -22,24 +23,18 @@ constexpr std::int32_t kUnguided = -1;
 /// The dissection of a coarser image, as the vertices of the graph see it.
 class Guide {
  public:
-  Guide(const CpuBackend& cpu, const Graph& graph) {
-    if (graph.size() < kLeastGuidedSize) {
-      return;
-    }
-    Coarsening image = coarsen(cpu, graph, max_group_weight(graph));
-    if (!has_shrunk(graph, image.graph)) {
-      return;
-    }
-    Dissection dissection = dissect(cpu, std::move(image.graph), kCoarsestSize);
+  Guide() = default;
+
+  /// `groups` has the image's vertex for each of the graph's.
+  Guide(Dissection dissection, std::vector<Vertex> groups)
+      : nodes_(std::move(dissection.tree.nodes)), positions_(std::move(groups)) {
     std::vector<std::int32_t> of_groups(dissection.order.size());
     for (std::int32_t position = 0; position < std::ssize(of_groups); ++position) {
       of_groups[dissection.order[position]] = position;
     }
-    positions_ = std::move(image.groups);
     for (std::int32_t& position : positions_) {
       position = of_groups[position];
     }
-    nodes_ = std::move(dissection.tree.nodes);
     for (std::int32_t next = 1; const Node& node : nodes_) {
       first_children_.push_back(next);
       next += node.parts();
@@ -115,11 +110,12 @@ Graph subgraph(const CpuBackend& cpu, const Graph& graph, const std::vector<Side
 
 class Dissector {
  public:
-  Dissector(const CpuBackend& cpu, const Graph& graph, Vertex leaf_size)
-      : cpu_(cpu), leaf_size_(leaf_size), guide_(cpu, graph), order_(graph.size()) {}
+  Dissector(const CpuBackend& cpu, Guide guide, Vertex leaf_size)
+      : cpu_(cpu), leaf_size_(leaf_size), guide_(std::move(guide)) {}
 
   Dissection run(Graph graph) && {
     constexpr index_t kVerticesPerTask = 512;
+    order_.resize(graph.size());
     std::vector<Piece> level(1);
     level[0] = {0, std::vector<Vertex>(graph.size()), std::move(graph), guide_.root()};
     std::iota(level[0].vertices.begin(), level[0].vertices.end(), 0);
@@ -201,8 +197,25 @@ class Dissector {
 }  // namespace
 
 Dissection dissect(const CpuBackend& cpu, Graph graph, Vertex leaf_size) {
-  Dissector dissector(cpu, graph, leaf_size);
-  return std::move(dissector).run(std::move(graph));
+  struct Finer {
+    Graph graph;
+    std::vector<Vertex> groups;
+  };
+  std::vector<Finer> finer;
+  while (graph.size() >= kLeastGuidedSize) {
+    Coarsening image = coarsen(cpu, graph, max_group_weight(graph));
+    if (!has_shrunk(graph, image.graph)) {
+      break;
+    }
+    finer.push_back({std::exchange(graph, std::move(image.graph)), std::move(image.groups)});
+  }
+  Guide guide;
+  for (; !finer.empty(); finer.pop_back()) {
+    Dissection coarse = Dissector(cpu, std::move(guide), kCoarsestSize).run(std::move(graph));
+    guide = Guide(std::move(coarse), std::move(finer.back().groups));
+    graph = std::move(finer.back().graph);
+  }
+  return Dissector(cpu, std::move(guide), leaf_size).run(std::move(graph));
 }
 
 }  // namespace zono::sparse
