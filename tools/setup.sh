@@ -26,6 +26,7 @@ case $group in
     ;;
   test)
     need pocl-opencl-icd test -e /etc/OpenCL/vendors/pocl.icd
+    need ocl-icd-libopencl1 "$python" -c 'import ctypes; ctypes.CDLL("libOpenCL.so.1")'
     ;;
   lint)
     need clang-format-19 command -v clang-format-19
