@@ -83,6 +83,7 @@ add_library(zono SHARED
   so3/all_pairs.cpp
   so3/distance.cpp
   so3/grid.cpp
+  so3/index/growing_part.cpp
   so3/index/host_nearest.cpp
   so3/index/host_scan.cpp
   so3/index/index.cpp

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <random>
 #include <vector>
 
 #include "device_test.hpp"
@@ -118,6 +119,25 @@ TEST_P(So3, TheIndexIsExactOnClusters) {
     rows[i] = (i % 40 < 4 ? 0 : rows[i]) + static_cast<double>(i % 3);
   }
   expect_exact(rows, {});
+}
+
+TEST(So3OnTheHost, RowsAddedOneByOneAreFoundAndSaved) {
+  constexpr index_t kCount = 3000;
+  const Context host;
+  std::mt19937 random(1);
+  std::vector<float> rows(4 * kCount);
+  std::ranges::generate(rows, [&] { return std::normal_distribution<float>()(random); });
+  so3::Index<float> index(host);
+  for (index_t i = 0; i < kCount; ++i) {
+    index.add(host, {&rows[4 * i], {4}});
+    float distance = 1;
+    index_t found = -1;
+    index.query(host, {&rows[4 * (i / 2)], {4}}, {&distance, {1}}, {&found, {1}});
+    ASSERT_EQ(found, i / 2);
+    ASSERT_EQ(distance, 0);
+  }
+  const so3::Index<float> fresh(host, {rows.data(), {kCount, 4}});
+  EXPECT_TRUE(std::ranges::equal(index.save(host).span(), fresh.save(host).span()));
 }
 
 TEST_P(So3, ARefusedAddChangesNothing) {

@@ -177,6 +177,30 @@ def test_a_planners_loop(device, dtype):
         index.add(rows[i])
 
 
+def drifting(n, seed):
+    """As on a planner's path: each row lies near the one before."""
+    steps = 0.05 * np.random.default_rng(seed).normal(size=(n, 4))
+    return uniform(1, seed) + steps.cumsum(axis=0)
+
+
+@pytest.mark.parametrize("symmetry", [None, "O"])
+@pytest.mark.parametrize("first", [0, 3000])
+@pytest.mark.parametrize("later", [uniform, clustered, drifting])
+def test_rows_taken_in_place_answer_as_fresh_ones(later, first, symmetry, dtype):
+    rows = np.concatenate([uniform(first + 1000, 0), later(1500, 1), uniform(1500, 2)])
+    rows, q = rows.astype(dtype), uniform(100, 3)
+    grown = Index(rows[:first], symmetry=symmetry, device="cpu")
+    while len(grown) < len(rows):
+        for row in rows[len(grown) :][:397]:
+            grown.add(row)
+        fresh = Index(rows[: len(grown)], symmetry=symmetry, device="cpu")
+        for k in (1, 5, 40):
+            np.testing.assert_equal(grown.query(q, k), fresh.query(q, k))
+        np.testing.assert_equal(grown.query_radius(q[:3], 4), fresh.query_radius(q[:3], 4))
+        assert pickle.dumps(grown) == pickle.dumps(fresh)
+        grown.add(rows[len(grown) :][: len(grown) % 3 * 40])
+
+
 def test_every_form_of_one_row(device):
     rows = uniform(200, 0).astype(np.float32)
     index = Index(rows, device=device)

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "core/fair_lock.hpp"
+#include "so3/index/growing_part.hpp"
 #include "so3/index/query.hpp"
-#include "so3/index/store.hpp"
 #include "so3/index/zone_store.hpp"
 
 namespace zono::so3 {
@@ -30,7 +30,7 @@ struct Index<T>::State {
   Convention convention;
   ZoneStore<T> zone;
   RowStore<T> tail;
-  std::vector<PartStore<T>> parts;
+  std::vector<GrowingPart<T>> parts;
   Catalogue<T> catalogue{};
   FairLock lock;
 
@@ -69,29 +69,25 @@ struct Index<T>::State {
       throw_invalid("rotations has ", count, " rows and the index ", catalogue.size,
                     ", but the limit is 2^31 - 1 = ", kMaxRows, " in all");
     }
+    const bool is_lone = is_lone_row(context, rotations);
+    if (is_lone && add_here(rotations.data(), are_saved)) {
+      return;
+    }
     const bool fits_tail = catalogue.tail_size + count <= kTailCapacity;
-    Quaternion<T>* free_rows = tail.rotations.data() + catalogue.tail_size;
-    std::uint32_t* free_numbers = tail.numbers.data() + catalogue.tail_size;
-    const auto arrivals_of = [&](const Rotations& rows) {
-      return Arrivals<T>{rows, count, catalogue.size, are_saved};
-    };
-    const auto enter_here = [&](const Rotations& row) {
-      arrivals_of(row).enter(zone.view, 0, free_rows, free_numbers);
-    };
-
     Growth growth;
-    if (!fits_tail || !is_lone_row(context, rotations) ||
-        !with_lone_row(rotations.data(), enter_here)) {
-      run_call(context, [&](auto& call) {
-        const Arrivals<T> arrivals = arrivals_of(read_rotations(
-            call, "rotations", rotations, without_last(rotations.shape(), 1), convention));
-        if (fits_tail) {
-          enter(call.backend(), zone.view, arrivals, free_rows, free_numbers);
-        } else {
-          growth = merge(call.backend(), arrivals);
-        }
-        call.await_checks();
-      });
+    run_call(context, [&](auto& call) {
+      const Arrivals<T> arrivals = {read_rotations(call, "rotations", rotations,
+                                                   without_last(rotations.shape(), 1), convention),
+                                    count, catalogue.size, are_saved};
+      if (fits_tail) {
+        enter(call.backend(), zone.view, arrivals, free_row(), free_number());
+      } else {
+        growth = merge(call.backend(), arrivals);
+      }
+      call.await_checks();
+    });
+    if (is_lone && !fits_tail) {
+      growth.part.make_room(CpuBackend(context), most_size_after(growth.parts_kept));
     }
     catalogue.size += count;
     catalogue.tail_size = fits_tail ? catalogue.tail_size + count : 0;
@@ -105,7 +101,7 @@ struct Index<T>::State {
   void list_rows(const AnyBackend& backend, std::size_t first_part, index_t first_number,
                  Quaternion<T>* out) const {
     for (std::size_t part = first_part; part < parts.size(); ++part) {
-      unsort(backend, parts[part].view.rows, parts[part].size(), first_number, out);
+      parts[part].list(backend, first_number, out);
     }
     unsort(backend, tail.view(), catalogue.tail_size, first_number, out);
   }
@@ -114,21 +110,50 @@ struct Index<T>::State {
   /// A new part that is to replace the tail and all but the first parts.
   struct Growth {
     std::size_t parts_kept = 0;
-    PartStore<T> part;
+    GrowingPart<T> part;
   };
+
+  Quaternion<T>* free_row() { return tail.rotations.data() + catalogue.tail_size; }
+  std::uint32_t* free_number() { return tail.numbers.data() + catalogue.tail_size; }
+
+  /// Of the part that follows so many others.
+  index_t most_size_after(std::size_t count) const {
+    return count == 0 ? kMaxRows : (parts[count - 1].size() - 1) / kPartRatio;
+  }
+
+  /// Returns false if the lone row is bad, or the tail is full.
+  bool add_here(Reals row, bool is_saved) {
+    const auto enter_tail = [&](const Rotations& rows) {
+      Arrivals<T>{rows, 1, catalogue.size, is_saved}.enter(zone.view, 0, free_row(), free_number());
+    };
+    if (catalogue.tail_size == kTailCapacity || !with_lone_row(row, enter_tail)) {
+      return false;
+    }
+    // A part's numbers must have no gaps, so the row cannot pass others in the tail.
+    const bool is_taken = catalogue.tail_size == 0 && !parts.empty() &&
+                          parts.back().take(*free_row(), *free_number());
+    catalogue.tail_size += is_taken ? 0 : 1;
+    ++catalogue.size;
+    return true;
+  }
 
   template <class AnyBackend>
   Growth merge(const AnyBackend& backend, const Arrivals<T>& arrivals) const {
     std::size_t kept = parts.size();
     index_t old_rows = catalogue.tail_size;
-    while (kept > 0 && parts[kept - 1].size() <= kPartRatio * (old_rows + arrivals.count)) {
+    // The rows that have come since a part was built pay for building it again.
+    const auto is_due = [&](const GrowingPart<T>& part) {
+      const index_t since = part.size() - part.built_size() + old_rows + arrivals.count;
+      return part.built_size() <= kPartRatio * since;
+    };
+    while (kept > 0 && is_due(parts[kept - 1])) {
       old_rows += parts[--kept].size();
     }
     const index_t first_number = catalogue.size - old_rows;
     auto rows = backend.template allocate<Quaternion<T>>(old_rows + arrivals.count);
     list_rows(backend, kept, first_number, rows.data());
     enter(backend, zone.view, arrivals, rows.data() + old_rows, nullptr);
-    return {kept, build_part(backend, zone.view, rows, first_number)};
+    return {kept, GrowingPart<T>(build_part(backend, zone.view, rows, first_number))};
   }
 
   void adopt(Growth growth) noexcept {
@@ -138,9 +163,9 @@ struct Index<T>::State {
     parts.push_back(std::move(growth.part));
     double even_rows = 0;
     catalogue.part_count = 0;
-    for (const PartStore<T>& part : parts) {
-      catalogue.parts[catalogue.part_count++] = part.view;
-      even_rows += part.view.cells.starts == nullptr ? 0 : static_cast<double>(part.size());
+    for (const GrowingPart<T>& part : parts) {
+      catalogue.parts[catalogue.part_count++] = part.view();
+      even_rows += part.has_cells() ? static_cast<double>(part.size()) : 0;
     }
     catalogue.density = static_cast<float>(even_rows * zone.view.images.size * kBallShare);
   }
