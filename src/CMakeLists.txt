@@ -137,6 +137,7 @@ if(ZONO_WITH_CUDA)
   target_sources(zono PRIVATE
     core/algorithms.cu
     core/cuda_backend.cpp
+    core/cuda_backend.cu
     core/cuda_device.cpp
     core/finite_check.cu
     core/strided_copy.cu

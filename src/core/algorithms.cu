@@ -11,11 +11,10 @@ namespace {
 /// CUB's algorithms are called twice: to size their scratch memory, and to run.
 template <class Algorithm>
 void run_cub(const CudaBackend& gpu, const char* name, const Algorithm& algorithm) {
-  const auto stream = static_cast<cudaStream_t>(gpu.context().stream);
   std::size_t bytes = 0;
-  check(algorithm(nullptr, bytes, stream), name);
+  check(algorithm(nullptr, bytes, gpu.queue()), name);
   auto scratch = gpu.allocate<std::byte>(std::max<index_t>(bytes, 1));
-  check(algorithm(scratch.data(), bytes, stream), name);
+  check(algorithm(scratch.data(), bytes, gpu.queue()), name);
 }
 
 }  // namespace

@@ -22,6 +22,12 @@ class AnyWidth {
 
   ZONO_INLINE Wide operator[](index_t i) const { return is_wide_ ? wide()[i] : narrow()[i]; }
 
+  /// Calls `body(pointer)`, which spares several loads from each choosing their type.
+  template <class Body>
+  ZONO_INLINE void visit(const Body& body) const {
+    is_wide_ ? body(wide()) : body(narrow());
+  }
+
   ZONO_INLINE const void* address(index_t i) const {
     return is_wide_ ? static_cast<const void*>(wide() + i) : narrow() + i;
   }

@@ -67,8 +67,7 @@ Array<T, 1> zeros(const AnyBackend& backend, index_t count) {
 template <class AnyBackend, class T>
 T fetch(const AnyBackend& backend, const T* pointer) {
   T value{};
-  backend.copy(pointer, &value, sizeof(T));
-  backend.wait();
+  backend.read(pointer, &value, sizeof(T));
   backend.poll();
   return value;
 }

@@ -23,35 +23,40 @@ namespace zono {
 template <class AnyBackend>
 class Call {
  public:
-  explicit Call(const AnyBackend& backend) : backend_(backend), findings_(backend) {}
+  explicit Call(const AnyBackend& backend) : backend_(backend), findings_(backend) {
+    raisers_.reserve(kUsualChecks);
+  }
 
   const AnyBackend& backend() const { return backend_; }
 
   /// `rule` completes the message "values[3, 1] is nan, but ...".
   template <Element T>
-  Input<T> input(const char* name, const AnyView<const T>& view, const Layout& layout,
+  Input<T> input(const char* name, const AnyView<const T>& view, Layout layout,
                  const char* rule = "must be finite") {
-    const AnyView<const T> arranged = arrange(name, view, layout);
-    const T* data = arranged.data();
-    if (!is_contiguous(arranged)) {
+    require_reachable(name, view);
+    const T* data = view.data();
+    if (!layout.is_that_of(view.shape(), view.strides())) {
+      const AnyView<const T> arranged = arrange(view, layout);
       const AnyView<T> copy = scratch<T>(arranged.shape());
       run(backend_, StridedCopy<T>(arranged, copy));
       data = copy.data();
     }
-    const auto raise = [=, this, rank = view.rank()](index_t index) {
+    auto raise = [=, this, layout = std::move(layout), rank = view.rank()](index_t index) {
       throw_invalid(name, "[", format_indices(layout.argument_index(index, rank)), "] is ",
                     fetch(backend_, data + index), ", but ", rule);
     };
-    return {.data = data, .check = check(raise)};
+    return {.data = data, .check = check(std::move(raise))};
   }
 
   /// Where kernels write `view`. If it is broadcast to the layout, it receives the sum.
   template <Element T>
   T* output(const char* name, const AnyView<T>& view, const Layout& layout) {
-    const AnyView<T> arranged = arrange(name, view, layout);
-    if (is_contiguous(arranged) && product(layout.shape) == product(view.shape())) {
-      return arranged.data();
+    require_reachable(name, view);
+    if (layout.is_that_of(view.shape(), view.strides()) &&
+        product(layout.shape) == product(view.shape())) {
+      return view.data();
     }
+    const AnyView<T> arranged = arrange(view, layout);
     const AnyView<T> staged = scratch<T>(arranged.shape());
     deliveries_.emplace_back([=, this] { run(backend_, StridedCopy<T>(staged, arranged)); });
     return staged.data();
@@ -102,30 +107,21 @@ class Call {
   }
 
  private:
+  static constexpr int kUsualChecks = 8;
+
   template <class T>
-  AnyView<T> arrange(const char* name, const AnyView<T>& view, const Layout& layout) const {
+  void require_reachable(const char* name, const AnyView<T>& view) const {
     if constexpr (std::is_same_v<AnyBackend, CudaBackend>) {
       if (product(view.shape()) > 0) {
         backend_.require_reachable(name, view.data());
       }
     }
-    return {view.data(), layout.arranged_shape(),
-            layout.arrange_strides(view.shape(), view.strides())};
   }
 
   template <class T>
-  static bool is_contiguous(const AnyView<T>& view) {
-    if (product(view.shape()) == 0) {
-      return true;
-    }
-    index_t expected = 1;
-    for (int axis = view.rank() - 1; axis >= 0; --axis) {
-      if (view.extent(axis) != 1 && view.strides()[axis] != expected) {
-        return false;
-      }
-      expected *= view.extent(axis);
-    }
-    return true;
+  static AnyView<T> arrange(const AnyView<T>& view, const Layout& layout) {
+    return {view.data(), layout.arranged_shape(),
+            layout.arrange_strides(view.shape(), view.strides())};
   }
 
   template <Element T>

@@ -34,6 +34,8 @@ class CpuBackend : public Backend {
   /// Loops have finished when they return.
   void wait() const {}
 
+  static void read(const void* from, void* to, std::size_t bytes) { std::memcpy(to, from, bytes); }
+
   void zero(void* data, std::size_t bytes) const {
     parallel_for(static_cast<index_t>(bytes), kBytesPerTask, [&](index_t begin, index_t end) {
       std::memset(static_cast<std::byte*>(data) + begin, 0, end - begin);

@@ -1,6 +1,9 @@
 #include "core/cuda_backend.hpp"
 
 #include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cstring>
 #include <exception>
 #include <stdexcept>
 
@@ -70,19 +73,49 @@ Status CudaBackend::borrow_status() const {
 
 void CudaBackend::check_launch(const char* name) { check(cudaGetLastError(), name); }
 
-void CudaBackend::wait() const { check(cudaStreamSynchronize(stream_of(*this)), "a CUDA kernel"); }
+cudaStream_t CudaBackend::queue() const {
+  is_idle_ = false;
+  return stream_of(*this);
+}
 
-void CudaBackend::leave_running() const { device_->leave_running(stream_of(*this)); }
+bool CudaBackend::overlaps_kernels() const { return device_->overlaps_kernels(); }
 
-void CudaBackend::zero(void* data, std::size_t bytes) const {
-  if (bytes > 0) {
-    check(cudaMemsetAsync(data, 0, bytes, stream_of(*this)), "clearing GPU memory");
+void CudaBackend::wait() const {
+  if (!is_idle_) {
+    check(cudaStreamSynchronize(stream_of(*this)), "a CUDA kernel");
+    is_idle_ = true;
   }
 }
 
+void CudaBackend::read(const void* from, void* to, std::size_t bytes) const {
+  const Status status = bytes <= sizeof(Mailbox::bytes) ? device_->lend_status() : Status();
+  if (status.alarm == nullptr) {
+    copy(from, to, bytes);
+    wait();
+    return;
+  }
+  borrowed_.push_back(status);  // In case of an error.
+  Mailbox* const mailbox = Mailbox::of(status);
+  const std::atomic_ref is_full(mailbox->is_full);
+  is_full.store(0, std::memory_order_relaxed);
+  post(from, bytes, mailbox);
+  // Watching the mailbox notices the end sooner than the driver does, but not a kernel that fails.
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(1);
+  while (is_full.load(std::memory_order_acquire) == 0) {
+    if (std::chrono::steady_clock::now() > deadline) {
+      wait();
+    }
+  }
+  std::memcpy(to, mailbox->bytes.data(), bytes);
+  borrowed_.pop_back();
+  device_->take_back(status);
+}
+
+void CudaBackend::leave_running() const { device_->leave_running(stream_of(*this)); }
+
 void CudaBackend::copy(const void* from, void* to, std::size_t bytes) const {
   if (bytes > 0) {
-    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_of(*this)), "a CUDA copy");
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, queue()), "a CUDA copy");
   }
 }
 

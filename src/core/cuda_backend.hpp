@@ -10,9 +10,12 @@
 #include "core/idle_blocks.hpp"
 
 // Needs no CUDA header, so that front ends are plain C++. Only builds with CUDA define these.
+struct CUstream_st;  // NOLINT(readability-identifier-naming): CUDA's name.
+
 namespace zono {
 
 class CudaDevice;
+struct Mailbox;
 
 /// Makes the context's GPU current while it lives, and then restores the caller's.
 class CudaBackend : public Backend {
@@ -38,8 +41,17 @@ class CudaBackend : public Backend {
   /// Throws `DeviceError` if the kernel that was launched last could not start.
   static void check_launch(const char* name);
 
+  /// The stream, for work that is about to be queued on it.
+  CUstream_st* queue() const;
+
+  /// Whether a kernel may start before the last has ended: see `Predecessor`.
+  bool overlaps_kernels() const;
+
   /// Returns when the stream has finished its work.
   void wait() const;
+
+  /// Waits, and copies a few bytes to the host.
+  void read(const void* from, void* to, std::size_t bytes) const;
 
   /// Instead of waiting: orders later calls, on any stream, after this one.
   void leave_running() const;
@@ -68,11 +80,13 @@ class CudaBackend : public Backend {
   const void* constant(const void* table, std::size_t bytes) const;
   Block acquire(std::size_t bytes) const;
   void release_freed() const noexcept;
+  void post(const void* from, std::size_t bytes, Mailbox* mailbox) const;
 
   CudaDevice* device_ = nullptr;
   mutable IdleBlocks freed_;
   mutable std::vector<Status> borrowed_;
   mutable std::uint64_t caught_up_ = 0;
+  mutable bool is_idle_ = false;
   int callers_device_ = 0;
   int exceptions_at_start_;
   const CudaBackend* outer_call_;

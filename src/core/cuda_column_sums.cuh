@@ -27,11 +27,13 @@ __device__ Sums combine_in_block(Sums sums, const Combine& combine) {
 /// Each block makes one part, and the last to finish combines them.
 template <class Term, class Finish, class Combine>
 __global__ __launch_bounds__(kBlockSize) void sum_columns_kernel(
-    index_t rows, int columns, Sums* parts, std::uint32_t* finished_parts,
+    Predecessor predecessor, index_t rows, int columns, Sums* parts, std::uint32_t* finished_parts,
     const __grid_constant__ Term term, const __grid_constant__ Finish finish, Combine combine) {
+  predecessor.await();
   const int column = threadIdx.x;
   const bool has_column = column < columns;
   Sums sums{};
+#pragma unroll 4
   for (index_t row = blockIdx.x * blockDim.y + threadIdx.y; has_column && row < rows;
        row += gridDim.x * blockDim.y) {
     sums = combine(sums, term(row, column));

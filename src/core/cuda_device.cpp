@@ -56,6 +56,9 @@ void require_present(Device device) {
   if (forked_after_cuda_started()) {
     throw DeviceError(kForkAdvice);
   }
+  if (device.cuda_index() < kMaxGpus && started_devices[device.cuda_index()] != nullptr) {
+    return;
+  }
   int count = 0;
   const cudaError_t status = start_runtime(count);
   if (status == cudaErrorInitializationError) {
@@ -81,7 +84,7 @@ CudaDevice& CudaDevice::of(Device device) {
   return *started;
 }
 
-CudaDevice::CudaDevice(int index) : index_(index) {
+CudaDevice::CudaDevice(int index) : index_(index), overlaps_kernels_(kernels_await_predecessors()) {
   std::size_t free = 0;
   check(cudaMemGetInfo(&free, &memory_), "starting CUDA");
   check(cudaDeviceGetAttribute(&multiprocessors_, cudaDevAttrMultiProcessorCount, index),
@@ -103,15 +106,14 @@ CudaDevice::CudaDevice(int index) : index_(index) {
 void CudaDevice::make_statuses() {
   constexpr int kCount = 256;
   void* words = nullptr;
-  void* alarms = nullptr;
+  void* mailboxes = nullptr;
   check(cudaMalloc(&words, kCount * sizeof(std::uint64_t)), "starting CUDA");
   check(cudaMemsetAsync(words, 0, kCount * sizeof(std::uint64_t), stream_), "starting CUDA");
   check(cudaStreamSynchronize(stream_), "starting CUDA");
-  check(cudaHostAlloc(&alarms, kCount * sizeof(std::uint32_t), cudaHostAllocMapped),
-        "starting CUDA");
+  check(cudaHostAlloc(&mailboxes, kCount * sizeof(Mailbox), cudaHostAllocMapped), "starting CUDA");
   for (int i = 0; i < kCount; ++i) {
     idle_statuses_.push_back(
-        {static_cast<std::uint64_t*>(words) + i, static_cast<std::uint32_t*>(alarms) + i});
+        {static_cast<std::uint64_t*>(words) + i, &static_cast<Mailbox*>(mailboxes)[i].alarm});
     *idle_statuses_.back().alarm = 0;
   }
 }

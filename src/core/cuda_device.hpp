@@ -2,6 +2,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -24,6 +25,18 @@ bool forked_after_cuda_started();
 /// Throws `DeviceError` unless this process can use the GPU.
 void require_present(Device device);
 
+/// Whether the code that the current GPU runs was compiled for one that overlaps kernels.
+bool kernels_await_predecessors();
+
+/// Memory on the host that kernels write to. One goes with each status.
+struct alignas(64) Mailbox {
+  std::uint32_t alarm;
+  std::uint32_t is_full;
+  std::array<std::byte, 56> bytes;
+
+  static Mailbox* of(Status status) { return reinterpret_cast<Mailbox*>(status.alarm); }
+};
+
 /// What the process keeps for a GPU that it has used: a memory pool of its own, since the device's
 /// default one belongs to everybody, and idle blocks from it.
 class CudaDevice {
@@ -33,6 +46,7 @@ class CudaDevice {
 
   int multiprocessors() const { return multiprocessors_; }
   std::size_t memory() const { return memory_; }
+  bool overlaps_kernels() const { return overlaps_kernels_; }
 
   /// The most that a list of idle blocks should hold.
   std::size_t idle_limit() const { return memory_ / 8; }
@@ -69,6 +83,7 @@ class CudaDevice {
   int index_;
   int multiprocessors_ = 0;
   std::size_t memory_ = 0;
+  bool overlaps_kernels_;
   cudaMemPool_t pool_ = nullptr;
   cudaStream_t stream_ = nullptr;
   cudaEvent_t left_running_ = nullptr;

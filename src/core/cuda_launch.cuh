@@ -3,6 +3,7 @@
 #include <cuda_runtime.h>
 
 #include <algorithm>
+#include <array>
 #include <nvtx3/nvtx3.hpp>
 
 #include "core/cuda_backend.hpp"
@@ -35,10 +36,21 @@ inline int most_shared_bytes() {
   return bytes;
 }
 
+/// The first parameter of every kernel. From compute capability 9.0 on, a kernel starts as soon as
+/// the blocks of the one before it have ended, and perhaps before their writes are done.
+struct Predecessor {
+  /// Must come before any access to global memory that an earlier kernel may use.
+  __device__ void await() const {
+#if __CUDA_ARCH__ >= 900
+    cudaGridDependencySynchronize();
+#endif
+  }
+};
+
 /// Every kernel starts here: on the caller's stream, in a profiler range, and not at all if there
 /// is no work.
 template <class... Parameters, class... Arguments>
-void launch(const CudaBackend& gpu, const char* name, void (*kernel)(Parameters...),
+void launch(const CudaBackend& gpu, const char* name, void (*kernel)(Predecessor, Parameters...),
             const Grid& grid, const Arguments&... arguments) {
   if (grid.blocks == 0) {
     return;
@@ -53,14 +65,19 @@ void launch(const CudaBackend& gpu, const char* name, void (*kernel)(Parameters.
   }
   // More blocks than a grid can have are refused by the launch, not cut to 32 bits.
   const auto blocks = static_cast<unsigned>(std::min<index_t>(grid.blocks, 0xFFFFFFFF));
-  const auto stream = static_cast<cudaStream_t>(gpu.context().stream);
-  kernel<<<blocks, grid.threads, grid.shared_bytes, stream>>>(arguments...);
+  cudaLaunchAttribute overlap = {cudaLaunchAttributeProgrammaticStreamSerialization};
+  overlap.val.programmaticStreamSerializationAllowed = gpu.overlaps_kernels() ? 1 : 0;
+  const cudaLaunchConfig_t config = {blocks,      grid.threads, grid.shared_bytes,
+                                     gpu.queue(), &overlap,     1};
+  cudaLaunchKernelEx(&config, kernel, Predecessor(), arguments...);
   CudaBackend::check_launch(name);
 }
 
 template <class Body>
-__global__ __launch_bounds__(kBlockSize) void for_each_kernel(index_t count,
+__global__ __launch_bounds__(kBlockSize) void for_each_kernel(Predecessor predecessor,
+                                                              index_t count,
                                                               const __grid_constant__ Body body) {
+  predecessor.await();
   if (thread_index() < count) {
     body(thread_index());
   }
@@ -71,6 +88,36 @@ template <class Body>
 void for_each(const CudaBackend& gpu, const char* name, index_t count, const Body& body,
               index_t /*cost*/ = 1) {
   launch(gpu, name, for_each_kernel<Body>, grid_for(count), count, body);
+}
+
+/// Calls `store(i, load(i))` for each i below `count`. With one number a thread, too few loads
+/// would be under way to keep the memory busy.
+template <class Load, class Store>
+struct MoveSeveral {
+  static constexpr int kCount = 4;
+
+  index_t count;
+  Load load;
+  Store store;
+
+  __device__ void operator()(index_t thread) const {
+    const index_t first = (thread - threadIdx.x) * kCount + threadIdx.x;
+    std::array<decltype(load(0)), kCount> loaded;
+    each<kCount>([&](int k) { loaded[k] = load(lesser(first + k * kBlockSize, count - 1)); });
+    each<kCount>([&](int k) {
+      if (first + k * kBlockSize < count) {
+        store(first + k * kBlockSize, loaded[k]);
+      }
+    });
+  }
+};
+
+template <class Load, class Store>
+void move_each(const CudaBackend& gpu, const char* name, index_t count, const Load& load,
+               const Store& store) {
+  using Body = MoveSeveral<Load, Store>;
+  for_each(gpu, name, ceil_div<index_t>(count, Body::kCount * kBlockSize) * kBlockSize,
+           Body{count, load, store});
 }
 
 }  // namespace zono

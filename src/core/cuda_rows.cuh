@@ -65,7 +65,8 @@ class WarpRowWriter {
 
 template <int kThreads, int kRegisters, class Body>
 __global__ __launch_bounds__(kThreads, 64 * 1024 / kRegisters / kThreads) void for_each_row_kernel(
-    index_t count, const __grid_constant__ Body body) {
+    Predecessor predecessor, index_t count, const __grid_constant__ Body body) {
+  predecessor.await();
   constexpr int kWarps = kThreads / kWarpSize;
   constexpr int kStageBytes =
       std::min({kWarpSize * Body::kRowBytes, kSharedBytes / kWarps, 6 * 1024});

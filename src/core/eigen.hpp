@@ -33,8 +33,9 @@ ZONO_INLINE Eigenpairs<T, d> eigenpairs(SquareMatrix<T, d> matrix) {
   const auto rotate = [&](int p, int q) {
     const T gap = matrix[q][q] - matrix[p][p];
     const T twice = 2 * matrix[p][q];
-    const T tangent = twice / (gap + std::copysign(std::sqrt(gap * gap + twice * twice), gap));
-    const T cosine = 1 / std::sqrt(1 + tangent * tangent);
+    const T tangent =
+        quick_quotient(twice, gap + std::copysign(quick_root(gap * gap + twice * twice), gap));
+    const T cosine = inverse_root(1 + tangent * tangent);
     const auto mix = [&](T& a, T& b) {
       const T turned = cosine * (a - tangent * b);
       b = cosine * (b + tangent * a);

@@ -18,12 +18,17 @@ class Findings {
   explicit Findings(const AnyBackend& backend) : backend_(backend) {
     if constexpr (std::is_same_v<AnyBackend, CudaBackend>) {
       status_ = backend.borrow_status();
+    } else {
+      status_.word = &host_word_;
     }
     if (status_.word == nullptr) {
       own_word_ = zeros<std::uint64_t>(backend, 1);
       status_.word = own_word_.data();
     }
   }
+
+  Findings(const Findings&) = delete;
+  Findings& operator=(const Findings&) = delete;
 
   Check check(int kind = 0) { return {status_, kind}; }
 
@@ -43,6 +48,7 @@ class Findings {
  private:
   const AnyBackend& backend_;
   Status status_;
+  std::uint64_t host_word_ = 0;
   Array<std::uint64_t, 1> own_word_;
 };
 

@@ -82,7 +82,9 @@ struct NoScratch {};
 
 #ifdef __CUDACC__
 template <class Body>
-__global__ __launch_bounds__(Body::kThreads) void group_kernel(const __grid_constant__ Body body) {
+__global__ __launch_bounds__(Body::kThreads) void group_kernel(Predecessor predecessor,
+                                                               const __grid_constant__ Body body) {
+  predecessor.await();
   extern __shared__ uint4 group_scratch[];
   body(Group<Body::kThreads>(), blockIdx.x,
        *reinterpret_cast<typename Body::Scratch*>(group_scratch));

@@ -144,7 +144,21 @@ ZONO_INLINE T quick_root(T x) {
 #endif
 }
 
-ZONO_INLINE double inverse_root(double x) {
+/// A quotient that may be off in the last two digits, by a divisor that is a normal number below
+/// 2^126.
+template <Real T>
+ZONO_INLINE T quick_quotient(T dividend, T divisor) {
+#ifdef __CUDA_ARCH__
+  if constexpr (std::is_same_v<T, float>) {
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(divisor));
+    return dividend * divisor;
+  }
+#endif
+  return dividend / divisor;
+}
+
+template <Real T>
+ZONO_INLINE T inverse_root(T x) {
 #ifdef __CUDA_ARCH__
   return rsqrt(x);
 #else

@@ -3,12 +3,23 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 #include "core/text.hpp"
 #include "zono/errors.hpp"
 
 namespace zono {
+namespace {
+
+/// An argument's stride along an axis of the shape that it is broadcast to.
+index_t stride_along(int axis, const Shape& shape, const Shape& argument_shape,
+                     const Shape& argument_strides) {
+  const index_t own = axis - (std::ssize(shape) - std::ssize(argument_shape));
+  return own >= 0 && argument_shape[own] == shape[axis] ? argument_strides[own] : 0;
+}
+
+}  // namespace
 
 index_t product(const Shape& shape) {
   if (std::ranges::find(shape, 0) != shape.end()) {
@@ -31,9 +42,10 @@ index_t product(const Shape& shape) {
 
 Shape without_last(const Shape& shape, int count) { return {shape.begin(), shape.end() - count}; }
 
-Shape joined(Shape first, const Shape& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
+Shape joined(const Shape& first, const Shape& second) {
+  Shape both(first.size() + second.size());
+  std::ranges::copy(second, std::ranges::copy(first, both.begin()).out);
+  return both;
 }
 
 std::optional<Shape> broadcast(const Shape& first, const Shape& second) {
@@ -97,13 +109,26 @@ void Layout::move_last(int axis) {
   order.push_back(axis);
 }
 
+bool Layout::is_that_of(const Shape& argument_shape, const Shape& argument_strides) const {
+  if (product(shape) == 0) {
+    return true;
+  }
+  index_t expected = 1;
+  for (const int axis : std::views::reverse(order)) {
+    if (shape[axis] != 1 &&
+        stride_along(axis, shape, argument_shape, argument_strides) != expected) {
+      return false;
+    }
+    expected *= shape[axis];
+  }
+  return true;
+}
+
 Shape Layout::arrange_strides(const Shape& argument_shape, const Shape& argument_strides) const {
-  const index_t added = std::ssize(shape) - std::ssize(argument_shape);
   Shape strides;
   strides.reserve(order.size());
   for (const int axis : order) {
-    const bool is_own = axis >= added && argument_shape[axis - added] == shape[axis];
-    strides.push_back(is_own ? argument_strides[axis - added] : 0);
+    strides.push_back(stride_along(axis, shape, argument_shape, argument_strides));
   }
   return strides;
 }

@@ -16,7 +16,7 @@ index_t product(const Shape& shape);
 /// All but the last `count` extents.
 Shape without_last(const Shape& shape, int count);
 
-Shape joined(Shape first, const Shape& second);
+Shape joined(const Shape& first, const Shape& second);
 
 /// The shape that both broadcast to by NumPy's rule, if there is one.
 std::optional<Shape> broadcast(const Shape& first, const Shape& second);
@@ -55,6 +55,9 @@ struct Layout {
 
   /// Moves an axis of `shape` behind all the others.
   void move_last(int axis);
+
+  /// Whether a kernel can take the argument as it lies.
+  bool is_that_of(const Shape& argument_shape, const Shape& argument_strides) const;
 
   /// The strides of an argument, for each axis in `order`; 0 where it is broadcast.
   Shape arrange_strides(const Shape& argument_shape, const Shape& argument_strides) const;

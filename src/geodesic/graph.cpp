@@ -198,12 +198,20 @@ struct MetricTerms {
     }
     const auto offsets = stencil(*atlas, solution);
     const double inverse_length = 1 / metric.length;
-    for (int term = 0; term < voronoi::kSlots<d>; ++term) {
+    const auto write = [&](int term) {
       Point offset{};
       each<d>([&](int axis) { offset[axis] = offsets[term * d + axis]; });
       const double weight = solution.weights[term];
       const bool counts = weight * squared_length(metric.matrix, offset) > kLeastShare;
       writer.write(term, counts ? std::sqrt(weight) * inverse_length : 0, offset);
+    };
+    // A few terms stay in registers. Many would take too long to compile.
+    if constexpr (d <= 3) {
+      each<voronoi::kSlots<d>>(write);
+    } else {
+      for (int term = 0; term < voronoi::kSlots<d>; ++term) {
+        write(term);
+      }
     }
     writer.finish();
   }
@@ -220,9 +228,11 @@ struct MetricTerms {
   ZONO_INLINE Scaled read(index_t index) const {
     const index_t first = index * d * d;
     Matrix<d> matrix;
-    each_in_triangle<d>([&](int i, int j) {
-      const double lower = terrain.metric[first + i * d + j];
-      matrix(i, j) = i == j ? lower : lower / 2 + terrain.metric[first + j * d + i] / 2;
+    terrain.metric.visit([&](const auto* entries) {
+      each_in_triangle<d>([&](int i, int j) {
+        const double lower = entries[first + i * d + j];
+        matrix(i, j) = i == j ? lower : lower / 2 + double{entries[first + j * d + i]} / 2;
+      });
     });
     const int half_exponent = voronoi::exponent_of(matrix) / 2;
     const double scale = voronoi::power_of_two(-2 * half_exponent);

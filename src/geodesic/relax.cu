@@ -163,7 +163,9 @@ constexpr int kLeastBlocks = std::clamp<int>(256 / (28 + kTerms * (2 + sizeof(T)
 
 template <Real T, int kTerms>
 __global__ __launch_bounds__(kTileSize, kLeastBlocks<T, kTerms>) void relax_kernel(
-    const __grid_constant__ Problem<T> problem, const __grid_constant__ Agenda agenda) {
+    Predecessor predecessor, const __grid_constant__ Problem<T> problem,
+    const __grid_constant__ Agenda agenda) {
+  predecessor.await();
   __shared__ std::array<TileValues<T>, 2> tiles;
   __shared__ Changes changes;
   __shared__ Visit next;
@@ -187,7 +189,9 @@ __global__ __launch_bounds__(kTileSize, kLeastBlocks<T, kTerms>) void relax_kern
 }
 
 /// Finds the level of each tile's lowest value. A warp takes a tile.
-__global__ void lowest_kernel(index_t tiles, const double* values, Level* lowest) {
+__global__ void lowest_kernel(Predecessor predecessor, index_t tiles, const double* values,
+                              Level* lowest) {
+  predecessor.await();
   if (const index_t tile = thread_index() / kWarpSize; tile < tiles) {
     Level level = kIdle;
     for (int place = lane_index(); place < kTileSize; place += kWarpSize) {
@@ -201,8 +205,9 @@ __global__ void lowest_kernel(index_t tiles, const double* values, Level* lowest
 }
 
 /// Makes each tile known to those that it reads, and wakes it if they have values already.
-__global__ void enrol_kernel(TiledGrid<> grid, const Reach* reaches, const Level* lowest,
-                             Agenda agenda) {
+__global__ void enrol_kernel(Predecessor predecessor, TiledGrid<> grid, const Reach* reaches,
+                             const Level* lowest, Agenda agenda) {
+  predecessor.await();
   const index_t tile = thread_index() / kWarpSize;
   if (tile >= index_t{agenda.owners} * agenda.tiles_per_owner) {
     return;

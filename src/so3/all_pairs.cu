@@ -30,8 +30,10 @@ __device__ T distance_of(const AllPairs<T>& pairs, const Quaternion<T>& p, const
 
 /// `kIsPlain` stands for the geodesic metric without symmetry.
 template <bool kIsPlain, Real T>
-__global__ __launch_bounds__(kBlockSize) void all_pairs_kernel(AllPairs<T> pairs, index_t strips,
+__global__ __launch_bounds__(kBlockSize) void all_pairs_kernel(Predecessor predecessor,
+                                                               AllPairs<T> pairs, index_t strips,
                                                                bool is_aligned, T* out) {
+  predecessor.await();
   constexpr int kColumns = kColumnsPerThread<T>;
   const index_t first_row = thread_index() / strips * kRowsPerThread;
   const index_t first_column = thread_index() % strips * kColumns;

@@ -206,8 +206,9 @@ def test_enhance_follows_its_definition(device, dtype, rng, kind, shape):
         {"contrast": 0.2, "alpha": 1e-6, "updates": 1},
     ],
 )
-def test_enhance_takes_its_options(device, dtype, rng, options):
-    image = rng.random((24, 21)).astype(dtype)
+@pytest.mark.parametrize("shape", [(24, 21), (21, 24)])
+def test_enhance_takes_its_options(device, dtype, rng, options, shape):
+    image = rng.random(shape).astype(dtype)
     expected = reference.enhanced(image[..., None], **options)[..., 0]
     assert_within_range(enhance(image, **options, device=device), expected, image)
 

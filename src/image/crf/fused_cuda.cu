@@ -4,10 +4,13 @@
 
 #include <cuda_pipeline.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <limits>
+#include <numeric>
 #include <type_traits>
+#include <vector>
 
 #include "core/findings.hpp"
 #include "image/crf/fused.hpp"
@@ -25,9 +28,14 @@ constexpr int kTile = 1 << kTileBits;
 constexpr int kMostTerms = 4;
 constexpr int kMostCorners = 12;  // Of all terms together: they stay in registers.
 
-constexpr int kChunk = 64;
-constexpr int kChunksACorner = kTile / kChunk;
-constexpr int kChunkStride = kChunk + 1;  // Chunks start in different banks.
+/// The nine corners of a colour image make a chunk for each of 32 teams.
+constexpr int kChunk = 72;
+constexpr int kChunkStride = kChunk + 2;  // Chunks start in different banks.
+
+ZONO_INLINE int count_chunks(int corners) { return ceil_div(corners * kTile, kChunk); }
+
+/// Shared memory serves eight lanes at a time, without conflicts if they read one row.
+ZONO_INLINE unsigned team_size(unsigned packs) { return packs > 4 && packs < 8 ? 8 : packs; }
 
 /// With more candidates at one vertex, float32 atomics would lose digits.
 constexpr unsigned kMostCandidates = 1024;
@@ -47,7 +55,6 @@ template <Real T>
 struct TermJob {
   CornersView<T> corners;
   const std::uint16_t* ranks;
-  int first_corner;
   Factors<T> before;
   Factors<T> after;
   FieldView<const T> messages;
@@ -57,7 +64,6 @@ struct TermJob {
 template <Real T>
 struct SweepJob {
   std::array<TermJob<T>, kMostTerms> terms;
-  std::array<int, kMostCorners> term_of_corner;
   const T* logits;
   T* probabilities;
   unsigned labels;
@@ -73,11 +79,33 @@ ZONO_INLINE index_t row_stride(index_t packs) { return packs | 1; }
 __device__ float quick_exp(float x) { return __expf(x); }
 __device__ double quick_exp(double x) { return exp(x); }
 
-/// The work of one thread. `Size` counts the corners of all terms.
+/// The corners of two terms, known when compiling.
+template <int kFirst, int kSecond>
+struct TwoTerms : SmallSize<kFirst + kSecond, true> {
+  TwoTerms() : SmallSize<kFirst + kSecond, true>(kFirst + kSecond) {}
+
+  ZONO_INLINE static int term_of(int corner) { return corner < kFirst ? 0 : 1; }
+  ZONO_INLINE static int place_in_term(int corner) {
+    return corner < kFirst ? corner : corner - kFirst;
+  }
+};
+
+/// The corners of any terms.
+struct AnyTerms : SmallSize<kMostCorners, false> {
+  using SmallSize::SmallSize;
+
+  std::array<int, kMostCorners> terms{};
+  std::array<int, kMostCorners> places{};
+
+  ZONO_INLINE int term_of(int corner) const { return terms[corner]; }
+  ZONO_INLINE int place_in_term(int corner) const { return places[corner]; }
+};
+
+/// The work of one thread. `Size` numbers the corners of all terms.
 template <class Size, Real T>
 class Sweeper {
  public:
-  __device__ Sweeper(Size size, const SweepJob<T>& job, void* shared)
+  __device__ Sweeper(const Size& size, const SweepJob<T>& job, void* shared)
       : size_(size),
         job_(job),
         patch_(job.terms[0].corners.tiling.patch(blockIdx.x)),
@@ -102,10 +130,12 @@ class Sweeper {
       write_probabilities();
     }
     if (job_.splats) {
-      const int teams = kTile / job_.packs;
-      const int team = threadIdx.x / job_.packs;
-      for (int chunk = team; team < teams && chunk < size_() * kChunksACorner; chunk += teams) {
-        sum_chunk(chunk, threadIdx.x - team * job_.packs);
+      const int teams = kTile / team_size(job_.packs);
+      const int team = threadIdx.x / team_size(job_.packs);
+      const int column = threadIdx.x - team * team_size(job_.packs);
+      const bool has_work = team < teams && column < job_.packs;
+      for (int chunk = team; has_work && chunk < count_chunks(size_()); chunk += teams) {
+        sum_chunk(chunk, column);
       }
     }
   }
@@ -142,27 +172,40 @@ class Sweeper {
     std::array<std::uint32_t, Size::kMost> vertices;
     std::array<int, Size::kMost> ranks;
     Corners corners;
+    std::array<T, Size::kMost> entering;
+    // All loads come before the stores, which a compiler would not let them pass.
     size_.each([&](int k) {
-      const TermJob<T>& term = job_.terms[job_.term_of_corner[k]];
+      const TermJob<T>& term = job_.terms[size_.term_of(k)];
+      const int place = size_.place_in_term(k);
       const index_t entry =
-          term.corners.entry(index_t{blockIdx.x} * kTile + threadIdx.x, k - term.first_corner);
-      vertices[k] = term.corners.vertices_of_tile(blockIdx.x)[__ldcs(term.corners.locals + entry)];
+          term.corners.entry(index_t{blockIdx.x} * kTile + threadIdx.x, 0) + place * kGroup;
+      vertices[k] = __ldcs(term.corners.locals + entry);
       corners.weights[k] = __ldcs(term.corners.weights + entry);
-      ranks[k] = term.first_corner * kTile + __ldcs(term.ranks + entry);
+      ranks[k] = (k - place) * kTile + __ldcs(term.ranks + entry);
     });
     size_.each([&](int k) {
-      const TermJob<T>& term = job_.terms[job_.term_of_corner[k]];
-      entries_[ranks[k] + ranks[k] / kChunk] = {corners.weights[k] * term.before[point],
-                                                vertices[k] << kTileBits | threadIdx.x};
+      const TermJob<T>& term = job_.terms[size_.term_of(k)];
+      vertices[k] = term.corners.vertices_of_tile(blockIdx.x)[vertices[k]];
+      entering[k] = corners.weights[k] * term.before[point];
       corners.weights[k] *= term.after[point];
-      corners.rows[k] = term.messages.row(vertices[k]);
+    });
+    size_.each([&](int k) {
+      const unsigned rank = ranks[k];
+      entries_[rank + rank / kChunk * (kChunkStride - kChunk)] = {
+          entering[k], vertices[k] << kTileBits | threadIdx.x};
+      corners.rows[k] = job_.terms[size_.term_of(k)].messages.row(vertices[k]);
     });
     return corners;
   }
 
-  /// Returns the best score.
-  __device__ T add_messages(const Corners& corners) const {
-    T best = -std::numeric_limits<T>::infinity();
+  /// The best score so far, and the sum of the odds against it.
+  struct Odds {
+    T best = std::numeric_limits<T>::lowest();
+    T total = 0;
+  };
+
+  __device__ Odds add_messages(const Corners& corners) const {
+    Odds odds;
     each_own([&](Labels<T>& pack, int column) {
       Labels<T> scores = pack;
       if (job_.slices) {
@@ -171,29 +214,25 @@ class Sweeper {
         });
         pack = scores;
       }
-      each<kPackSize>([&](int i) { best = greater(best, scores.lanes[i]); });
+      const T before = odds.best;
+      each<kPackSize>([&](int i) { odds.best = greater(odds.best, scores.lanes[i]); });
+      odds.total *= quick_exp(before - odds.best);
+      each<kPackSize>([&](int i) { odds.total += quick_exp(scores.lanes[i] - odds.best); });
     });
-    return best;
+    return odds;
   }
 
-  __device__ void softmax(T best) const {
-    T total = 0;
-    each_own([&](Labels<T>& pack, int /*column*/) {
-      Labels<T> odds = pack;
-      each<kPackSize>([&](int i) {
-        odds.lanes[i] = quick_exp(odds.lanes[i] - best);
-        total += odds.lanes[i];
-      });
-      pack = odds;
-    });
-    if (!std::isfinite(total)) {
+  /// A second exponential costs less than another pass through shared memory.
+  __device__ void softmax(const Odds& odds) const {
+    const T share = 1 / odds.total;
+    if (!std::isfinite(odds.total + share)) {
       job_.overflow.fail(0);
     }
-    const T share = 1 / total;
     each_own([&](Labels<T>& pack, int /*column*/) {
-      Labels<T> probabilities = pack;
-      each<kPackSize>([&](int i) { probabilities.lanes[i] *= share; });
-      pack = probabilities;
+      Labels<T> scores = pack;
+      each<kPackSize>(
+          [&](int i) { scores.lanes[i] = share * quick_exp(scores.lanes[i] - odds.best); });
+      pack = scores;
     });
   }
 
@@ -208,33 +247,41 @@ class Sweeper {
   }
 
   __device__ void sum_chunk(int chunk, int column) const {
-    constexpr int kAtOnce = 4;
-    const FieldView<T> sums =
-        job_.terms[job_.term_of_corner[chunk / kChunksACorner]].sums.from_column(column *
-                                                                                 kPackSize);
-    const Entry<T>* list = entries_ + chunk * kChunkStride;
-    std::uint32_t vertex = list[0].vertex();
+    struct alignas(16) Batch {
+      std::array<Entry<T>, 4> entries;
+    };
+    const auto sums_at = [&](int rank) {
+      return job_.terms[size_.term_of(rank / kTile)].sums.from_column(column * kPackSize);
+    };
+    const auto* batch = reinterpret_cast<const Batch*>(entries_ + chunk * kChunkStride);
+    const int end = min((chunk + 1) * kChunk, size_() * kTile);
+    FieldView<T> sums = sums_at(chunk * kChunk);
+    std::uint32_t vertex = batch->entries[0].vertex();
     Labels<T> sum{};
-    for (int first = 0; first < kChunk; first += kAtOnce) {
-      std::array<Entry<T>, kAtOnce> entries;
-      std::array<Labels<T>, kAtOnce> values;
-      each<kAtOnce>([&](int i) {
-        entries[i] = list[first + i];
-        values[i] = rows_[entries[i].place() * stride_ + column];
-      });
-      each<kAtOnce>([&](int i) {
-        if (entries[i].vertex() != vertex) {
-          lattice::atomic_add_pack(sums.row(vertex), sum.lanes);
-          vertex = entries[i].vertex();
-          sum = {};
+    const auto flush = [&](std::uint32_t next_vertex) {
+      lattice::atomic_add_pack(sums.row(vertex), sum.lanes);
+      vertex = next_vertex;
+      sum = {};
+    };
+    for (int rank = chunk * kChunk; rank < end; rank += 4, ++batch) {
+      const Batch loaded = *batch;
+      std::array<Labels<T>, 4> values;
+      each<4>([&](int i) { values[i] = rows_[loaded.entries[i].place() * stride_ + column]; });
+      if (rank % kTile == 0) {  // Another term may begin.
+        flush(loaded.entries[0].vertex());
+        sums = sums_at(rank);
+      }
+      each<4>([&](int i) {
+        if (loaded.entries[i].vertex() != vertex) {
+          flush(loaded.entries[i].vertex());
         }
-        sum.add(entries[i].weight, values[i]);
+        sum.add(loaded.entries[i].weight, values[i]);
       });
     }
-    lattice::atomic_add_pack(sums.row(vertex), sum.lanes);
+    flush(vertex);
   }
 
-  Size size_;
+  const Size& size_;
   const SweepJob<T>& job_;
   lattice::Patch patch_;
   int group_;
@@ -245,16 +292,20 @@ class Sweeper {
 
 template <class Size, Real T>
 __global__ __launch_bounds__(kTile, sizeof(T) == 4 ? 4 : 2) void sweep_kernel(
-    Size size, const __grid_constant__ SweepJob<T> job) {
+    Predecessor predecessor, const __grid_constant__ Size size,
+    const __grid_constant__ SweepJob<T> job) {
+  predecessor.await();
   extern __shared__ double2 shared[];
   Sweeper<Size, T>(size, job, shared).run();
 }
 
 /// A counting sort. If `tallies` are given, it counts the candidates of each vertex too.
 template <Real T>
-__global__ __launch_bounds__(kTile) void rank_kernel(const CornersView<T> corners,
+__global__ __launch_bounds__(kTile) void rank_kernel(Predecessor predecessor,
+                                                     const CornersView<T> corners,
                                                      std::uint16_t* ranks, unsigned* tallies,
                                                      Check crowded) {
+  predecessor.await();
   __shared__ int counts[kMostCorners * kTile];
   __shared__ int placed;
   const lattice::TileRange range = corners.ranges[blockIdx.x];
@@ -295,14 +346,29 @@ int count_corners(const Model<T>& model) {
 template <Real T>
 std::size_t shared_bytes(const Model<T>& model) {
   return kTile * row_stride(model.table.width() / kPackSize) * sizeof(Labels<T>) +
-         count_corners(model) * kChunksACorner * kChunkStride * sizeof(Entry<T>);
+         count_chunks(count_corners(model)) * kChunkStride * sizeof(Entry<T>);
 }
 
-/// Calls `body(size, kernel)`. Grey and colour images have their corners compiled in.
-template <Real T, class Body>
-void with_kernel(const Model<T>& model, const Body& body) {
-  with_small_size<kMostCorners, 7, 9>(
-      count_corners(model), [&]<class Size>(Size size) { body(size, sweep_kernel<Size, T>); });
+/// Calls `body(size)` for terms with so many corners each. Those of grey and colour images, and of
+/// grey volumes, are compiled in.
+template <class Body>
+void with_size(const std::vector<int>& corners, const Body& body) {
+  if (corners == std::vector{3, 4}) {
+    body(TwoTerms<3, 4>());
+  } else if (corners == std::vector{3, 6}) {
+    body(TwoTerms<3, 6>());
+  } else if (corners == std::vector{4, 5}) {
+    body(TwoTerms<4, 5>());
+  } else {
+    AnyTerms size(std::reduce(corners.begin(), corners.end()));
+    for (int term = 0, k = 0; term < std::ssize(corners); ++term) {
+      for (int place = 0; place < corners[term]; ++place, ++k) {
+        size.terms[k] = term;
+        size.places[k] = place;
+      }
+    }
+    body(size);
+  }
 }
 
 template <Real T>
@@ -342,7 +408,6 @@ template <Real T>
 void sweep_fused(const CudaBackend& gpu, const Model<T>& model, const Fusion& fusion,
                  const Sweep<T>& sweep) {
   SweepJob<T> job{.terms = {},
-                  .term_of_corner = {},
                   .logits = model.logits,
                   .probabilities = sweep.probabilities,
                   .labels = static_cast<unsigned>(model.table.labels),
@@ -350,25 +415,29 @@ void sweep_fused(const CudaBackend& gpu, const Model<T>& model, const Fusion& fu
                   .slices = !sweep.messages.empty(),
                   .splats = !sweep.sums.empty(),
                   .overflow = model.overflow};
-  int first_corner = 0;
-  for (std::size_t t = 0; t < model.terms.size(); ++t) {
+  std::vector<std::size_t> order(model.terms.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(
+      order, {}, [&](std::size_t t) { return model.terms[t]->lattice.sources.per_point; });
+  std::vector<int> corners;
+  for (const std::size_t t : order) {
     const Term<T>& term = *model.terms[t];
-    job.terms[t] = {.corners = term.lattice.sources.view(),
-                    .ranks = fusion.ranks[t].data(),
-                    .first_corner = first_corner,
-                    .before = term.before(),
-                    .after = term.after(),
-                    .messages = job.slices ? sweep.messages[t].view() : FieldView<const T>{},
-                    .sums = job.splats ? sweep.sums[t].view() : FieldView<T>{}};
-    std::fill_n(&job.term_of_corner[first_corner], term.lattice.sources.per_point, t);
-    first_corner += term.lattice.sources.per_point;
+    job.terms[corners.size()] = {
+        .corners = term.lattice.sources.view(),
+        .ranks = fusion.ranks[t].data(),
+        .before = term.before(),
+        .after = term.after(),
+        .messages = job.slices ? sweep.messages[t].view() : FieldView<const T>{},
+        .sums = job.splats ? sweep.sums[t].view() : FieldView<T>{}};
+    corners.push_back(term.lattice.sources.per_point);
   }
   for (Field<T>& sums : sweep.sums) {
     gpu.zero(sums.view().data, sums.size() * sizeof(T));
   }
   const Grid grid{job.terms[0].corners.tiling.tiles(), kTile, shared_bytes(model)};
-  with_kernel(model,
-              [&](auto size, auto* kernel) { launch(gpu, "crf.sweep", kernel, grid, size, job); });
+  with_size(corners, [&]<class Size>(const Size& size) {
+    launch(gpu, "crf.sweep", sweep_kernel<Size, T>, grid, size, job);
+  });
 }
 
 #define ZONO_INSTANTIATE(T)                                                        \

@@ -16,7 +16,7 @@ using lattice::Field;
 constexpr int kPackSize = 4;
 
 template <Real T>
-using Labels = lattice::Pack<T, kPackSize>;
+using Labels = Pack<T, kPackSize>;
 
 /// A number for each point.
 template <Real T>

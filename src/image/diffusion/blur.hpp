@@ -8,6 +8,8 @@ namespace zono::image {
 template <Real T>
 struct Gaussian {
   int radius;
+
+  /// With zeros on both sides, up to a radius that is a multiple of 4.
   Array<T, 1> weights;
 };
 

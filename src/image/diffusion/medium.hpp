@@ -31,9 +31,11 @@ struct Medium {
   ZONO_INLINE std::array<Link, voronoi::kSlots<d>> links_at(index_t pixel) const {
     const auto place = [&](int i, int j) { return pixel * pixel_stride + places[i][j]; };
     voronoi::Symmetric<double, d> matrix;
-    voronoi::each_in_triangle<d>([&](int i, int j) {
-      const double lower = tensors[place(i, j)];
-      matrix(i, j) = i == j ? lower : lower / 2 + tensors[place(j, i)] / 2;
+    tensors.visit([&](const auto* entries) {
+      voronoi::each_in_triangle<d>([&](int i, int j) {
+        const double lower = entries[place(i, j)];
+        matrix(i, j) = i == j ? lower : lower / 2 + double{entries[place(j, i)]} / 2;
+      });
     });
     const voronoi::Atlas<d> atlas;
     const voronoi::Solution<d> solution = voronoi::solve(atlas, matrix);

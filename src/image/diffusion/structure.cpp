@@ -62,12 +62,13 @@ struct ReplaceEigenvalues {
   }
 
   ZONO_INLINE T gate(T gap) const {
-    return gap > 0 ? std::exp(-(contrast / gap) * (contrast / gap)) : 0;
+    const T ratio = quick_quotient(contrast, gap);
+    return gap >= std::numeric_limits<T>::min() ? std::exp(-ratio * ratio) : 0;
   }
 
   ZONO_INLINE void operator()(index_t pixel) const {
     const auto greatest = static_cast<T>(*greatest_trace);
-    const T scale = greatest > std::numeric_limits<T>::min() ? 1 / greatest : 0;
+    const T scale = greatest > std::numeric_limits<T>::min() ? quick_quotient(T{1}, greatest) : 0;
     SquareMatrix<T, d> structure;
     each<d, d>([&](int i, int j) { structure[i][j] = scale * entry(pixel, i, j); });
     const Eigenpairs<T, d> eigen = eigenpairs(structure);

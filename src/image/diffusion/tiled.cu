@@ -31,7 +31,9 @@ struct Exchange {
   float of_flux;
 
   __device__ int value(index_t i) const { return __ldg(newer + i); }
-  __device__ float source(index_t i) const { return __ldg(image + i); }
+
+  /// Read once a step, it should not push the two vectors out of the cache.
+  __device__ float source(index_t i) const { return __ldcs(image + i); }
 
   __device__ int own(float source, int value) const {
     return __float2int_rn(of_image * source) + of_newer * value;
@@ -57,17 +59,30 @@ struct Degree {
   }
 };
 
+struct ScatterJob {
+  Raster raster;
+  const std::uint32_t* words;
+  const FarEdge* far_edges;
+  unsigned far_count;
+  unsigned far_edges_per_tile;
+  unsigned channels;
+
+  /// Steps take turns, so that each begins with the pixels that the last one left in the cache.
+  bool starts_at_end;
+
+  int* out;
+};
+
 template <int d, class Rule>
 class TileScatter {
  public:
-  __device__ TileScatter(const Raster& raster, const std::uint32_t* words, const Rule& rule,
-                         unsigned channels, int* out, int* shared)
-      : raster_(raster),
-        words_(words),
+  __device__ TileScatter(const ScatterJob& job, const Rule& rule, unsigned block, int* shared)
+      : job_(job),
+        raster_(job.raster),
         rule_(rule),
-        first_(blockIdx.x % channels * raster_.pixels()),
-        out_(out),
-        corner_(Raster{d, Box::counts(raster_)}.pixel_at(blockIdx.x / channels)),
+        tile_(block / job.channels),
+        first_(block % job.channels * raster_.pixels()),
+        corner_(Raster{d, Box::counts(raster_)}.pixel_at(tile_)),
         values_(shared),
         sums_(shared + Box::kCells) {
     each<3>([&](int axis) { corner_[axis] *= Box::side(axis); });
@@ -103,6 +118,7 @@ class TileScatter {
       }
       fetch(round + kRoundsAhead);
     });
+    spread_far_edges();
     __syncthreads();
     store_cells();
   }
@@ -159,7 +175,7 @@ class TileScatter {
       each<Column::kLength>([&](int k) {
         const int cell = first_cell + k * Column::kCount;
         if (const int sum = cell < Box::kCells ? sums_[cell] : 0; sum != 0) {
-          atomicAdd(out_ + column.index + k * step, sum);
+          atomicAdd(job_.out + column.index + k * step, sum);
         }
       });
     });
@@ -168,7 +184,7 @@ class TileScatter {
   __device__ Pixel fetch_pixel(index_t pixel) const {
     Pixel fetched{.source = rule_.source(first_ + pixel)};
     each<voronoi::kSlots<d>>([&](int k) {
-      fetched.links[k] = PackedLink(__ldcs(words_ + k * raster_.pixels() + pixel));
+      fetched.links[k] = PackedLink(__ldcs(job_.words + k * raster_.pixels() + pixel));
     });
     return fetched;
   }
@@ -193,11 +209,25 @@ class TileScatter {
     atomicAdd(sums_ + cell, rule_.own(fetched.source, value) + Rule::kNearSign * sent);
   }
 
+  /// The list is roughly in the order of the pixels, so a tile's share of it lies near the tiles
+  /// that are in the cache.
+  __device__ void spread_far_edges() const {
+    const unsigned end = min((tile_ + 1) * job_.far_edges_per_tile, job_.far_count);
+    for (unsigned i = tile_ * job_.far_edges_per_tile + threadIdx.x; i < end; i += Box::kThreads) {
+      const FarEdge edge = job_.far_edges[i];
+      const index_t from = first_ + edge.from;
+      const index_t to = first_ + edge.to;
+      const int amount = rule_.amount(edge.conductance, rule_.value(from), rule_.value(to));
+      atomicAdd(job_.out + to, amount);
+      atomicAdd(job_.out + from, Rule::kNearSign * amount);
+    }
+  }
+
+  const ScatterJob& job_;
   const Raster& raster_;
-  const std::uint32_t* words_;
   const Rule& rule_;
+  unsigned tile_;
   index_t first_;
-  int* out_;
   Coordinates corner_;
   int* values_;
   int* sums_;
@@ -205,12 +235,13 @@ class TileScatter {
 
 template <int d, class Rule>
 __global__ __launch_bounds__(Tile<d>::kThreads,
-                             2) void scatter_kernel(const __grid_constant__ Raster raster,
-                                                    const std::uint32_t* words,
-                                                    const __grid_constant__ Rule rule,
-                                                    unsigned channels, int* out) {
+                             2) void scatter_kernel(Predecessor predecessor,
+                                                    const __grid_constant__ ScatterJob job,
+                                                    const __grid_constant__ Rule rule) {
+  predecessor.await();
   extern __shared__ int shared[];
-  TileScatter<d, Rule>(raster, words, rule, channels, out, shared).run();
+  const unsigned block = job.starts_at_end ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
+  TileScatter<d, Rule>(job, rule, block, shared).run();
 }
 
 template <int d>
@@ -222,20 +253,18 @@ Grid tiles_for(const Raster& raster, index_t channels) {
 
 template <int d, class Rule>
 void scatter(const CudaBackend& gpu, const PackedLaplacian& laplacian, const Rule& rule,
-             index_t channels, int* out) {
-  launch(gpu, "diffusion.tiles", scatter_kernel<d, Rule>, tiles_for<d>(laplacian.raster, channels),
-         laplacian.raster, laplacian.words.data(), rule, static_cast<unsigned>(channels), out);
-  const auto spread_far = [=, edges = laplacian.far_edges.data(),
-                           pixels = laplacian.raster.pixels()] ZONO_ANYWHERE(index_t i) {
-    const FarEdge edge = edges[i];
-    for (index_t first = 0; first < channels * pixels; first += pixels) {
-      const int amount =
-          rule.amount(edge.conductance, rule.value(first + edge.from), rule.value(first + edge.to));
-      atomicAdd(out + first + edge.to, amount);
-      atomicAdd(out + first + edge.from, Rule::kNearSign * amount);
-    }
-  };
-  for_each(gpu, "diffusion.far_edges", laplacian.far_count, spread_far);
+             index_t channels, bool starts_at_end, int* out) {
+  const Grid grid = tiles_for<d>(laplacian.raster, channels);
+  const index_t far_edges_per_tile = ceil_div(laplacian.far_count, grid.blocks / channels);
+  const ScatterJob job{.raster = laplacian.raster,
+                       .words = laplacian.words.data(),
+                       .far_edges = laplacian.far_edges.data(),
+                       .far_count = static_cast<unsigned>(laplacian.far_count),
+                       .far_edges_per_tile = static_cast<unsigned>(far_edges_per_tile),
+                       .channels = static_cast<unsigned>(channels),
+                       .starts_at_end = starts_at_end,
+                       .out = out};
+  launch(gpu, "diffusion.tiles", scatter_kernel<d, Rule>, grid, job, rule);
 }
 
 template <int d>
@@ -249,31 +278,41 @@ struct Pack {
 
   __device__ void operator()(index_t pixel) const {
     const auto links = medium.links_at<d>(pixel);
+    unsigned far_links = 0;
     each<voronoi::kSlots<d>>([&](int k) {
       const Coordinates& offset = links[k].offset;
-      // One that is cut still makes the diagonal too large.
-      const float conductance = lesser<float>(links[k].conductance, kGreatestStiffness + 1);
+      const float conductance = conductance_of(links[k]);
       bool is_near = true;
       each<d>([&](int axis) { is_near &= abs(offset[axis]) <= Tile<d>::kHalo; });
       // An offset and its opposite make the same edges.
       words[k * medium.raster.pixels() + pixel] =
           is_near ? PackedLink(conductance, abs(Tile<d>::cell_step(offset))).word() : 0;
-      if (!is_near && conductance > 0) {
-        list_far_edges(pixel, offset, conductance);
-      }
+      far_links |= static_cast<unsigned>(!is_near && conductance > 0) << k;
     });
+    if (far_links != 0) {
+      list_far_edges(pixel, links, far_links);
+    }
   }
 
-  __device__ void list_far_edges(index_t pixel, const Coordinates& offset,
-                                 float conductance) const {
+  /// One that is cut still makes the diagonal too large.
+  __device__ static float conductance_of(const Link& link) {
+    return lesser<float>(link.conductance, kGreatestStiffness + 1);
+  }
+
+  __device__ void list_far_edges(index_t pixel, const std::array<Link, voronoi::kSlots<d>>& links,
+                                 unsigned far_links) const {
     const Raster& raster = medium.raster;
-    const unsigned sides = raster.edges_inside(raster.pixel_at(pixel), offset);
-    std::uint64_t place = atomic_add<std::uint64_t>(*far_count, __popc(sides));
-    each<2>([&](int side) {
-      if ((sides >> side & 1) != 0 && place < raster.pixels()) {
-        const index_t to = pixel + (side == 0 ? 1 : -1) * raster.index_of(offset);
+    const Coordinates at = raster.pixel_at(pixel);
+    unsigned edges = 0;
+    each<voronoi::kSlots<d>>([&](int k) {
+      edges |= (far_links >> k & 1) != 0 ? raster.edges_inside(at, links[k].offset) << 2 * k : 0;
+    });
+    std::uint64_t place = atomic_add<std::uint64_t>(*far_count, __popc(edges));
+    each<voronoi::kSlots<d>, 2>([&](int k, int side) {
+      if ((edges >> (2 * k + side) & 1) != 0 && place < raster.pixels()) {
+        const index_t to = pixel + (side == 0 ? 1 : -1) * raster.index_of(links[k].offset);
         far_edges[place++] = {static_cast<std::int32_t>(pixel), static_cast<std::int32_t>(to),
-                              conductance * (1 / PackedLink::kUnit)};
+                              conductance_of(links[k]) * (1 / PackedLink::kUnit)};
       }
     });
   }
@@ -297,7 +336,7 @@ std::optional<PackedLaplacian> pack(const CudaBackend& gpu, const Medium& medium
   if (laplacian.far_count > pixels) {
     return std::nullopt;
   }
-  scatter<d>(gpu, laplacian, Degree(), 1, reinterpret_cast<int*>(degrees.data()));
+  scatter<d>(gpu, laplacian, Degree(), 1, true, reinterpret_cast<int*>(degrees.data()));
   const auto degree = [all = degrees.data()] ZONO_ANYWHERE(index_t i) { return double(all[i]); };
   const auto greatest = greatest_of(gpu, "diffusion.stiffness", pixels, degree);
   laplacian.stiffness = fetch(gpu, greatest.data()) / Degree::kResolution;
@@ -316,21 +355,26 @@ void evolve_in(const CudaBackend& gpu, const PackedLaplacian& laplacian, Planes<
   auto newer = gpu.allocate<int>(count);
   auto older = gpu.allocate<int>(count);
   const auto start = [=, factor = static_cast<float>(unit * series.steps[0].of_image),
-                      first = newer.data(), second = older.data()] ZONO_ANYWHERE(index_t i) {
-    first[i] = __float2int_rn(factor * image[i]);
-    second[i] = 0;
-  };
-  for_each(gpu, "diffusion.start", count, start);
+                      first = newer.data(), second = older.data()]
+      ZONO_ANYWHERE(index_t i, float value) {
+        first[i] = __float2int_rn(factor * value);
+        second[i] = 0;
+      };
+  move_each(
+      gpu, "diffusion.start", count, [=] ZONO_ANYWHERE(index_t i) { return image[i]; }, start);
+  bool starts_at_end = true;
   for (const Step& step : std::span(series.steps).subspan(1)) {
     const double of_flux = step.of_newer * PackedLink::kUnit / laplacian.stiffness;
     const Exchange exchange{newer.data(), image, static_cast<float>(unit * step.of_image),
                             static_cast<int>(step.of_newer), static_cast<float>(of_flux)};
-    scatter<d>(gpu, laplacian, exchange, planes.channels, older.data());
+    scatter<d>(gpu, laplacian, exchange, planes.channels, starts_at_end, older.data());
+    starts_at_end = !starts_at_end;
     std::swap(newer, older);
   }
-  const auto deliver = [=, quantum = 1 / unit, result = newer.data()]
-      ZONO_ANYWHERE(index_t i) { image[i] = quantum * static_cast<float>(result[i]); };
-  for_each(gpu, "diffusion.deliver", count, deliver);
+  const auto result = [last = newer.data()] ZONO_ANYWHERE(index_t i) { return last[i]; };
+  const auto deliver = [=, quantum = 1 / unit]
+      ZONO_ANYWHERE(index_t i, int sum) { image[i] = quantum * static_cast<float>(sum); };
+  move_each(gpu, "diffusion.deliver", count, result, deliver);
 }
 
 }  // namespace

@@ -3,28 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
 
+#include "core/algorithms.hpp"
 #include "lattice/graph_steps.hpp"
 
 namespace zono::lattice {
 namespace {
 
 constexpr index_t kGrain = 1 << 13;
-
-/// Turns counts into where each run ends, in place.
-void accumulate(const CpuBackend& cpu, std::uint32_t* counts, index_t size) {
-  constexpr index_t kBlock = 1 << 16;
-  std::vector<std::uint32_t> before(ceil_div(size, kBlock));
-  cpu.parallel_for(size, kBlock, [&](index_t begin, index_t end) {
-    before[begin / kBlock] = std::reduce(counts + begin, counts + end);
-  });
-  std::exclusive_scan(before.begin(), before.end(), before.begin(), 0U);
-  cpu.parallel_for(size, kBlock, [&](index_t begin, index_t end) {
-    std::inclusive_scan(counts + begin, counts + end, counts + begin, std::plus(),
-                        before[begin / kBlock]);
-  });
-}
 
 }  // namespace
 
@@ -99,10 +85,10 @@ void prepare_splat(const CpuBackend& cpu, const Graph& graph, Corners<T>& corner
   auto arrivals = cpu.allocate<std::uint32_t>(corners.candidates);
   for_each(cpu, "lattice.count_members", corners.candidates, [&](index_t candidate) {
     if (vertices[candidate] != kAbsent) {
-      arrivals.data()[candidate] = atomic_add(starts[vertices[candidate] + 1], 1U);
+      arrivals.data()[candidate] = atomic_add(starts[vertices[candidate]], 1U);
     }
   });
-  accumulate(cpu, starts, graph.rows() + 1);
+  exclusive_scan(cpu, corners.member_starts);
   for_each(cpu, "lattice.place_members", corners.candidates, [&](index_t candidate) {
     if (vertices[candidate] != kAbsent) {
       members[starts[vertices[candidate]] + arrivals.data()[candidate]] = candidate;

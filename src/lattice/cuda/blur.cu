@@ -9,7 +9,8 @@ namespace {
 /// Threads run along x over the packs of a row, and along y over rows.
 template <int kPackSize, Real T>
 __global__ __launch_bounds__(kBlockSize) void blur_kernel(
-    const __grid_constant__ BlurPass<T> pass) {
+    Predecessor predecessor, const __grid_constant__ BlurPass<T> pass) {
+  predecessor.await();
   using Values = Pack<T, kPackSize>;
   const index_t block = pass.starts_at_end ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
   const index_t vertex = block * blockDim.y + threadIdx.y;

@@ -15,8 +15,10 @@ constexpr int kSurveyLoads = 8;
 /// Blocks have a multiple of the stored axes as threads, so each thread stays on one axis while the
 /// warp reads contiguously.
 template <Real T>
-__global__ __launch_bounds__(1024) void survey_kernel(const __grid_constant__ Points<T> points,
+__global__ __launch_bounds__(1024) void survey_kernel(Predecessor predecessor,
+                                                      const __grid_constant__ Points<T> points,
                                                       Box* box) {
+  predecessor.await();
   __shared__ Box block_box;
   if (threadIdx.x == 0) {
     block_box = {};
@@ -78,10 +80,11 @@ struct CrowdCounter {
 };
 
 template <class Words>
-__global__ __launch_bounds__(kBlockSize) void number_kernel(Words words,
+__global__ __launch_bounds__(kBlockSize) void number_kernel(Predecessor predecessor, Words words,
                                                             const Candidates candidates,
                                                             KeyTable table, CrowdCounter crowds,
                                                             Numbering* numbering) {
+  predecessor.await();
   __shared__ int owned_in_block;
   __shared__ std::uint32_t before_block;
   if (threadIdx.x == 0) {
@@ -117,7 +120,8 @@ __global__ __launch_bounds__(kBlockSize) void number_kernel(Words words,
 /// A block takes a warp's worth of vertices, with a warp for each axis.
 template <class Words>
 __global__ __launch_bounds__(kWarpSize* kMaxCorners) void link_kernel(
-    Words words, const __grid_constant__ Linking linking) {
+    Predecessor predecessor, Words words, const __grid_constant__ Linking linking) {
+  predecessor.await();
   const index_t vertex = index_t{blockIdx.x} * kWarpSize + threadIdx.x;
   const int axis = threadIdx.y;
   if (vertex >= linking.rows) {

@@ -195,8 +195,9 @@ template <class Size, Real T>
 __global__ __launch_bounds__(kTileSize<Size>,
                              Size::kMost <= 8
                                  ? kResidentBlocks
-                                 : 3) void locate_kernel(Size size,
+                                 : 3) void locate_kernel(Predecessor predecessor, Size size,
                                                          const __grid_constant__ LocateJob<T> job) {
+  predecessor.await();
   __shared__ TileMemory<Size> memory;
   if (threadIdx.x == 0) {
     memory.count = 0;

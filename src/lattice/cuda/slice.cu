@@ -36,8 +36,10 @@ __device__ std::array<Corner<T>, Size::kMost> load_corners(Size size, const Corn
 
 /// For rows of one pack: a lane sums its own point.
 template <class Size, int kPackSize, Real T>
-__global__ __launch_bounds__(kTileSize<Size>) void slice_narrow_kernel(Size size,
+__global__ __launch_bounds__(kTileSize<Size>) void slice_narrow_kernel(Predecessor predecessor,
+                                                                       Size size,
                                                                        const SliceJob<T> job) {
+  predecessor.await();
   __shared__ T results[kTileSize<Size> * kPackSize];
   const auto corners = load_corners(size, job.corners);
   Pack<T, kPackSize> sum{};
@@ -74,8 +76,10 @@ __global__ __launch_bounds__(kTileSize<Size>) void slice_narrow_kernel(Size size
 
 /// For wider rows: lanes run over the channels of the group's points.
 template <class Size, Real T>
-__global__ __launch_bounds__(kTileSize<Size>) void slice_wide_kernel(Size size,
+__global__ __launch_bounds__(kTileSize<Size>) void slice_wide_kernel(Predecessor predecessor,
+                                                                     Size size,
                                                                      const SliceJob<T> job) {
+  predecessor.await();
   __shared__ Corner<T> corners[Size::kMost][kTileSize<Size>];
   __shared__ T factors[kTileSize<Size>];
   const auto channels = static_cast<int>(job.readout.channels);

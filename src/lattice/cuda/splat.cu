@@ -166,7 +166,8 @@ class Splatter {
 
 template <class Size, int kPackSize, bool kIsNarrow, Real T, Real Sum>
 __global__ __launch_bounds__(kTileSize<Size>) void splat_kernel(
-    Size size, const __grid_constant__ SplatJob<T, Sum> job) {
+    Predecessor predecessor, Size size, const __grid_constant__ SplatJob<T, Sum> job) {
+  predecessor.await();
   extern __shared__ double2 shared[];
   Splatter<Size, kPackSize, kIsNarrow, T, Sum>(size, job, shared).run();
 }

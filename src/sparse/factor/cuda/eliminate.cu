@@ -308,15 +308,15 @@ class TileTask {
 };
 
 __global__ __launch_bounds__(kTileThreads,
-                             4) void eliminate_kernel(const __grid_constant__ Elimination step,
+                             4) void eliminate_kernel(Predecessor predecessor,
+                                                      const __grid_constant__ Elimination step,
                                                       index_t begin) {
+  predecessor.await();
   __shared__ Shared shared;
   const Sweep& sweep = step.sweep;
   const index_t index = draw_task(sweep, begin + blockIdx.x, sweep.tile_count);
   const bool is_whole = index >= sweep.tile_count;
-  const Task task =
-      is_whole ? Task{static_cast<std::int32_t>(sweep.first_front + index - sweep.tile_count), 0, 0}
-               : sweep.tiles[index];
+  const Task task = task_at(sweep, index);
   const Front& front = sweep.fronts[task.front];
   if (is_whole && front.is_split()) {
     return;

@@ -13,8 +13,9 @@ namespace {
 static_assert(kGroupColumns == kFragmentColumns);
 constexpr int kWarps = kTileThreads / kWarpSize;
 
-/// A warp has the loads for so many terms of its sums in flight.
-constexpr int kChunk = 32;
+/// A warp has the loads for a chunk of its sums' terms in flight. Long chunks wait less often, but
+/// leave registers for fewer blocks on a multiprocessor.
+constexpr int resident_blocks(int chunk) { return chunk == kTile ? 3 : 6; }
 
 struct Shared {
   /// The lower triangle of a diagonal tile, by columns.
@@ -28,7 +29,7 @@ struct Shared {
   }
 };
 
-template <bool kForward>
+template <bool kForward, int kChunk>
 class GroupSolver {
  public:
   __device__ GroupSolver(const Substitution& step, Shared& shared, int group)
@@ -156,13 +157,16 @@ class GroupSolver {
     }
   }
 
-  /// One warp substitutes in one column. Each lane has two of the unknowns.
+  /// One warp substitutes in one column. Each lane has two rows, which it divides by their diagonal
+  /// beforehand, so that a step waits only for a shuffle and a sum.
   __device__ void solve_triangle(Span own, int column) const {
     const int lane = lane_index();
+    double inverses[2];
     double values[2];
     each<2>([&](int half) {
       const int r = lane + half * kWarpSize;
-      values[half] = r < own.count ? shared_.unknowns[column][r] : 0;
+      inverses[half] = r < own.count ? shared_.entry(r, r) : 0;
+      values[half] = r < own.count ? inverses[half] * shared_.unknowns[column][r] : 0;
     });
     each<2>([&](int turn) {
       const int part = kForward ? turn : 1 - turn;
@@ -170,21 +174,19 @@ class GroupSolver {
 #pragma unroll 4
       for (int i = 0; i < count; ++i) {
         const int pivot = part * kWarpSize + (kForward ? i : count - 1 - i);
-        const double solved =
-            __shfl_sync(kWholeWarp, values[part], pivot) * shared_.entry(pivot, pivot);
+        const double solved = __shfl_sync(kWholeWarp, values[part], pivot);
         each<2>([&](int half) {
           const int r = lane + half * kWarpSize;
           if (kForward ? half >= part && r > pivot && r < own.count : half <= part && r < pivot) {
             const double weight = kForward ? shared_.entry(r, pivot) : shared_.entry(pivot, r);
-            values[half] = fma(-weight, solved, values[half]);
+            values[half] = fma(-weight * inverses[half], solved, values[half]);
           }
         });
       }
     });
     each<2>([&](int half) {
       if (const int r = lane + half * kWarpSize; r < own.count) {
-        row_of(step_.x, front_.node.first_pivot + own.first + r)[column] =
-            values[half] * shared_.entry(r, r);
+        row_of(step_.x, front_.node.first_pivot + own.first + r)[column] = values[half];
       }
     });
   }
@@ -197,18 +199,17 @@ class GroupSolver {
   DeviceCounter solved_;
 };
 
-template <bool kForward>
-__global__ __launch_bounds__(kTileThreads,
-                             6) void substitute_kernel(const __grid_constant__ Substitution step) {
+template <bool kForward, int kChunk>
+__global__ __launch_bounds__(kTileThreads, resident_blocks(kChunk)) void substitute_kernel(
+    Predecessor predecessor, const __grid_constant__ Substitution step) {
+  predecessor.await();
   __shared__ Shared shared;
   const Sweep& sweep = step.sweep;
   const unsigned groups = step.groups();
   const auto drawn = static_cast<unsigned>(draw_task(sweep, blockIdx.x, sweep.tile_count * groups));
   const index_t index = drawn / groups;
   const bool is_whole = index >= sweep.tile_count;
-  const Task task =
-      is_whole ? Task{static_cast<std::int32_t>(sweep.first_front + index - sweep.tile_count), 0, 0}
-               : sweep.tiles[index];
+  const Task task = task_at(sweep, index);
   const Front& front = sweep.fronts[task.front];
   if (is_whole && front.is_split()) {
     return;
@@ -220,19 +221,25 @@ __global__ __launch_bounds__(kTileThreads,
   }
   __syncthreads();
 
-  GroupSolver<kForward> solver(step, shared, drawn % groups);
+  GroupSolver<kForward, kChunk> solver(step, shared, drawn % groups);
   const int tiles = kForward ? shared.front.tiles() : shared.front.pivot_tiles();
   for (int i = 0; i < (is_whole ? tiles : 1); ++i) {
     solver.solve(is_whole ? (kForward ? i : tiles - 1 - i) : task.row);
   }
 }
 
+template <int kChunk>
+auto* kernel_for(const Substitution& step) {
+  return step.is_forward ? substitute_kernel<true, kChunk> : substitute_kernel<false, kChunk>;
+}
+
 }  // namespace
 
 void run(const CudaBackend& gpu, const Substitution& step) {
-  launch(gpu, "sparse.substitute",
-         step.is_forward ? substitute_kernel<true> : substitute_kernel<false>,
-         {step.sweep.tasks() * step.groups(), kTileThreads}, step);
+  const index_t blocks = step.sweep.tasks() * step.groups();
+  const bool has_room = blocks <= index_t{resident_blocks(kTile)} * gpu.multiprocessors();
+  auto* const kernel = has_room ? kernel_for<kTile>(step) : kernel_for<kTile / 2>(step);
+  launch(gpu, "sparse.substitute", kernel, {blocks, kTileThreads}, step);
 }
 
 }  // namespace zono::sparse

@@ -61,4 +61,11 @@ __device__ inline index_t draw_task(const Sweep& sweep, index_t index, index_t o
   return ticket;
 }
 
+/// After the tiles come the whole fronts, as their first tiles.
+__device__ inline Task task_at(const Sweep& sweep, index_t index) {
+  const index_t front = sweep.first_front + index - sweep.tile_count;
+  return index < sweep.tile_count ? sweep.tiles[index]
+                                  : Task{static_cast<std::int32_t>(front), 0, 0};
+}
+
 }  // namespace zono::sparse
