@@ -12,18 +12,36 @@ namespace zono::so3 {
 namespace {
 
 template <Real T>
-ZONO_INLINE Box<T> read_box(const Boxes<T>& boxes, index_t row, int child) {
-  constexpr T kFarOutside = 2;  // So that squares do not overflow.
-  Box<T> box;
-  each<4>([&](int axis) {
-    const index_t at = 4 * row + axis;
-    T lower = boxes.lower.data[at];
-    T upper = boxes.upper.data[at];
+ZONO_INLINE void report_bounds(const Boxes<T>& boxes, index_t row) {
+  ZONO_NO_UNROLL
+  for (index_t at = 4 * row; at < 4 * row + 4; ++at) {
+    const T lower = boxes.lower.data[at];
+    const T upper = boxes.upper.data[at];
     if (!std::isfinite(lower) || !std::isfinite(upper)) {
       (std::isfinite(lower) ? boxes.upper : boxes.lower).check.fail(at);
     } else if (lower > upper) {
       boxes.ordered.fail(at);
     }
+  }
+}
+
+template <Real T>
+ZONO_INLINE Box<T> read_box(const Boxes<T>& boxes, index_t row, int child) {
+  constexpr T kFarOutside = 2;  // So that squares do not overflow.
+  Box<T> box;
+  bool is_good = true;
+  each<4>([&](int axis) {
+    box.lower[axis] = boxes.lower.data[4 * row + axis];
+    box.upper[axis] = boxes.upper.data[4 * row + axis];
+    is_good &= box.lower[axis] <= box.upper[axis];
+    is_good &= std::isfinite(box.upper[axis] / 2 - box.lower[axis] / 2);
+  });
+  if (!is_good) [[unlikely]] {
+    report_bounds(boxes, row);
+  }
+  each<4>([&](int axis) {
+    T lower = box.lower[axis];
+    T upper = box.upper[axis];
     if (boxes.is_split) {
       const T middle = lower / 2 + upper / 2;
       const bool is_upper_half = ((child >> axis) & 1) != 0;
@@ -36,10 +54,12 @@ ZONO_INLINE Box<T> read_box(const Boxes<T>& boxes, index_t row, int child) {
   return box;
 }
 
-/// Normalising a unit quaternion again could move it out of a box that just holds it.
+/// The rows are of type `T`. Normalising a unit quaternion again could move it out of a box that
+/// just holds it.
 template <Real T>
 ZONO_INLINE Quaternion<T> read_unit(const Rotations& rotations, index_t row) {
-  const Quaternion<T> q = rounded<T>(rotations.as_given(row));
+  const T* given = static_cast<const T*>(rotations.data.address(4 * row));
+  const Quaternion<T> q = {{given[0], given[1], given[2], given[3]}};
   return std::abs(dot(q, q) - 1) <= kUnitSlack<T> / 2 ? q : rounded<T>(rotations.read(row).unit);
 }
 
@@ -56,7 +76,7 @@ ZONO_INLINE bool meets_sphere(const Box<T>& box) {
 template <Real T>
 class Tray {
  public:
-  static constexpr int kSize = 2048 / sizeof(T);
+  static constexpr int kSize = 1024 / sizeof(T);
 
   ZONO_INLINE void clear() { counts_ = {}; }
 
@@ -128,7 +148,7 @@ class Tray {
 template <Real T>
 struct MeasureBoxes {
   using Scratch = Tray<T>;
-  static constexpr int kThreads = 256;
+  static constexpr int kThreads = 128;
 
   Boxes<T> boxes;
   T* out;

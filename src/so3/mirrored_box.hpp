@@ -38,12 +38,17 @@ class MirroredBox {
     Quaternion<T> x;
     std::array<bool, 4> is_free;
     each<4>([&](int i) {
-      const T inverse = q_[i] > 0 ? 1 / q_[i] : 0;
+      const T inverse = q_[i] > 0 ? quick_quotient(T{1}, q_[i]) : 0;
+      // Only of use for a positive bound.
       const auto excess_on_reaching = [&](T bound) {
-        return excess(box_.clamped(scaled(q_, greater(bound * inverse, T{0}))));
+        Quaternion<T> reached = box_.clamped(scaled(q_, bound * inverse));
+        reached[i] = bound;
+        return excess(reached);
       };
-      const bool is_upper = box_.upper[i] <= 0 || excess_on_reaching(box_.upper[i]) <= 0;
-      const bool is_lower = box_.lower[i] > 0 && excess_on_reaching(box_.lower[i]) >= 0;
+      const T at_upper = excess_on_reaching(box_.upper[i]);
+      const T at_lower = excess_on_reaching(box_.lower[i]);
+      const bool is_upper = box_.upper[i] <= 0 || at_upper <= 0;
+      const bool is_lower = box_.lower[i] > 0 && at_lower >= 0;
       x[i] = is_upper ? box_.upper[i] : box_.lower[i];
       is_free[i] = !is_upper && !is_lower;
       fixed_excess += is_free[i] ? 0 : excess(i, x[i]);

@@ -118,7 +118,7 @@ ZONO_INLINE void search_chart(const Cells& cells, int index, const Rows<T>& rows
   const std::array<float, 3> at = chart.position(probe.centre(), index);
   float reach = chart.scale * probe.reach();
   if constexpr (Probe<T, Collector>::kHasVectorScan) {
-    if (reach > kBlockReach && probe.may_scan_by_vectors()) {
+    if (reach > kBlockReach && probe.is_unambiguous()) {
       probe.scan_by_vectors(rows, block_around(cells, chart, at));
       reach = chart.scale * probe.reach();
       if (reach <= kBlockReach) {

@@ -20,6 +20,8 @@ class FewNearest {
  public:
   struct Queue {};
 
+  static constexpr bool kWantsOne = kMost == 1;
+
   ZONO_INLINE FewNearest(const Run<T>& out, index_t k, Queue /*none*/ = {})
       : out_(out), idle_(kMost == 1 ? 0 : kMost - static_cast<int>(k)) {}
 
@@ -108,7 +110,7 @@ class FewNearest {
 template <Real T, int kMost>
 class QueuedNearest {
  public:
-  using Queue = std::array<Found<T, std::uint32_t>, 3 * kMost>;
+  using Queue = std::array<Found<T, std::uint32_t>, 4 * kMost>;
 
   ZONO_INLINE QueuedNearest(const Run<T>& out, index_t k, Queue& queue)
       : nearest_(out, k), queue_(queue) {}
@@ -120,11 +122,18 @@ class QueuedNearest {
   }
 
   ZONO_INLINE void add(T square, std::uint32_t number) {
-    queue_[waiting_++] = {square, number};
-    if (waiting_ == 3 * kMost) {
+    make_room(1);
+    queue(square, number);
+  }
+
+  ZONO_INLINE void make_room(int count) {
+    if (waiting_ + count > 4 * kMost) {
       admit();
     }
   }
+
+  /// After `make_room`, for any row.
+  ZONO_INLINE void queue(T square, std::uint32_t number) { queue_[waiting_++] = {square, number}; }
 
   ZONO_INLINE bool is_full() {
     admit();
@@ -134,11 +143,19 @@ class QueuedNearest {
   ZONO_INLINE void finish(index_t missing_index) { nearest_.finish(missing_index); }
 
  private:
+  /// The queue lies in memory that is seldom cached, so it is read several rows at a time.
   ZONO_INLINE void admit() {
+    constexpr int kAtOnce = 4;
     ZONO_NO_UNROLL
-    for (int i = 0; i < waiting_; ++i) {
-      if (const auto [square, number] = queue_[i]; nearest_.wants(square, number)) {
-        nearest_.add(square, number);
+    for (int first = 0; first < waiting_; first += kAtOnce) {
+      std::array<Found<T, std::uint32_t>, kAtOnce> next;
+      each<kAtOnce>([&](int i) { next[i] = queue_[first + i]; });
+      ZONO_NO_UNROLL
+      for (int left = lesser(waiting_ - first, kAtOnce); left > 0; --left) {
+        if (nearest_.wants(next[0].distance, next[0].number)) {
+          nearest_.add(next[0].distance, next[0].number);
+        }
+        each<kAtOnce - 1>([&](int i) { next[i] = next[i + 1]; });
       }
     }
     waiting_ = 0;

@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <limits>
 #include <span>
 
 #include "so3/index/host_scan.hpp"
@@ -61,33 +62,61 @@ class Probe {
   static constexpr bool kHasVectorScan =
       !kIsOnGpu && requires(Collector collector) { collector.keep_least(0); };
 
-  /// Vectors may take more rows than were asked for, and a row twice. That does no harm to a search
-  /// for the one nearest, unless a row within the bound could be nearer to another view.
-  bool may_scan_by_vectors() const { return collector_.bound() < zone_.unambiguous; }
+  /// Whether no row within the bound can be nearer to another view.
+  ZONO_INLINE bool is_unambiguous() const { return collector_.bound() < zone_.unambiguous; }
 
+  /// Vectors may take more rows than were asked for, and a row twice. That does no harm to a search
+  /// for the one nearest, if it `is_unambiguous`.
   void scan_by_vectors(const Rows<T>& rows, std::span<const Stretch> stretches) {
     collector_.keep_least(least_key(rows, stretches, centre_));
   }
 
-  /// Loads several rows at once, and then turns to the few that are within the bound.
   ZONO_INLINE void scan(const Rows<T>& rows, std::uint32_t begin, std::uint32_t end) {
     if constexpr (kHasVectorScan) {
-      if (may_scan_by_vectors()) {
+      if (is_unambiguous()) {
         scan_by_vectors(rows, std::array{Stretch{begin, end}});
         return;
       }
+    } else if constexpr (requires { requires Collector::kWantsOne; }) {
+      if (is_unambiguous() && add_least(rows, begin, end)) {
+        return;
+      }
+    } else if constexpr (requires { collector_.make_room(kAtOnce); }) {
+      if (is_unambiguous()) {
+        queue_all(rows, begin, end);
+        return;
+      }
     }
-    constexpr int kAtOnce = 4;
+    offer_all(rows, begin, end);
+  }
+
+ private:
+  static constexpr int kAtOnce = 4;
+
+  /// The squared gaps of a few rows, whose loads are under way together. Past the end, infinity.
+  ZONO_INLINE std::array<T, kAtOnce> measure(const Rows<T>& rows, std::uint32_t first,
+                                             std::uint32_t end) const {
+    std::array<Quaternion<T>, kAtOnce> loaded{};
+    each<kAtOnce>([&](int i) {
+      if (i == 0 || first + i < end) {
+        loaded[i] = rows.rotations[index_t{first} + i];
+      }
+    });
+    std::array<T, kAtOnce> squares;
+    each<kAtOnce>([&](int i) {
+      const T square = squared_gap(loaded[i], centre_);
+      squares[i] = i == 0 || first + i < end ? square : std::numeric_limits<T>::infinity();
+    });
+    return squares;
+  }
+
+  ZONO_INLINE void offer_all(const Rows<T>& rows, std::uint32_t begin, std::uint32_t end) {
     for (std::uint32_t first = begin; first < end; first += kAtOnce) {
-      std::array<T, kAtOnce> squares;
+      const std::array<T, kAtOnce> squares = measure(rows, first, end);
       unsigned are_within = 0;
-      each<kAtOnce>([&](int i) {
-        squares[i] = squared_gap(rows.rotations[lesser(first + i, end - 1)], centre_);
-      });
       each<kAtOnce>([&](int i) {
         are_within |= static_cast<unsigned>(squares[i] <= collector_.bound()) << i;
       });
-      are_within &= (1U << lesser<std::uint32_t>(end - first, kAtOnce)) - 1;
       for (; are_within != 0; are_within &= are_within - 1) {
         const int i = lowest_bit(are_within);
         offer(rows, first + i, component<T>({squares}, i));
@@ -95,7 +124,48 @@ class Probe {
     }
   }
 
- private:
+  /// Reads one number at most. Returns false, and adds nothing, if numbers must decide a tie.
+  ZONO_INLINE bool add_least(const Rows<T>& rows, std::uint32_t begin, std::uint32_t end) {
+    T least = collector_.bound();
+    std::uint32_t place = end;
+    bool has_tie = false;
+    for (std::uint32_t first = begin; first < end; first += kAtOnce) {
+      const std::array<T, kAtOnce> squares = measure(rows, first, end);
+      each<kAtOnce>([&](int i) {
+        has_tie |= squares[i] == least;
+        place = squares[i] < least ? first + i : place;
+        least = lesser(least, squares[i]);
+      });
+    }
+    if (place != end && !has_tie) {
+      collector_.add(least, rows.numbers[place]);
+    }
+    return !has_tie;
+  }
+
+  /// Reads all numbers beside their rows, since many will be wanted. It goes backwards, so that the
+  /// rows that fill up the last few are in bounds too: no part is shorter than `kAtOnce`.
+  ZONO_INLINE void queue_all(const Rows<T>& rows, std::uint32_t begin, std::uint32_t end) {
+    while (end > begin) {
+      const std::uint32_t first = greater<std::uint32_t>(end, kAtOnce) - kAtOnce;
+      collector_.make_room(kAtOnce);
+      std::array<Quaternion<T>, kAtOnce> loaded;
+      std::array<std::uint32_t, kAtOnce> numbers;
+      each<kAtOnce>([&](int i) {
+        loaded[i] = (rows.rotations + first)[i];
+        numbers[i] = (rows.numbers + first)[i];
+      });
+      std::array<T, kAtOnce> squares;
+      each<kAtOnce>([&](int i) { squares[i] = squared_gap(loaded[i], centre_); });
+      each<kAtOnce>([&](int i) {
+        if (squares[i] <= collector_.bound() && first + i - begin < end - begin) {
+          collector_.queue(squares[i], numbers[i]);
+        }
+      });
+      end = first;
+    }
+  }
+
   ZONO_INLINE Quaternion<T> image_of(int image) const {
     return zone_.images.size == 1 ? query_ : query_ * conjugate(zone_.images.members[image]);
   }
