@@ -86,8 +86,9 @@ class Solvers {
   }
 
  private:
-  ZONO_INLINE T* workspace_of(index_t problem) const {
-    return job_.workspaces + problem * S::zono_workspace_size(&job_.settings);
+  ZONO_INLINE typename S::zono_Workspace workspace_of(index_t problem) const {
+    const index_t size = S::zono_workspace_size(&job_.settings);
+    return S::zono_in_one_piece(&job_.settings, job_.workspaces + problem * size);
   }
 
   ZONO_INLINE One load(index_t problem) const {

@@ -74,6 +74,51 @@ def test_one_large_problem(n, method, device):
     assert_allclose(result.x, np.arange(n) + 3, atol=0.03)
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("is_bounded", [False, True])
+def test_a_crowd_of_problems_with_kinks_walls_and_pauses(is_bounded, dtype, rng):
+    """So many get one lane each. The data is the minimum, and then whether it lies at a kink."""
+    source = """{
+      real sum = 0;
+      for (int i = 0; i < n; ++i) {
+        real gap = x[i] - data[i];
+        sum += data[n] > 0 && i == 0 ? fabs(gap) : (i + 1) * gap * gap;
+      }
+      return x[1] > (real)1.02 ? NAN : sum;
+    }"""
+    count, n = 50_000, 6
+    data = np.c_[rng.uniform(-1, 1, (count, n)), np.arange(count) % 16 == 0].astype(dtype)
+    bounds = {"lower": -2, "upper": 3} if is_bounded else {}
+    options = {"x0": np.ones(n, dtype), "data": data, "device": "cuda", **bounds}
+    objective = Objective(HEAD + source)
+    result = minimize(objective, **options)
+    is_solved = abs(result.x - data[:, :n]).max(axis=1) < (1e-5 if dtype == np.float64 else 1e-2)
+    assert is_solved[data[:, n] == 0].all()
+    assert is_solved[data[:, n] == 1].mean() > 0.9
+    plain = minimize(objective, maxiter=40, **options)
+    paused = minimize(objective, maxiter=40, callback=lambda _: False, **options)
+    assert_array_equal(paused.x, plain.x)
+    assert_array_equal(paused.nfev, plain.nfev)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("method", ["auto", "chazan-miranker"])
+def test_a_few_large_problems_with_pauses(method, rng):
+    """Each is spread over several blocks."""
+    source = """{
+      real sum = 0;
+      for (int i = 0; i < n; ++i) sum += (i + 1) * (x[i] - data[i]) * (x[i] - data[i]);
+      return sum;
+    }"""
+    data = rng.uniform(-1, 1, (3, 150))
+    options = {"data": data, "method": method, "target": 1e-12, "device": "cuda"}
+    plain = minimize(Objective(HEAD + source), np.ones(150), **options)
+    paused = minimize(Objective(HEAD + source), np.ones(150), history=True, **options)
+    assert_allclose(plain.x, data, atol=1e-5)
+    assert_array_equal(paused.x, plain.x)
+    assert_array_equal(paused.nfev, plain.nfev)
+
+
 def test_a_thousand_variables(device):
     source = (
         HEAD + "{ real s = 0; for (int i = 0; i < n; ++i) s += (x[i] - i) * (x[i] - i); return s; }"

@@ -14,6 +14,12 @@ namespace {
 
 constexpr int kWarpSize = 32;
 
+/// Up to so many, a problem always has one lane.
+constexpr int kFewVariables = 4;
+
+/// The block of lanes that hold their vectors. Smaller ones lose more shared memory to the driver.
+constexpr int kHeldThreads = 128;
+
 /// About 50 ms.
 constexpr int kCyclesPerLaunch = 80'000'000;
 
@@ -26,35 +32,79 @@ int attribute(const CudaBackend& gpu, cudaDeviceAttr which) {
   return value;
 }
 
-/// It does not depend on the number of problems, so one compilation serves any batch.
+index_t shared_room(const CudaBackend& gpu) {
+  return attribute(gpu, cudaDevAttrMaxSharedMemoryPerBlockOptin) - 1024;
+}
+
 struct Geometry {
   int lanes;
   int threads;
+
+  /// Of a problem.
+  int blocks = 1;
+
+  bool holds_vectors = false;
   bool stages_points = false;
   bool spills_points = false;
-  bool stages_workspace = false;
   bool stages_data = false;
+
+  /// The numbers of a workspace that are in shared memory.
+  index_t staged_size = 0;
+
   index_t shared_bytes = 0;
 
-  int teams() const { return threads / lanes; }
+  int teams() const { return blocks * threads / lanes; }
 };
+
+/// One lane a problem takes the fewest instructions. With more than a few variables it needs
+/// problems enough to fill the GPU, and shared memory for their axes and data.
+template <Real T>
+bool suits_one_lane(const CudaBackend& gpu, const Task<T>& task) {
+  constexpr int kMostVariables = 8;
+  constexpr index_t kMostBytes = 1200;
+  constexpr index_t kLeastPerMultiprocessor = 256;
+  const Settings<T>& settings = task.job.settings;
+  const index_t bytes = (Solver<T>::zono_rest_size(&settings) + task.extents.data) * sizeof(T);
+  return settings.n <= kFewVariables ||
+         (settings.n <= kMostVariables && bytes <= kMostBytes &&
+          kHeldThreads * bytes <= shared_room(gpu) &&
+          settings.problems >= kLeastPerMultiprocessor * gpu.multiprocessors());
+}
 
 /// A lane for each line search, or for BFGS for a few probes. With many variables a problem has a
 /// lane for each point of a request, so that even one problem alone is fast.
-int lanes_for(unsigned n, Method method) {
-  const bool is_searching = method == Method::kChazanMiranker;
+template <Real T>
+int lanes_for(const CudaBackend& gpu, const Task<T>& task) {
+  const unsigned n = task.job.settings.n;
+  const bool is_searching = task.job.settings.method == Solver<T>::ZONO_CHAZAN_MIRANKER;
   if (n >= 16) {
     return static_cast<int>(std::min(std::bit_ceil((is_searching ? 3 : 2) * n), 128U));
   }
-  return n <= 4 && !is_searching ? 1 : static_cast<int>(std::bit_ceil(n));
+  return !is_searching && suits_one_lane(gpu, task) ? 1 : static_cast<int>(std::bit_ceil(n));
+}
+
+/// Where a block has no room for all the points of a request, idle multiprocessors can take some.
+template <Real T>
+int blocks_for(const CudaBackend& gpu, const Settings<T>& settings, const Geometry& geometry) {
+  constexpr int kMostBlocks = 4;
+  const int blocks = std::min(ceil_div(2 * settings.n, geometry.lanes), kMostBlocks);
+  const bool can_spread = geometry.stages_points && geometry.staged_size == 0 &&
+                          geometry.lanes == geometry.threads &&
+                          attribute(gpu, cudaDevAttrClusterLaunch) != 0;
+  return can_spread && 2 * index_t{settings.problems} * blocks <= gpu.multiprocessors() ? blocks
+                                                                                        : 1;
 }
 
 template <Real T>
 Geometry geometry_for(const CudaBackend& gpu, const Task<T>& task) {
   const Settings<T>& settings = task.job.settings;
-  const int lanes = lanes_for(settings.n, static_cast<Method>(settings.method));
-  Geometry geometry = {.lanes = lanes, .threads = std::max(lanes, 2 * kWarpSize)};
-  const index_t room = attribute(gpu, cudaDevAttrMaxSharedMemoryPerBlockOptin) - 1024;
+  const int lanes = lanes_for(gpu, task);
+  const index_t room = shared_room(gpu);
+  const index_t rest = Solver<T>::zono_rest_size(&settings);
+  const bool holds = lanes == 1 && kHeldThreads * rest * index_t{sizeof(T)} <= room;
+  Geometry geometry = {.lanes = lanes,
+                       .threads = holds ? kHeldThreads : std::max(lanes, 2 * kWarpSize),
+                       .holds_vectors = holds};
   const auto fits = [&](index_t numbers, index_t limit) {
     const index_t total = geometry.shared_bytes + numbers * index_t{sizeof(T)};
     geometry.shared_bytes = total <= limit ? total : geometry.shared_bytes;
@@ -63,11 +113,14 @@ Geometry geometry_for(const CudaBackend& gpu, const Task<T>& task) {
   // A few variables stay in registers.
   geometry.stages_points = settings.n >= 16 && fits(geometry.threads * (settings.n | 1), room);
   geometry.spills_points = !geometry.stages_points && settings.n > kMostLocalVariables;
-  geometry.stages_workspace =
-      fits(index_t{geometry.teams()} * Solver<T>::zono_workspace_size(&settings), room);
+  const index_t size = holds ? rest : Solver<T>::zono_workspace_size(&settings);
+  geometry.staged_size = fits(geometry.teams() * size, room) ? size : 0;
+  geometry.blocks = blocks_for<T>(gpu, settings, geometry);
+  geometry.lanes *= geometry.blocks;
   // More data would leave room for too few blocks.
-  geometry.stages_data =
-      task.extents.data > 0 && fits(geometry.teams() * (task.extents.data | 1), room / 4);
+  const index_t data_room = std::min((holds ? geometry.shared_bytes : 0) + room / 4, room);
+  geometry.stages_data = task.extents.data > 0 && geometry.blocks == 1 &&
+                         fits(geometry.teams() * (task.extents.data | 1), data_room);
   return geometry;
 }
 
@@ -99,9 +152,11 @@ struct CudaProgram : Program {
                                           static_cast<int>(geometry.shared_bytes),
                                           gpu.context().device.cuda_index()),
           kAction);
-    check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident_blocks, kernel, geometry.threads,
-                                                        geometry.shared_bytes),
-          kAction);
+    if (geometry.blocks == 1) {
+      check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident_blocks, kernel,
+                                                          geometry.threads, geometry.shared_bytes),
+            kAction);
+    }
     resident_blocks = std::max(resident_blocks, 1) * gpu.multiprocessors();
   }
 
@@ -121,11 +176,16 @@ class CudaWorkers : public Workers<T> {
     const int teams_in_warp = std::max(kWarpSize / geometry_.lanes, 1);
     Recipe recipe = recipe_for(Dialect::kCuda, objective, task);
     recipe.define("ZONO_LANES", geometry_.lanes);
+    recipe.define("ZONO_PAIRS_PROBES",
+                  index_t{geometry_.holds_vectors && settings.n > kFewVariables});
+    recipe.define("ZONO_BLOCKS", geometry_.blocks);
     recipe.define("ZONO_THREADS", geometry_.threads);
-    recipe.define("ZONO_QUORUM", std::max(teams_in_warp * 3 / 8, 1));
+    recipe.define("ZONO_QUORUM", std::max(teams_in_warp / 4, 1));
     recipe.define("ZONO_STAGES_POINTS", index_t{geometry_.stages_points});
     recipe.define("ZONO_SPILLS_POINTS", index_t{geometry_.spills_points});
-    recipe.define("ZONO_STAGES_WORKSPACE", index_t{geometry_.stages_workspace});
+    recipe.define("ZONO_STAGES_WORKSPACE", index_t{geometry_.staged_size > 0});
+    recipe.define("ZONO_STAGED_SIZE", geometry_.staged_size);
+    recipe.define("ZONO_HOLDS_VECTORS", index_t{geometry_.holds_vectors});
     recipe.define("ZONO_STAGES_DATA", index_t{geometry_.stages_data});
     program_ = std::static_pointer_cast<const CudaProgram>(cached_in_memory(
         gpu.context().device.name() + recipe.key(),
@@ -150,9 +210,10 @@ class CudaWorkers : public Workers<T> {
       gpu.zero(job.counters + Solver<T>::ZONO_BUSY_SLOTS, sizeof(Counters) - sizeof(unsigned));
     }
     void* argument = &job;
-    const auto blocks = static_cast<unsigned>(ceil_div<index_t>(this->slots(), geometry_.teams()));
+    const auto blocks = static_cast<unsigned>(ceil_div<index_t>(this->slots(), geometry_.teams()) *
+                                              geometry_.blocks);
     check(cudaLaunchKernel(program_->kernel, blocks, geometry_.threads, &argument,
-                           geometry_.shared_bytes, static_cast<cudaStream_t>(gpu.context().stream)),
+                           geometry_.shared_bytes, gpu.queue()),
           "launching the solver");
     return fetch(gpu, counters_.data());
   }

@@ -5,5 +5,6 @@ extern "C" void zono_entry(const zono_Job* given, unsigned slot) {
   zono_specialise(&job);
   real x[ZONO_N];
   real stage[ZONO_STAGES_WORKSPACE ? ZONO_WORKSPACE_SIZE : 1];
-  zono_work(&job, slot, ZONO_STAGES_WORKSPACE ? stage : zono_home(&job, slot), x, nullptr);
+  real* workspace = ZONO_STAGES_WORKSPACE ? stage : zono_home(&job, slot);
+  zono_work(&job, slot, zono_in_one_piece(&job.settings, workspace), x, nullptr);
 }

@@ -16,5 +16,5 @@ __kernel void zono_entry(zono_Settings settings, GLOBAL const real* starts, GLOB
 #else
   GLOBAL real* workspace = zono_home(&job, slot);
 #endif
-  zono_work(&job, slot, workspace, x, 0);
+  zono_work(&job, slot, zono_in_one_piece(&job.settings, workspace), x, 0);
 }

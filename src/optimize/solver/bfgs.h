@@ -5,12 +5,9 @@
 
 /// Each has an entry for each axis.
 enum {
-  ZONO_SLOPES = ZONO_OWN,
-  ZONO_LAST_STEP,
-  ZONO_PROBES,
-  ZONO_LONGEST_PROBES,
+  ZONO_PROBES = ZONO_VALUES + 2,
   ZONO_IS_UNSIZED,
-  ZONO_SLOPE_CHANGES,
+  ZONO_SLOPE_CHANGES = ZONO_PER_SHORTEST + 1,
   ZONO_RESCALINGS,
   ZONO_NEW_SLOPES,
   ZONO_PACES
@@ -21,7 +18,7 @@ enum { ZONO_LADDER_FROM = 16, ZONO_RUNGS = 8 };
 
 ZONO_FUNCTION void zono_start_bfgs(zono_Solver* s) {
   ZONO_EACH_OF_LANE(j, s) {
-    for (int i = 0; i < s->settings.n; ++i) {
+    for (int i = 0; i < zono_n(s); ++i) {
       *zono_at(zono_axis(s, j), i) = i == j ? 0.1F * s->settings.beta * zono_size(s, j) : 0;
     }
     zono_vector(s, ZONO_SLOPES)[j] = 0;
@@ -42,12 +39,12 @@ ZONO_FUNCTION void zono_ask_for_probes(zono_Solver* s) {
     zono_vector(s, ZONO_IS_UNSIZED)[j] = 1;
   }
   s->now.tries = 0;
-  zono_ask(s, ZONO_PROBING, 0, 2 * s->settings.n);
+  zono_ask(s, ZONO_PROBING, 0, 2 * zono_n(s));
 }
 
 /// The first n points lie behind, and the next n ahead.
 ZONO_FUNCTION zono_Ray zono_probe_ray(const zono_Solver* s, int point) {
-  const int j = point < s->settings.n ? point : point - s->settings.n;
+  const int j = point < zono_n(s) ? point : point - zono_n(s);
   const real length = zono_vector(s, ZONO_PROBES)[j];
   return zono_ray(zono_axis(s, j), j == point ? -length : length);
 }
@@ -89,7 +86,7 @@ ZONO_FUNCTION int zono_lowest_point(const zono_Solver* s, int count) {
 }
 
 ZONO_FUNCTION void zono_save_best_probe(zono_Solver* s) {
-  const int lowest = zono_lowest_point(s, 2 * s->settings.n);
+  const int lowest = zono_lowest_point(s, 2 * zono_n(s));
   const zono_Ray ray = zono_probe_ray(s, lowest);
   s->now.probe_value = zono_vector(s, ZONO_VALUES)[lowest];
   ZONO_EACH_OF_LANE(i, s) { zono_vector(s, ZONO_SAVED_POINT)[i] = zono_along(s, ray, i); }
@@ -111,9 +108,9 @@ ZONO_FUNCTION bool zono_take_differences(zono_Solver* s) {
     const real curvature = zono_max(zono_max(fabs(bend), 1e-4F * fabs(rise)), noise);
     real factor = length * zono_rough_inverse(zono_rough_root(curvature));
     factor = s->now.iterations == 0 ? factor : zono_clamp(factor, 1e-3F, 1e3F);
-    const real slope = rise / length;
+    const real slope = zono_quotient(rise, length);
     zono_vector(s, ZONO_RESCALINGS)[j] = factor;
-    zono_vector(s, ZONO_LAST_STEP)[j] /= factor;
+    zono_vector(s, ZONO_LAST_STEP)[j] = zono_quotient(zono_vector(s, ZONO_LAST_STEP)[j], factor);
     zono_vector(s, ZONO_SLOPE_CHANGES)[j] = factor * (slope - zono_vector(s, ZONO_SLOPES)[j]);
     zono_vector(s, ZONO_NEW_SLOPES)[j] = factor * slope;
     is_rough = is_rough || !is_known || factor <= 0.6F;
@@ -130,7 +127,8 @@ ZONO_FUNCTION bool zono_take_differences(zono_Solver* s) {
 }
 
 /// x = a x + b y. Loads go in batches, since a compiler keeps each behind the store before it.
-ZONO_FUNCTION void zono_combine(int n, real a, zono_Axis x, real b, zono_Vector y) {
+ZONO_FUNCTION void zono_combine(const zono_Solver* s, real a, zono_Axis x, real b, zono_Vector y) {
+  const int n = zono_n(s);
   enum { ZONO_BATCH = 8 };
   for (int first = 0; first < n; first += ZONO_BATCH) {
     real sums[ZONO_BATCH];
@@ -155,7 +153,8 @@ ZONO_FUNCTION void zono_update_axes(const zono_Solver* s) {
   real py = 0;
   real yy = 0;
   real pg = 0;
-  for (int j = 0; j < s->settings.n; ++j) {
+  ZONO_UNROLLED_IF_HELD
+  for (int j = 0; j < zono_n(s); ++j) {
     pp += p[j] * p[j];
     py += p[j] * y[j];
     yy += y[j] * y[j];
@@ -168,8 +167,8 @@ ZONO_FUNCTION void zono_update_axes(const zono_Solver* s) {
   ZONO_EACH_OF_LANE(j, s) {
     const real u = is_curved ? of_p * p[j] - per_py * y[j] : 0;
     // Z p is the last move.
-    zono_combine(s->settings.n, zono_vector(s, ZONO_RESCALINGS)[j], zono_axis(s, j),
-                 s->now.step * u, zono_vector(s, ZONO_DIRECTION));
+    zono_combine(s, zono_vector(s, ZONO_RESCALINGS)[j], zono_axis(s, j), s->now.step * u,
+                 zono_vector(s, ZONO_DIRECTION));
     zono_vector(s, ZONO_SLOPES)[j] = is_curved ? g[j] + u * pg : g[j];
   }
   zono_sync();
@@ -181,7 +180,8 @@ ZONO_FUNCTION bool zono_aim(zono_Solver* s) {
   bool is_large = false;
   ZONO_EACH_OF_LANE(i, s) {
     real move = 0;
-    for (int j = 0; j < s->settings.n; ++j) {
+    ZONO_UNROLLED_IF_HELD
+    for (int j = 0; j < zono_n(s); ++j) {
       move -= *zono_at(zono_axis(s, j), i) * g[j];
     }
     const real size = zono_size(s, i);
@@ -192,7 +192,8 @@ ZONO_FUNCTION bool zono_aim(zono_Solver* s) {
   is_large = zono_any(is_large);
   s->now.descent = 0;
   s->now.length = 1;
-  for (int j = 0; j < s->settings.n; ++j) {
+  ZONO_UNROLLED_IF_HELD
+  for (int j = 0; j < zono_n(s); ++j) {
     s->now.descent += g[j] * g[j];
     s->now.length = zono_min(s->now.length, zono_vector(s, ZONO_PACES)[j]);
   }
@@ -212,13 +213,13 @@ ZONO_FUNCTION void zono_read_probes(zono_Solver* s) {
   s->now.step_value = s->now.value;
   s->now.tries = 0;
   s->now.may_extend = 1;
-  const int rungs = s->settings.n >= ZONO_LADDER_FROM ? ZONO_RUNGS : 1;
+  const int rungs = zono_n(s) >= ZONO_LADDER_FROM ? ZONO_RUNGS : 1;
   const bool has_slope = s->now.descent > 0;
   zono_ask(s, has_slope ? ZONO_ON_LINE : ZONO_TO_STEP, 0, has_slope ? rungs : 0);
 }
 
 ZONO_FUNCTION bool zono_is_ladder(const zono_Solver* s) {
-  return s->settings.n >= ZONO_LADDER_FROM && s->now.end_point > 1;
+  return zono_n(s) >= ZONO_LADDER_FROM && s->now.end_point > 1;
 }
 
 /// A ladder goes from a sixteenth of the length to four times it.

@@ -1,5 +1,5 @@
-// Brent's method (1973) on a closed interval. It has one lane. Until it finishes, the solver's
-// point is 0 and its direction 1, so the length of a ray is the variable itself.
+// Brent's method (1973) on a closed interval. It has one lane, and the length of a ray is the
+// variable itself.
 
 // NOLINTBEGIN(modernize-*, *-enum-*, readability-identifier-naming): this is C.
 
@@ -17,8 +17,9 @@ typedef struct {
   real step, earlier_step;
 } zono_Brent;
 
+/// It takes all of the held part but the point.
 ZONO_FUNCTION ZONO_WORKSPACE zono_Brent* zono_brent(const zono_Solver* s) {
-  return (ZONO_WORKSPACE zono_Brent*)(zono_vector(s, ZONO_VALUES) + ZONO_GRID_POINTS);
+  return (ZONO_WORKSPACE zono_Brent*)zono_vector(s, ZONO_POINT + 1);
 }
 
 ZONO_FUNCTION real zono_share_of_bracket(const zono_Solver* s, real share) {
@@ -31,13 +32,12 @@ ZONO_FUNCTION void zono_start_brent(zono_Solver* s, real one_end, real other_end
   b->low = b->first = zono_min(one_end, other_end);
   b->high = b->last = zono_max(one_end, other_end);
   zono_vector(s, ZONO_POINT)[0] = 0;
-  zono_vector(s, ZONO_DIRECTION)[0] = 1;
   s->now.length = zono_share_of_bracket(s, 0.381966F);
-  zono_ask(s, ZONO_BRENT_STEP, 0, 1);
+  zono_ask(s, ZONO_STARTING, 0, 1);
 }
 
 ZONO_FUNCTION real zono_brent_point(const zono_Solver* s, int point) {
-  if (s->now.phase == ZONO_BRENT_STEP) {
+  if (s->now.phase == ZONO_STARTING || s->now.phase == ZONO_BRENT_STEP) {
     return s->now.length;
   }
   const int last_point = s->now.phase == ZONO_BRENT_GRID ? ZONO_GRID_POINTS - 1 : 1;
@@ -55,17 +55,13 @@ ZONO_FUNCTION void zono_finish_brent(zono_Solver* s, int status) {
   zono_finish(s, status);
 }
 
-/// The step to the vertex through the three best points, or NaN if that is not to be trusted.
-ZONO_FUNCTION real zono_parabolic_step(const zono_Solver* s, real tolerance) {
+/// The step to the vertex through the three best points. It may be anything, NaN too.
+ZONO_FUNCTION real zono_parabolic_step(const zono_Solver* s) {
   const ZONO_WORKSPACE zono_Brent* b = zono_brent(s);
   const real with_second = (b->best - b->second) * (s->now.value - b->third_value);
   const real with_third = (b->best - b->third) * (s->now.value - b->second_value);
-  const real step = ((b->best - b->second) * with_second - (b->best - b->third) * with_third) /
-                    (2 * (with_third - with_second));
-  const bool is_trusted = fabs(b->earlier_step) > tolerance &&
-                          fabs(step) < fabs(b->earlier_step) / 2 && b->best + step > b->low &&
-                          b->best + step < b->high;
-  return is_trusted ? step : NAN;
+  return zono_quotient((b->best - b->second) * with_second - (b->best - b->third) * with_third,
+                       2 * (with_third - with_second));
 }
 
 ZONO_FUNCTION void zono_ask_brent(zono_Solver* s) {
@@ -89,15 +85,14 @@ ZONO_FUNCTION void zono_ask_brent(zono_Solver* s) {
     zono_finish_brent(s, ZONO_OUT_OF_ITERATIONS);
     return;
   }
-  real step = zono_parabolic_step(s, tolerance);
-  if (zono_is_finite(step)) {
-    b->earlier_step = b->step;
-    const real margin = zono_min(b->best + step - b->low, b->high - b->best - step);
-    step = margin < 2 * tolerance ? copysign(tolerance, farther_end - b->best) : step;
-  } else {
-    b->earlier_step = farther_end - b->best;
-    step = 0.381966F * farther_end - 0.381966F * b->best;
-  }
+  const real to_vertex = zono_parabolic_step(s);
+  const real margin = zono_min(b->best + to_vertex - b->low, b->high - b->best - to_vertex);
+  const bool is_trusted = fabs(b->earlier_step) > tolerance &&
+                          fabs(to_vertex) < fabs(b->earlier_step) / 2 && margin > 0;
+  const real parabolic =
+      margin < 2 * tolerance ? copysign(tolerance, farther_end - b->best) : to_vertex;
+  const real step = is_trusted ? parabolic : 0.381966F * farther_end - 0.381966F * b->best;
+  b->earlier_step = is_trusted ? b->step : farther_end - b->best;
   b->step = step;
   s->now.length =
       zono_clamp(b->best + copysign(zono_max(fabs(step), tolerance), step), b->low, b->high);
@@ -111,6 +106,7 @@ ZONO_FUNCTION void zono_take_first_point(zono_Solver* s, real x, real value) {
   b->step = b->earlier_step = 0;
 }
 
+/// It has choices in place of branches, at which a GPU's problems would part ways.
 ZONO_FUNCTION void zono_take_point(zono_Solver* s, real x, real value) {
   ZONO_WORKSPACE zono_Brent* b = zono_brent(s);
   const bool is_best = value <= s->now.value;
@@ -120,15 +116,22 @@ ZONO_FUNCTION void zono_take_point(zono_Solver* s, real x, real value) {
   s->now.value = is_best ? value : s->now.value;
   b->low = loser < b->best ? loser : b->low;
   b->high = loser < b->best ? b->high : loser;
-  if (loser_value <= b->second_value || b->second == b->best) {
-    b->third = b->second;
-    b->third_value = b->second_value;
-    b->second = loser;
-    b->second_value = loser_value;
-  } else if (loser_value <= b->third_value || b->third == b->best || b->third == b->second) {
-    b->third = loser;
-    b->third_value = loser_value;
-  }
+  const bool is_second = loser_value <= b->second_value || b->second == b->best;
+  const bool is_third =
+      loser_value <= b->third_value || b->third == b->best || b->third == b->second;
+  const real third = is_third ? loser : b->third;
+  const real third_value = is_third ? loser_value : b->third_value;
+  b->third = is_second ? b->second : third;
+  b->third_value = is_second ? b->second_value : third_value;
+  b->second = is_second ? loser : b->second;
+  b->second_value = is_second ? loser_value : b->second_value;
+}
+
+/// All steps but the first and the last end here.
+ZONO_FUNCTION void zono_step_brent(zono_Solver* s, real value) {
+  zono_take_point(s, s->now.length, value);
+  s->now.iterations += 1;
+  zono_ask_brent(s);
 }
 
 ZONO_FUNCTION void zono_read_ends(zono_Solver* s) {
@@ -141,27 +144,29 @@ ZONO_FUNCTION void zono_read_ends(zono_Solver* s) {
   zono_finish_brent(s, s->now.value == -INFINITY ? ZONO_UNBOUNDED : ZONO_CONVERGED);
 }
 
-ZONO_FUNCTION void zono_read_brent(zono_Solver* s) {
-  if (s->now.phase == ZONO_BRENT_ENDS) {
-    zono_read_ends(s);
-    return;
-  }
+ZONO_FUNCTION void zono_read_first_points(zono_Solver* s) {
   const int lowest = s->now.phase == ZONO_BRENT_GRID ? zono_lowest_point(s, ZONO_GRID_POINTS) : 0;
-  const real x = zono_brent_point(s, lowest);
   const real value = zono_vector(s, ZONO_VALUES)[lowest];
-  if (s->now.iterations >= 0) {
-    zono_take_point(s, x, value);
-  } else if (s->now.phase == ZONO_BRENT_STEP && !zono_is_finite(value)) {
+  if (s->now.phase == ZONO_STARTING && !zono_is_finite(value)) {
     zono_ask(s, ZONO_BRENT_GRID, 0, ZONO_GRID_POINTS);
     return;
-  } else {
-    zono_take_first_point(s, x, value);
   }
-  s->now.iterations += 1;
-  if (s->now.iterations == 0 && !zono_is_finite(value)) {
-    zono_finish_brent(s, value < 0 ? ZONO_UNBOUNDED : ZONO_BAD_START);
-  } else {
+  zono_take_first_point(s, zono_brent_point(s, lowest), value);
+  s->now.iterations = 0;
+  if (zono_is_finite(value)) {
     zono_ask_brent(s);
+  } else {
+    zono_finish_brent(s, value < 0 ? ZONO_UNBOUNDED : ZONO_BAD_START);
+  }
+}
+
+ZONO_FUNCTION void zono_read_brent(zono_Solver* s) {
+  if (s->now.phase == ZONO_BRENT_STEP) {
+    zono_step_brent(s, zono_vector(s, ZONO_VALUES)[0]);
+  } else if (s->now.phase == ZONO_BRENT_ENDS) {
+    zono_read_ends(s);
+  } else {
+    zono_read_first_points(s);
   }
 }
 

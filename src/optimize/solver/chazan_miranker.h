@@ -8,7 +8,7 @@
 /// Each has an entry for each search. The values of its three points and of its trial are the four
 /// vectors of `ZONO_VALUES`.
 enum {
-  ZONO_PLACES = ZONO_OWN,
+  ZONO_PLACES = ZONO_SEARCHES,
   ZONO_TRIALS = ZONO_PLACES + 3,
   ZONO_MINIMA,
   ZONO_BENDS,
@@ -22,7 +22,7 @@ ZONO_FUNCTION void zono_restart(zono_Solver* s) {
   const real share = is_start ? 0.1F * s->settings.beta : sqrt(sqrt(s->settings.epsilon));
   ZONO_EACH_OF_LANE(i, s) {
     const real length = share * (is_start ? zono_size(s, i) : zono_fine(s, i));
-    for (int j = 0; j < s->settings.n; ++j) {
+    for (int j = 0; j < zono_n(s); ++j) {
       *zono_at(zono_axis(s, j), i) = i > 0 && i <= j ? length : 0;
     }
     zono_vector(s, ZONO_DIRECTION)[i] = i == 0 ? length : 0;
@@ -44,11 +44,11 @@ ZONO_FUNCTION void zono_ask_for_openings(zono_Solver* s) {
   if (ZONO_LANE == 0) {
     zono_vector(s, ZONO_VALUES + 1)[0] = s->now.value;
   }
-  zono_ask(s, ZONO_OPENING, 0, 3 * s->settings.n);
+  zono_ask(s, ZONO_OPENING, 0, 3 * zono_n(s));
 }
 
 ZONO_FUNCTION bool zono_search_wants(const zono_Solver* s, int point) {
-  const int n = s->settings.n;
+  const int n = zono_n(s);
   if (s->now.phase == ZONO_SEARCHING) {
     return zono_is_finite(zono_vector(s, ZONO_TRIALS)[point - 3 * n]);
   }
@@ -56,8 +56,8 @@ ZONO_FUNCTION bool zono_search_wants(const zono_Solver* s, int point) {
 }
 
 ZONO_FUNCTION zono_Ray zono_search_ray(const zono_Solver* s, int point) {
-  const int j = point % s->settings.n;
-  const int side = point / s->settings.n - 1;
+  const int j = point % zono_n(s);
+  const int side = point / zono_n(s) - 1;
   const real length = side == 2 ? zono_vector(s, ZONO_TRIALS)[j] : (real)side * s->now.probe;
   const zono_Ray ray = {zono_direction(s), length, j};
   return ray;
@@ -71,7 +71,7 @@ ZONO_FUNCTION zono_Triple zono_triple(const zono_Solver* s, int j) {
 }
 
 ZONO_FUNCTION void zono_read_openings(zono_Solver* s) {
-  const int most_tries = s->now.searches_since_restart < s->settings.n ? 30 : 4;
+  const int most_tries = s->now.searches_since_restart < zono_n(s) ? 30 : 4;
   if (zono_is_flat(s, zono_vector(s, ZONO_VALUES)[0], zono_vector(s, ZONO_VALUES + 2)[0]) &&
       s->now.probe < s->now.longest_probe && s->now.tries < most_tries) {
     s->now.probe = zono_min(16 * s->now.probe, s->now.longest_probe);
@@ -97,8 +97,14 @@ ZONO_FUNCTION void zono_read_openings(zono_Solver* s) {
 /// Takes in the value of the search's last trial, and returns its next.
 ZONO_FUNCTION real zono_continue_search(const zono_Solver* s, int j) {
   zono_Triple p = zono_triple(s, j);
+  real dropped = 0;
+  real dropped_value = INFINITY;
   if (s->now.tries > 0) {
+    const zono_Triple before = p;
     p = zono_insert(p, zono_vector(s, ZONO_TRIALS)[j], zono_vector(s, ZONO_VALUES + 3)[j]);
+    const real of_dropped_end = p.t2 < before.t2 ? before.f2 : INFINITY;
+    dropped = p.t0 > before.t0 ? before.t0 : before.t2;
+    dropped_value = p.t0 > before.t0 ? before.f0 : of_dropped_end;
     zono_vector(s, ZONO_PLACES)[j] = p.t0;
     zono_vector(s, ZONO_PLACES + 1)[j] = p.t1;
     zono_vector(s, ZONO_PLACES + 2)[j] = p.t2;
@@ -106,14 +112,14 @@ ZONO_FUNCTION real zono_continue_search(const zono_Solver* s, int j) {
     zono_vector(s, ZONO_VALUES + 1)[j] = p.f1;
     zono_vector(s, ZONO_VALUES + 2)[j] = p.f2;
   }
-  const zono_Parabola fit = zono_fit(p);
+  const zono_Parabola fit = zono_fit_lowest(p, dropped, dropped_value);
   const real width = p.t2 - p.t0;
   const real best = zono_best(p);
   const bool is_slow = width > zono_vector(s, ZONO_EARLIER_WIDTHS)[j] / 2;
   zono_vector(s, ZONO_EARLIER_WIDTHS)[j] = zono_vector(s, ZONO_WIDTHS)[j];
   zono_vector(s, ZONO_WIDTHS)[j] = best == p.t1 ? width : INFINITY;
   // Before the variables have moved together, a long step in one often leads into a wrong valley.
-  const bool is_early = s->now.iterations < s->settings.n && s->now.iterations < 4;
+  const bool is_early = s->now.iterations < zono_n(s) && s->now.iterations < 4;
   const real reach = is_early ? zono_max(s->now.probe, s->now.longest_probe / 2) : INFINITY;
   const real minimum = fit.bend > 0 ? zono_clamp(fit.vertex, best - width, best + width) : best;
   zono_vector(s, ZONO_MINIMA)[j] = zono_clamp(minimum, -reach, reach);
@@ -130,7 +136,8 @@ ZONO_FUNCTION real zono_continue_search(const zono_Solver* s, int j) {
 
 ZONO_FUNCTION void zono_choose_trials(zono_Solver* s) {
   bool goes_on = false;
-  ZONO_EACH_OF_LANE(j, s) {
+  // Too long to be unrolled, and it uses no held vector.
+  for (int j = ZONO_LANE; j < zono_n(s); j += ZONO_LANES) {
     if (zono_is_finite(zono_vector(s, ZONO_TRIALS)[j])) {
       const real trial = zono_continue_search(s, j);
       zono_vector(s, ZONO_TRIALS)[j] = trial;
@@ -138,7 +145,7 @@ ZONO_FUNCTION void zono_choose_trials(zono_Solver* s) {
     }
   }
   s->now.tries += 1;
-  const int n = s->settings.n;
+  const int n = zono_n(s);
   zono_ask(s, zono_any(goes_on) ? ZONO_SEARCHING : ZONO_TO_TURN, 3 * n, 4 * n);
 }
 
@@ -157,7 +164,7 @@ ZONO_FUNCTION real zono_last_length(const zono_Solver* s, zono_Triple first) {
 
 /// Replaces variable i of the direction and of the offsets by the differences of the minima.
 ZONO_FUNCTION void zono_shift_vectors(const zono_Solver* s, int i, real last_length) {
-  const int n = s->settings.n;
+  const int n = zono_n(s);
   const real old = zono_vector(s, ZONO_DIRECTION)[i];
   real minimum = zono_vector(s, ZONO_MINIMA)[0];
   real second_minimum = minimum;
@@ -189,9 +196,9 @@ ZONO_FUNCTION int zono_end_sweep(zono_Solver* s) {
       !zono_any(is_large) || zono_is_small_gain(s, s->now.sweep_value - s->now.value);
   s->now.sweep_value = s->now.value;
   s->now.small_steps = is_small ? s->now.small_steps + 1 : 0;
-  const bool is_second_sweep = s->now.searches_since_restart == 2 * s->settings.n;
-  if (s->now.searches_since_restart == 3 * s->settings.n) {
-    s->now.searches_since_restart = 2 * s->settings.n;  // Later sweeps are all alike.
+  const bool is_second_sweep = s->now.searches_since_restart == 2 * zono_n(s);
+  if (s->now.searches_since_restart == 3 * zono_n(s)) {
+    s->now.searches_since_restart = 2 * zono_n(s);  // Later sweeps are all alike.
   }
   if (s->now.small_steps < 2) {
     return ZONO_TO_OPEN;
@@ -214,7 +221,7 @@ ZONO_FUNCTION void zono_turn(zono_Solver* s) {
     zono_shift_vectors(s, i, last_length);
   }
   s->now.searches_since_restart += 1;
-  const bool ends_sweep = s->now.searches_since_restart % s->settings.n == 0;
+  const bool ends_sweep = s->now.searches_since_restart % zono_n(s) == 0;
   zono_end_iteration(s, ends_sweep ? zono_end_sweep(s) : ZONO_TO_OPEN, ZONO_CONVERGED);
 }
 

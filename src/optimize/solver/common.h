@@ -28,23 +28,34 @@ enum {
   ZONO_FINISHED
 };
 
-/// The workspace is vectors of n numbers, and then the axes.
+/// The workspace is vectors of n numbers, and then the axes. It has three parts, which a driver may
+/// put in different kinds of memory.
 enum {
+  // The held part is indexed only by loops over the variables, so one lane can keep it in
+  // registers.
   ZONO_POINT,
   ZONO_SCALE,
-  ZONO_DIRECTION,
   ZONO_SAVED_POINT,
+  ZONO_SLOPES,
+  ZONO_LAST_STEP,
+  ZONO_LONGEST_PROBES,
 
-  /// Four vectors. While probes are being sized, the last two hold what limits them.
-  ZONO_VALUES,
-  ZONO_PER_LONGEST = ZONO_VALUES + 2,
+  /// Six vectors that do not outlast a call of `zono_advance`.
+  ZONO_SCRATCH,
+  ZONO_PER_LONGEST = ZONO_SCRATCH,
   ZONO_PER_SHORTEST,
 
-  /// Nine vectors for the method in use.
-  ZONO_OWN,
+  /// The cold part: nine vectors for Chazan-Miranker, which most problems never need.
+  ZONO_SEARCHES = ZONO_SCRATCH + 6,
+
+  // The rest.
+  ZONO_DIRECTION = ZONO_SEARCHES + 9,
+
+  /// Four vectors.
+  ZONO_VALUES,
 
   // Only with bounds.
-  ZONO_LOWER = ZONO_OWN + 9,
+  ZONO_LOWER = ZONO_VALUES + 4,
   ZONO_UPPER,
   ZONO_LOWER_EASE,
   ZONO_UPPER_EASE,
@@ -56,9 +67,15 @@ enum {
 typedef ZONO_WORKSPACE real* zono_Vector;
 
 typedef struct {
+  zono_Vector held;
+  zono_Vector cold;
+  zono_Vector rest;
+} zono_Workspace;
+
+typedef struct {
   zono_Settings settings;
   zono_Progress now;
-  zono_Vector workspace;
+  zono_Workspace workspace;
 } zono_Solver;
 
 /// A vector whose entries lie `stride` apart.
@@ -77,7 +94,17 @@ typedef struct {
 } zono_Ray;
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it declares i.
-#define ZONO_EACH_OF_LANE(i, s) for (int i = ZONO_LANE; i < (s)->settings.n; i += ZONO_LANES)
+#define ZONO_EACH_OF_LANE(i, s) \
+  ZONO_UNROLLED_IF_HELD for (int i = ZONO_LANE; i < zono_n(s); i += ZONO_LANES)
+
+/// The number of variables. NVRTC unrolls a function's loops before it sees who calls it.
+ZONO_FUNCTION int zono_n(const zono_Solver* s) {
+#ifdef ZONO_N
+  return ZONO_N;
+#else
+  return s->settings.n;
+#endif
+}
 
 ZONO_FUNCTION real zono_min(real a, real b) { return b < a ? b : a; }
 ZONO_FUNCTION real zono_max(real a, real b) { return b > a ? b : a; }
@@ -93,22 +120,36 @@ ZONO_FUNCTION real zono_clamp(real a, real from, real to) {
 
 ZONO_FUNCTION int zono_axis_offset(const zono_Settings* settings, int j) {
   const int vectors = settings->is_bounded != 0 ? ZONO_ALL_VECTORS : ZONO_LOWER;
-  return vectors * settings->n + j * (settings->n | 1);
+  return (vectors - ZONO_DIRECTION) * settings->n + j * (settings->n | 1);
 }
 
-ZONO_FUNCTION int zono_workspace_size(const zono_Settings* settings) {
-  const int of_brent = 25;
+ZONO_FUNCTION int zono_rest_size(const zono_Settings* settings) {
+  const int of_brent = 11;
   return settings->method == ZONO_BRENT ? of_brent : zono_axis_offset(settings, settings->n) | 1;
 }
 
+ZONO_FUNCTION int zono_workspace_size(const zono_Settings* settings) {
+  return (ZONO_DIRECTION * settings->n + zono_rest_size(settings)) | 1;
+}
+
+ZONO_FUNCTION zono_Workspace zono_in_one_piece(const zono_Settings* settings, zono_Vector piece) {
+  const zono_Workspace parts = {piece, piece + ZONO_SEARCHES * settings->n,
+                                piece + ZONO_DIRECTION * settings->n};
+  return parts;
+}
+
 ZONO_FUNCTION zono_Vector zono_vector(const zono_Solver* s, int which) {
-  return s->workspace + which * s->settings.n;
+  if (which < ZONO_SEARCHES) {
+    return s->workspace.held + which * zono_n(s);
+  }
+  return which < ZONO_DIRECTION ? s->workspace.cold + (which - ZONO_SEARCHES) * zono_n(s)
+                                : s->workspace.rest + (which - ZONO_DIRECTION) * zono_n(s);
 }
 
 ZONO_FUNCTION zono_Axis zono_axis(const zono_Solver* s, int j) {
-  const zono_Axis along = {s->workspace + zono_axis_offset(&s->settings, j), 1};
-  const zono_Axis across = {s->workspace + zono_axis_offset(&s->settings, 0) + j,
-                            s->settings.n | 1};
+  const zono_Axis along = {s->workspace.rest + zono_axis_offset(&s->settings, j), 1};
+  const zono_Axis across = {s->workspace.rest + zono_axis_offset(&s->settings, 0) + j,
+                            zono_n(s) | 1};
   return ZONO_INTERLEAVES_AXES ? across : along;
 }
 
@@ -252,10 +293,11 @@ typedef struct {
 ZONO_FUNCTION zono_Range zono_probe_range(const zono_Solver* s, zono_Axis axis) {
   real per_shortest = 0;
   real per_longest = 0;
-  for (int i = 0; i < s->settings.n; ++i) {
+  ZONO_UNROLLED_IF_HELD
+  for (int i = 0; i < zono_n(s); ++i) {
     const real pace = fabs(*zono_at(axis, i));
-    per_shortest = zono_max(per_shortest, pace * zono_vector(s, ZONO_PER_SHORTEST)[i]);
-    per_longest = zono_max(per_longest, pace * zono_vector(s, ZONO_PER_LONGEST)[i]);
+    per_shortest = zono_rough_max(per_shortest, pace * zono_vector(s, ZONO_PER_SHORTEST)[i]);
+    per_longest = zono_rough_max(per_longest, pace * zono_vector(s, ZONO_PER_LONGEST)[i]);
   }
   const zono_Range range = {per_shortest > 0 ? zono_rough_inverse(per_shortest) : 1,
                             per_longest > 0 ? zono_rough_inverse(per_longest) : 1};

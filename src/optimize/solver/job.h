@@ -7,11 +7,15 @@
 // - ZONO_FUNCTION starts a function that is always inlined.
 // - GLOBAL, ZONO_WORKSPACE: the address spaces of arguments and of a problem's workspace.
 // - ZONO_LANE, ZONO_LANES: this thread's place among those that share a problem, and their number.
+// - ZONO_UNROLLED_IF_HELD stands before a loop, and unrolls it if vectors are kept in registers.
 // - ZONO_INTERLEAVES_AXES: whether the same entries of all axes lie together.
 // - zono_sync() waits for the lanes, and shows them each other's writes.
 // - zono_count(condition) does so too, and tells for how many it holds.
 // - zono_fma(a, b, c): a * b + c, rounded alike wherever it stands.
-// - zono_rough_inverse(a), zono_rough_root(a): to five digits, for what only guides the search.
+// - zono_quotient(a, b): to a few units in the last place, or not finite if b is 0, subnormal or
+//   infinite.
+// - zono_rough_inverse(a), zono_rough_root(a), zono_rough_max(a, b): to five digits and for
+//   numbers that are not negative, for what only guides the search.
 
 // NOLINTBEGIN(modernize-*, *-enum-*, readability-identifier-naming): this is C.
 

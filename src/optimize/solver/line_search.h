@@ -35,12 +35,29 @@ ZONO_FUNCTION zono_Triple zono_insert(zono_Triple p, real t, real f) {
 }
 
 ZONO_FUNCTION zono_Parabola zono_fit(zono_Triple p) {
-  const real slope = (p.f1 - p.f0) / (p.t1 - p.t0);
-  const real bend = ((p.f2 - p.f1) / (p.t2 - p.t1) - slope) / (p.t2 - p.t0);
-  const real vertex = (p.t0 + p.t1 - slope / bend) / 2;
+  const real slope = zono_quotient(p.f1 - p.f0, p.t1 - p.t0);
+  const real bend = zono_quotient(zono_quotient(p.f2 - p.f1, p.t2 - p.t1) - slope, p.t2 - p.t0);
+  const real vertex = (p.t0 + p.t1 - zono_quotient(slope, bend)) / 2;
   const zono_Parabola parabola = {
       bend > 0 && zono_is_finite(bend) && zono_is_finite(vertex) ? bend : 0, vertex};
   return parabola;
+}
+
+/// Adds a point that lies beyond one end, and drops the other end.
+ZONO_FUNCTION zono_Triple zono_shifted(zono_Triple p, real t, real f) {
+  const zono_Triple back = {t, p.t0, p.t1, f, p.f0, p.f1};
+  const zono_Triple forth = {p.t1, p.t2, t, p.f1, p.f2, f};
+  return t < p.t0 ? back : forth;
+}
+
+/// A far end of the bracket slows the parabolas down to a crawl. So the point that was dropped last
+/// takes its place if it is lower, as long as the vertex stays in the bracket.
+ZONO_FUNCTION zono_Parabola zono_fit_lowest(zono_Triple p, real dropped, real dropped_value) {
+  const zono_Parabola whole = zono_fit(p);
+  const zono_Parabola near = zono_fit(zono_shifted(p, dropped, dropped_value));
+  const bool is_better = dropped_value < (dropped < p.t0 ? p.f2 : p.f0) && p.f1 == zono_least(p) &&
+                         near.bend > 0 && near.vertex > p.t0 && near.vertex < p.t2;
+  return is_better ? near : whole;
 }
 
 /// Where to look next; NaN if that is not worth `least_gain`. `is_slow` tells that two steps have

@@ -44,7 +44,7 @@ ZONO_FUNCTION void zono_begin(zono_Solver* s, const zono_Job* job, unsigned prob
 ZONO_FUNCTION bool zono_wants(const zono_Solver* s, int point) {
   const int phase = s->now.phase;
   if (zono_may_use(s, ZONO_BFGS) && phase == ZONO_PROBING) {
-    return zono_vector(s, ZONO_IS_UNSIZED)[point % s->settings.n] != 0;
+    return zono_vector(s, ZONO_IS_UNSIZED)[point % zono_n(s)] != 0;
   }
   if (zono_may_use(s, ZONO_CHAZAN_MIRANKER) && (phase == ZONO_OPENING || phase == ZONO_SEARCHING)) {
     return zono_search_wants(s, point);
@@ -69,12 +69,14 @@ ZONO_FUNCTION zono_Ray zono_ray_to(const zono_Solver* s, int point) {
 
 /// If one of them is not finite, the point is not to be evaluated: its value is infinity.
 ZONO_FUNCTION real zono_variable(const zono_Solver* s, zono_Ray ray, int i) {
-  const real y = zono_along(s, ray, i);
+  const real y = zono_may_use(s, ZONO_BRENT) ? ray.length : zono_along(s, ray, i);
   return s->settings.is_bounded != 0 && zono_is_finite(y) ? zono_bounded(s, i, y) : y;
 }
 
+ZONO_FUNCTION real zono_without_nan(real value) { return value < INFINITY ? value : INFINITY; }
+
 ZONO_FUNCTION void zono_store_value(const zono_Solver* s, int point, real value) {
-  zono_vector(s, ZONO_VALUES)[point] = value < INFINITY ? value : INFINITY;
+  zono_vector(s, ZONO_VALUES)[point] = zono_without_nan(value);
 }
 
 ZONO_FUNCTION void zono_read_start(zono_Solver* s) {
@@ -123,7 +125,7 @@ ZONO_FUNCTION void zono_advance_chazan_miranker(zono_Solver* s) {
 ZONO_FUNCTION void zono_report(const zono_Solver* s, const zono_Job* job) {
   const zono_long problem = s->now.problem;
   ZONO_EACH_OF_LANE(i, s) {
-    job->x[problem * s->settings.n + i] = zono_bounded(s, i, zono_vector(s, ZONO_POINT)[i]);
+    job->x[problem * zono_n(s) + i] = zono_bounded(s, i, zono_vector(s, ZONO_POINT)[i]);
   }
   if (ZONO_LANE == 0) {
     job->fun[problem] = s->now.value;

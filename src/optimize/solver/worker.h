@@ -5,11 +5,13 @@
 // - ZONO_N, ZONO_P, ZONO_METHOD, ZONO_IS_BOUNDED: settings that are known when compiling.
 // - zono_teams_with(condition): for how many of the problems that run in step it holds.
 // - ZONO_QUORUM: so many of those start new problems together.
+// - ZONO_PAIRS_PROBES: whether one lane evaluates two points at once.
 // - ZONO_NOT_UNROLLED stands before a loop.
 // - ZONO_STAGES_WORKSPACE, ZONO_STAGES_DATA: whether those are copies, in faster memory.
 // - zono_add(counter, amount): an atomic sum, which returns what the counter held.
 // - zono_from_first_lane(number).
 // - zono_Budget, zono_budget(amount), zono_spend(budget), zono_is_spent(budget).
+// - zono_spend_between_requests(budget), for a problem that has one lane.
 
 /// Follows the user's text, which so cannot clash with any of our names.
 ZONO_FUNCTION real zono_objective(const real* x, GLOBAL const real* data,
@@ -60,11 +62,12 @@ ZONO_FUNCTION void zono_take_problem(zono_Worker* worker, const zono_Job* job) {
 }
 
 /// Returns whether all its variables are finite.
-ZONO_FUNCTION bool zono_make_point(zono_Worker* worker, zono_Ray ray) {
+ZONO_FUNCTION bool zono_make_point(const zono_Solver* s, zono_Ray ray, real* point) {
   real zero = 0;  // Turns to NaN with any that is not.
+  ZONO_UNROLLED_IF_HELD
   for (int i = 0; i < ZONO_N; ++i) {
-    const real x = zono_variable(&worker->solver, ray, i);
-    worker->x[i] = x;
+    const real x = zono_variable(s, ray, i);
+    point[i] = x;
     zero = zono_fma(x, 0, zero);
   }
   return zero == 0;
@@ -76,16 +79,50 @@ ZONO_FUNCTION bool zono_evaluate(zono_Worker* worker, const zono_Job* job, int p
   const zono_Ray ray = zono_ray_to(s, point);
   // The usual ray gets a loop of its own, without the offset's loads.
   const bool is_finite = ray.offset > 0 || ZONO_IS_BOUNDED
-                             ? zono_make_point(worker, ray)
-                             : zono_make_point(worker, zono_ray(ray.axis, ray.length));
+                             ? zono_make_point(s, ray, worker->x)
+                             : zono_make_point(s, zono_ray(ray.axis, ray.length), worker->x);
   zono_store_value(s, point,
                    is_finite ? zono_objective(worker->x, worker->data, job->shared) : INFINITY);
   return is_finite;
 }
 
+#if ZONO_PAIRS_PROBES
+/// Evaluates an axis's two probes side by side, for a lane that has few others to hide its waits.
+/// What is left of the request has a point that is not finite.
+ZONO_FUNCTION void zono_probe_in_pairs(zono_Worker* worker, const zono_Job* job) {
+  zono_Solver* s = &worker->solver;
+  bool is_served = true;
+  ZONO_NOT_UNROLLED
+  for (int j = 0; j < ZONO_N; ++j) {
+    const real length = zono_vector(s, ZONO_PROBES)[j];
+    const bool is_wanted = zono_vector(s, ZONO_IS_UNSIZED)[j] != 0;
+    real behind[ZONO_N];
+    real ahead[ZONO_N];
+    const bool is_behind_finite = zono_make_point(s, zono_ray(zono_axis(s, j), -length), behind);
+    const bool is_ahead_finite = zono_make_point(s, zono_ray(zono_axis(s, j), length), ahead);
+    if (is_wanted && is_behind_finite && is_ahead_finite) {
+      const real of_behind = zono_objective(behind, worker->data, job->shared);
+      const real of_ahead = zono_objective(ahead, worker->data, job->shared);
+      zono_store_value(s, j, of_behind);
+      zono_store_value(s, j + ZONO_N, of_ahead);
+      zono_vector(s, ZONO_IS_UNSIZED)[j] = 0;
+      s->now.evaluations += 2;
+    } else if (is_wanted) {
+      is_served = false;
+    }
+  }
+  s->now.next_point = is_served ? s->now.end_point : 0;
+}
+#endif
+
 ZONO_FUNCTION void zono_serve_request(zono_Worker* worker, const zono_Job* job,
                                       zono_Budget* budget) {
   zono_Solver* s = &worker->solver;
+#if ZONO_PAIRS_PROBES
+  if (s->now.phase == ZONO_PROBING) {
+    zono_probe_in_pairs(worker, job);
+  }
+#endif
   ZONO_NOT_UNROLLED
   for (; s->now.next_point < s->now.end_point; s->now.next_point += ZONO_LANES) {
     if (!zono_spend(budget)) {
@@ -98,27 +135,72 @@ ZONO_FUNCTION void zono_serve_request(zono_Worker* worker, const zono_Job* job,
   zono_advance(s, job);
 }
 
-/// Brent's steps are too short to look after the other problems between any two.
-ZONO_FUNCTION void zono_take_turn(zono_Worker* worker, const zono_Job* job, zono_Budget* budget) {
-  int steps_left = ZONO_METHOD == ZONO_BRENT ? 4 : 1;
+/// Brent's usual steps are too short to go through a request, or to look after the other problems
+/// between any two. Their points lie in the bracket, and so are finite.
+ZONO_FUNCTION void zono_take_brent_steps(zono_Worker* worker, const zono_Job* job,
+                                         zono_Budget* budget) {
+  enum { ZONO_STEPS_A_TURN = 14 };
+  zono_Solver* s = &worker->solver;
   ZONO_NOT_UNROLLED
-  do {
+  for (int step = 0; step < ZONO_STEPS_A_TURN; ++step) {
+    if (s->now.phase != ZONO_BRENT_STEP || !zono_spend_between_requests(budget)) {
+      break;
+    }
+    worker->x[0] = s->now.length;
+    s->now.evaluations += 1;
+    zono_step_brent(s, zono_without_nan(zono_objective(worker->x, worker->data, job->shared)));
+  }
+}
+
+ZONO_FUNCTION void zono_take_turn(zono_Worker* worker, const zono_Job* job, zono_Budget* budget) {
+  const zono_Solver* s = &worker->solver;
+  if (ZONO_METHOD != ZONO_BRENT || s->now.phase != ZONO_BRENT_STEP) {
     zono_serve_request(worker, job, budget);
-  } while (--steps_left > 0 && worker->solver.now.phase == ZONO_BRENT_STEP);
+  }
+  if (ZONO_METHOD == ZONO_BRENT && s->now.phase == ZONO_BRENT_STEP) {
+    zono_take_brent_steps(worker, job, budget);
+    if (s->now.phase == ZONO_FINISHED) {
+      zono_report(s, job);
+    }
+  }
 }
 
 ZONO_FUNCTION GLOBAL real* zono_home(const zono_Job* job, unsigned slot) {
   return job->workspaces + (zono_long)slot * zono_workspace_size(&job->settings);
 }
 
+ZONO_FUNCTION void zono_move_number(zono_Vector staged, GLOBAL real* at_home, bool is_homeward) {
+  if (is_homeward) {
+    *at_home = *staged;
+  } else {
+    *staged = *at_home;
+  }
+}
+
+/// Between launches, a workspace lies in one piece at its home.
+ZONO_FUNCTION void zono_move_workspace(const zono_Solver* s, GLOBAL real* home, bool is_homeward) {
+  const int kept = ZONO_METHOD == ZONO_BRENT ? ZONO_SEARCHES : ZONO_SCRATCH * ZONO_N;
+  ZONO_UNROLLED_IF_HELD
+  for (int i = ZONO_LANE; i < kept; i += ZONO_LANES) {
+    zono_move_number(s->workspace.held + i, home + i, is_homeward);
+  }
+  const int cold = zono_may_use(s, ZONO_CHAZAN_MIRANKER) ? ZONO_DIRECTION - ZONO_SEARCHES : 0;
+  ZONO_NOT_UNROLLED
+  for (int i = ZONO_LANE; i < cold * ZONO_N; i += ZONO_LANES) {
+    zono_move_number(s->workspace.cold + i, home + ZONO_SEARCHES * ZONO_N + i, is_homeward);
+  }
+  ZONO_NOT_UNROLLED
+  for (int i = ZONO_LANE; i < zono_rest_size(&s->settings); i += ZONO_LANES) {
+    zono_move_number(s->workspace.rest + i, home + ZONO_DIRECTION * ZONO_N + i, is_homeward);
+  }
+}
+
 ZONO_FUNCTION void zono_resume(zono_Worker* worker, const zono_Job* job) {
   zono_Solver* s = &worker->solver;
   s->now = job->progress[worker->slot];
   if (zono_is_in_progress(s)) {
-    const int size = ZONO_STAGES_WORKSPACE ? zono_workspace_size(&s->settings) : 0;
-    ZONO_NOT_UNROLLED
-    for (int i = ZONO_LANE; i < size; i += ZONO_LANES) {
-      s->workspace[i] = zono_home(job, worker->slot)[i];
+    if (ZONO_STAGES_WORKSPACE) {
+      zono_move_workspace(s, zono_home(job, worker->slot), false);
     }
     zono_find_data(worker, job);
   }
@@ -127,11 +209,8 @@ ZONO_FUNCTION void zono_resume(zono_Worker* worker, const zono_Job* job) {
 
 ZONO_FUNCTION void zono_suspend(const zono_Worker* worker, const zono_Job* job) {
   const zono_Solver* s = &worker->solver;
-  const bool keeps_workspace = ZONO_STAGES_WORKSPACE && zono_is_in_progress(s);
-  const int size = keeps_workspace ? zono_workspace_size(&s->settings) : 0;
-  ZONO_NOT_UNROLLED
-  for (int i = ZONO_LANE; i < size; i += ZONO_LANES) {
-    zono_home(job, worker->slot)[i] = s->workspace[i];
+  if (ZONO_STAGES_WORKSPACE && zono_is_in_progress(s)) {
+    zono_move_workspace(s, zono_home(job, worker->slot), true);
   }
   if (ZONO_LANE == 0 && s->now.phase == ZONO_RETIRED) {
     job->progress[worker->slot].phase = ZONO_RETIRED;
@@ -149,8 +228,24 @@ ZONO_FUNCTION void zono_specialise(zono_Job* job) {
   job->settings.is_bounded = ZONO_IS_BOUNDED;
 }
 
+/// Teams that run in step take the same kind of turn together. The others wait for those on a line,
+/// unless these are so few that they had better go on in the next iteration.
+ZONO_FUNCTION bool zono_has_turn(const zono_Solver* s, int busy_teams) {
+  enum { ZONO_PATIENCE = 8 };
+  if (!zono_may_use(s, ZONO_BFGS)) {
+    return zono_is_busy(s);
+  }
+  const bool is_on_line =
+      zono_is_busy(s) && (s->now.phase == ZONO_ON_LINE || s->now.phase == ZONO_STARTING);
+  if (ZONO_PATIENCE * zono_teams_with(is_on_line) > busy_teams) {
+    return is_on_line;
+  }
+  const bool is_to_step = zono_is_busy(s) && s->now.phase == ZONO_TO_STEP;
+  return zono_teams_with(is_to_step) > 0 ? is_to_step : zono_is_busy(s) && !is_on_line;
+}
+
 /// Works until the slot has nothing left to do or the budget is spent.
-ZONO_FUNCTION void zono_work(const zono_Job* job, unsigned slot, zono_Vector workspace, real* x,
+ZONO_FUNCTION void zono_work(const zono_Job* job, unsigned slot, zono_Workspace workspace, real* x,
                              GLOBAL real* data_stage) {
   zono_Worker worker = {{job->settings, {0}, workspace}, slot, x, data_stage, data_stage};
   zono_Solver* s = &worker.solver;
@@ -170,10 +265,7 @@ ZONO_FUNCTION void zono_work(const zono_Job* job, unsigned slot, zono_Vector wor
     if (is_free && (free_teams >= ZONO_QUORUM || busy_teams == 0)) {
       zono_take_problem(&worker, job);
     }
-    // The others wait while a team is on a line, which keeps all in the same phase.
-    const bool is_short = s->now.phase == ZONO_ON_LINE || s->now.phase == ZONO_STARTING;
-    const int short_teams = zono_teams_with(zono_is_busy(s) && is_short);
-    if (zono_is_busy(s) && (is_short || short_teams == 0)) {
+    if (zono_has_turn(s, busy_teams)) {
       zono_take_turn(&worker, job, &budget);
     }
   }
