@@ -2,9 +2,9 @@
 
 import functools
 import itertools
-import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
+from math import prod
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -33,6 +33,8 @@ class Typed:
 
 Output: TypeAlias = Shape | Typed | None
 
+_ELEMENTS_THAT_ALWAYS_FIT = 1 << 23  # `require_room` passes 64 MiB.
+
 
 def device_name(device: Any) -> str | None:
     """Accept a name or a `torch.device`. A bare "cuda" stays so, to mean the arrays' own GPU."""
@@ -59,8 +61,13 @@ _precision_of = functools.cache(precision_of)  # Reading a type's name is slow.
 _context_of = functools.lru_cache(maxsize=64)(_zono.Context)
 
 
-def common_precision(arrays: Mapping[str, Array], least: str | None = None) -> str:
-    """The widest precision that the arrays ask for; float64 if they all came from lists."""
+def common_precision(
+    arrays: Mapping[str, Array], least: str | None = None, ignored: Container[str] = ()
+) -> str:
+    """The widest precision that the arrays ask for; float64 if they all came from lists.
+
+    Those that are `ignored` have no say, but must be real too.
+    """
     common = least
     for name, array in arrays.items():
         if array is None:
@@ -68,7 +75,7 @@ def common_precision(arrays: Mapping[str, Array], least: str | None = None) -> s
         precision = _precision_of(array.dtype)
         if precision is None:
             raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
-        if common != "float64" and type(array) is not Listed:
+        if common != "float64" and type(array) is not Listed and name not in ignored:
             common = precision
     return common or "float64"
 
@@ -101,10 +108,7 @@ class Call:
         for name, array in arrays.items():
             if type(array) not in NUMPY_TYPES and array is not None:
                 self._admit(name, array)
-        if own_types:
-            common_precision(arrays)  # Refuses those too if they are not real.
-            arrays = {name: array for name, array in arrays.items() if name not in own_types}
-        self.precision = common_precision(arrays, least_precision)
+        self.precision = common_precision(arrays, least_precision, own_types or ())
         home = self.home
         if device is None:
             device = (home == "cpu" and _zono.device_variable()) or home
@@ -132,30 +136,49 @@ class Call:
         An output that is None is passed, and returned, as None. What the function itself returns is
         left in `returned`.
         """
-        wanted = self._plan(outputs)
-        kind, like, context = self._kind, self._like, self.context
+        kind, like, context, precision = self._kind, self._like, self.context, self.precision
         is_at_home = self.device == self.home
         empty = kind.empty if is_at_home else self._empty_elsewhere
+        elements = 0
+        for output in outputs:
+            if output is not None:
+                elements += prod(output.shape if isinstance(output, Typed) else output)
+        if elements > _ELEMENTS_THAT_ALWAYS_FIT:
+            self._require_room(outputs)
+        usual_type = None
+        if is_at_home and not self._own_types:
+            usual_type = np.ndarray if like is None else type(like)
         try:
-            arguments = [self._input(name, array) for name, array in self._arrays.items()]
-            memories = []
-            for output in wanted:
-                memory = native = None
-                if output is not None:
-                    memory, native = empty(output[0], output[1], like, context)
-                memories.append(memory)
+            arguments = [context]
+            for name, array in self._arrays.items():
+                is_usual = type(array) is usual_type
+                arguments.append(
+                    kind.taken(array, precision) if is_usual else self._input(name, array)
+                )
+            results = []
+            for output in outputs:
+                if output is None:
+                    memory = native = None
+                elif isinstance(output, Typed):
+                    memory, native = empty(output.shape, output.dtype, like, context)
+                else:
+                    memory, native = empty(output, precision, like, context)
+                results.append(memory)
                 arguments.append(native)
-            self.returned = function(context, *arguments, *options)
+            arguments += options
+            self.returned = function(*arguments)
             finish = kind.finished if is_at_home else self._brought_home
-            return [None if memory is None else finish(memory, like) for memory in memories]
+            if finish is None:
+                return results
+            return [None if memory is None else finish(memory, like) for memory in results]
         except RuntimeError as error:
             if kind.is_out_of_memory(error):
                 raise MemoryError(str(error)) from None
             raise
 
-    def make(self, function: Callable[..., Any]) -> Any:
-        """Return the native object that `function(context, *arrays)` makes."""
-        self.run(function, [])
+    def make(self, function: Callable[..., Any], *options: Any) -> Any:
+        """Return the native object that `function(context, *arrays, *options)` makes."""
+        self.run(function, [], *options)
         return self.returned
 
     def without_inputs(self) -> "Call":
@@ -163,35 +186,26 @@ class Call:
         self._arrays = {}
         return self
 
-    def _plan(self, outputs: Sequence[Output]) -> list[tuple[Shape, str] | None]:
-        """The shape and type of each output, if there is room for all."""
-        wanted: list[tuple[Shape, str] | None] = []
+    def _require_room(self, outputs: Sequence[Output]) -> None:
         needed = 0
         for output in outputs:
-            if output is None:
-                wanted.append(None)
-                continue
             if isinstance(output, Typed):
-                shape, dtype = output.shape, output.dtype
-            else:
-                shape, dtype = output, self.precision
-            wanted.append((shape, dtype))
-            needed += math.prod(shape) * DTYPES[dtype].itemsize
+                needed += prod(output.shape) * DTYPES[output.dtype].itemsize
+            elif output is not None:
+                needed += prod(output) * DTYPES[self.precision].itemsize
         if needed >= 1 << 62:  # Array libraries report such sizes as anything but lack of memory.
             raise MemoryError(f"this needs {needed} bytes, more than any device has")
         if self.home == "cpu" or self.device != self.home:
             _zono.require_room(needed)
-        return wanted
 
     def _input(self, name: str, array: Array) -> Any:
         if array is None:
             return None
         dtype = self._own_types.get(name, self.precision) if self._own_types else self.precision
         kind, home = (NUMPY, "cpu") if type(array) in NUMPY_TYPES else (self._kind, self.home)
-        array = kind.converted(array, dtype)
         if self.device == home:
-            return kind.exported(array)
-        host = kind.to_numpy(array)
+            return kind.taken(array, dtype)
+        host = kind.to_numpy(kind.converted(array, dtype))
         if self.device == "cpu":
             return host
         # Only what a broadcast view repeats is sent, so that a size past a limit costs nothing.

@@ -5,6 +5,7 @@ No library is imported here before the caller has shown an array of it.
 
 import functools
 import sys
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -49,6 +50,9 @@ class NumpyKind:
 
     name = "NumPy"
 
+    finished: Callable[[Any, Array], Array] | None = None
+    """Makes a result like an array from the memory of `empty`, unless that is the result."""
+
     def device_of(self, name: str, array: Array) -> str:
         return "cpu"
 
@@ -64,18 +68,13 @@ class NumpyKind:
         with np.errstate(over="ignore"):  # Native code names what became infinite.
             return array.astype(dtype)
 
-    def exported(self, array: Array) -> Any:
-        """What the bindings take for the array."""
-        return array
+    taken = converted
+    """What the bindings take for the array, once it is `converted`."""
 
     def empty(self, shape: Shape, dtype: str, like: Array, context: Any) -> tuple[Any, Any]:
         """Memory for a result, and what the bindings take for it."""
         array = np.empty(shape, DTYPES[dtype])
         return array, array
-
-    def finished(self, memory: Any, like: Array) -> Array:
-        """The result, once native code has written the memory from `empty`."""
-        return memory
 
     def to_numpy(self, array: Array) -> Array:
         return array
@@ -108,7 +107,8 @@ class TorchKind(NumpyKind):
 
     def __init__(self) -> None:
         self._torch = sys.modules["torch"]
-        self.exported = self._torch.utils.dlpack.to_dlpack  # type: ignore[method-assign]
+        self._export = self._torch.utils.dlpack.to_dlpack
+        self._dtypes = {name: getattr(self._torch, name) for name in DTYPES}
 
     def device_of(self, name: str, array: Array) -> str:
         if array.layout != self._torch.strided or array.is_nested:
@@ -127,17 +127,20 @@ class TorchKind(NumpyKind):
         return stream
 
     def converted(self, array: Array, dtype: str) -> Array:
-        wanted = getattr(self._torch, dtype)
+        wanted = self._dtypes[dtype]
         if array.dtype == wanted and not array.is_neg() and array.data_ptr() % wanted.itemsize == 0:
             return array
         if array.is_cpu:
             _zono.require_room(array.numel() * wanted.itemsize)
         return array.to(wanted, copy=True)
 
+    def taken(self, array: Array, dtype: str) -> Any:
+        return self._export(self.converted(array, dtype))
+
     def empty(self, shape: Shape, dtype: str, like: Array, context: Any) -> tuple[Any, Any]:
         # PyTorch reads the size twice as fast from a keyword.
-        array = like.new_empty(size=shape, dtype=getattr(self._torch, dtype))
-        return array, self.exported(array)
+        array = like.new_empty(size=shape, dtype=self._dtypes[dtype])
+        return array, self._export(array)
 
     def to_numpy(self, array: Array) -> Array:
         if not array.is_cpu:
@@ -186,13 +189,16 @@ class CupyKind(NumpyKind):
         with array.device:
             return array.astype(dtype, copy=min(array.strides, default=0) < 0)
 
-    def exported(self, array: Array) -> Any:
+    def taken(self, array: Array, dtype: str) -> Any:
+        return self._exported(self.converted(array, dtype))
+
+    def _exported(self, array: Array) -> Any:
         return array.__dlpack__(stream=-1)  # We work on CuPy's own stream: nothing to order.
 
     def empty(self, shape: Shape, dtype: str, like: Array, context: Any) -> tuple[Any, Any]:
         with like.device:
             array = self._cupy.empty(shape, dtype)
-        return array, self.exported(array)
+        return array, self._exported(array)
 
     def to_numpy(self, array: Array) -> Array:
         _zono.require_room(array.nbytes)
@@ -217,6 +223,7 @@ class JaxKind(NumpyKind):
 
     def __init__(self) -> None:
         self._jax = sys.modules["jax"]
+        self.finished = self._finished
 
     def device_of(self, name: str, array: Array) -> str:
         if isinstance(array, self._jax.core.Tracer):
@@ -235,13 +242,15 @@ class JaxKind(NumpyKind):
                 array = array.astype(dtype)
         return array.block_until_ready()
 
+    taken = converted
+
     def empty(self, shape: Shape, dtype: str, like: Array, context: Any) -> tuple[Any, Any]:
         if like.device.platform == "cpu":
             return super().empty(shape, dtype, like, context)
         memory = _zono.empty(context, shape, dtype)
         return memory, memory
 
-    def finished(self, memory: Any, like: Array) -> Array:
+    def _finished(self, memory: Any, like: Array) -> Array:
         if isinstance(memory, np.ndarray):
             return self.from_numpy(memory, like)
         # A copy, since our pool cannot tell when JAX's streams have finished with its memory.

@@ -5,6 +5,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
+from numpy import ndarray
+
 from zono._call import Typed
 from zono._kinds import Array, Shape, as_array
 
@@ -59,8 +61,8 @@ class Operation(ABC):
         arrays = {}
         for place, name in enumerate(self.inputs):
             value = values[place]
-            is_left_out = value is None and name in self.optional_inputs
-            arrays[name] = None if is_left_out else as_array(name, value)
+            is_ready = type(value) is ndarray or (value is None and name in self.optional_inputs)
+            arrays[name] = value if is_ready else as_array(name, value)
         return arrays
 
     def apply(self, *values: Any) -> Array:

@@ -65,7 +65,7 @@ class Factor:
         matrix, self._device = stored.read(device_name(device))
         self._triangle = triangle
         self._precision = stored.precision
-        self._native = self._run(_zono.cholesky, matrix, extents)
+        self._native = Call({}, self._device).make(_zono.cholesky, matrix, extents)
 
     @property
     def device(self) -> str:
@@ -100,7 +100,7 @@ class Factor:
         """
         refuse_gradient("A", A)
         stored = stored_matrix(A, self._triangle)
-        self._run(self._native.refactor, stored.read(self._device)[0])
+        Call({}, self._device).make(self._native.refactor, stored.read(self._device)[0])
         self._precision = stored.precision
 
     def logdet(self) -> float:
@@ -112,11 +112,6 @@ class Factor:
 
     def __reduce__(self) -> Any:
         raise TypeError("a Factor cannot be pickled or copied: pass the matrix and factor it again")
-
-    def _run(self, function: Any, *arguments: Any) -> Any:
-        call = Call({}, self._device)
-        call.run(function, [], *arguments)
-        return call.returned
 
 
 def solve(

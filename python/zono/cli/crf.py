@@ -11,7 +11,10 @@ from zono.cli.conduct import blaming
 from zono.cli.options import (
     DeviceOption,
     choose_device,
+    file_option,
     input_file,
+    number_option,
+    numbers_option,
     output_file,
     parse_axis,
     parse_number,
@@ -20,35 +23,33 @@ from zono.cli.options import (
 from zono.cli.output import replacing
 
 
-def _option(metavar: str, description: str) -> Any:
-    return typer.Option(metavar=metavar, help=description)
-
-
 def crf(
     image: Annotated[Path, input_file("IMAGE", "A photograph or a volume.")],
     labels: Annotated[
         Path, input_file("LABELS", "An image with a value for each label, or .npy probabilities.")
     ],
     output: Annotated[Path, output_file("A PNG, TIFF or .npy image of the labels.")],
-    confidence: Annotated[str, _option("NUMBER", "How likely a pixel's label is right.")] = "0.7",
+    confidence: Annotated[str, number_option("How likely a pixel's label is right.")] = "0.7",
     unknown: Annotated[
-        str | None, _option("LABEL", "The value of unlabelled pixels, as in 0 or 224,224,192.")
+        str | None,
+        typer.Option(
+            metavar="LABEL", help="The value of unlabelled pixels, as in 0 or 224,224,192."
+        ),
     ] = None,
     iterations: Annotated[int, typer.Option(min=0, max=100_000, metavar="N", help="Steps.")] = 5,
-    sigma_smooth: Annotated[str, _option("SIGMA", "Of specks, in pixels; or one an axis.")] = "3",
-    weight_smooth: Annotated[str, _option("NUMBER", "How firmly specks are removed.")] = "3",
-    sigma_space: Annotated[str, _option("SIGMA", "How far like pixels act on each other.")] = "80",
-    sigma_range: Annotated[str, _option("SIGMA", "What is alike, where white is 255.")] = "13",
-    weight: Annotated[str, _option("NUMBER", "How firmly like pixels agree.")] = "10",
-    compatibility: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", readable=False, help="The cost of each pair of labels."),
-    ] = None,
+    sigma_smooth: Annotated[str, numbers_option("Of specks, in pixels; or one an axis.")] = "3",
+    weight_smooth: Annotated[str, number_option("How firmly specks are removed.")] = "3",
+    sigma_space: Annotated[str, numbers_option("How far like pixels act on each other.")] = "80",
+    sigma_range: Annotated[str, numbers_option("What is alike, where white is 255.")] = "13",
+    weight: Annotated[str, number_option("How firmly like pixels agree.")] = "10",
+    compatibility: Annotated[Path | None, file_option("The cost of each pair of labels.")] = None,
     spatial_ndim: Annotated[
         int | None,
         typer.Option(min=1, max=16, metavar="N", help="2 takes a volume slice by slice."),
     ] = None,
-    channel_axis: Annotated[str, _option("AXIS", "For .npy: auto, none or an axis.")] = "auto",
+    channel_axis: Annotated[
+        str, typer.Option(metavar="AXIS", help="For .npy: auto, none or an axis.")
+    ] = "auto",
     device: DeviceOption = "auto",
 ) -> None:
     """Make a rough segmentation follow the edges of its image."""

@@ -4,11 +4,16 @@ import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 import zono
 from zono.cli.conduct import Failure, blaming
-from zono.cli.options import DeviceOption, choose_device, input_file, output_file, parse_number
+from zono.cli.options import (
+    DeviceOption,
+    choose_device,
+    input_file,
+    number_option,
+    output_file,
+    parse_number,
+)
 from zono.cli.output import replacing
 
 if TYPE_CHECKING:
@@ -19,7 +24,7 @@ def smooth(
     stylized: Annotated[Path, input_file("STYLIZED", "The image to smooth.")],
     content: Annotated[Path, input_file("CONTENT", "The photograph whose structure it gets.")],
     output: Annotated[Path, output_file("A PNG, JPEG, TIFF or .npy image.")],
-    lam: Annotated[str, typer.Option(metavar="NUMBER", help="Less is smoother.")] = "1e-4",
+    lam: Annotated[str, number_option("Less is smoother.")] = "1e-4",
     device: DeviceOption = "auto",
 ) -> None:
     """Make a stylized image look like a photograph again."""

@@ -15,6 +15,7 @@ from zono.cli.options import (
     DeviceOption,
     choose_device,
     input_file,
+    number_option,
     output_file,
     parse_choice,
     parse_integers,
@@ -38,9 +39,7 @@ def solve(
     triangle: Annotated[
         str | None, typer.Option(metavar="PART", help="Mirror the lower or the upper one.")
     ] = None,
-    rtol: Annotated[
-        str | None, typer.Option(metavar="NUMBER", help="The residual at which cg may stop.")
-    ] = None,
+    rtol: Annotated[str | None, number_option("The residual at which cg may stop.")] = None,
     device: DeviceOption = "auto",
 ) -> None:
     """Solve a sparse positive definite system A X = B. It prints the relative residual."""

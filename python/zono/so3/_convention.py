@@ -26,7 +26,12 @@ class Convention(NamedTuple):
     scalar_first: bool
 
 
+_USUAL = Convention(None, (), is_left=False, scalar_first=False)
+
+
 def convention_of(symmetry: Any, side: Any, scalar_first: Any) -> Convention:
+    if symmetry is None and scalar_first is False and isinstance(side, str) and side == "right":
+        return _USUAL
     is_left = choice("symmetry_side", side, ("right", "left")) == "left"
     scalar_first = flag("scalar_first", scalar_first)
     if symmetry is None or isinstance(symmetry, str):
@@ -63,7 +68,7 @@ def _named_convention(name: str | None, is_left: bool, scalar_first: bool) -> An
 
 def from_scipy(value: Any, scalar_first: bool = False) -> Any:
     """The quaternions of a ``Rotation``; anything else as it is."""
-    transform = sys.modules.get("scipy.spatial.transform")
+    transform = None if type(value) is np.ndarray else sys.modules.get("scipy.spatial.transform")
     if transform is not None and isinstance(value, transform.Rotation):
         return value.as_quat(scalar_first=scalar_first)
     return value
