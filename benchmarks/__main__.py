@@ -53,10 +53,13 @@ def main() -> None:
     parser.add_argument(
         "--threads", type=int, nargs="+", default=[], help="also time the CPU with so many threads"
     )
+    parser.add_argument(
+        "--scaled", default="", help="use --threads only for workloads whose name has this pattern"
+    )
     parser.add_argument("--output", type=Path, default=Path("build/benchmarks.json"))
     arguments = parser.parse_args()
 
-    settings = Settings(arguments.seconds, arguments.peers, arguments.threads)
+    settings = Settings(arguments.seconds, arguments.peers, arguments.threads, arguments.scaled)
     devices = arguments.device or [name for name in ("cuda:0", "cpu") if name in zono.devices()]
     report: dict[str, Any] = {"devices": {name: describe(name) for name in devices}, "results": []}
     arguments.output.parent.mkdir(parents=True, exist_ok=True)

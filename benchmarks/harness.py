@@ -59,6 +59,9 @@ class Settings:
     threads: Sequence[int]
     """The CPU is also timed with each of these numbers of threads."""
 
+    scaled: str
+    """The pattern in the names of the workloads for which it is."""
+
 
 def to_device(array: Any, device: str) -> Any:
     if device == "cpu":
@@ -149,7 +152,8 @@ def measure(workload: Workload, device: str, settings: Settings) -> dict[str, An
         ]
     if device == "cpu":
         result["target_ms"] = workload.cpu_target_ms
-        result["ms_by_threads"] = measure_scaling(trial.run, settings)
+        if re.search(settings.scaled, workload.name):
+            result["ms_by_threads"] = measure_scaling(trial.run, settings)
     else:
         result["target_ms"] = workload.target_ms
         result["floor_ms"] = workload.floor_ms
