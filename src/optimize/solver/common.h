@@ -93,9 +93,10 @@ typedef struct {
   int offset;
 } zono_Ray;
 
-// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares i.
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares i.
 #define ZONO_EACH_OF_LANE(i, s) \
   ZONO_UNROLLED_IF_HELD for (int i = ZONO_LANE; i < zono_n(s); i += ZONO_LANES)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /// The number of variables. NVRTC unrolls a function's loops before it sees who calls it.
 ZONO_FUNCTION int zono_n(const zono_Solver* s) {

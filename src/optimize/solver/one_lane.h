@@ -3,10 +3,10 @@
 #define ZONO_LANE 0
 #define ZONO_LANES 1
 #define ZONO_INTERLEAVES_AXES 0
-#define ZONO_UNROLLED_IF_HELD
 #define ZONO_PAIRS_PROBES 0
 #define ZONO_QUORUM 1
 #define ZONO_STAGES_DATA 0
+#define ZONO_UNROLLED_IF_HELD
 
 ZONO_FUNCTION void zono_sync() {}
 ZONO_FUNCTION int zono_count(bool condition) { return condition ? 1 : 0; }
