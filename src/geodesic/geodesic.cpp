@@ -5,6 +5,7 @@
 #include "core/call.hpp"
 #include "geodesic/points.hpp"
 #include "geodesic/trace.hpp"
+#include "voronoi/refusal.hpp"
 
 namespace zono::geodesic {
 namespace {
@@ -53,12 +54,11 @@ class Metric {
     const Input<T> input = call.input("metric", metric_, Layout(metric_.shape()),
                                       is_cost_ ? "a cost must be positive" : "must be finite");
     const auto raise_not_positive = [this](index_t index) {
-      throw NotPositiveDefiniteError(
-          name_element("metric", grid_, index) +
-              (is_cost_ ? " is a cost, and must be positive"
-                        : " is not positive definite: it is indefinite, or singular to within "
-                          "rounding"),
-          index);
+      if (is_cost_) {
+        throw NotPositiveDefiniteError(
+            name_element("metric", grid_, index) + " is a cost, and must be positive", index);
+      }
+      voronoi::throw_indefinite("metric", grid_, index);
     };
     const auto raise_out_of_range = [this](index_t index) {
       throw_invalid(name_element("metric", grid_, index),

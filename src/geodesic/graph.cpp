@@ -229,10 +229,7 @@ struct MetricTerms {
     const index_t first = index * d * d;
     Matrix<d> matrix;
     terrain.metric.visit([&](const auto* entries) {
-      each_in_triangle<d>([&](int i, int j) {
-        const double lower = entries[first + i * d + j];
-        matrix(i, j) = i == j ? lower : lower / 2 + double{entries[first + j * d + i]} / 2;
-      });
+      matrix = voronoi::symmetric_part<d>([&](int i, int j) { return entries[first + i * d + j]; });
     });
     const int half_exponent = voronoi::exponent_of(matrix) / 2;
     const double scale = voronoi::power_of_two(-2 * half_exponent);

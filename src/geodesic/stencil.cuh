@@ -58,7 +58,7 @@ class Stencil {
   __device__ void prepare(const std::array<double, kTerms>& outside, double base) {
     each<kTerms>([&](int k) {
       outside_[k] = static_cast<T>(outside[k] - base);
-      lengths_[k] = quotient(1, rates_[k]);
+      lengths_[k] = quick_quotient(T{1}, rates_[k]);
       shortest_ = lesser(shortest_, lengths_[k]);
     });
   }
@@ -82,7 +82,7 @@ class Stencil {
       slope += rise * rates_[k];
     });
     if (squares > 1 && scheme == Scheme::kUpwind) {
-      bound -= quotient(squares - quick_root(squares), slope);
+      bound -= quick_quotient(squares - quick_root(squares), slope);
     }
     // A fall is measured against the step, so that what is ignored does not add up along a path.
     constexpr T kTolerance = std::is_same_v<T, float> ? 1e-5 : 1e-10;
@@ -99,14 +99,6 @@ class Stencil {
       return __saturatef(x);
     } else {
       return x > 0 ? x : 0;
-    }
-  }
-
-  __device__ static T quotient(T dividend, T divisor) {
-    if constexpr (std::is_same_v<T, float>) {
-      return __fdividef(dividend, divisor);
-    } else {
-      return dividend / divisor;
     }
   }
 

@@ -60,6 +60,17 @@ ZONO_INLINE void each_in_triangle(const Body& body) {
   });
 }
 
+/// The symmetric part of the matrix whose entries are `entry(i, j)`.
+template <int d, class Entry>
+ZONO_INLINE Symmetric<double, d> symmetric_part(const Entry& entry) {
+  Symmetric<double, d> matrix;
+  each_in_triangle<d>([&](int i, int j) {
+    const double lower = entry(i, j);
+    matrix(i, j) = i == j ? lower : lower / 2 + double{entry(j, i)} / 2;
+  });
+  return matrix;
+}
+
 template <class M, class N, int d>
 ZONO_INLINE Square<N, d> operator*(const Square<M, d>& left, const Square<N, d>& right) {
   Square<N, d> product{};

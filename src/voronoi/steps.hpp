@@ -142,10 +142,7 @@ struct SolveMatrix {
       each<kTriangle<d>>([&](int k) { matrix.entries[k] = entries[k]; });
     } else {
       const T* entries = matrices.input.data + index * d * d;
-      each_in_triangle<d>([&](int i, int j) {
-        const double lower = entries[i * d + j];
-        matrix(i, j) = i == j ? lower : lower / 2 + entries[j * d + i] / 2.0;
-      });
+      matrix = symmetric_part<d>([&](int i, int j) { return entries[i * d + j]; });
     }
     return matrix;
   }

@@ -2,6 +2,7 @@
 
 #include "core/call.hpp"
 #include "voronoi/reconstruct.hpp"
+#include "voronoi/refusal.hpp"
 #include "voronoi/steps.hpp"
 
 namespace zono::voronoi {
@@ -37,10 +38,7 @@ class Batch {
   template <class AnyBackend>
   Matrices<T> read(Call<AnyBackend>& call) const {
     const auto raise_indefinite = [this](index_t index) {
-      throw NotPositiveDefiniteError(
-          name_element("matrices", shape_, index) +
-              " is not positive definite: it is indefinite, or singular to within rounding",
-          index);
+      throw_indefinite("matrices", shape_, index);
     };
     const auto raise_out_of_range = [this](index_t index) {
       throw_invalid(name_element("matrices", shape_, index),

@@ -8,6 +8,7 @@
 #include "image/diffusion/tiled.hpp"
 #include "image/pixels.hpp"
 #include "sparse/matrix/symmetric.hpp"
+#include "voronoi/refusal.hpp"
 #include "zono/diffusion.hpp"
 
 namespace zono::image {
@@ -78,10 +79,7 @@ Medium read_tensors(Call<AnyBackend>& call, const AnyView<const T>& tensors, con
   const Shape grid = without_last(tensors.shape(), 2);
   const Input<T> input = call.input("tensors", tensors, Layout(tensors.shape()));
   const auto raise_indefinite = [grid](index_t pixel) {
-    throw NotPositiveDefiniteError(
-        name_element("tensors", grid, pixel) +
-            " is not positive definite: it is indefinite, or singular to within rounding",
-        pixel);
+    voronoi::throw_indefinite("tensors", grid, pixel);
   };
   const auto raise_out_of_range = [grid](index_t pixel) {
     throw_invalid(name_element("tensors", grid, pixel),

@@ -32,10 +32,7 @@ struct Medium {
     const auto place = [&](int i, int j) { return pixel * pixel_stride + places[i][j]; };
     voronoi::Symmetric<double, d> matrix;
     tensors.visit([&](const auto* entries) {
-      voronoi::each_in_triangle<d>([&](int i, int j) {
-        const double lower = entries[place(i, j)];
-        matrix(i, j) = i == j ? lower : lower / 2 + double{entries[place(j, i)]} / 2;
-      });
+      matrix = voronoi::symmetric_part<d>([&](int i, int j) { return entries[place(i, j)]; });
     });
     const voronoi::Atlas<d> atlas;
     const voronoi::Solution<d> solution = voronoi::solve(atlas, matrix);
