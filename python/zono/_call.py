@@ -34,6 +34,7 @@ class Typed:
 Output: TypeAlias = Shape | Typed | None
 
 _ELEMENTS_THAT_ALWAYS_FIT = 1 << 23  # `require_room` passes 64 MiB.
+_ELEMENTS_OF_A_SMALL_ARRAY = 64  # Even if three such broadcast, the results always fit.
 
 
 def device_name(device: Any) -> str | None:
@@ -59,6 +60,7 @@ def broadcast_shapes(*shapes: Sequence[int]) -> Shape:
 
 _precision_of = functools.cache(precision_of)  # Reading a type's name is slow.
 _context_of = functools.lru_cache(maxsize=64)(_zono.Context)
+_HOST = _context_of("cpu", 0, False)
 
 
 def common_precision(
@@ -226,3 +228,39 @@ class Call:
         if native is not host:
             _zono.transfer(self.context, native, host)
         return self._kind.from_numpy(host, like)
+
+
+def _type_if_small_and_plain(arrays: Mapping[str, Array]) -> Any:
+    """The one float type of small NumPy arrays that native code takes as they are; else None."""
+    dtype = None
+    for array in arrays.values():
+        is_small = type(array) is np.ndarray and 0 < array.size <= _ELEMENTS_OF_A_SMALL_ARRAY
+        if not (is_small and array.flags.aligned and (dtype is None or array.dtype is dtype)):
+            return None
+        dtype = array.dtype
+    return dtype if dtype is DTYPES["float32"] or dtype is DTYPES["float64"] else None
+
+
+def compute(
+    function: Callable[..., Any],
+    arrays: Mapping[str, Array],
+    outputs: Sequence[Shape | Typed],
+    options: Sequence[Any],
+    device: str | None,
+    asynchronous: bool = False,
+) -> list[Array]:
+    """`Call(...).run(...)`, for functions that people call with one item at a time.
+
+    It skips the `Call`, which would take longer than such work, if that has nothing to settle.
+    """
+    dtype = _type_if_small_and_plain(arrays)
+    if dtype is None or device is not None or _zono.device_variable():
+        return Call(arrays, device, asynchronous=asynchronous).run(function, outputs, *options)
+    results = [
+        np.empty(output.shape, DTYPES[output.dtype])
+        if isinstance(output, Typed)
+        else np.empty(output, dtype)
+        for output in outputs
+    ]
+    function(_HOST, *arrays.values(), *results, *options)
+    return results

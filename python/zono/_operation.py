@@ -68,12 +68,10 @@ class Operation(ABC):
     def apply(self, *values: Any) -> Array:
         """The result, with its place in autograd or in a compiled graph if tensors ask for one."""
         torch = sys.modules.get("torch")
-        if torch is not None:
-            is_compiling = torch.compiler.is_compiling()
-            for value in values:
-                if isinstance(value, torch.Tensor) and (
-                    is_compiling or (value.requires_grad and torch.is_grad_enabled())
-                ):
+        for value in values:
+            if type(value) is not ndarray and torch is not None and isinstance(value, torch.Tensor):
+                is_compiling = torch.compiler.is_compiling()
+                if is_compiling or (value.requires_grad and torch.is_grad_enabled()):
                     import zono._torch as support
 
                     run = support.apply_in_graph if is_compiling else support.apply_eagerly

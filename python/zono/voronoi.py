@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from zono import _zono
 from zono._arguments import flag
-from zono._call import Call, Typed, broadcast_shapes, device_name
+from zono._call import Call, Typed, broadcast_shapes, compute, device_name
 from zono._kinds import Array, Shape, as_array, kind_of, type_name
 from zono._operation import Arrays, Operation, Tracking
 
@@ -134,8 +134,8 @@ class _Decompose(Operation):
 
     def forward(self, arrays: Arrays, tracking: Tracking) -> Array:
         (offsets,) = self.integer_results(arrays)
-        call = Call(arrays, self.device)
-        return tuple(call.run(_zono.decompose, [offsets.shape[:-1], offsets], self.packed))
+        outputs = offsets.shape[:-1], offsets
+        return tuple(compute(_zono.decompose, arrays, outputs, [self.packed], self.device))
 
     def backward(
         self, grad: Array, arrays: Arrays, shapes: list[Shape | None], tracking: Tracking

@@ -7,7 +7,7 @@ import numpy as np
 
 from zono import _zono
 from zono._arguments import choice, integer
-from zono._call import Call, broadcast_shapes, device_name
+from zono._call import Call, broadcast_shapes, compute, device_name
 from zono._kinds import Array, Shape, as_array
 from zono._operation import Arrays, Operation, Tracking
 from zono.so3._convention import (
@@ -69,7 +69,7 @@ def cdist(
     options = _native_metric(metric), native_convention(*convention)
     arrays = {"p": as_rotations("p", p, scalar_first), "q": as_rotations("q", q, scalar_first)}
     shape = tuple(array.shape[0] if array.shape[1:] == (4,) else 0 for array in arrays.values())
-    return Call(arrays, device_name(device)).run(_zono.cdist, [shape], *options)[0]
+    return compute(_zono.cdist, arrays, [shape], options, device_name(device))[0]
 
 
 def box_distance(
@@ -118,8 +118,8 @@ def _measure_boxes(
     q = as_rotations("q", values[0])
     lower, upper = as_array("lower", values[1]), as_array("upper", values[2])
     shape = broadcast_shapes(q.shape, lower.shape, upper.shape)[:-1] + item
-    call = Call({"q": q, "lower": lower, "upper": upper}, device_name(device))
-    return call.run(function, [shape], _native_metric(metric))[0]
+    arrays = {"q": q, "lower": lower, "upper": upper}
+    return compute(function, arrays, [shape], [_native_metric(metric)], device_name(device))[0]
 
 
 @dataclass
@@ -138,8 +138,11 @@ class _Distance(Operation):
         return broadcast_shapes(arrays["p"].shape, arrays["q"].shape)[:-1]
 
     def forward(self, arrays: Arrays, tracking: Tracking) -> Array:
-        call = Call(arrays, self.device, asynchronous=tracking.asynchronous)
-        return call.run(_zono.distance, [self.result_shape(arrays)], *self._options())[0]
+        shapes = [self.result_shape(arrays)]
+        [distances] = compute(
+            _zono.distance, arrays, shapes, self._options(), self.device, tracking.asynchronous
+        )
+        return distances
 
     def backward(
         self, grad: Array, arrays: Arrays, shapes: list[Shape | None], tracking: Tracking
