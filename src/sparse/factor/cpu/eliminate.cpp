@@ -19,40 +19,49 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 using Tag = hn::CappedTag<double, 8>;
 
-/// Products are taken in strips of two vectors by four columns. Rows are padded for any vector.
-constexpr int kStripColumns = 4;
-constexpr int kRowPadding = 16;
+constexpr int kLanes = static_cast<int>(hn::MaxLanes(Tag()));
 
-/// A tile, stored by columns, padded with zeros.
+/// Products are taken in patches of a few vectors by four columns, whose sums fill the registers.
+constexpr int kPatchColumns = 4;
+constexpr int kPatchVectors = kLanes == 8 ? 4 : 3;
+
+/// A tile, stored by columns, padded with zeros to whole vectors.
 struct Block {
-  alignas(64) std::array<double, std::size_t{kTile} * kTile> entries;
+  /// With a power of two, a row would fall into a few of the cache's sets.
+  static constexpr int kStride = kTile + 8;
 
-  double* column(int c) { return entries.data() + c * kTile; }
-  const double* column(int c) const { return entries.data() + c * kTile; }
+  alignas(64) std::array<double, std::size_t{kStride} * kTile> entries;
+
+  double* column(int c) { return entries.data() + c * kStride; }
+  const double* column(int c) const { return entries.data() + c * kStride; }
 };
 
 /// Copies the first `rows` of a column, and pads it.
 HWY_INLINE void load_column(const double* from, int rows, double* to) {
-  const hn::CappedTag<double, kAlignment> tag;
-  const auto lanes = static_cast<int>(hn::Lanes(tag));
+  const Tag tag;
+  const hn::CappedTag<double, kAlignment> short_tag;
+  const int stored = round_up(rows, kAlignment);
   int row = 0;
-  for (; row < round_up(rows, kAlignment); row += lanes) {
+  for (; row + kLanes <= stored; row += kLanes) {
     hn::Store(hn::LoadU(tag, from + row), tag, to + row);
   }
-  for (; row < round_up(rows, kRowPadding); row += lanes) {
+  if (row < stored) {
     hn::Store(hn::Zero(tag), tag, to + row);
+    hn::Store(hn::LoadU(short_tag, from + row), short_tag, to + row);
   }
 }
 
 void load(const Front& front, const double* panels, Span rows, Span columns, Block& block) {
   for (int c = 0; c < columns.count; ++c) {
-    load_column(panels + front.at(rows.in_panel, columns.first + c), rows.count, block.column(c));
+    const double* column = panels + front.at(rows.in_panel, columns.first + c);
+    prefetch_later_column(column, front.stride(), rows.count);
+    load_column(column, rows.count, block.column(c));
   }
 }
 
 void clear(Block& block, int rows, int first_column, int columns) {
-  for (int c = first_column; c < round_up(columns, kStripColumns); ++c) {
-    std::fill_n(block.column(c), round_up(rows, kRowPadding), 0.0);
+  for (int c = first_column; c < round_up(columns, kPatchColumns); ++c) {
+    std::fill_n(block.column(c), round_up(rows, kLanes), 0.0);
   }
 }
 
@@ -76,6 +85,7 @@ void add_update(const Front& child, const double* updates, const std::int32_t* s
       continue;
     }
     const double* from = updates + child.update + source * child.update_stride() + first;
+    prefetch_later_column(from, child.update_stride(), count);
     double* to = block.column(c);
     for (int i = std::max(source - first, 0); i < count; ++i) {
       to[targets[i]] += from[i];
@@ -83,52 +93,73 @@ void add_update(const Front& child, const double* updates, const std::int32_t* s
   }
 }
 
-/// In the strip of columns from `c`: result -= a b^T, over the first `depth` columns of both.
-HWY_INLINE void subtract_strip(const Block& a, const Block& b, int depth, int first_row, int rows,
-                               int c, Block& result) {
-  const Tag tag;
-  const auto lanes = static_cast<int>(hn::Lanes(tag));
-  for (int r = first_row / (2 * lanes) * (2 * lanes); r < rows; r += 2 * lanes) {
-    auto upper0 = hn::Zero(tag);
-    auto upper1 = upper0;
-    auto upper2 = upper0;
-    auto upper3 = upper0;
-    auto lower0 = upper0;
-    auto lower1 = upper0;
-    auto lower2 = upper0;
-    auto lower3 = upper0;
-    for (int k = 0; k < depth; ++k) {
-      const auto upper = hn::Load(tag, a.column(k) + r);
-      const auto lower = hn::Load(tag, a.column(k) + r + lanes);
-      const double* factors = b.column(k) + c;
-      upper0 = hn::MulAdd(upper, hn::Set(tag, factors[0]), upper0);
-      lower0 = hn::MulAdd(lower, hn::Set(tag, factors[0]), lower0);
-      upper1 = hn::MulAdd(upper, hn::Set(tag, factors[1]), upper1);
-      lower1 = hn::MulAdd(lower, hn::Set(tag, factors[1]), lower1);
-      upper2 = hn::MulAdd(upper, hn::Set(tag, factors[2]), upper2);
-      lower2 = hn::MulAdd(lower, hn::Set(tag, factors[2]), lower2);
-      upper3 = hn::MulAdd(upper, hn::Set(tag, factors[3]), upper3);
-      lower3 = hn::MulAdd(lower, hn::Set(tag, factors[3]), lower3);
-    }
-    const auto subtract = [&](double* to, auto upper, auto lower) HWY_ATTR {
-      hn::Store(hn::Sub(hn::Load(tag, to), upper), tag, to);
-      hn::Store(hn::Sub(hn::Load(tag, to + lanes), lower), tag, to + lanes);
-    };
-    subtract(result.column(c) + r, upper0, lower0);
-    subtract(result.column(c + 1) + r, upper1, lower1);
-    subtract(result.column(c + 2) + r, upper2, lower2);
-    subtract(result.column(c + 3) + r, upper3, lower3);
-  }
-}
+/// result -= a b^T, over the first `depth` columns of both.
+struct Product {
+  const Block& a;
+  const Block& b;
+  int depth;
+  Block& result;
 
-/// Subtracts from column `c` the earlier ones of its strip, weighted by row `c` of `triangle`.
-HWY_INLINE void subtract_in_strip(const Block& triangle, int c, int first_row, int rows,
+  template <int kVectors>
+  HWY_INLINE void subtract_patch(int row, int c) const {
+    const Tag tag;
+    std::array<std::array<hn::Vec<Tag>, kVectors>, kPatchColumns> sums;
+    for (int j = 0; j < kPatchColumns; ++j) {
+      for (int i = 0; i < kVectors; ++i) {
+        sums[j][i] = hn::Load(tag, result.column(c + j) + row + i * kLanes);
+      }
+    }
+    for (int k = 0; k < depth; ++k) {
+      for (int j = 0; j < kPatchColumns; ++j) {
+        const auto factor = hn::Set(tag, b.column(k)[c + j]);
+        for (int i = 0; i < kVectors; ++i) {
+          const auto entries = hn::Load(tag, a.column(k) + row + i * kLanes);
+          sums[j][i] = hn::NegMulAdd(entries, factor, sums[j][i]);
+        }
+      }
+    }
+    for (int j = 0; j < kPatchColumns; ++j) {
+      for (int i = 0; i < kVectors; ++i) {
+        hn::Store(sums[j][i], tag, result.column(c + j) + row + i * kLanes);
+      }
+    }
+  }
+
+  /// In a band of so many vectors, which stays in the nearest cache while the columns pass.
+  template <int kVectors = kPatchVectors>
+  HWY_INLINE void subtract_band(int row, int vectors, int first_column, int end_column) const {
+    if (vectors == kVectors) {
+      for (int c = first_column; c < end_column; c += kPatchColumns) {
+        subtract_patch<kVectors>(row, c);
+      }
+    } else if constexpr (kVectors > 1) {
+      subtract_band<kVectors - 1>(row, vectors, first_column, end_column);
+    }
+  }
+
+  /// If `a` is `b`, most of what lies above the diagonal is left out.
+  HWY_NOINLINE void subtract(int rows, int first_column, int end_column) const {
+    const bool is_symmetric = &a == &b;
+    int row = is_symmetric ? first_column / kLanes * kLanes : 0;
+    while (row < rows) {
+      // The bands are of even height, since a thin one waits for its own sums.
+      const int left = ceil_div(rows - row, kLanes);
+      const int vectors = ceil_div(left, ceil_div(left, kPatchVectors));
+      const int end = row + vectors * kLanes;
+      subtract_band(row, vectors, first_column,
+                    is_symmetric ? std::min(end, end_column) : end_column);
+      row = end;
+    }
+  }
+};
+
+/// Subtracts from column `c` the earlier ones of its patch, weighted by row `c` of `triangle`.
+HWY_INLINE void subtract_in_patch(const Block& triangle, int c, int first_row, int rows,
                                   Block& block) {
   const Tag tag;
-  const auto lanes = static_cast<int>(hn::Lanes(tag));
-  for (int k = c / kStripColumns * kStripColumns; k < c; ++k) {
+  for (int k = c / kPatchColumns * kPatchColumns; k < c; ++k) {
     const auto weight = hn::Set(tag, triangle.column(k)[c]);
-    for (int r = first_row / lanes * lanes; r < rows; r += lanes) {
+    for (int r = first_row / kLanes * kLanes; r < rows; r += kLanes) {
       double* to = block.column(c) + r;
       hn::Store(hn::NegMulAdd(hn::Load(tag, block.column(k) + r), weight, hn::Load(tag, to)), tag,
                 to);
@@ -139,8 +170,7 @@ HWY_INLINE void subtract_in_strip(const Block& triangle, int c, int first_row, i
 /// A failed pivot has the reciprocal 0, and leaves zeros even in place of infinities.
 HWY_INLINE void scale(double* column, int first_row, int rows, double reciprocal) {
   const Tag tag;
-  const auto lanes = static_cast<int>(hn::Lanes(tag));
-  for (int r = first_row / lanes * lanes; r < rows; r += lanes) {
+  for (int r = first_row / kLanes * kLanes; r < rows; r += kLanes) {
     const auto scaled = hn::Mul(hn::Load(tag, column + r), hn::Set(tag, reciprocal));
     hn::Store(reciprocal == 0 ? hn::Zero(tag) : scaled, tag, column + r);
   }
@@ -148,10 +178,10 @@ HWY_INLINE void scale(double* column, int first_row, int rows, double reciprocal
 
 void factor_diagonal(Block& block, int size, const double* floors) {
   for (int c = 0; c < size; ++c) {
-    if (c % kStripColumns == 0) {
-      subtract_strip(block, block, c, c, size, c, block);
+    if (c % kPatchColumns == 0) {
+      Product{block, block, c, block}.subtract(size, c, c + 1);
     }
-    subtract_in_strip(block, c, c, size, block);
+    subtract_in_patch(block, c, c, size, block);
     double* column = block.column(c);
     const double reciprocal = column[c] > floors[c] ? 1 / std::sqrt(column[c]) : 0;
     scale(column, c, size, reciprocal);
@@ -163,10 +193,10 @@ void factor_diagonal(Block& block, int size, const double* floors) {
 /// Divides by the transpose of a factored diagonal tile.
 void divide(Block& block, int rows, int columns, const Block& triangle) {
   for (int c = 0; c < columns; ++c) {
-    if (c % kStripColumns == 0) {
-      subtract_strip(block, triangle, c, 0, rows, c, block);
+    if (c % kPatchColumns == 0) {
+      Product{block, triangle, c, block}.subtract(rows, c, c + 1);
     }
-    subtract_in_strip(triangle, c, 0, rows, block);
+    subtract_in_patch(triangle, c, 0, rows, block);
     scale(block.column(c), 0, rows, triangle.column(c)[c]);
   }
 }
@@ -174,6 +204,7 @@ void divide(Block& block, int rows, int columns, const Block& triangle) {
 void store(const Block& block, int rows, int columns, double* to, index_t stride) {
   const hn::CappedTag<double, kAlignment> tag;
   for (int c = 0; c < columns; ++c) {
+    prefetch_later_column(to + c * stride, stride, rows);
     for (int r = 0; r < rows; r += static_cast<int>(hn::Lanes(tag))) {
       hn::StoreU(hn::Load(tag, block.column(c) + r), tag, to + c * stride + r);
     }
@@ -208,10 +239,8 @@ void eliminate_tile(const Elimination& step, const Front& front, int i, int j) {
     if (i != j) {
       load(front, step.panels, columns, front.span(k), right);
     }
-    for (int c = 0; c < columns.count; c += kStripColumns) {
-      subtract_strip(left, i == j ? left : right, front.span(k).count, i == j ? c : 0, rows.count,
-                     c, tile);
-    }
+    const Product product{left, i == j ? left : right, front.span(k).count, tile};
+    product.subtract(rows.count, 0, columns.count);
   }
 
   if (!is_in_panel) {

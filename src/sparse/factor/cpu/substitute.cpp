@@ -66,6 +66,7 @@ class GroupSolver {
       const Span columns = front_.span(k);
       for (int j = columns.first; j < columns.first + columns.count; ++j) {
         const double* x = row_of(step_.x, front_.position(j));
+        prefetch_later_column(column(rows, j), front_.stride(), rows.count);
         for (int c = 0; c < width_; ++c) {
           subtract_multiple(column(rows, j), x[c], 0, rows.count, sums[c].data());
         }
@@ -97,6 +98,7 @@ class GroupSolver {
       const Span rows = front_.span(k);
       load_x(rows, x);
       for (int j = 0; j < columns.count; ++j) {
+        prefetch_later_column(column(rows, columns.first + j), front_.stride(), rows.count);
         for (int c = 0; c < width_; ++c) {
           sums[c][j] -= dot(column(rows, columns.first + j), x[c].data(), 0, rows.count);
         }

@@ -31,6 +31,15 @@ class HostCounter {
   std::uint32_t* cell_;
 };
 
+/// A tile's columns are too short for the processor to see the next ones coming.
+ZONO_INLINE void prefetch_later_column(const double* column, index_t stride, int rows) {
+  constexpr int kAhead = 8;
+  constexpr int kLine = 8;
+  for (int row = 0; row < rows + kLine / 2; row += kLine) {
+    __builtin_prefetch(column + kAhead * stride + row, 0, 2);
+  }
+}
+
 /// Calls `body(task)` on all cores. The pool starts tasks in order and finishes those that it has
 /// started, even after an interrupt, so none waits in vain.
 template <class Body>
