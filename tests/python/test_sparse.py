@@ -150,6 +150,21 @@ def test_a_false_grid_costs_neither_accuracy_nor_much_fill(grid, kind, device, r
     assert factor.num_entries < 1.5 * usual
 
 
+@pytest.mark.parametrize("shape", [(2, 2), (2, 700), (301, 3), (17, 250), (250, 40), (63, 127)])
+def test_a_five_point_grid_of_any_shape(shape, device, rng):
+    matrix = reference.weighted_grid(rng, *shape)
+    b = rng.standard_normal(matrix.shape[0])
+    factor = cholesky(matrix, grid=shape, device=device)
+    assert backward_error(matrix, factor.solve(b), b) < 1e-13
+
+
+def test_five_points_fill_less_than_six(device, rng):
+    matrix = reference.weighted_grid(rng, 200, 200)
+    with_a_diagonal = matrix + laplacian(40_000, [0], [201])
+    five, six = (cholesky(a, grid=(200, 200), device=device) for a in (matrix, with_a_diagonal))
+    assert five.num_entries < 0.9 * six.num_entries
+
+
 @pytest.mark.parametrize("columns", [0, 1, 8, 9, 33, 129])
 @pytest.mark.parametrize("method", ["cholesky", "cg"])
 def test_any_number_of_columns(columns, method, device, rng):

@@ -35,16 +35,20 @@ ZONO_INLINE Triple distances(std::uint32_t row, std::uint32_t column, const Trip
 std::optional<Stencil> try_grid(const ThisBackend& backend, const Structure& structure,
                                 const Triple& extents) {
   const StructureView view = structure.view();
-  auto greatest = zeros<std::uint32_t>(backend, kGridAxes);
+  auto greatest = zeros<std::uint32_t>(backend, kGridAxes + 1);  // The last is of their sum.
   const auto measure = [=, reach = greatest.data()] ZONO_ANYWHERE(index_t entry) {
     if (view.columns[entry] < view.rows[entry]) {
       const Triple apart = distances(view.rows[entry], view.columns[entry], extents);
       each<kGridAxes>([&](int axis) { atomic_raise<std::uint32_t>(reach[axis], apart[axis]); });
+      atomic_raise<std::uint32_t>(reach[kGridAxes], apart[0] + apart[1] + apart[2]);
     }
   };
   for_each(backend, "sparse.reach", view.entries, measure, 8);
+  const auto found = to_host(backend, greatest.data(), greatest.size());
   Stencil stencil{extents, {}};
-  std::ranges::copy(to_host(backend, greatest.data(), kGridAxes).span(), stencil.reach.begin());
+  std::copy_n(found.data(), kGridAxes, stencil.reach.begin());
+  stencil.is_cross =
+      extents[0] == 1 && stencil.reach == Triple{0, 1, 1} && found.data()[kGridAxes] == 1;
   return is_compact(stencil.reach, structure) ? std::optional(stencil) : std::nullopt;
 }
 

@@ -28,9 +28,12 @@ ZONO_INLINE Triple point_at(std::uint32_t index, const Triple& extents) {
 struct Stencil {
   Triple extents;
   Triple reach;
+
+  /// Whether the grid is flat and entries join each point only to its four nearest.
+  bool is_cross = false;
 };
 
-/// A grid on which the matrix is compact enough for straight cuts: `hint` if it is one, else one
+/// A grid on which the matrix is compact enough to be cut by planes: `hint` if it is one, else one
 /// that the offsets of the columns suggest.
 template <class AnyBackend>
 std::optional<Stencil> find_stencil(const AnyBackend& backend, const Structure& structure,
