@@ -95,7 +95,7 @@ def field_of_records(array):
     return records["number"]
 
 
-@pytest.mark.parametrize(
+each_way_to_store = pytest.mark.parametrize(
     "store",
     [
         np.asfortranarray,
@@ -107,11 +107,40 @@ def field_of_records(array):
         field_of_records,
     ],
 )
+
+
+@each_way_to_store
 def test_however_numpy_stores_it(device, cloud, store):
     result = gaussian_filter(*map(store, cloud), device=device)
     assert type(result) is np.ndarray
     assert result.dtype == np.float32
     assert_close(result, Reference(cloud[1]).filter(cloud[0]))
+
+
+@each_way_to_store
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_however_numpy_stores_a_few_items(store, dtype):
+    turns = np.array([[0, 0, 0, 1], [np.sin(0.25), 0, 0, np.cos(0.25)]], dtype)
+    angles = zono.so3.cdist(store(turns), store(turns))
+    assert type(angles) is np.ndarray
+    assert angles.dtype == dtype
+    np.testing.assert_allclose(angles, [[0, 0.5], [0.5, 0]], atol=1e-6)
+
+    matrix = np.array([[2, 1, -1], [1, 3, 2], [-1, 2, 5]], dtype)
+    weights, offsets = zono.voronoi.decompose(store(matrix))
+    assert (weights.dtype, offsets.dtype) == (dtype, np.int32)
+    np.testing.assert_allclose(offsets.T * weights @ offsets, matrix, atol=1e-5)
+
+
+def test_one_item_follows_the_rules_for_types_and_devices(monkeypatch):
+    turn = np.array([0, 0, 0, 1], np.float32)
+    assert zono.so3.distance(turn, turn.astype(np.float64)).dtype == np.float64
+    assert zono.so3.distance(turn.astype(np.int8), turn.astype(np.int8)).dtype == np.float32
+    with pytest.raises(zono.DeviceError):
+        zono.so3.distance(turn, turn, device="cuda:63")
+    monkeypatch.setenv("ZONO_DEVICE", "cuda:63")
+    with pytest.raises(zono.DeviceError):
+        zono.so3.distance(turn, turn)
 
 
 def test_lists_give_float64_and_so_does_a_mix(cloud):
