@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
 #include <random>
 #include <string>
 #include <vector>
@@ -16,44 +17,53 @@
 
 namespace zono {
 
+/// A device, and on a GPU a new stream.
+class OwnContext {
+ public:
+  explicit OwnContext(Device device) {
+    context_.device = device;
+#ifdef ZONO_WITH_CUDA
+    if (device.is_cuda()) {
+      cudaStream_t stream = nullptr;
+      EXPECT_EQ(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), cudaSuccess);
+      owner_ = {stream, cudaStreamDestroy};
+      context_.stream = stream;
+    }
+#endif
+  }
+
+  const Context& get() const { return context_; }
+
+ private:
+  Context context_;
+  std::shared_ptr<void> owner_;
+};
+
 /// One test body for every device; on a GPU, on a stream of its own.
 class DeviceTest : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
-    context_.device = Device(GetParam());
-    if (context_.device.is_cuda() && devices().size() == 1) {
+    const Device device(GetParam());
+    if (device.is_cuda() && devices().size() == 1) {
       GTEST_SKIP() << "no CUDA GPU";
     }
-#ifdef ZONO_WITH_CUDA
-    if (context_.device.is_cuda()) {
-      ASSERT_EQ(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), cudaSuccess);
-      context_.stream = stream_;
-    }
-#endif
+    context_ = OwnContext(device);
   }
 
-#ifdef ZONO_WITH_CUDA
-  void TearDown() override {
-    if (stream_ != nullptr) {
-      cudaStreamDestroy(stream_);
-    }
-  }
-#endif
-
-  const Context& context() const { return context_; }
+  const Context& context() const { return context_.get(); }
 
   template <Real T, int N>
   Array<T, N> upload(const std::vector<double>& numbers,
                      const typename Array<T, N>::Indices& extents) const {
-    Array<T, N> array(context_, extents);
-    array.upload(context_, std::vector<T>(numbers.begin(), numbers.end()).data());
+    Array<T, N> array(context(), extents);
+    array.upload(context(), std::vector<T>(numbers.begin(), numbers.end()).data());
     return array;
   }
 
   template <Real T, int N>
   std::vector<double> download(const Array<T, N>& array) const {
     std::vector<T> numbers(array.size());
-    array.download(context_, numbers.data());
+    array.download(context(), numbers.data());
     return {numbers.begin(), numbers.end()};
   }
 
@@ -66,11 +76,8 @@ class DeviceTest : public testing::TestWithParam<std::string> {
   }
 
  private:
-  Context context_;
+  OwnContext context_{Device()};
   std::mt19937 random_{0};
-#ifdef ZONO_WITH_CUDA
-  cudaStream_t stream_ = nullptr;
-#endif
 };
 
 #define ZONO_TEST_ON_ALL_DEVICES(suite)                                    \

@@ -150,6 +150,8 @@ TEST_P(LatticeTest, NamesTheFirstBadElementAndGoesOn) {
   EXPECT_EQ(filter(good, good, good), "nothing was thrown");
 }
 
+// With a stream each: compute-sanitizer's racecheck loses track of any program whose threads launch
+// into one stream at once. The Python tests do that.
 TEST_P(LatticeTest, ThreadsShareALattice) {
   const auto values = normal(kPoints, 1);
   const auto positions = normal(2 * kPoints, 3);
@@ -159,8 +161,9 @@ TEST_P(LatticeTest, ThreadsShareALattice) {
   std::array<std::jthread, 4> threads;
   for (std::jthread& thread : threads) {
     thread = std::jthread([&] {
-      Array<double, 2> out(context(), {kPoints, 1});
-      lattice.filter(context(), on_device.view(), out.view());
+      const OwnContext own(context().device);
+      Array<double, 2> out(own.get(), {kPoints, 1});
+      lattice.filter(own.get(), on_device.view(), out.view());
       expect_close(download(out), expected, 1e-10);
     });
   }

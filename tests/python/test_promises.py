@@ -31,6 +31,16 @@ def test_threads_may_call_anything_at_once(device, monkeypatch):
             np.testing.assert_allclose(result, expected[name], 1e-7, 1e-9, err_msg=name)
 
 
+def test_threads_share_a_lattice_and_a_stream(device):
+    rows = random_rows()
+    lattice = zono.lattice.Lattice(9 * rows[:, :3], device=device)
+    expected = lattice.filter(rows)
+    with ThreadPoolExecutor(4) as executor:
+        results = executor.map(lambda factor: lattice.filter(factor * rows), range(16))
+        for factor, result in enumerate(results):
+            np.testing.assert_allclose(result, factor * expected, 1e-7, 1e-9)
+
+
 def test_a_forked_child_may_call_anything():
     shell.run_script(
         """
