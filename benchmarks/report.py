@@ -26,8 +26,13 @@ def markdown(titles: list[str], rows: list[list[str]]) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
-def peer_cell(peer: dict[str, Any] | None) -> str:
-    return f"{rounded(peer['ms'])} ({peer['name']}{', quoted' * peer['quoted']})" if peer else ""
+def peers_cell(peers: list[dict[str, Any]]) -> str:
+    """The fastest of those that were measured, and of those that are quoted."""
+    entries = []
+    for is_quoted in (False, True):
+        if peer := fastest([peer for peer in peers if peer["quoted"] == is_quoted]):
+            entries.append(f"{rounded(peer['ms'])} ({peer['name']}{', quoted' * is_quoted})")
+    return "; ".join(entries)
 
 
 def times_table(results: list[dict[str, Any]]) -> str:
@@ -40,7 +45,7 @@ def times_table(results: list[dict[str, Any]]) -> str:
         figures = [rounded(result.get(key)) for key in columns.values()]
         error = next(iter(result["accuracy"].values()), None)
         error_cell = f"{error:.2g}" if error else ""
-        rows.append([result["workload"], *figures, peer_cell(fastest(result["peers"])), error_cell])
+        rows.append([result["workload"], *figures, peers_cell(result["peers"]), error_cell])
     return markdown([*columns, "Best peer", "Error"], rows)
 
 
@@ -51,16 +56,6 @@ def scaling_table(results: list[dict[str, Any]]) -> str:
         for result in results
     ]
     return markdown(counts, rows)
-
-
-def peers_table(results: list[dict[str, Any]]) -> str:
-    rows = []
-    for result in results:
-        measured = [peer for peer in result["peers"] if not peer["quoted"]]
-        if peer := fastest(measured):
-            speed_up = f"{peer['ms'] / result['ms']:.1f}"
-            rows.append([result["workload"], rounded(result["ms"]), peer_cell(peer), speed_up])
-    return markdown(["Zono", "Best peer", "Speed-up"], rows)
 
 
 def draw_chart(results: list[dict[str, Any]], title: str, path: Path) -> None:
@@ -84,12 +79,7 @@ def draw_chart(results: list[dict[str, Any]], title: str, path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.report", description=__doc__)
     parser.add_argument("json", type=Path, nargs="?", default=DOCS / "performance.json")
-    parser.add_argument(
-        "--peers", type=Path, default=DOCS / "peers.json", help="a run on the CPU with all peers"
-    )
-    arguments = parser.parse_args()
-    report = json.loads(arguments.json.read_text())
-    comparison = json.loads(arguments.peers.read_text())
+    report = json.loads(parser.parse_args().json.read_text())
 
     sections = []
     for device, description in report["devices"].items():
@@ -103,10 +93,6 @@ def main() -> None:
                 description.split(",")[0],
                 DOCS / "performance.png",
             )
-    sections.append(
-        f"## Beside the peers on PyPI: {comparison['devices']['cpu']}\n\n"
-        + peers_table([result for result in comparison["results"] if result["device"] == "cpu"])
-    )
     page = DOCS / "performance.md"
     tables = "\n".join(["<!-- tables -->", *sections, "<!-- end of tables -->"])
     page.write_text(
