@@ -218,6 +218,16 @@ def test_without_a_compiler(tmp_path, monkeypatch):
     shell.run_script("solve()", SCRIPT, **variables, OCL_ICD_VENDORS="/etc/OpenCL/vendors/")
 
 
+def test_a_child_process_inherits_every_opencl_driver():
+    script = """
+        import os, subprocess, zono
+        zono.devices()
+        inherited = subprocess.check_output(["printenv", "OCL_ICD_FILENAMES"], text=True)
+        assert inherited.strip() == os.environ["OCL_ICD_FILENAMES"]
+    """
+    shell.run_script(script, OCL_ICD_FILENAMES="libpocl.so.2:libnvidia-opencl.so.1")
+
+
 def test_a_forked_child_runs_a_compiled_objective():
     script = """
         solve()

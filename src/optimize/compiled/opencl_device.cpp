@@ -1,6 +1,7 @@
 #include "optimize/compiled/opencl_device.hpp"
 
 #include <atomic>
+#include <cstdlib>
 #include <map>
 #include <mutex>
 #include <vector>
@@ -29,11 +30,24 @@ std::vector<Item> list_of(const Query& query) {
   return items;
 }
 
+/// The CUDA toolkit's loader cuts its list of drivers at the first colon, in the environment
+/// itself, so child processes would lose the others.
+std::vector<cl_platform_id> list_platforms(const Opencl& cl) {
+  const char* variable = "OCL_ICD_FILENAMES";
+  const char* setting = std::getenv(variable);
+  const std::string drivers = setting != nullptr ? setting : "";
+  auto platforms = list_of<cl_platform_id, cl_uint>(cl.clGetPlatformIDs);
+  if (!drivers.empty()) {
+    setenv(variable, drivers.c_str(), 1);
+  }
+  return platforms;
+}
+
 const std::vector<cl_device_id>& all_devices() {
   const Opencl& cl = opencl();
   static const std::vector<cl_device_id> devices = [&] {
     std::vector<cl_device_id> found;
-    for (cl_platform_id platform : list_of<cl_platform_id, cl_uint>(cl.clGetPlatformIDs)) {
+    for (cl_platform_id platform : list_platforms(cl)) {
       const auto own = list_of<cl_device_id, cl_uint>(
           [&](auto... rest) { return cl.clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, rest...); });
       found.insert(found.end(), own.begin(), own.end());
