@@ -1,7 +1,8 @@
-"""Makes the tables and the chart of docs/performance.md from the benchmarks' JSON."""
+"""Makes the tables of docs/performance.md, its chart and the README's from the benchmarks' JSON."""
 
 import argparse
 import json
+import math
 import re
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,17 @@ from typing import Any
 from matplotlib.figure import Figure
 
 DOCS = Path(__file__).parent.parent / "docs"
+
+HEADLINES = {
+    "B: fine, bilateral": "Bilateral filter",
+    "E: 375 x 500": "Dense CRF",
+    "V6: float32": "Voronoi decomposition",
+    "G: distance 2048^2": "Riemannian distance",
+    "G: diffuse 2048^2": "Anisotropic diffusion",
+    "S: photo512": "Sparse Cholesky",
+    "R: query 1M": "Nearest rotations",
+    "M: Rosenbrock": "Minimisation",
+}
 
 
 def fastest(peers: list[dict[str, Any]]) -> dict[str, Any] | None:
@@ -68,12 +80,26 @@ def draw_chart(results: list[dict[str, Any]], title: str, path: Path) -> None:
         for place, (ms, name, colour) in enumerate(bars):
             bar = axes.barh(row + 0.4 * place - 0.2, ms, 0.38, color=colour)
             axes.bar_label(bar, [f"{rounded(ms)}  {name}"], padding=3, fontsize=7)
+    floors = [result["floor_ms"] or math.nan for result in results]
+    rows = [row - 0.2 for row in range(len(results))]
+    axes.plot(floors, rows, "|", color="tab:orange", markeredgewidth=2, label="floor")
+    axes.legend(loc="upper right")
     axes.set_yticks(range(len(results)), [result["workload"] for result in results])
     axes.invert_yaxis()
     axes.set_xscale("log")
     axes.margins(x=0.4, y=0.01)
-    axes.set(xlabel="milliseconds a call", xlim=(0.01, None), title=title)
+    axes.set(xlabel="milliseconds a call", xlim=(0.003, None), title=title)
     figure.savefig(path, dpi=110)
+
+
+def draw_charts(results: list[dict[str, Any]], gpu: str) -> None:
+    draw_chart([result for result in results if result["peers"]], gpu, DOCS / "performance.png")
+    headlines = [
+        result | {"workload": HEADLINES[result["workload"]]}
+        for result in results
+        if result["workload"] in HEADLINES
+    ]
+    draw_chart(headlines, gpu, DOCS / "headlines.png")
 
 
 def main() -> None:
@@ -88,11 +114,7 @@ def main() -> None:
         if scaled := [result for result in results if result.get("ms_by_threads")]:
             sections.append(f"### By the number of threads\n\n{scaling_table(scaled)}")
         if device != "cpu":
-            draw_chart(
-                [result for result in results if result["peers"]],
-                description.split(",")[0],
-                DOCS / "performance.png",
-            )
+            draw_charts(results, description.split(",")[0])
     page = DOCS / "performance.md"
     tables = "\n".join(["<!-- tables -->", *sections, "<!-- end of tables -->"])
     page.write_text(
