@@ -66,6 +66,12 @@ nb::ndarray<nb::array_api> empty(const Context& context, const Shape& shape,
   return as_array(context, Buffer(context, shape, type.bits / 8), shape, nullptr, type);
 }
 
+/// Bytes for a result on the host, which return to the pool when Python drops them.
+nb::ndarray<nb::array_api> pooled_bytes(index_t count) {
+  return as_array(Context(), Buffer::lasting_on_host(count), {count}, nullptr,
+                  nb::dtype<std::uint8_t>());
+}
+
 /// A copy on the context's device, broadcast to `shape`, which has as many axes.
 nb::ndarray<nb::array_api> upload(const Context& context,
                                   const nb::ndarray<nb::ro, nb::c_contig>& host,
@@ -132,6 +138,7 @@ void bind_core(nb::module_& module) {
   module.def("empty_cache", empty_cache, ReleaseGil());
   module.def("require_room", require_room);
   module.def("empty", empty);
+  module.def("pooled_bytes", pooled_bytes);
   module.def("upload", upload, "context"_a, array_arg("host"), "shape"_a);
   module.def("transfer", transfer_array, "context"_a, array_arg("source"), array_arg("destination"),
              ReleaseGil());

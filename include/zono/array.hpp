@@ -27,6 +27,9 @@ class ZONO_API Buffer {
   /// Throws `MemoryError` if an array of these extents does not fit.
   Buffer(const Context& context, std::span<const index_t> extents, std::size_t item_size);
 
+  /// For memory that may be kept for long: the pool serves it only with a block of its own size.
+  static Buffer lasting_on_host(std::size_t bytes);
+
   void* data() const { return data_.get(); }
   std::size_t size() const { return data_ ? data_.get_deleter().bytes : 0; }
 

@@ -12,6 +12,7 @@ import numpy as np
 from zono import _zono
 from zono._kinds import (
     DTYPES,
+    LEAST_POOLED_BYTES,
     NUMPY,
     NUMPY_TYPES,
     Array,
@@ -33,7 +34,7 @@ class Typed:
 
 Output: TypeAlias = Shape | Typed | None
 
-_ELEMENTS_THAT_ALWAYS_FIT = 1 << 23  # `require_room` passes 64 MiB.
+_ELEMENTS_OF_LARGE_RESULTS = LEAST_POOLED_BYTES // 8  # Fewer always fit, and are never pooled.
 _ELEMENTS_OF_A_SMALL_ARRAY = 64  # Even if three such broadcast, the results always fit.
 
 
@@ -145,8 +146,10 @@ class Call:
         for output in outputs:
             if output is not None:
                 elements += prod(output.shape if isinstance(output, Typed) else output)
-        if elements > _ELEMENTS_THAT_ALWAYS_FIT:
+        if elements >= _ELEMENTS_OF_LARGE_RESULTS:
             self._require_room(outputs)
+            if self.device == self.home == "cpu":
+                empty = kind.large_empty
         usual_type = None
         if is_at_home and not self._own_types:
             usual_type = np.ndarray if like is None else type(like)
@@ -219,7 +222,7 @@ class Call:
     def _empty_elsewhere(
         self, shape: Shape, dtype: str, like: Array, context: Any
     ) -> tuple[Any, Any]:
-        host = np.empty(shape, dtype)
+        host, _ = NUMPY.large_empty(shape, dtype, like, context)
         native = host if self.device == "cpu" else _zono.empty(context, shape, dtype)
         return (host, native), native
 

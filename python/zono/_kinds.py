@@ -6,6 +6,7 @@ No library is imported here before the caller has shown an array of it.
 import functools
 import sys
 from collections.abc import Callable
+from math import prod
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,6 +19,9 @@ Shape: TypeAlias = tuple[int, ...]
 
 DTYPES = {name: np.dtype(name) for name in ("bool", "float32", "float64", "int32", "int64")}
 """The types that native code takes. NumPy would read a name anew each time."""
+
+LEAST_POOLED_BYTES = 16 << 20
+"""The heap reuses smaller results by itself."""
 
 _NARROW_TYPES = ("bool", "int8", "uint8", "int16", "uint16", "float16", "bfloat16", "float32")
 _WIDE_TYPES = ("int32", "uint32", "int64", "uint64", "float64", "float128")
@@ -43,6 +47,17 @@ def is_tensor(value: Any) -> bool:
 def refuse_gradient(name: str, value: Any) -> None:
     if is_tensor(value) and value.requires_grad and sys.modules["torch"].is_grad_enabled():
         raise TypeError(f"no gradient reaches {name}, which requires one: detach it")
+
+
+def _pooled(shape: Shape, dtype: str) -> Array | None:
+    """An array in Zono's pool on the host, unless it is too small to gain from that.
+
+    Other large arrays get fresh pages, which take the system longer to clear than a kernel to fill.
+    """
+    size = prod(shape) * DTYPES[dtype].itemsize
+    if size < LEAST_POOLED_BYTES:
+        return None
+    return np.ndarray(shape, DTYPES[dtype], _zono.pooled_bytes(size))
 
 
 class NumpyKind:
@@ -75,6 +90,11 @@ class NumpyKind:
         """Memory for a result, and what the bindings take for it."""
         array = np.empty(shape, DTYPES[dtype])
         return array, array
+
+    def large_empty(self, shape: Shape, dtype: str, like: Array, context: Any) -> tuple[Any, Any]:
+        """`empty` on the host, for a result that may be large."""
+        array = _pooled(shape, dtype)
+        return self.empty(shape, dtype, like, context) if array is None else (array, array)
 
     def to_numpy(self, array: Array) -> Array:
         return array
@@ -141,6 +161,12 @@ class TorchKind(NumpyKind):
         # PyTorch reads the size twice as fast from a keyword.
         array = like.new_empty(size=shape, dtype=self._dtypes[dtype])
         return array, self._export(array)
+
+    def large_empty(self, shape: Shape, dtype: str, like: Array, context: Any) -> tuple[Any, Any]:
+        array = _pooled(shape, dtype)
+        if array is None:
+            return self.empty(shape, dtype, like, context)
+        return self._torch.from_numpy(array), array
 
     def to_numpy(self, array: Array) -> Array:
         if not array.is_cpu:

@@ -27,11 +27,11 @@ void dispose(Block block) { std::free(block.data); }
 
 }  // namespace
 
-Block acquire_on_host(std::size_t bytes) {
+Block acquire_on_host(std::size_t bytes, Fit fit) {
   const std::size_t alignment = bytes >= kHugePage ? kHugePage : kCacheLine;
   const std::size_t padded = ceil_div(bytes, alignment) * alignment;
   if (std::unique_lock lock(mutex, std::defer_lock); padded >= kLeastPooled && lock.try_lock()) {
-    if (const Block block = idle.take(padded); block.data != nullptr) {
+    if (const Block block = idle.take(padded, fit); block.data != nullptr) {
       return block;
     }
   }

@@ -7,7 +7,7 @@
 namespace zono {
 
 /// At least `bytes`, aligned to a cache line. Throws `MemoryError` if there is no room.
-Block acquire_on_host(std::size_t bytes);
+Block acquire_on_host(std::size_t bytes, Fit fit);
 
 void release_on_host(Block block) noexcept;
 

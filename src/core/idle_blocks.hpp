@@ -11,6 +11,9 @@ struct Block {
   std::size_t bytes = 0;
 };
 
+/// Whether a larger block will do. What it wastes matters if the memory is kept for long.
+enum class Fit : bool { kLoose, kExact };
+
 /// Blocks of memory kept for reuse, oldest first. A call tends to ask for what the last one freed,
 /// and fresh pages, or even a trip to CUDA's pool, cost more than many kernels do.
 class IdleBlocks {
@@ -18,11 +21,12 @@ class IdleBlocks {
   bool is_empty() const { return count_ == 0; }
 
   /// The block that fits best, if one does not waste much; else an empty one.
-  Block take(std::size_t bytes) {
+  Block take(std::size_t bytes, Fit fit = Fit::kLoose) {
+    const std::size_t most = fit == Fit::kExact ? bytes : bytes + bytes / 2;
     int best = -1;
     for (int i = 0; i < count_; ++i) {
       const std::size_t size = blocks_[i].bytes;
-      if (size >= bytes && size <= bytes + bytes / 2 && (best < 0 || size <= blocks_[best].bytes)) {
+      if (size >= bytes && size <= most && (best < 0 || size <= blocks_[best].bytes)) {
         best = i;
       }
     }

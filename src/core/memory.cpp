@@ -7,9 +7,16 @@
 namespace zono {
 namespace {
 
+void require_possible(double bytes) {
+  constexpr double kImpossibleBytes = 0x1p60;  // Beyond any machine, and safely within 64 bits.
+  if (bytes > kImpossibleBytes) {
+    throw MemoryError("this needs " + format_bytes(bytes) + " of memory, more than any device has");
+  }
+}
+
 Block acquire(const Context& context, std::size_t bytes) {
   if (!context.device.is_cuda()) {
-    return acquire_on_host(bytes);
+    return acquire_on_host(bytes, Fit::kLoose);
   }
 #ifdef ZONO_WITH_CUDA
   return CudaBackend::acquire(context, bytes);
@@ -21,7 +28,6 @@ Block acquire(const Context& context, std::size_t bytes) {
 }  // namespace
 
 Buffer::Buffer(const Context& context, std::span<const index_t> extents, std::size_t item_size) {
-  constexpr double kImpossibleBytes = 0x1p60;  // Beyond any machine, and safely within 64 bits.
   auto needed = static_cast<double>(item_size);
   std::size_t bytes = item_size;
   for (const index_t extent : extents) {
@@ -31,15 +37,22 @@ Buffer::Buffer(const Context& context, std::span<const index_t> extents, std::si
     needed *= static_cast<double>(extent);
     bytes *= extent;
   }
-  if (needed > kImpossibleBytes) {
-    throw MemoryError("this needs " + format_bytes(needed) +
-                      " of memory, more than any device has");
-  }
+  require_possible(needed);
   if (bytes == 0) {
     return;
   }
   const Block block = acquire(context, bytes);
   data_ = {block.data, Release{context.device, bytes, block.bytes}};
+}
+
+Buffer Buffer::lasting_on_host(std::size_t bytes) {
+  require_possible(static_cast<double>(bytes));
+  Buffer buffer;
+  if (bytes > 0) {
+    const Block block = acquire_on_host(bytes, Fit::kExact);
+    buffer.data_ = {block.data, Release{Device(), bytes, block.bytes}};
+  }
+  return buffer;
 }
 
 void Buffer::Release::operator()(void* data) const noexcept {

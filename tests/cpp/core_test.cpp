@@ -1,4 +1,5 @@
 #include <chrono>
+#include <cstdint>
 #include <thread>
 
 #include "device_test.hpp"
@@ -58,6 +59,22 @@ TEST(Interrupt, StopsACallAndTheNextOneWorks) {
   EXPECT_THROW(lattice::Lattice<float>(impatient, {positions.data(), {kPoints, 16}}), Stop);
   set_num_threads(2);
   EXPECT_EQ(lattice::Lattice<float>({}, {positions.data(), {1, 16}}).num_vertices(), 17);
+}
+
+TEST(LastingBuffer, TakesOnlyAnIdleBlockOfItsOwnSize) {
+  constexpr std::size_t kMiB = 1 << 20;
+  empty_cache();
+  const void* idle = Buffer::lasting_on_host(8 * kMiB).data();
+  const Buffer smaller = Buffer::lasting_on_host(6 * kMiB);
+  EXPECT_EQ(smaller.size(), 6 * kMiB);
+  EXPECT_NE(smaller.data(), idle);
+  EXPECT_EQ(Buffer::lasting_on_host(8 * kMiB).data(), idle);
+}
+
+TEST(LastingBuffer, RefusesWhatCannotFit) {
+  EXPECT_EQ(Buffer::lasting_on_host(0).size(), 0);
+  EXPECT_THROW(Buffer::lasting_on_host(std::size_t{1} << 50), MemoryError);
+  EXPECT_THROW(Buffer::lasting_on_host(SIZE_MAX), MemoryError);
 }
 
 using MemoryTest = DeviceTest;
