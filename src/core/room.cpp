@@ -36,9 +36,13 @@ std::optional<double> read_number(const Path& path, const std::string& label = "
   return std::nullopt;
 }
 
-double system_room() {
-  return 1024 * (read_number("/proc/meminfo", "MemAvailable:").value_or(kUnlimited) +
-                 read_number("/proc/meminfo", "SwapFree:").value_or(0));
+double system_room(double wanted) {
+  const double available =
+      1024 * read_number("/proc/meminfo", "MemAvailable:").value_or(kUnlimited);
+  if (available >= wanted) {
+    return available;
+  }
+  return available + 1024 * read_number("/proc/meminfo", "SwapFree:").value_or(0);
 }
 
 /// The names that one version of control groups uses.
@@ -56,21 +60,25 @@ constexpr CgroupFiles kCgroupVersions[] = {
      "total_"},
 };
 
-double room_in_group(const CgroupFiles& files, const Path& group) {
+double room_in_group(const CgroupFiles& files, const Path& group, double wanted) {
   const Path folder = files.mount / group;
   const auto limit = read_number(folder / files.limit);
   if (!limit) {
     return kUnlimited;
   }
+  const double unused = *limit - read_number(folder / files.usage).value_or(0);
+  if (unused >= wanted) {
+    return unused;
+  }
   const auto statistic = [&](const std::string& name) {
     return read_number(folder / "memory.stat", files.statistic_prefix + name + " ").value_or(0);
   };
   const double file_cache = statistic("active_file") + statistic("inactive_file");
-  return *limit - read_number(folder / files.usage).value_or(0) + file_cache;
+  return unused + file_cache;
 }
 
 /// The limit of every group above the process holds for it too.
-double cgroup_room() {
+double cgroup_room(double wanted) {
   double room = kUnlimited;
   std::ifstream groups("/proc/self/cgroup");
   for (std::string line; std::getline(groups, line);) {
@@ -79,10 +87,10 @@ double cgroup_room() {
         continue;
       }
       Path group;
-      room = std::min(room, room_in_group(files, group));
+      room = std::min(room, room_in_group(files, group, wanted));
       for (const Path& part : Path(line.substr(line.rfind(':') + 1)).relative_path()) {
         group /= part;
-        room = std::min(room, room_in_group(files, group));
+        room = std::min(room, room_in_group(files, group, wanted));
       }
     }
   }
@@ -98,8 +106,10 @@ double address_room() {
   return static_cast<double>(limit.rlim_cur) - mapped;
 }
 
-double measure_room() {
-  return std::max(0.0, std::min({system_room(), cgroup_room(), address_room()}));
+/// Counts no further than `wanted`, as the kernel is slow to write these files.
+double measure_room(double wanted) {
+  const double room = std::min({wanted, system_room(wanted), cgroup_room(wanted), address_room()});
+  return std::max(0.0, room);
 }
 
 }  // namespace
@@ -108,11 +118,8 @@ double CpuBackend::capacity(double wanted) {
   if (wanted <= kAlwaysGranted) {
     return wanted;
   }
-  double room = measure_room();
-  if (wanted > room && empty_host_pool()) {
-    room = measure_room();
-  }
-  return std::min(wanted, room);
+  const double room = measure_room(wanted);
+  return wanted > room && empty_host_pool() ? measure_room(wanted) : room;
 }
 
 void require_room(double bytes) {
