@@ -1,11 +1,15 @@
 #!/usr/bin/env bash
-# Usage: tools/setup.sh PYTHON GROUP
-# Installs what is missing for one dependency group of pyproject.toml: system packages, and the
-# group itself into .venv.
+# Usage: tools/setup.sh PYTHON GROUP...
+# Installs what is missing for dependency groups of pyproject.toml: system packages, and the
+# groups themselves into .venv.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 python=$1
 group=$2
+if (($# > 2)); then
+  tools/setup.sh "$python" "$group"
+  exec tools/setup.sh "$python" "${@:3}"
+fi
 
 missing=()
 # need PACKAGE COMMAND...: the package is missing if the command fails.
@@ -30,7 +34,7 @@ case $group in
     ;;
   lint)
     need clang-format-19 command -v clang-format-19
-    need clang-tidy-19 command -v clang-tidy-19
+    need clang-tidy-22 command -v clang-tidy-22
     ;;
 esac
 

@@ -154,6 +154,7 @@ void check_opencl(cl_int status, const char* action) {
   }
 }
 
+// NOLINTBEGIN(bugprone-exception-escape): once it has loaded, `opencl` throws only after a fork.
 void OpenclRelease::operator()(cl_kernel kernel) const noexcept {
   if (!is_forked()) {
     opencl().clReleaseKernel(kernel);
@@ -171,6 +172,7 @@ void OpenclRelease::operator()(cl_program program) const noexcept {
     opencl().clReleaseProgram(program);
   }
 }
+// NOLINTEND(bugprone-exception-escape)
 
 const OpenclDevice& OpenclDevice::at(int index) {
   const std::vector<cl_device_id>& devices = all_devices();
