@@ -1,11 +1,14 @@
-# make demo | test | lint | sanitize | bench | docs | wheel | setup
+# make demo | test | check | lint | sanitize | bench | docs | wheel | setup
 #
 #   PYTHON     the interpreter that .venv is made from (3.11 or later)
 #   ZONO_CUDA  ON, OFF, or AUTO: on if there is an NVIDIA driver and nvcc
 #   CUDAARCHS  such as 90 or "80;90"; by default the GPUs present, else 75
+#   SINCE      the commit whose later changes `check` looks at; by default HEAD
+#   TESTS      the files of Python tests to run; by default all
 
 PYTHON ?= $(firstword $(wildcard .venv/bin/python) python3)
 ZONO_CUDA ?= AUTO
+SINCE ?= HEAD
 
 has_driver := $(shell nvidia-smi -L >/dev/null 2>&1 && echo yes)
 has_nvcc := $(shell command -v "$${CUDACXX:-nvcc}")
@@ -30,7 +33,7 @@ cpp_tests := ON
 cpp_files = $(shell find bindings examples/cpp include src tests/cpp -name '*.[ch]pp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
 
 .NOTPARALLEL:
-.PHONY: demo setup build test lint sanitize bench docs wheel
+.PHONY: demo setup build test test-cpp test-python check lint link-without-cuda sanitize bench docs wheel
 
 demo: cpp_tests := OFF
 demo: build
@@ -44,14 +47,24 @@ build: setup
 	@echo "Building in $(tree); the first time takes a few minutes."
 	@$(call pip_build,install) --editable .
 
-test: build
-	@$(setup) test
+test: test-cpp test-python
+
+test-cpp: build
 	ctest --test-dir $(tree) --output-on-failure
 	cmake --install $(tree) --component cpp --prefix $(tree)/installed >/dev/null
 	cmake -S examples/cpp -B $(tree)/examples -G Ninja -DCMAKE_PREFIX_PATH='$(CURDIR)/$(tree)/installed' >/dev/null
 	cmake --build $(tree)/examples
 	ctest --test-dir $(tree)/examples --output-on-failure
-	.venv/bin/python -m pytest -q
+
+# pytest's status is 5 if no test is left to run.
+test-python: build
+	@$(setup) test
+	.venv/bin/python -m pytest -q -n auto --maxprocesses 8 --dist worksteal -m 'not alone' $(TESTS)
+	.venv/bin/python -m pytest -q -m alone $(TESTS) || [ $$? = 5 ]
+
+check: build
+	@$(setup) lint
+	@.venv/bin/python tools/check.py $(tree) '$(SINCE)'
 
 # With CUDA if there is a compiler for it, so that the host code of that back end is read too.
 lint: cuda := $(cuda_if_compiler)
@@ -61,8 +74,14 @@ lint: build
 	.venv/bin/ruff check
 	.venv/bin/mypy
 	@clang-format-19 --dry-run --Werror $(cpp_files)
-	run-clang-tidy-19 -quiet -p $(tree) '/(bindings|tests/cpp|src/[a-z0-9/]+)/\w+\.cpp$$'
-	clang-tidy-19 --quiet examples/cpp/*.cpp -- -std=c++20 -Iinclude
+	run-clang-tidy-22 -quiet -p $(tree) '/(bindings|tests/cpp|src/[a-z0-9/]+)/\w+\.cpp$$'
+	clang-tidy-22 --quiet examples/cpp/*.cpp -- -std=c++20 -Iinclude
+
+# Unoptimised and for one instruction set, since it only has to link.
+link-without-cuda: setup
+	cmake -S . -B build/link -G Ninja -DZONO_CUDA=OFF -DCMAKE_BUILD_TYPE=None \
+	  -DCMAKE_CXX_FLAGS=-DHWY_COMPILE_ONLY_STATIC -DCMAKE_SHARED_LINKER_FLAGS=-Wl,--no-undefined >/dev/null
+	CCACHE_DISABLE=1 cmake --build build/link -- --quiet
 
 sanitize: setup $(if $(and $(has_driver),$(filter ON,$(cuda))),build)
 	cmake -S . -B build/sanitize -G Ninja -DZONO_CUDA=OFF -DZONO_SANITIZE=ON -DZONO_BUILD_TESTS=ON >/dev/null

@@ -180,3 +180,8 @@ if(ZONO_WITH_CUDA)
   # Static, and without libcuda, so that the library loads where there is no driver.
   target_link_libraries(zono PRIVATE CUDA::cudart_static)
 endif()
+
+# Without optimisation, reading these takes most of the time.
+if(CMAKE_BUILD_TYPE STREQUAL "None")
+  target_precompile_headers(zono PRIVATE core/call.hpp core/this_backend.hpp)
+endif()

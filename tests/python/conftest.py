@@ -19,6 +19,7 @@ HAS_GPU = "cuda:0" in zono._zono.devices()
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "gpu: needs a CUDA GPU")
+    config.addinivalue_line("markers", "alone: measures the whole GPU, so no other test may run")
 
 
 def pytest_runtest_setup(item):

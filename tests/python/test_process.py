@@ -184,6 +184,7 @@ def test_repeated_calls_keep_host_memory_level(device):
 
 
 @pytest.mark.gpu
+@pytest.mark.alone
 def test_the_gpu_pool_stays_level_and_can_be_emptied():
     pytest.importorskip("torch")
     run_script(
