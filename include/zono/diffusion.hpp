@@ -20,7 +20,8 @@ enum class Scheme : std::uint8_t {
 /// Diffuses `image`, (*grid) or (*grid, channels), by `tensors`, (*grid, d, d) or one (d, d), with
 /// d = 2 or 3. `out`, in the image's shape, is right to 1e-4 of each channel's range.
 /// Throws `NotPositiveDefiniteError` with the flat index of the pixel, or `std::invalid_argument`
-/// if shapes disagree, a number is not finite, or the time is negative or too long.
+/// if shapes disagree, a number is not finite, a tensor is not symmetric (see voronoi.hpp), or the
+/// time is negative or too long.
 template <Real T>
 ZONO_API void diffuse(const Context& context, const AnyView<const T>& image,
                       const AnyView<const T>& tensors, double time, const AnyView<T>& out,

@@ -14,9 +14,10 @@
 /// A `metric` of shape (*grid, d, d) gives a step v the length sqrt(v^T metric v). One of shape
 /// (*grid) is a cost per unit length, and infinity there is a wall. It is not read on walls.
 ///
-/// Both functions throw `std::invalid_argument` if a shape is wrong, a number is NaN or a point
-/// lies outside the grid, and `NotPositiveDefiniteError`, with the flat index of the point, for a
-/// matrix that is not positive definite or a cost that is not positive.
+/// Both functions throw `std::invalid_argument` if a shape is wrong, a number is NaN, a matrix is
+/// not symmetric (see voronoi.hpp) or a point lies outside the grid, and
+/// `NotPositiveDefiniteError`, with the flat index of the point, for a matrix that is not positive
+/// definite or a cost that is not positive.
 namespace zono::geodesic {
 
 constexpr int kMinDimension = 2;

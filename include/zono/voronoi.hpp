@@ -12,8 +12,9 @@
 /// are a batch. Every device gives the same bits.
 ///
 /// All but `reconstruct` use the symmetric part of each matrix, and throw
-/// - `std::invalid_argument` if a shape is wrong, an entry is not finite, or a matrix is so ill
-///   conditioned that its offsets might not fit 32 bits;
+/// - `std::invalid_argument` if a shape is wrong, an entry is not finite, a matrix has some
+///   |a_ij - a_ji| above 0.05 sqrt(a_ii a_jj), or it is so ill conditioned that its offsets might
+///   not fit 32 bits;
 /// - `NotPositiveDefiniteError` if a matrix is indefinite, or singular to within rounding.
 namespace zono::voronoi {
 

@@ -38,7 +38,8 @@ def distance(
         ``(*grid,)`` in the metric's precision, with inf on walls and behind them.
 
     Raises:
-        ValueError: Shapes disagree, a number is NaN, or a source is off the grid or on a wall.
+        ValueError: Shapes disagree, a number is NaN, a matrix is not symmetric, or a source is off
+            the grid or on a wall.
         NotPositiveDefiniteError: A matrix is not positive definite, or a cost is not positive.
     """
     metric, sources = as_array("metric", metric), _whole(_points("sources", sources))
@@ -79,7 +80,8 @@ def paths(
         cannot be reached has no points.
 
     Raises:
-        ValueError: Shapes disagree, a number is NaN, or a tip is off the grid.
+        ValueError: Shapes disagree, a number is NaN, a matrix is not symmetric, or a tip is off the
+            grid.
         NotPositiveDefiniteError: A matrix is not positive definite, or a cost is not positive.
     """
     distance, tips = as_array("distance", distance), _points("tips", tips)

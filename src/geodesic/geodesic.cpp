@@ -53,6 +53,9 @@ class Metric {
   Terrain read(Call<AnyBackend>& call) const {
     const Input<T> input = call.input("metric", metric_, Layout(metric_.shape()),
                                       is_cost_ ? "a cost must be positive" : "must be finite");
+    const auto raise_asymmetric = [this](index_t index) {
+      voronoi::throw_asymmetric("metric", grid_, index);
+    };
     const auto raise_not_positive = [this](index_t index) {
       if (is_cost_) {
         throw NotPositiveDefiniteError(
@@ -70,6 +73,7 @@ class Metric {
             .metric = input.data,
             .is_cost = is_cost_,
             .not_a_number = input.check,
+            .not_symmetric = call.check(raise_asymmetric),
             .not_positive = call.check(raise_not_positive),
             .out_of_range = call.check(raise_out_of_range)};
   }

@@ -229,7 +229,11 @@ struct MetricTerms {
     const index_t first = index * d * d;
     Matrix<d> matrix;
     terrain.metric.visit([&](const auto* entries) {
-      matrix = voronoi::symmetric_part<d>([&](int i, int j) { return entries[first + i * d + j]; });
+      const auto entry = [&](int i, int j) { return entries[first + i * d + j]; };
+      matrix = voronoi::symmetric_part<d>(entry);
+      if (!voronoi::is_nearly_symmetric<d>(entry)) [[unlikely]] {
+        terrain.not_symmetric.fail(index);
+      }
     });
     const int half_exponent = voronoi::exponent_of(matrix) / 2;
     const double scale = voronoi::power_of_two(-2 * half_exponent);

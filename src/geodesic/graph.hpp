@@ -73,6 +73,7 @@ struct Terrain {
   Reals metric;
   bool is_cost;
   Check not_a_number;
+  Check not_symmetric;
   Check not_positive;
   Check out_of_range;
 

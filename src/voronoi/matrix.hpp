@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <cstdint>
 
 #include "voronoi/exact.hpp"
@@ -69,6 +70,42 @@ ZONO_INLINE Symmetric<double, d> symmetric_part(const Entry& entry) {
     matrix(i, j) = i == j ? lower : lower / 2 + double{entry(j, i)} / 2;
   });
   return matrix;
+}
+
+/// The most that |a_ij - a_ji| / sqrt(a_ii a_jj) may be. That is more than rounding does: the
+/// inverse of a float matrix of condition 1e6 reaches 0.016.
+constexpr double kMostAsymmetry = 0.05;
+
+/// The sum of |a_ij - a_ji| over a triangle. Held against the least diagonal entry, it shows most
+/// matrices to be nearly symmetric without a root.
+template <int d, class Entry>
+ZONO_INLINE auto asymmetry_of(const Entry& entry) {
+  decltype(entry(0, 0)) sum = 0;
+  each_in_triangle<d - 1>([&](int i, int j) {
+    const auto gap = std::abs(entry(i + 1, j) - entry(j, i + 1));
+    sum = i == 0 ? gap : sum + gap;
+  });
+  return sum;
+}
+
+/// By `kMostAsymmetry`. NaN and a negative diagonal pass, since other checks name them.
+template <int d, class Entry>
+ZONO_INLINE bool is_nearly_symmetric(const Entry& entry) {
+  using T = decltype(entry(0, 0));
+  constexpr T kTolerance = kMostAsymmetry;
+  T least = entry(0, 0);
+  each<d - 1>([&](int i) { least = lesser(least, entry(i + 1, i + 1)); });
+  if (asymmetry_of<d>(entry) <= kTolerance * least) [[likely]] {
+    return true;
+  }
+  std::array<T, d> roots;
+  each<d>([&](int i) { roots[i] = std::sqrt(entry(i, i)); });
+  bool is_too_far = false;
+  each_in_triangle<d - 1>([&](int i, int j) {
+    is_too_far |=
+        std::abs(entry(i + 1, j) - entry(j, i + 1)) > kTolerance * roots[i + 1] * roots[j];
+  });
+  return !is_too_far;
 }
 
 template <class M, class N, int d>

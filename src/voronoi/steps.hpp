@@ -17,6 +17,7 @@ struct Matrices {
   Input<T> input;
   index_t count;
   bool is_packed;
+  Check symmetric;
   Check definite;
   Check in_range;
 };
@@ -135,14 +136,23 @@ struct SolveMatrix {
     }
   }
 
+  /// The function (i, j) that reads the entries of a matrix that is not packed.
+  ZONO_INLINE auto entries_of(index_t index) const {
+    return [entries = matrices.input.data + index * d * d](int i, int j) {
+      return entries[i * d + j];
+    };
+  }
+
   ZONO_INLINE Symmetric<double, d> read(index_t index) const {
     Symmetric<double, d> matrix;
     if (matrices.is_packed) {
       const T* entries = matrices.input.data + index * kTriangle<d>;
       each<kTriangle<d>>([&](int k) { matrix.entries[k] = entries[k]; });
     } else {
-      const T* entries = matrices.input.data + index * d * d;
-      matrix = symmetric_part<d>([&](int i, int j) { return entries[i * d + j]; });
+      matrix = symmetric_part<d>(entries_of(index));
+      if (!is_nearly_symmetric<d>(entries_of(index))) [[unlikely]] {
+        matrices.symmetric.fail(index);
+      }
     }
     return matrix;
   }

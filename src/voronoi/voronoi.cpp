@@ -37,6 +37,9 @@ class Batch {
 
   template <class AnyBackend>
   Matrices<T> read(Call<AnyBackend>& call) const {
+    const auto raise_asymmetric = [this](index_t index) {
+      throw_asymmetric("matrices", shape_, index);
+    };
     const auto raise_indefinite = [this](index_t index) {
       throw_indefinite("matrices", shape_, index);
     };
@@ -48,6 +51,7 @@ class Batch {
     return {.input = call.input("matrices", matrices_, Layout(matrices_.shape())),
             .count = product(shape_),
             .is_packed = is_packed_,
+            .symmetric = call.check(raise_asymmetric),
             .definite = call.check(raise_indefinite),
             .in_range = call.check(raise_out_of_range)};
   }

@@ -102,6 +102,11 @@ TEST_P(VoronoiTest, NamesTheFirstBadMatrix) {
     } catch (const NotPositiveDefiniteError& error) {
       EXPECT_EQ(error.index(), 300);
     }
+    if (d > 1) {
+      given[40 * d * d + 1] += 99;
+      given[90 * d * d + d] += 99;
+      EXPECT_TRUE(refusal_of(call).starts_with("matrices[40] is not symmetric"));
+    }
     given[7 * d * d] = NAN;
     EXPECT_EQ(refusal_of(call), "matrices[7, 0, 0] is nan, but must be finite");
   }

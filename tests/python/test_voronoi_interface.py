@@ -47,8 +47,9 @@ def test_any_batch_packed_or_full(d, batch, dtype, device, rng):
 
 
 def test_only_the_symmetric_part_counts(device, rng):
-    matrices, skew = reference.random_matrices(rng, 50, 4), 9 * rng.normal(size=(50, 4, 4))
-    matrices += skew - skew.swapaxes(1, 2)
+    matrices, skew = reference.random_matrices(rng, 50, 4), rng.uniform(0, 0.02, (50, 4, 4))
+    roots = np.sqrt(matrices.diagonal(axis1=1, axis2=2))
+    matrices += (skew - skew.swapaxes(1, 2)) * roots[:, None] * roots[:, :, None]
     symmetric = (matrices + matrices.swapaxes(1, 2)) / 2
     assert_same(decompose(matrices, device=device), decompose(symmetric, device=device))
 

@@ -78,6 +78,9 @@ Medium read_tensors(Call<AnyBackend>& call, const AnyView<const T>& tensors, con
                     double time) {
   const Shape grid = without_last(tensors.shape(), 2);
   const Input<T> input = call.input("tensors", tensors, Layout(tensors.shape()));
+  const auto raise_asymmetric = [grid](index_t pixel) {
+    voronoi::throw_asymmetric("tensors", grid, pixel);
+  };
   const auto raise_indefinite = [grid](index_t pixel) {
     voronoi::throw_indefinite("tensors", grid, pixel);
   };
@@ -92,6 +95,7 @@ Medium read_tensors(Call<AnyBackend>& call, const AnyView<const T>& tensors, con
                 .pixel_stride = grid.empty() ? 0 : d * d,
                 .places = {},
                 .not_finite = input.check,
+                .not_symmetric = call.check(raise_asymmetric),
                 .not_definite = call.check(raise_indefinite),
                 .out_of_range = call.check(raise_out_of_range)};
   each<3, 3>([&](int i, int j) { medium.places[i][j] = i * d + j; });
@@ -114,6 +118,7 @@ void enhance_planes(Call<AnyBackend>& call, Planes<T>& planes, const EnhanceOpti
                   .pixel_stride = 1,
                   .places = {},
                   .not_finite = singular,
+                  .not_symmetric = singular,
                   .not_definite = singular,
                   .out_of_range = singular};
     each<3, 3>([&](int i, int j) {

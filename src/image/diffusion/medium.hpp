@@ -23,6 +23,7 @@ struct Medium {
   std::array<std::array<index_t, 3>, 3> places;
 
   Check not_finite;
+  Check not_symmetric;
   Check not_definite;
   Check out_of_range;
 
@@ -31,9 +32,19 @@ struct Medium {
   ZONO_INLINE std::array<Link, voronoi::kSlots<d>> links_at(index_t pixel) const {
     const auto place = [&](int i, int j) { return pixel * pixel_stride + places[i][j]; };
     voronoi::Symmetric<double, d> matrix;
+    double asymmetry = 0;
     tensors.visit([&](const auto* entries) {
-      matrix = voronoi::symmetric_part<d>([&](int i, int j) { return entries[place(i, j)]; });
+      const auto entry = [&](int i, int j) { return entries[place(i, j)]; };
+      matrix = voronoi::symmetric_part<d>(entry);
+      asymmetry = voronoi::asymmetry_of<d>(entry);
     });
+    if (asymmetry != 0) {
+      tensors.visit([&](const auto* entries) {
+        if (!voronoi::is_nearly_symmetric<d>([&](int i, int j) { return entries[place(i, j)]; })) {
+          not_symmetric.fail(pixel);
+        }
+      });
+    }
     const voronoi::Atlas<d> atlas;
     const voronoi::Solution<d> solution = voronoi::solve(atlas, matrix);
     const bool is_solved = solution.verdict == voronoi::Verdict::kSolved;

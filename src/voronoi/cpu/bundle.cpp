@@ -33,8 +33,11 @@ class Lanes {
       gram_.entries[k] = hn::LoadU(Tag(), &bundle.matrices.entries[k][first]);
     });
     each<d, d>([&](int i, int j) HWY_ATTR { offsets_(i, j) = all(i == j ? 1 : 0); });
+    Vec least = gram_(0, 0);
+    each<d - 1>([&](int i) HWY_ATTR { least = hn::Min(least, gram_(i + 1, i + 1)); });
+    const Vec asymmetry = hn::LoadU(Tag(), &bundle.asymmetries[first]);
     scale_to_one();
-    is_solved_ = is_well_conditioned(gram_);
+    is_solved_ = hn::And(is_well_conditioned(gram_), asymmetry <= all(kMostAsymmetry) * least);
   }
 
   void solve() {

@@ -17,13 +17,18 @@ struct Bundle {
 
   Symmetric<Numbers, d> matrices;
 
+  /// `asymmetry_of` the matrices as they were given.
+  Numbers asymmetries;
+
   std::array<Numbers, kSlots<d>> weights;
   Square<std::array<std::int32_t, kSize>, d> offsets;
 
-  /// A bit for each matrix. Those that are not well conditioned are left to `solve`.
+  /// A bit for each matrix. Those that are not well conditioned, or not surely symmetric enough,
+  /// are left to `solve`.
   std::uint32_t are_solved = 0;
 
-  void set_matrix(int lane, const Symmetric<double, d>& matrix) {
+  void set_matrix(int lane, const Symmetric<double, d>& matrix, double asymmetry) {
+    asymmetries[lane] = asymmetry;
     each<kTriangle<d>>([&](int k) { matrices.entries[k][lane] = matrix.entries[k]; });
   }
 

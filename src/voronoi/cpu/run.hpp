@@ -6,15 +6,28 @@
 
 namespace zono::voronoi {
 
+/// Without a branch, so that the compiler uses vectors. The bundle judges the asymmetry in its own.
+template <Real T, int d>
+void fill(Bundle<d>& bundle, const SolveMatrix<T, d>& solve, index_t first) {
+  if (solve.matrices.is_packed) {
+    for (int lane = 0; lane < Bundle<d>::kSize; ++lane) {
+      bundle.set_matrix(lane, solve.read(first + lane), 0);
+    }
+    return;
+  }
+  for (int lane = 0; lane < Bundle<d>::kSize; ++lane) {
+    const auto entries = solve.entries_of(first + lane);
+    bundle.set_matrix(lane, symmetric_part<d>(entries), asymmetry_of<d>(entries));
+  }
+}
+
 /// Too few rows to fill a bundle go one by one.
 template <Real T, int d>
 __attribute__((flatten)) void run_as_bundle(const SolveMatrix<T, d>& solve, index_t first,
                                             int count) {
   Bundle<d> bundle;
   if (count == Bundle<d>::kSize) {
-    for (int lane = 0; lane < count; ++lane) {
-      bundle.set_matrix(lane, solve.read(first + lane));
-    }
+    fill(bundle, solve, first);
     solve_bundle(bundle);
   }
   for (int lane = 0; lane < count; ++lane) {
