@@ -88,6 +88,7 @@ add_library(zono SHARED
   so3/index/host_scan.cpp
   so3/index/index.cpp
   so3/index/zone_store.cpp
+  so3/pose_matrices.cpp
   so3/symmetry.cpp
   sparse/factor.cpp
   sparse/factor/cpu/eliminate.cpp

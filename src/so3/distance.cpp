@@ -2,6 +2,7 @@
 
 #include "so3/front_end.hpp"
 #include "so3/pairs.hpp"
+#include "so3/pose_matrices.hpp"
 
 namespace zono::so3 {
 namespace {
@@ -44,6 +45,9 @@ template <Real T>
 void run_on_boxes(const Context& context, const AnyView<const T>& q, const AnyView<const T>& lower,
                   const AnyView<const T>& upper, const AnyView<T>& out, Metric metric,
                   bool is_split) {
+  refuse_pose_matrices(context, "q", q);
+  refuse_pose_matrices(context, "lower", lower);
+  refuse_pose_matrices(context, "upper", upper);
   const Shape batch = broadcast_with(
       broadcast_with(batch_of("q", q.shape()), "lower", lower.shape()), "upper", upper.shape());
   require_shape("out", out.shape(), is_split ? joined(batch, {16}) : batch);
@@ -71,6 +75,8 @@ void run_on_boxes(const Context& context, const AnyView<const T>& q, const AnyVi
 template <Real T>
 void distance(const Context& context, const AnyView<const T>& p, const AnyView<const T>& q,
               const AnyView<T>& out, const Options& options) {
+  refuse_pose_matrices(context, "p", p);
+  refuse_pose_matrices(context, "q", q);
   run_on_pairs(context, p, q, "out", out.shape(), options, [&](auto& call, const Pairs& pairs) {
     measure_pairs(call.backend(), pairs, call.output("out", out, Layout(out.shape())));
     call.await_checks();
@@ -95,6 +101,8 @@ template <Real T>
 void cdist(const Context& context, const AnyView<const T>& p, const AnyView<const T>& q,
            const AnyView<T>& out, const Options& options) {
   require_compatible(options);
+  refuse_pose_matrices(context, "p", p);
+  refuse_pose_matrices(context, "q", q);
   const index_t rows = rows_of("p", p.shape());
   const index_t columns = rows_of("q", q.shape());
   require_shape("out", out.shape(), {rows, columns});

@@ -150,6 +150,22 @@ TEST_P(So3, ARefusedAddChangesNothing) {
   expect_close(download(index.save(context())), {0, 0, 0, 1}, 0);
 }
 
+TEST_P(So3, RefusesPoseMatricesOfAnyStrides) {
+  std::vector<double> numbers = normal(5 * 16, 1);
+  const std::vector<double> pose = {0, -1, 0, 7, 1, 0, 0, 8, 0, 0, 1, 9, 0, 0, 0, 1};
+  std::ranges::copy_backward(pose, numbers.end());
+  const auto poses = upload<float, 3>(numbers, {5, 4, 4});
+  const View<const float, 3> transposed(poses.data(), {5, 4, 4}, {16, 1, 4});
+  const View<const float, 3> others(poses.data(), {4, 4, 4});
+  Array<float, 2> angles(context(), {5, 4});
+  const auto measure = [&] {
+    so3::distance<float>(context(), transposed, transposed, angles.view());
+  };
+  EXPECT_TRUE(refusal_of(measure).starts_with("p of shape (5, 4, 4) holds pose matrices"));
+  EXPECT_NO_THROW(
+      so3::distance<float>(context(), others, others, View<float, 2>(angles.data(), {4, 4})));
+}
+
 ZONO_TEST_ON_ALL_DEVICES(So3);
 
 }  // namespace

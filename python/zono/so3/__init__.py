@@ -7,6 +7,8 @@ SciPy, whose ``Rotation`` objects go in too. Angles are in radians, and within 2
 With ``symmetry``, q stands for every q * g with g in a group, or with ``symmetry_side="left"`` for
 every g * q. The group is ``"Cn"``, ``"Dn"``, ``"T"``, ``"O"``, ``"I"`` or an array of its members.
 ``scalar_first`` applies to all arrays, that one included.
+
+Pose matrices, 3 by 4 or 4 by 4, are a ``ValueError``, since each row would pass for a quaternion.
 """
 
 from zono.so3._distances import box_distance, cdist, child_distances, distance, grid

@@ -70,8 +70,16 @@ def from_scipy(value: Any, scalar_first: bool = False) -> Any:
     """The quaternions of a ``Rotation``; anything else as it is."""
     transform = None if type(value) is np.ndarray else sys.modules.get("scipy.spatial.transform")
     if transform is not None and isinstance(value, transform.Rotation):
-        return value.as_quat(scalar_first=scalar_first)
+        return unlike_matrices(value.as_quat(scalar_first=scalar_first))
     return value
+
+
+def unlike_matrices(quaternions: Array) -> Array:
+    """The same rotations, which are known to be quaternions, in a form that is not refused.
+
+    Three or four of them may happen to look like a pose matrix, but not at twice their length.
+    """
+    return 2 * quaternions if quaternions.shape[-2:] in ((3, 4), (4, 4)) else quaternions
 
 
 def as_rotations(name: str, value: Any, scalar_first: bool = False) -> Array:

@@ -10,6 +10,7 @@
 #include "so3/index/growing_part.hpp"
 #include "so3/index/query.hpp"
 #include "so3/index/zone_store.hpp"
+#include "so3/pose_matrices.hpp"
 
 namespace zono::so3 {
 namespace {
@@ -62,6 +63,9 @@ struct Index<T>::State {
   template <Real U>
   void add(const Context& context, const AnyView<const U>& rotations, bool are_saved) {
     require_device(context);
+    if (!are_saved) {
+      refuse_pose_matrices(context, "rotations", rotations);
+    }
     const bool is_one = rotations.rank() == 1 && rotations.extent(0) == 4;
     const index_t count = is_one ? 1 : rows_of("rotations", rotations.shape());
     const auto held = lock.for_writing();
@@ -202,6 +206,7 @@ void Index<T>::query(const Context& context, const std::type_identity_t<AnyView<
       state.with_lone_row(q.data(), query_here)) {
     return;
   }
+  refuse_pose_matrices(context, "q", q);
   const Shape batch = batch_of("q", q.shape());
   const Layout answers(joined(batch, {k}));
   require_shape("distances", distances.shape(), answers.shape);
@@ -225,6 +230,7 @@ Neighbours<T> Index<T>::query_radius(const Context& context,
   if (std::isnan(radius) || radius < 0) {
     throw_invalid("radius must be 0 or more, not ", radius);
   }
+  refuse_pose_matrices(context, "q", q);
   const Shape batch = batch_of("q", q.shape());
   const auto held = state.lock.for_reading();
   Neighbours<T> found;
