@@ -74,6 +74,7 @@ add_library(zono SHARED
   optimize/compiled/cache.cpp
   optimize/compiled/host.cpp
   optimize/compiled/host_compiler.cpp
+  optimize/compiled/includes.cpp
   optimize/compiled/opencl.cpp
   optimize/compiled/opencl_device.cpp
   optimize/compiled/source.cpp

@@ -1,5 +1,6 @@
 """Objectives as C text, on each back end that compiles them."""
 
+import os
 import pickle
 import subprocess
 import sys
@@ -200,6 +201,65 @@ def test_processes_share_the_cache_and_mend_it(tmp_path, monkeypatch, device):
     shell.run_script("solve()", SCRIPT)
     assert len(entry.read_bytes()) == len(whole)
     shell.run_script("solve()", SCRIPT, ZONO_CACHE_DIR=str(entry / "not a folder"))
+
+
+def test_another_compiler_compiles_again(tmp_path, monkeypatch):
+    def minimum():
+        source = HEAD + "{ return pow(x[0] - CENTRE, 2); }"
+        return minimize_scalar(Objective(source), [0, 9], device="cpu").x
+
+    for centre in (1, 2):
+        monkeypatch.setenv("CXX", f"c++ -DCENTRE={centre}")
+        assert minimum() == pytest.approx(centre)
+    script = tmp_path / "compiler"
+    monkeypatch.setenv("CXX", str(script))
+    for centre in (3, 4.5):
+        script.write_text(f'#!/bin/sh\nexec c++ -DCENTRE={centre} "$@"')
+        script.chmod(0o700)
+        assert minimum() == pytest.approx(centre)
+
+
+@pytest.mark.parametrize(
+    "directive",
+    [
+        '#include "{}"',
+        ' # /* a\nb */ include"{}"',
+        '#inc\\\nlude "{}"',
+        '%:include "{}"',
+        "#include <stdio.h>",
+        "#include HEADER",
+    ],
+)
+def test_an_include_is_refused(directive, compiling_device, tmp_path):
+    (header := tmp_path / "centre.h").write_text("#define CENTRE 1")
+    source = f"// One.\r\n{directive.format(header)}\n{HEAD} {{ return x[0] * x[0]; }}"
+    with pytest.raises(zono.CompileError, match=r"line 2 .*#include.*paste"):
+        minimize_scalar(Objective(source), [0, 9], device=compiling_device)
+
+
+def test_math_h_and_includes_in_comments_are_ignored(compiling_device):
+    source = f"""#include <math.h> // For cosh.
+    // #include "a.h"
+    /*
+    #include "b.h" */
+    {HEAD} {{ return cosh(x[0] - 2); }}"""
+    result = minimize_scalar(Objective(source), [0, 9], device=compiling_device)
+    assert result.x == pytest.approx(2, abs=1e-6)
+
+
+def test_only_its_owner_can_write_what_the_cache_loads(tmp_path, device):
+    variables = {"ZONO_CACHE_DIR": str(tmp_path / "new/cache"), "ZONO_DEVICE": device}
+    shell.run_script("os.umask(0); solve()", SCRIPT, **variables)
+    (entry,) = tmp_path.glob("new/cache/*")
+    modes = [path.stat().st_mode & 0o777 for path in (entry, *entry.parents[:2])]
+    assert modes == [0o600, 0o700, 0o700]
+    changes = [lambda: entry.chmod(0o620)]
+    if os.geteuid() == 0:
+        changes.append(lambda: os.chown(entry, 1, 1))
+    for change in changes:
+        change()
+        shell.run_script("solve()", SCRIPT, **variables)
+        assert (entry.stat().st_mode & 0o777, entry.stat().st_uid) == (0o600, os.geteuid())
 
 
 def test_without_a_compiler(tmp_path, monkeypatch):

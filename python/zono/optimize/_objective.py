@@ -17,7 +17,7 @@ class Objective:
 
     It defines ``real objective(const real* x, int n, GLOBAL const real* data)``, with a fourth
     parameter ``GLOBAL const real* shared`` if that is passed. It may use helper functions,
-    ``<math.h>`` without including it, ``CONSTANT`` tables, and the constants ``ZONO_N`` and
+    ``<math.h>`` but no other include, ``CONSTANT`` tables, and the constants ``ZONO_N`` and
     ``ZONO_P``, the lengths of ``x`` and ``data``.
 
     It runs as native code with the rights of your process, and nothing checks its indices.

@@ -1,15 +1,18 @@
 #include "optimize/compiled/cache.hpp"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
-#include <fstream>
 #include <list>
 #include <mutex>
 #include <optional>
-#include <random>
 #include <utility>
 
+#include "core/descriptor.hpp"
 #include "core/text.hpp"
 
 namespace zono::optimize {
@@ -35,29 +38,40 @@ std::string digest(const std::string& bytes) {
 // An entry is a line with the digest of the rest, then the whole key, and then the bytes.
 
 std::optional<std::string> read_entry(const Path& path, const std::string& key) {
-  std::ifstream file(path, std::ios::binary);
-  std::string stated;
-  std::getline(file, stated);
-  const std::string rest = concatenate(file.rdbuf());
-  if (stated != digest(rest) || !rest.starts_with(key + '\0')) {
+  // Without O_NONBLOCK, a pipe of that name would hold the process for good.
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct stat status = {};
+  if (fstat(file.number(), &status) != 0 || !S_ISREG(status.st_mode) ||
+      status.st_uid != geteuid() || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+    return std::nullopt;
+  }
+  const std::string whole = file.read_all();
+  const std::string rest = whole.substr(whole.find('\n') + 1);
+  if (!whole.starts_with(digest(rest) + '\n') || !rest.starts_with(key + '\0')) {
     return std::nullopt;
   }
   return rest.substr(key.size() + 1);
 }
 
-void write_entry(const Path& path, const std::string& key, const std::string& bytes) {
-  std::error_code ignored;
-  std::filesystem::create_directories(path.parent_path(), ignored);
-  std::random_device random;
-  const Path temporary = concatenate(path.string(), '.', random(), random(), ".tmp");
-  const std::string rest = key + '\0' + bytes;
-  std::ofstream file(temporary, std::ios::binary);
-  file << digest(rest) << '\n' << rest;
-  file.close();
-  if (file) {
-    std::filesystem::rename(temporary, path, ignored);
+void make_private_folders(const Path& folder) {
+  Path so_far;
+  for (const Path& part : folder) {
+    so_far /= part;
+    mkdir(so_far.c_str(), S_IRWXU);
   }
-  std::filesystem::remove(temporary, ignored);
+}
+
+void write_entry(const Path& path, const std::string& key, const std::string& bytes) {
+  make_private_folders(path.parent_path());
+  std::string temporary = path.string() + ".XXXXXX";
+  const Descriptor file(mkostemp(temporary.data(), O_CLOEXEC));  // Its mode is 0600.
+  if (file.number() < 0) {
+    return;
+  }
+  const std::string rest = key + '\0' + bytes;
+  if (!file.write_all(digest(rest) + '\n' + rest) || rename(temporary.c_str(), path.c_str()) != 0) {
+    unlink(temporary.c_str());
+  }
 }
 
 }  // namespace

@@ -19,7 +19,8 @@ std::shared_ptr<const Program> cached_in_memory(
     const std::string& key, const std::function<std::shared_ptr<const Program>()>& make);
 
 /// The bytes that any process has stored under this key; else `make()`, which are stored if the
-/// folder can be written. An entry that is damaged is made again.
+/// folder can be written. Entries are code, so one that is damaged, that another user owns or that
+/// others may write is made again.
 std::string cached_on_disk(const std::string& key, const std::function<std::string()>& make);
 
 }  // namespace zono::optimize

@@ -140,7 +140,7 @@ struct CudaProgram : Program {
   CudaProgram(const CudaBackend& gpu, const std::string& text, const Geometry& geometry) {
     const int capability = 10 * attribute(gpu, cudaDevAttrComputeCapabilityMajor) +
                            attribute(gpu, cudaDevAttrComputeCapabilityMinor);
-    code_ = cached_on_disk(concatenate("sm_", capability, '\n', text),
+    code_ = cached_on_disk(concatenate(nvrtc_version(), " sm_", capability, '\n', text),
                            [&] { return compile_with_nvrtc(text, capability); });
     constexpr const char* kAction = "loading the compiled objective";
     cudaLibrary_t loaded = nullptr;

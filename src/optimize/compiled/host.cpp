@@ -17,8 +17,10 @@ class HostWorkers : public Workers<T> {
 
   HostWorkers(const CpuBackend& cpu, const Objective& objective, const Task<T>& task) {
     const Recipe recipe = recipe_for(Dialect::kHost, objective, task);
-    program_ = std::static_pointer_cast<const HostProgram>(cached_in_memory(
-        recipe.key(), [&] { return std::make_shared<HostProgram>(recipe.text()); }));
+    const HostCompiler compiler = find_host_compiler();
+    const auto compile = [&] { return std::make_shared<HostProgram>(compiler, recipe.text()); };
+    program_ = std::static_pointer_cast<const HostProgram>(
+        cached_in_memory(compiler.identity + recipe.key(), compile));
     this->plan(task.job.settings, num_threads(), kMostShare);
     progress_ = cpu.allocate<Progress<T>>(this->slots());
     workspaces_ = cpu.allocate<T>(this->workspace_numbers(task.job.settings));

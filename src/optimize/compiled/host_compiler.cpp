@@ -4,19 +4,25 @@
 #include <fcntl.h>
 #include <gnu/libc-version.h>
 #include <spawn.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
+#include <cstdint>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <iterator>
+#include <optional>
 #include <sstream>
 #include <vector>
 
+#include "core/descriptor.hpp"
 #include "core/text.hpp"
 #include "optimize/compiled/source.hpp"
 
@@ -72,49 +78,120 @@ bool run_to_end(std::vector<std::string> words, const std::string& log) {
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT, 0600);
   posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
   pid_t child = 0;
-  const int error =
-      posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
+  const int error = posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
   while (error == 0 && waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
   }
   return error == 0;
 }
 
-std::string compile(const std::string& text) {
+std::vector<std::string> words_of(const char* command) {
+  std::istringstream text(command);
+  return {std::istream_iterator<std::string>(text), {}};
+}
+
+struct Found {
+  std::string path;
+  struct stat status;
+};
+
+/// The file that a word of a command names, looked for as a shell looks for a program.
+std::optional<Found> find_file(const std::string& word) {
+  const auto is_file = [](Found& found) {
+    return stat(found.path.c_str(), &found.status) == 0 && S_ISREG(found.status.st_mode);
+  };
+  if (word.find('/') != std::string::npos) {
+    Found found = {word, {}};
+    return is_file(found) ? std::optional(found) : std::nullopt;
+  }
+  const char* variable = std::getenv("PATH");
+  std::istringstream folders(variable == nullptr ? "/bin:/usr/bin" : variable);
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    Found found = {Path(folder) / word, {}};
+    if (is_file(found) && access(found.path.c_str(), X_OK) == 0) {
+      return found;
+    }
+  }
+  return std::nullopt;
+}
+
+/// Every word counts, since the compiler may follow a launcher such as ccache.
+std::optional<HostCompiler> compiler_of(const char* command) {
+  HostCompiler compiler;
+  for (const std::string& word : words_of(command)) {
+    const std::optional<Found> file = find_file(word);
+    if (compiler.command.empty() && !file) {
+      return std::nullopt;
+    }
+    compiler.command.push_back(compiler.command.empty() ? file->path : word);
+    compiler.identity += compiler.command.back() + ' ';
+    if (file) {
+      const timespec& time = file->status.st_mtim;
+      compiler.identity += concatenate(file->status.st_size, ' ', time.tv_sec, ' ', time.tv_nsec);
+    }
+    compiler.identity += '\n';
+  }
+  return compiler.command.empty() ? std::nullopt : std::optional(compiler);
+}
+
+std::string compile(const HostCompiler& compiler, const std::string& text) {
   const TemporaryFolder folder;
-  const std::string source = folder.write("solver.cpp", text);
+  std::vector<std::string> words = compiler.command;
+  std::ranges::copy(words_of(kFlags), std::back_inserter(words));
+  words.insert(words.end(), {folder.write("solver.cpp", text), "-o", folder.path_of("solver.so")});
+  if (!run_to_end(words, folder.path_of("log"))) {
+    throw NoCompilerError("the C++ compiler " + words.front() + " could not be started");
+  }
+  // The exit status is lost in a process that ignores SIGCHLD, but the output tells as much.
+  std::string library = folder.read("solver.so");
+  if (library.empty()) {
+    throw_not_compiled(folder.read("log"));
+  }
+  return library;
+}
+
+/// From memory, since the folder for temporary files may be mounted noexec.
+void* load_library(const std::string& bytes) {
+  const Descriptor file(memfd_create("zono-objective", MFD_CLOEXEC));
+  if (!file.write_all(bytes)) {
+    throw DeviceError("the compiled objective could not be put in memory");
+  }
+  // The loader knows a library by its name, and the numbers of descriptors come again. A folder
+  // for each bit of a serial number, named "." or "", makes each name differ from all before it.
+  static std::atomic<std::uint64_t> serial = 0;
+  std::string name = "/proc/self/fd/";
+  for (std::uint64_t bits = ++serial; bits != 0; bits >>= 1) {
+    name += bits % 2 == 1 ? "./" : "/";
+  }
+  void* library = dlopen((name + std::to_string(file.number())).c_str(), RTLD_NOW);
+  if (library == nullptr) {
+    throw DeviceError(concatenate("the compiled objective could not be loaded: ", dlerror()));
+  }
+  return library;
+}
+
+}  // namespace
+
+HostCompiler find_host_compiler() {
   const char* chosen = std::getenv("CXX");
   const bool is_chosen = chosen != nullptr && *chosen != '\0';
-  for (const char* compiler :
+  for (const char* command :
        is_chosen ? std::vector{chosen} : std::vector{"c++", "g++", "clang++"}) {
-    std::istringstream command(concatenate(compiler, ' ', kFlags));
-    std::vector<std::string> words(std::istream_iterator<std::string>(command), {});
-    words.insert(words.end(), {source, "-o", folder.path_of("solver.so")});
-    if (run_to_end(words, folder.path_of("log"))) {
-      // The exit status is lost in a process that ignores SIGCHLD, but the output tells as much.
-      std::string library = folder.read("solver.so");
-      if (library.empty()) {
-        throw_not_compiled(folder.read("log"));
-      }
-      return library;
+    if (std::optional<HostCompiler> compiler = compiler_of(command)) {
+      return std::move(*compiler);
     }
   }
   throw NoCompilerError(
       "an Objective needs a C++ compiler to run on the CPU: install g++, or set CXX");
 }
 
-}  // namespace
-
-HostProgram::HostProgram(const std::string& text) {
+HostProgram::HostProgram(const HostCompiler& compiler, const std::string& text) {
   utsname system{};
   uname(&system);
   // Machines may share the cache, and a library runs only with a C library at least as new.
-  const std::string key = concatenate(system.machine, gnu_get_libc_version(), kFlags, '\n', text);
-  const std::string bytes = cached_on_disk(key, [&] { return compile(text); });
-  library_ = dlopen(TemporaryFolder().write("solver.so", bytes).c_str(), RTLD_NOW);
-  if (library_ == nullptr) {
-    throw DeviceError(concatenate("the compiled objective could not be loaded: ", dlerror()));
-  }
+  const std::string key =
+      concatenate(system.machine, gnu_get_libc_version(), compiler.identity, kFlags, '\n', text);
+  library_ = load_library(cached_on_disk(key, [&] { return compile(compiler, text); }));
   entry_ = reinterpret_cast<Entry*>(dlsym(library_, "zono_entry"));
 }
 

@@ -23,12 +23,25 @@ struct Nvrtc {
   ZONO_LATE_FUNCTION(nvrtcGetErrorString);
   ZONO_LATE_FUNCTION(nvrtcGetProgramLog);
   ZONO_LATE_FUNCTION(nvrtcGetProgramLogSize);
+  ZONO_LATE_FUNCTION(nvrtcVersion);
 };
+
+const Nvrtc& load_nvrtc() {
+  static const Nvrtc nvrtc;
+  return nvrtc;
+}
 
 }  // namespace
 
+std::string nvrtc_version() {
+  int major = 0;
+  int minor = 0;
+  load_nvrtc().nvrtcVersion(&major, &minor);
+  return concatenate("NVRTC ", major, '.', minor);
+}
+
 std::string compile_with_nvrtc(const std::string& text, int capability) {
-  static const Nvrtc nvrtc;
+  const Nvrtc& nvrtc = load_nvrtc();
   nvrtcProgram program = nullptr;
   nvrtcResult status =
       nvrtc.nvrtcCreateProgram(&program, text.c_str(), "solver.cu", 0, nullptr, nullptr);

@@ -4,6 +4,7 @@
 #include <initializer_list>
 
 #include "core/text.hpp"
+#include "optimize/compiled/includes.hpp"
 
 namespace zono::optimize {
 namespace {
@@ -56,7 +57,7 @@ std::string users_part(const Recipe& recipe) {
   return concatenate(
       recipe.dialect == Dialect::kCuda ? "" : "#pragma GCC diagnostic error \"-Wreturn-type\"\n",
       is_cpp ? "namespace { namespace zono_user {\n" : "", "#line 1 \"objective\"\n",
-      recipe.objective, "\n\n#line 1 \"the call of objective ",
+      without_includes(recipe.objective), "\n\n#line 1 \"the call of objective ",
       recipe.has_shared ? "with" : "without", " shared\"\n", is_cpp ? "} }\n" : "",
       "ZONO_FUNCTION real zono_objective(const real* zono_x, GLOBAL const real* zono_data, "
       "GLOBAL const real* zono_shared) { return ",
