@@ -43,6 +43,7 @@ add_library(zono SHARED
   align/rotations.cpp
   core/algorithms.cpp
   core/context.cpp
+  core/control_groups.cpp
   core/host_pool.cpp
   core/late_library.cpp
   core/memory.cpp

@@ -60,7 +60,7 @@ ZONO_API bool built_with_cuda();
 ZONO_API std::string version();
 
 /// Threads that a call on the host uses: at first OMP_NUM_THREADS, or else the cores this process
-/// may use.
+/// may use, up to the CPU quota of its control groups.
 ZONO_API int num_threads();
 
 /// Throws `std::invalid_argument` unless `count` is in 1..1024.

@@ -5,11 +5,10 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <fstream>
 #include <limits>
-#include <optional>
 #include <string>
 
+#include "core/control_groups.hpp"
 #include "core/cpu_backend.hpp"
 #include "core/host_pool.hpp"
 #include "core/text.hpp"
@@ -24,18 +23,6 @@ using Path = std::filesystem::path;
 constexpr double kUnlimited = std::numeric_limits<double>::infinity();
 constexpr double kAlwaysGranted = 64 << 20;
 
-/// The number after `label` at the start of a line; with no label, the first in the file.
-std::optional<double> read_number(const Path& path, const std::string& label = "") {
-  std::ifstream file(path);
-  for (std::string line; std::getline(file, line);) {
-    double number = 0;
-    if (line.starts_with(label) && std::istringstream(line.substr(label.size())) >> number) {
-      return number;
-    }
-  }
-  return std::nullopt;
-}
-
 double system_room(double wanted) {
   const double available =
       1024 * read_number("/proc/meminfo", "MemAvailable:").value_or(kUnlimited);
@@ -47,21 +34,19 @@ double system_room(double wanted) {
 
 /// The names that one version of control groups uses.
 struct CgroupFiles {
-  const char* controller;
-  const char* mount;
   const char* limit;
   const char* usage;
   const char* statistic_prefix;
 };
 
 constexpr CgroupFiles kCgroupVersions[] = {
-    {"::", "/sys/fs/cgroup", "memory.max", "memory.current", ""},
-    {":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes",
-     "total_"},
+    {"memory.limit_in_bytes", "memory.usage_in_bytes", "total_"},
+    {"memory.max", "memory.current", ""},
 };
 
-double room_in_group(const CgroupFiles& files, const Path& group, double wanted) {
-  const Path folder = files.mount / group;
+double room_in_group(const ControlGroup& group, double wanted) {
+  const CgroupFiles& files = kCgroupVersions[group.version - 1];
+  const Path& folder = group.folder;
   const auto limit = read_number(folder / files.limit);
   if (!limit) {
     return kUnlimited;
@@ -77,22 +62,10 @@ double room_in_group(const CgroupFiles& files, const Path& group, double wanted)
   return unused + file_cache;
 }
 
-/// The limit of every group above the process holds for it too.
 double cgroup_room(double wanted) {
   double room = kUnlimited;
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    for (const CgroupFiles& files : kCgroupVersions) {
-      if (line.find(files.controller) == std::string::npos) {
-        continue;
-      }
-      Path group;
-      room = std::min(room, room_in_group(files, group, wanted));
-      for (const Path& part : Path(line.substr(line.rfind(':') + 1)).relative_path()) {
-        group /= part;
-        room = std::min(room, room_in_group(files, group, wanted));
-      }
-    }
+  for (const ControlGroup& group : control_groups("memory")) {
+    room = std::min(room, room_in_group(group, wanted));
   }
   return room;
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <cmath>
 #include <condition_variable>
 #include <cstdint>
 #include <cstdlib>
@@ -17,6 +18,7 @@
 #include <thread>
 #include <vector>
 
+#include "core/control_groups.hpp"
 #include "core/process.hpp"
 #include "zono/context.hpp"
 
@@ -35,6 +37,7 @@ int default_thread_count() {
     cpu_set_t cores;
     const bool known = sched_getaffinity(0, sizeof(cores), &cores) == 0;
     count = known ? CPU_COUNT(&cores) : long{std::thread::hardware_concurrency()};
+    count = std::lround(std::min<double>(count, std::ceil(cpu_quota())));
   }
   return static_cast<int>(std::clamp<long>(count, 1, kMaxThreads));
 }
