@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from zono._kinds import refuse_gradient
+from zono._kinds import as_array, refuse_gradient
 
 
 def integer(name: str, value: Any, lowest: int, highest: int) -> int:
     if not hasattr(type(value), "__index__"):
         raise TypeError(f"{name} must be an integer, not {value!r}")
-    whole = operator.index(value)
+    whole = operator.index(as_array(name, value) if getattr(value, "ndim", None) == 0 else value)
     if not lowest <= whole <= highest:
         raise ValueError(f"{name} must be from {lowest} to {highest}, not {whole}")
     return whole
@@ -48,6 +48,7 @@ def numbers(name: str, value: Any) -> list[float]:
         return [number(name, item) for item in value]
     if getattr(value, "ndim", 0) == 0:
         return [number(name, value)]
+    value = as_array(name, value)
     refuse_gradient(name, value)
     if value.ndim > 1:
         raise ValueError(f"{name} must be a number or a list of them, not of shape {value.shape}")
@@ -56,6 +57,7 @@ def numbers(name: str, value: Any) -> list[float]:
 
 def number(name: str, value: Any) -> float:
     if not isinstance(value, (int, float)) and hasattr(value, "tolist"):
+        value = as_array(name, value)
         refuse_gradient(name, value)
         value = value.tolist()
     if isinstance(value, (list, tuple)):

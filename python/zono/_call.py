@@ -22,6 +22,7 @@ from zono._kinds import (
     kind_of,
     precision_of,
 )
+from zono._runtime import share_cores_among_workers
 
 
 @dataclass(slots=True)
@@ -103,6 +104,7 @@ class Call:
         asynchronous: bool = False,
         own_types: Mapping[str, str] | None = None,
     ) -> None:
+        share_cores_among_workers()
         self._arrays = arrays
         self._own_types = own_types
         self._kind: NumpyKind = NUMPY
@@ -130,6 +132,8 @@ class Call:
             raise TypeError(f"{name} is from {kind.name}, but others are from {self._kind.name}")
         elif device != self.home:
             raise ValueError(f"{name} lies on {device}, but another array lies on {self.home}")
+        else:
+            self._like = kind.model_of(self._like, array)
 
     def run(
         self, function: Callable[..., Any], outputs: Sequence[Output], *options: Any

@@ -4,8 +4,11 @@ No library is imported here before the caller has shown an array of it.
 """
 
 import functools
+import importlib
+import itertools
 import sys
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Sequence
 from math import prod
 from typing import Any, TypeAlias
 
@@ -44,8 +47,15 @@ def is_tensor(value: Any) -> bool:
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
 
 
+@functools.cache
+def tensor_support() -> Any:
+    """The module that imports PyTorch."""
+    return importlib.import_module("zono._tensors")
+
+
 def refuse_gradient(name: str, value: Any) -> None:
-    if is_tensor(value) and value.requires_grad and sys.modules["torch"].is_grad_enabled():
+    """Or a tangent, in forward mode."""
+    if is_tensor(value) and tensor_support().has_derivative(value):
         raise TypeError(f"no gradient reaches {name}, which requires one: detach it")
 
 
@@ -68,8 +78,15 @@ class NumpyKind:
     finished: Callable[[Any, Array], Array] | None = None
     """Makes a result like an array from the memory of `empty`, unless that is the result."""
 
+    require_memory: Callable[[str, Array], None] | None = None
+    """Refuses an array that cannot be read, if there are such, before anything tries to."""
+
     def device_of(self, name: str, array: Array) -> str:
         return "cpu"
+
+    def model_of(self, first: Array, other: Array) -> Array:
+        """Which of two arguments on one device the results are to be like."""
+        return first
 
     def stream(self, like: Array) -> int:
         """The library's current stream on the GPU of `like`."""
@@ -127,13 +144,16 @@ class TorchKind(NumpyKind):
 
     def __init__(self) -> None:
         self._torch = sys.modules["torch"]
+        self._support = tensor_support()
+        self._unwrapped = self._support.unwrapped
+        self.require_memory = self._support.require_memory
         self._export = self._torch.utils.dlpack.to_dlpack
         self._dtypes = {name: getattr(self._torch, name) for name in DTYPES}
 
     def device_of(self, name: str, array: Array) -> str:
         if array.layout != self._torch.strided or array.is_nested:
             raise TypeError(f"{name} must be a dense tensor")
-        if array.requires_grad and self._torch.is_grad_enabled():
+        if self._support.may_have_derivative(array):
             refuse_gradient(name, array)
         if array.is_cuda:
             return f"cuda:{array.get_device()}"
@@ -147,12 +167,14 @@ class TorchKind(NumpyKind):
         return stream
 
     def converted(self, array: Array, dtype: str) -> Array:
-        wanted = self._dtypes[dtype]
-        if array.dtype == wanted and not array.is_neg() and array.data_ptr() % wanted.itemsize == 0:
+        wanted, array = self._dtypes[dtype], self._unwrapped(array)
+        # Neither a lazy sign nor autograd's tensor of zeros shows in memory.
+        is_lazy = array.is_neg() or array._is_zerotensor()
+        if array.dtype == wanted and not is_lazy and array.data_ptr() % wanted.itemsize == 0:
             return array
         if array.is_cpu:
             _zono.require_room(array.numel() * wanted.itemsize)
-        return array.to(wanted, copy=True)
+        return self._unwrapped(array.to(wanted, copy=True))
 
     def taken(self, array: Array, dtype: str) -> Any:
         return self._export(self.converted(array, dtype))
@@ -160,7 +182,7 @@ class TorchKind(NumpyKind):
     def empty(self, shape: Shape, dtype: str, like: Array, context: Any) -> tuple[Any, Any]:
         # PyTorch reads the size twice as fast from a keyword.
         array = like.new_empty(size=shape, dtype=self._dtypes[dtype])
-        return array, self._export(array)
+        return array, self._export(self._unwrapped(array))
 
     def large_empty(self, shape: Shape, dtype: str, like: Array, context: Any) -> tuple[Any, Any]:
         array = _pooled(shape, dtype)
@@ -171,16 +193,16 @@ class TorchKind(NumpyKind):
     def to_numpy(self, array: Array) -> Array:
         if not array.is_cpu:
             _zono.require_room(array.nbytes)
-        return array.numpy(force=True)
+        return self._support.to_numpy(array)
 
     def from_numpy(self, array: Array, like: Array) -> Array:
         return self._torch.from_numpy(array).to(like.device)
 
     def copy(self, array: Array) -> Array:
         if array.is_cpu:
-            _zono.require_room(array.nbytes)
+            _zono.require_room(array.numel() * array.itemsize)
         try:
-            return array.detach().clone()
+            return self._unwrapped(array.detach().clone())
         except self._torch.OutOfMemoryError as error:
             raise MemoryError(str(error)) from None
 
@@ -262,6 +284,10 @@ class JaxKind(NumpyKind):
             raise DeviceError(f"{name} lies on {array.device}, but Zono runs on CPUs and CUDA GPUs")
         return f"cuda:{array.device.local_hardware_id}"
 
+    def model_of(self, first: Array, other: Array) -> Array:
+        """As with JAX's own functions, results are committed to a device only if an argument is."""
+        return other if other.committed else first
+
     def converted(self, array: Array, dtype: str) -> Array:
         if array.dtype != dtype:
             with self._jax.enable_x64(True):
@@ -280,13 +306,18 @@ class JaxKind(NumpyKind):
         if isinstance(memory, np.ndarray):
             return self.from_numpy(memory, like)
         # A copy, since our pool cannot tell when JAX's streams have finished with its memory.
-        return self._jax.dlpack.from_dlpack(memory).copy().block_until_ready()
+        result = self._jax.dlpack.from_dlpack(memory).copy().block_until_ready()
+        if like.committed:
+            return result
+        # DLPack always commits, and only the array's constructor can undo that on the device.
+        return type(result)(result.aval, result.sharding, [result], committed=False)
 
     def to_numpy(self, array: Array) -> Array:
         return np.asarray(array)
 
     def from_numpy(self, array: Array, like: Array) -> Array:
-        return self._jax.device_put(array, like.device)
+        with self._jax.default_device(like.device):
+            return self._jax.device_put(array, like.device if like.committed else None)
 
     def copy(self, array: Array) -> Array:
         return array.copy()
@@ -335,15 +366,51 @@ class Listed(np.ndarray[Any, Any]):
 
 NUMPY_TYPES = (np.ndarray, Listed)
 
+_PLAIN_ITEMS = frozenset([float, int, bool, np.float64, np.float32, np.int64, *NUMPY_TYPES])
+_MOST_AXES = 64
+
 
 def as_array(name: str, value: Any) -> Array:
     """An array of any kind as it is; anything else as a NumPy array."""
-    if type(value) in NUMPY_TYPES or kind_of(value) is not NUMPY:
+    if type(value) in NUMPY_TYPES:
         return value
-    if isinstance(value, np.ndarray) and np.any(getattr(value, "mask", False)):
-        raise ValueError(f"{name} has masked elements: fill them first")
+    if (kind := kind_of(value)) is not NUMPY:
+        if kind.require_memory is not None:
+            kind.require_memory(name, value)
+        return value
+    exposed = _exposed(name, value, _MOST_AXES)
     try:
-        array = np.asarray(value)
+        array = np.asarray(exposed)
     except ValueError as error:
         raise ValueError(f"{name} is not a rectangular array: {error}") from None
     return array.view(Listed) if isinstance(value, list | tuple) else array
+
+
+def _exposed(name: str, value: Any, depth: int) -> Any:
+    """What NumPy can convert without dropping a mask or a derivative, at any depth of lists."""
+    if type(value) in _PLAIN_ITEMS:
+        return value
+    if isinstance(value, list | tuple | deque):
+        return _exposed_items(name, value, depth)
+    if is_tensor(value):
+        tensor_support().require_memory(name, value)
+        refuse_gradient(name, value)
+        return tensor_support().to_numpy(value) if value.is_cpu else value
+    if hasattr(value, "__dask_graph__"):  # Its own conversion drops the mask.
+        value = value.compute()
+    if hasattr(value, "__array__"):
+        value = np.asanyarray(value)
+    if isinstance(value, np.ndarray) and np.any(getattr(value, "mask", False)):
+        raise ValueError(f"{name} has masked elements: fill them first")
+    return value
+
+
+def _exposed_items(name: str, items: Sequence[Any], depth: int) -> Sequence[Any]:
+    types = set(map(type, items))
+    if types <= {list, tuple}:  # Rows of numbers are usual, and need no call each.
+        types = set(map(type, itertools.chain.from_iterable(items)))
+    if types <= _PLAIN_ITEMS:
+        return items
+    if depth == 0:
+        raise ValueError(f"{name} is nested more than {_MOST_AXES} lists deep")
+    return [_exposed(name, item, depth - 1) for item in items]

@@ -7,7 +7,7 @@ from typing import Any
 from zono import _zono
 from zono._arguments import choice
 from zono._call import Call, common_precision
-from zono._kinds import Array, is_tensor, kind_of, type_name
+from zono._kinds import Array, as_array, is_tensor, kind_of, type_name
 
 
 @dataclass
@@ -79,6 +79,7 @@ def stored_matrix(matrix: Any, triangle: Any) -> StoredMatrix:
         raise ValueError(f"A must be square, not of shape {shape}")
     name, outer, inner, values = _of_tensor(matrix) if is_tensor(matrix) else _of_scipy(matrix)
     part = "both" if triangle is None else choice("triangle", triangle, ("lower", "upper"))
+    outer, inner, values = (as_array("A", array) for array in (outer, inner, values))
     return StoredMatrix(name, shape[0], outer, inner, values, part)
 
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 from numpy import ndarray
 
 from zono._call import Typed
-from zono._kinds import Array, Shape, as_array
+from zono._kinds import Array, Shape, as_array, tensor_support
 
 Arrays: TypeAlias = dict[str, Array]
 
@@ -32,6 +32,9 @@ class Operation(ABC):
     A subclass is a dataclass of the function's other arguments. If it has an `op_name`, its fields
     become arguments of the custom operator `zono::<op_name>`, which `torch.compile` traces.
     """
+
+    name: ClassVar[str]
+    """As errors call it."""
 
     op_name: ClassVar[str | None] = None
     inputs: ClassVar[tuple[str, ...]]
@@ -71,7 +74,7 @@ class Operation(ABC):
         for value in values:
             if type(value) is not ndarray and torch is not None and isinstance(value, torch.Tensor):
                 is_compiling = torch.compiler.is_compiling()
-                if is_compiling or (value.requires_grad and torch.is_grad_enabled()):
+                if is_compiling or tensor_support().may_have_derivative(value):
                     import zono._torch as support
 
                     run = support.apply_in_graph if is_compiling else support.apply_eagerly

@@ -1,7 +1,13 @@
 """Devices, threads and pooled memory."""
 
+import os
+import sys
+
 from zono import _zono
 from zono._arguments import integer
+
+_settled_in: int | None = None
+"""The process that last had its number of threads set."""
 
 
 def devices() -> list[str]:
@@ -14,6 +20,7 @@ def devices() -> list[str]:
 
 def get_num_threads() -> int:
     """Return the number of threads that a call on the CPU uses."""
+    share_cores_among_workers()
     count: int = _zono.num_threads()
     return count
 
@@ -21,9 +28,19 @@ def get_num_threads() -> int:
 def set_num_threads(n: int) -> None:
     """Use ``n`` threads, from 1 to 1024, on the CPU.
 
-    The default is ``OMP_NUM_THREADS`` if that is set, and else the cores this process may use.
+    The default is ``OMP_NUM_THREADS`` if that is set, and else the cores this process may use, up
+    to its container's CPU quota. In a worker of PyTorch's ``DataLoader`` it is 1.
     """
+    global _settled_in
     _zono.set_num_threads(integer("the number of threads n", n, 1, 1024))
+    _settled_in = os.getpid()
+
+
+def share_cores_among_workers() -> None:
+    """Give a ``DataLoader``'s worker one thread, as PyTorch does, unless it has chosen itself."""
+    workers = sys.modules.get("torch.utils.data._utils.worker")
+    if getattr(workers, "_worker_info", None) is not None and _settled_in != os.getpid():
+        set_num_threads(1)
 
 
 def empty_cache() -> None:

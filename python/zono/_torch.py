@@ -6,16 +6,17 @@ operators serve compiled graphs only, and their backward pass works it out again
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import torch
 
-from zono import _zono
+from zono import _tensors, _zono
 from zono._call import common_precision
-from zono._kinds import DTYPES, Array, Shape, precision_of
+from zono._kinds import DTYPES, Array, Shape, as_array, precision_of
 from zono._operation import Arrays, Operation, Tracking
 
+_FIRST_ONLY = "{} has first derivatives only, in reverse mode"
 _WITHOUT_TAPE = Tracking(None, asynchronous=True)
 _SCHEMA_TYPES: dict[Any, str] = {
     bool: "bool",
@@ -30,11 +31,21 @@ _SCHEMA_TYPES: dict[Any, str] = {
 
 
 def apply_in_graph(operation: Operation, values: Sequence[Any], like: Array) -> Array:
-    if operation.op_name is None:
+    if _tensors.is_in_forward_mode():  # An operator might drop a tangent. An eager call refuses it.
+        torch._dynamo.graph_break(msg=_FIRST_ONLY.format(operation.name))
+        return torch.compiler.disable(apply_eagerly)(operation, values, like)
+    if operation.op_name is None or any(map(_lists_tensors, values)):
         return torch.compiler.disable(apply_eagerly)(operation, values, like)
     tensors = [_traced_tensor(value, values, like) for value in values]
     options = [getattr(operation, field.name) for field in _fields(operation)]
     return getattr(torch.ops.zono, operation.op_name)(*tensors, *options)
+
+
+def _lists_tensors(value: Any) -> bool:
+    """`torch.tensor` would silently drop their gradients."""
+    return isinstance(value, list | tuple) and any(
+        torch.is_tensor(item) or _lists_tensors(item) for item in value
+    )
 
 
 def _fields(operation: Any) -> tuple[dataclasses.Field[Any], ...]:
@@ -57,8 +68,10 @@ def apply_eagerly(operation: Operation, values: Sequence[Any], like: Array) -> A
         if not is_left_out and not isinstance(value, torch.Tensor):
             values = _as_tensors(operation, values, like)
             break
-    function = _TransformedForward if torch._C._are_functorch_transforms_active() else _Forward
-    return function.apply(_Record(operation), *values)
+    if not _tensors.are_transforms_active():
+        return _Forward.apply(_Record(operation), *values)
+    operation.named(values)  # Refuses what other transforms have made, with its name.
+    return _TransformedForward.apply(_Record(operation), *values)
 
 
 def _as_tensors(operation: Operation, values: Sequence[Any], like: Array) -> list[Array]:
@@ -91,7 +104,16 @@ class _Record:
     def backward(
         self, grad: Array, tensors: Sequence[Array], shapes: list[Shape | None]
     ) -> list[Array]:
-        return self.operation.backward(grad, self.operation.named(tensors), shapes, self.tracking)
+        arrays = self.operation.named(tensors)
+        return self.operation.backward(as_array("grad", grad), arrays, shapes, self.tracking)
+
+
+def _refuse_derivative(ctx: Any, *directions: Array) -> NoReturn:
+    raise NotImplementedError(_FIRST_ONLY.format(ctx.record.operation.name))
+
+
+def _refuse_mapping(info: Any, axes: Any, record: _Record, *arguments: Any) -> NoReturn:
+    raise TypeError(f"{record.operation.name} cannot be mapped by vmap: use a loop or a batch axis")
 
 
 def _remember(ctx: Any, record: _Record, tensors: Sequence[Array]) -> None:
@@ -113,13 +135,15 @@ class _Forward(torch.autograd.Function):  # type: ignore[misc]
         tensors = ctx.saved_tensors
         shapes = _shapes(tensors, ctx.needs_input_grad[1:])
         record = ctx.record
-        if torch.is_grad_enabled():
+        if torch.is_grad_enabled() or _tensors.may_have_derivative(grad):
             gradients = _Backward.apply(record, shapes, grad, *tensors)
         else:
             gradients = record.backward(grad, tensors, shapes)
         # The graph often outlives this pass, and a second one can build the lattice again.
         record.tracking = _WITHOUT_TAPE
         return None, *gradients
+
+    jvp = staticmethod(_refuse_derivative)
 
 
 class _TransformedForward(torch.autograd.Function):  # type: ignore[misc]
@@ -134,6 +158,8 @@ class _TransformedForward(torch.autograd.Function):  # type: ignore[misc]
         _remember(ctx, inputs[0], inputs[1:])
 
     backward = _Forward.backward
+    jvp = staticmethod(_refuse_derivative)
+    vmap = staticmethod(_refuse_mapping)
 
 
 class _Backward(torch.autograd.Function):  # type: ignore[misc]
@@ -146,11 +172,10 @@ class _Backward(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        pass
+        ctx.record = inputs[0]
 
-    @staticmethod
-    def backward(ctx: Any, *grads: Array) -> None:
-        raise RuntimeError("Zono's functions have first derivatives only")
+    backward = jvp = staticmethod(_refuse_derivative)
+    vmap = staticmethod(_refuse_mapping)
 
 
 def _register(kind: type[Operation]) -> None:
@@ -162,17 +187,16 @@ def _register(kind: type[Operation]) -> None:
     results = f"(Tensor{', Tensor' * kind.integer_count})" if kind.integer_count else "Tensor"
 
     def split(arguments: Sequence[Any]) -> tuple[Operation, Arrays]:
-        operation = kind(*arguments[count:])
-        return operation, operation.named(arguments)
+        return kind(*arguments[count:]), dict(zip(kind.inputs, arguments[:count], strict=True))
 
     def new_result(arrays: Arrays, shape: Shape) -> Array:
         dtype = getattr(torch, common_precision(arrays))
         return arrays[kind.inputs[0]].new_empty(shape, dtype=dtype)
 
     def forward(*arguments: Any) -> Array:
-        operation, arrays = split(arguments)
+        operation, _ = split(arguments)
         with torch.no_grad():
-            return operation.forward(arrays, _WITHOUT_TAPE)
+            return operation.forward(operation.named(arguments), _WITHOUT_TAPE)
 
     def fake_forward(*arguments: Any) -> Array:
         operation, arrays = split(arguments)
@@ -184,10 +208,10 @@ def _register(kind: type[Operation]) -> None:
         return (first, *integers) if integers else first
 
     def backward(grad: Array, wanted: list[bool], *arguments: Any) -> list[Array]:
-        operation, arrays = split(arguments)
-        shapes = _shapes(arguments[:count], wanted)
+        operation, _ = split(arguments)
+        arrays, shapes = operation.named(arguments), _shapes(arguments[:count], wanted)
         with torch.no_grad():
-            gradients = operation.backward(grad, arrays, shapes, _WITHOUT_TAPE)
+            gradients = operation.backward(as_array("grad", grad), arrays, shapes, _WITHOUT_TAPE)
         return [gradient for gradient in gradients if gradient is not None]
 
     def fake_backward(grad: Array, wanted: list[bool], *arguments: Any) -> list[Array]:

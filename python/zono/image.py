@@ -196,7 +196,8 @@ def diffuse(
         An array of the image's shape, right to 1e-4 of each channel's range.
 
     Raises:
-        ValueError: Shapes disagree, a number is not finite, or the time is negative or too long.
+        ValueError: Shapes disagree, a number is not finite, a tensor is not symmetric, or the time
+            is negative or too long.
         NotPositiveDefiniteError: A tensor is not positive definite.
     """
     image, tensors = as_array("image", image), as_array("tensors", tensors)
@@ -277,7 +278,7 @@ def _axis(name: str, value: Any, lowest: int) -> int | None:
 
 @dataclass
 class _Bilateral(Operation):
-    op_name = "bilateral"
+    name = op_name = "bilateral"
     inputs = ("image", "guide")
     optional_inputs = ("guide",)
 
@@ -314,7 +315,7 @@ class _Bilateral(Operation):
 
 @dataclass
 class _DenseCrf(Operation):
-    op_name = "dense_crf"
+    name = op_name = "dense_crf"
     inputs = ("probabilities", "image", "compatibility")
     optional_inputs = ("compatibility",)
 

@@ -7,11 +7,14 @@ It approximates ``out[i] = sum_j exp(-|queries[i] - positions[j]|^2 / 2) values[
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from zono import _zono
 from zono._arguments import choice, flag
 from zono._call import Call, broadcast_shapes, device_name
 from zono._kinds import Array, Shape, as_array, kind_of, refuse_gradient
 from zono._operation import UNTRACKED, Arrays, Operation, Tracking
+from zono._pickles import checksum_of, device_for
 
 __all__ = ["Lattice", "gaussian_filter", "gaussian_filter_backward"]
 
@@ -121,7 +124,7 @@ class Lattice:
 
     def __reduce__(self) -> tuple[Any, ...]:
         on_host = [None if p is None else kind_of(p).to_numpy(p) for p in self._points.values()]
-        return _rebuild_lattice, (*on_host, self._device)
+        return _rebuild_lattice, (*on_host, self._device, _checksum_of(on_host, self._device))
 
     def _native_for(self, precision: str, queries: Array) -> Any:
         """Wider values need wider weights, and a batch of queries needs as many lattices."""
@@ -144,8 +147,19 @@ def _private_copy(name: str, points: Array) -> Array:
     return kind_of(array).copy(array)
 
 
-def _rebuild_lattice(positions: Array, support: Array, device: str) -> Lattice:
-    return Lattice(positions, support=support, device=device)
+def _checksum_of(points: list[Array], device: str) -> int:
+    """Of the values, since a pickle may change the order of their bytes."""
+    arrays = [np.ascontiguousarray(p, p.dtype.newbyteorder("<")) for p in points if p is not None]
+    return checksum_of((device, *((array.shape, array.dtype.str) for array in arrays)), *arrays)
+
+
+def _rebuild_lattice(
+    positions: Array, support: Array, device: str, checksum: int | None = None
+) -> Lattice:
+    """What Zono 0.1 stored has no checksum."""
+    if checksum is not None and checksum != _checksum_of([positions, support], device):
+        raise ValueError("this pickled Lattice is damaged: its checksum does not match")
+    return Lattice(positions, support=support, device=device_for("Lattice", device))
 
 
 def _batch_shape(*arrays: Array) -> Shape:
@@ -161,7 +175,7 @@ def _filtered_shape(values: Array, queries: Array, *points: Array) -> Shape:
 
 @dataclass
 class GaussianFilter(Operation):
-    op_name = "gaussian_filter"
+    name = op_name = "gaussian_filter"
     inputs = ("values", "positions", "queries")
     optional_inputs = ("queries",)
 
@@ -201,6 +215,7 @@ class GaussianFilter(Operation):
 
 @dataclass
 class _LatticeFilter(Operation):
+    name = "Lattice.filter"
     inputs = ("values", "queries")
     optional_inputs = ("queries",)
 

@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeAlias
 from zono import _zono
 from zono._arguments import choice, integer, number
 from zono._call import Call, device_name
-from zono._kinds import Array, Shape, is_tensor, refuse_gradient
+from zono._kinds import Array, Shape, as_array, is_tensor, refuse_gradient
 from zono._matrix import stored_matrix
 from zono._operation import Arrays, Operation, Tracking
 
@@ -156,7 +156,7 @@ def solve(
 def _extents(grid: Any) -> list[int]:
     if grid is None:
         return []
-    extents = grid.tolist() if hasattr(grid, "tolist") else grid
+    extents = as_array("grid", grid).tolist() if hasattr(grid, "tolist") else grid
     extents = extents if isinstance(extents, list | tuple) else [extents]
     if not 1 <= len(extents) <= 3:
         raise ValueError(f"grid must have one to three extents, not {len(extents)}")
@@ -165,6 +165,7 @@ def _extents(grid: Any) -> list[int]:
 
 @dataclass
 class _Substitution(Operation):
+    name = "Factor.solve"
     inputs = ("B",)
 
     factor: Factor
@@ -192,6 +193,7 @@ class _Substitution(Operation):
 class _Solve(Operation):
     """A is an input only if it wants a gradient."""
 
+    name = "sparse.solve"
     inputs = ("A", "B")
     optional_inputs = ("A",)
 

@@ -25,7 +25,8 @@ def decompose(
     Gradients reach the matrices through the weights.
 
     Args:
-        matrices: ``(..., d, d)`` with d from 1 to 6, positive definite. The symmetric part is used.
+        matrices: ``(..., d, d)`` with d from 1 to 6, positive definite. The symmetric part is used,
+            and ``abs(a[i, j] - a[j, i])`` may be up to ``0.05 * sqrt(a[i, i] * a[j, j])``.
         packed: Whether each matrix is given as ``m00, m10, m11, m20, ...`` along one last axis.
         device: Where to compute; by default where the array lies.
 
@@ -36,8 +37,8 @@ def decompose(
     Raises:
         NotPositiveDefiniteError: A matrix is indefinite, or singular to within rounding. Its
             ``index`` is the first such one's in the flattened batch.
-        ValueError: The shape is wrong, an entry is not finite, or a matrix is too ill-conditioned,
-            which none is up to a condition number of 1e12.
+        ValueError: The shape is wrong, an entry is not finite, or a matrix is not symmetric or is
+            too ill-conditioned, which none is up to a condition number of 1e12.
     """
     weights, offsets = _Decompose(flag("packed", packed), device_name(device)).apply(matrices)
     return weights, offsets
@@ -117,7 +118,7 @@ def _batch_and_dimension(matrices: Array, packed: bool) -> tuple[Shape, int]:
 
 @dataclass
 class _Decompose(Operation):
-    op_name = "decompose"
+    name = op_name = "decompose"
     inputs = ("matrices",)
     integer_count = 1
 

@@ -211,3 +211,18 @@ def test_errors_have_their_bases_and_pickle():
     error = pickle.loads(pickle.dumps(zono.NotPositiveDefiniteError("row 3", index=3)))
     assert isinstance(error, np.linalg.LinAlgError)
     assert (str(error), error.index) == ("row 3", 3)
+
+
+@pytest.mark.parametrize("is_committed", [False, True])
+def test_a_jax_result_is_committed_only_if_an_argument_is(is_committed, device):
+    jax = pytest.importorskip("jax")
+    if device == "cuda" and jax.default_backend() != "gpu":
+        pytest.skip("JAX has no GPU support")
+    home = jax.devices(device)[0]
+    with jax.default_device(home):
+        p, q = jax.numpy.eye(4).reshape(2, 2, 4)
+    q = jax.device_put(q, home) if is_committed else q
+    for where in (None, "cpu"):
+        result = zono.so3.distance(p, q, device=where)
+        assert (result.committed, result.device) == (is_committed, home)
+        np.testing.assert_allclose(result + 1, np.pi + 1, rtol=1e-6)

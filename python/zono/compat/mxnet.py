@@ -1,6 +1,7 @@
 """MXNet's ``Permutohedral`` operator, for any kind of array."""
 
 import math
+import sys
 
 from zono._kinds import Array, as_array, is_tensor
 from zono.lattice import GaussianFilter
@@ -24,9 +25,7 @@ def Permutohedral(
     Returns:
         An array of the shape of ``data``.
     """
-    # Tensors pass untouched, so that `torch.compile` has nothing to trace.
-    data = data if is_tensor(data) else as_array("data", data)
-    pos = pos if is_tensor(pos) else as_array("pos", pos)
+    data, pos = _accepted("data", data), _accepted("pos", pos)
     if data.ndim < 3:
         raise ValueError(
             f"data must have shape (batch, channels, *spatial), not {tuple(data.shape)}"
@@ -40,6 +39,12 @@ def Permutohedral(
     operation = GaussianFilter.checked(normalize, "gaussian", device, scale)
     filtered = operation.apply(_as_rows(data), _as_rows(pos), None)
     return filtered.swapaxes(1, 2).reshape(data.shape)
+
+
+def _accepted(name: str, value: Array) -> Array:
+    """In a compiled graph a tensor passes untouched, as it has no memory to check yet."""
+    is_traced = is_tensor(value) and sys.modules["torch"].compiler.is_compiling()
+    return value if is_traced else as_array(name, value)
 
 
 def _as_rows(array: Array) -> Array:

@@ -1,5 +1,6 @@
 """One task for each block of some arrays."""
 
+import functools
 import itertools
 import math
 import operator
@@ -23,7 +24,10 @@ def accepted(name: str, value: Any) -> Array:
         return as_array(name, value)
     if any(map(math.isnan, value.shape)):
         raise ValueError(f"{name} has chunks of unknown size: call its compute_chunk_sizes first")
-    return value
+    # Joining and broadcasting blocks would drop their masks before a plain function sees them.
+    refuse_masks = functools.partial(as_array, name)
+    meta = refuse_masks(meta_from_array(value))
+    return value.map_blocks(refuse_masks, token="zono-accept", meta=meta)
 
 
 def lazy(array: Array, precision: str) -> da.Array:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from zono._kinds import as_array
 from zono.optimize._minimize import minimize
 from zono.optimize._result import STATUS_MESSAGES, Result
 
@@ -53,10 +54,12 @@ def chazan_miranker(
         elif callback is not None:
             callback(state.x)
 
-    start = np.atleast_1d(np.asarray(x0, np.float64))
+    start = np.atleast_1d(np.asarray(as_array("x0", x0), np.float64))
     lower, upper = _bounds_of(bounds, len(start))
     result = minimize(
-        lambda points: [np.asarray(fun(point, *args)).item() for point in points],
+        lambda points: [
+            as_array("the result of fun", fun(point, *args)).item() for point in points
+        ],
         start,
         lower=lower,
         upper=upper,

@@ -124,6 +124,7 @@ def _measure_boxes(
 
 @dataclass
 class _Distance(Operation):
+    name = "so3.distance"
     op_name = "so3_distance"
     inputs = ("p", "q")
 

@@ -10,9 +10,10 @@ from zono import _zono
 from zono._arguments import integer, number
 from zono._call import Call, Typed, device_name
 from zono._kinds import Array
+from zono._pickles import checksum_of, device_for
 from zono.so3._convention import Convention, Side, as_rotations, convention_of, native_convention
 
-_PICKLE_FORMAT = 1
+_PICKLE_FORMAT = 2
 _MOST_FOR_ONE_ROW = 1000
 _INT64 = np.dtype(np.int64)
 
@@ -125,21 +126,38 @@ class Index:
         return f"<Index of {len(self)} {self._precision} rotations on {self._device}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {
+        state = {
             "format": _PICKLE_FORMAT,
             "convention": tuple(self._convention),
             "device": self._device,
             "precision": self._precision,
             "rows": Call({}, self._device).make(self._native.save),
         }
+        return state | {"checksum": _checksum_of(state)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["format"] != _PICKLE_FORMAT:
-            raise ValueError("this Index was pickled by a later release of Zono")
+        _require_whole(state)
         rows = np.frombuffer(state["rows"], state["precision"]).reshape(-1, 4)
-        call = Call({"rows": rows}, state["device"])
+        call = Call({"rows": rows}, device_for("Index", state["device"]))
         self._start(Convention(*state["convention"]), call)
         call.run(self._native.restore, [])
+
+
+def _checksum_of(state: dict[str, Any]) -> int:
+    settings = tuple(state[key] for key in ("format", "convention", "device", "precision"))
+    return checksum_of(settings, state["rows"])
+
+
+def _require_whole(state: dict[str, Any]) -> None:
+    try:
+        if state["format"] > _PICKLE_FORMAT:
+            raise ValueError("this Index is damaged, or was pickled by a later release of Zono")
+        # Format 1 has no checksum.
+        is_whole = state.get("checksum") == (None if state["format"] == 1 else _checksum_of(state))
+    except (LookupError, TypeError):
+        is_whole = False
+    if not is_whole:
+        raise ValueError("this pickled Index is damaged: its checksum does not match")
 
 
 Index.__module__ = "zono.so3"  # The name under which pickles find it.

@@ -15,7 +15,7 @@ import numpy as np
 from zono import _zono
 from zono._arguments import integer, number, numbers
 from zono._call import Call, Typed, device_name
-from zono._kinds import Array, as_array, kind_of
+from zono._kinds import Array, as_array, kind_of, refuse_gradient
 
 _MAX_COUNT = 2**31 - 1
 _MAX_ITERATIONS = 100_000
@@ -53,6 +53,7 @@ class ConstUnary(Unary):
 
     def __init__(self, u: Array) -> None:
         energies = as_array("u", u)
+        refuse_gradient("u", energies)
         self.energies = kind_of(energies).copy(energies)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from zono._arguments import integer, numbers
+from zono._kinds import as_array, kind_of, refuse_gradient
 
 __all__ = [
     "compute_unary",
@@ -31,7 +32,7 @@ def unary_from_softmax(
         scale: How far to trust them; the rest is shared evenly among the labels.
         clip: The least probability. With None, a probability of 0 forbids its label.
     """
-    probabilities = np.asarray(sm)
+    probabilities = _as_numpy("sm", sm)
     if probabilities.ndim == 0:
         raise ValueError("sm must have shape (labels, ...), not ()")
     probabilities = probabilities.astype(np.result_type(probabilities, np.float32), copy=False)
@@ -54,7 +55,7 @@ def unary_from_labels(
     count = integer("n_labels", n_labels, 1, 2**31 - 1)
     if not 0 < gt_prob <= 1:
         raise ValueError(f"gt_prob must be above 0 and at most 1, not {gt_prob}")
-    given = np.ravel(labels)
+    given = _as_numpy("labels", labels).ravel()
     first = 1 if zero_unsure else 0
     is_label = given == np.arange(first, first + count)[:, None]
     is_unsure = given == 0 if zero_unsure else np.zeros(given.shape, bool)
@@ -90,10 +91,16 @@ def create_pairwise_bilateral(
 
     ``chdim`` is the axis of the channels, but -1 means that there is none.
     """
-    pixels = np.asarray(img)
+    pixels = _as_numpy("img", img)
     channels = pixels[None] if chdim == -1 else np.moveaxis(pixels, chdim, 0)
     places = create_pairwise_gaussian(sdims, channels.shape[1:])
     return np.concatenate([places, _over("schan", schan, channels)])
+
+
+def _as_numpy(name: str, value: ArrayLike) -> NDArray[Any]:
+    array = as_array(name, value)
+    refuse_gradient(name, array)
+    return np.asarray(kind_of(array).to_numpy(array))
 
 
 def _energies(probabilities: NDArray[Any]) -> NDArray[Any]:

@@ -1,0 +1,27 @@
+"""What the objects that can be pickled share."""
+
+import zlib
+from typing import Any
+
+from zono import _zono
+from zono._errors import DeviceError
+
+
+def checksum_of(settings: tuple[Any, ...], *buffers: Any) -> int:
+    """The CRC-32 of plain values and of contiguous memory."""
+    checksum = zlib.crc32(ascii(settings).encode())
+    for buffer in buffers:
+        checksum = zlib.crc32(buffer, checksum)
+    return checksum
+
+
+def device_for(name: str, stored: str) -> str:
+    """Where the object lived or, if this process lacks that device, the one in ``ZONO_DEVICE``."""
+    if stored == "cpu" or stored in _zono.devices():
+        return stored
+    if replacement := _zono.device_variable():
+        return str(replacement)
+    raise DeviceError(
+        f"this {name} was pickled on {stored}, which is not available: "
+        "set ZONO_DEVICE, for example to cpu, to load it there"
+    )
