@@ -14,7 +14,7 @@ TESTS = Path("tests/python")
 # The first pattern that a path has gives the starts of the names of its tests.
 TESTS_OF_PATHS = {
     r"\.md$": ("docs",),
-    r"zono/cli/": ("cli", "readers"),
+    r"zono/cli/": ("cli",),
     r"zono/dask/": ("dask",),
     r"crf|mean_field": ("crf", "pydensecrf"),
     r"matting": ("matting",),

@@ -1,9 +1,15 @@
 """Running the `zono` command, and scripts, in processes of their own."""
 
 import os
+import shlex
 import subprocess
 import sys
 import textwrap
+
+import pytest
+
+from zono.cli import app
+from zono.cli.conduct import Failure
 
 COMMAND = [sys.executable, "-m", "zono"]
 
@@ -27,6 +33,17 @@ def fail(*arguments, naming, command, **options):
     assert (result.returncode, result.stdout) == (1, ""), result.stderr
     (line,) = result.stderr.splitlines()
     assert all(word in line for word in naming), line
+
+
+def run_here(line):
+    """In this process, which is a hundred times as quick. Returns the exit status."""
+    return app(shlex.split(line), prog_name="zono", standalone_mode=False) or 0
+
+
+def refused_here(line, *naming):
+    with pytest.raises(Failure) as failure:
+        run_here(line)
+    assert all(word in str(failure.value) for word in naming), failure.value
 
 
 def run_script(script, prelude="", **variables):

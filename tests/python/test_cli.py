@@ -220,7 +220,6 @@ def test_each_bad_file_gets_a_line_while_the_others_go_on(folder):
         ["in.png", "-o", "out.png", "--sigma-space", "0"],
         ["in.png", "-o", "out.png", "--sigma-range", "wide"],
         ["in.png", "-o", "out.png", "--device", "tpu"],
-        ["a/in.png", "b/in.png", "-o", "out"],
     ],
 )
 def test_a_wrong_call_exits_with_2(arguments):

@@ -5,11 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 from numpy.testing import assert_array_equal
-from PIL import Image
+from PIL import Image, ImageOps
 
 import reference_crf as reference
 import shell
+from shell import refused_here, run_here
 
 succeed = functools.partial(shell.succeed, command="crf")
 fail = functools.partial(shell.fail, command="crf")
@@ -41,17 +43,72 @@ def test_the_result_has_the_values_of_the_labels(values):
     assert_array_equal(np.asarray(Image.open("clean.png")), values[TRUTH], strict=True)
 
 
-def test_a_palette_with_unknown_pixels(device):
-    scribbles = np.full_like(TRUTH, 2)
-    scribbles[5:25, 2:8], scribbles[5:25, 30:38] = 0, 1
-    colours = np.uint8([[128, 0, 0], [0, 0, 0], [224, 224, 192]])
-    labels = Image.fromarray(scribbles)
-    labels.putpalette(colours.tobytes())
-    labels.save("rough.png")
-    options = ["-o", "clean.tif", "--device", device, "--unknown"]
-    succeed("photo.png", "rough.png", *options, "224,224,192")
-    assert_array_equal(np.asarray(Image.open("clean.tif")), colours[TRUTH])
-    succeed("photo.png", "rough.png", *options, "2", warning="224,224,192")
+def save_indices(name, indices, colours, **options):
+    """`colours` maps indices to theirs. The others are black."""
+    palette = np.zeros((256, 3), np.uint8)
+    palette[list(colours)] = list(colours.values())
+    image = Image.fromarray(np.uint8(indices))
+    image.putpalette(palette.tobytes())
+    image.save(name, **options)
+    return image.getpalette()
+
+
+SCRIBBLES = np.full_like(TRUTH, 255)
+SCRIBBLES[5:25, 2:8], SCRIBBLES[5:25, 30:38] = 0, 1
+VOC = {0: (128, 0, 0), 1: (0, 0, 0), 255: (224, 224, 192)}
+
+
+@pytest.mark.parametrize("source", ["rough.png", "rough.tif"])
+@pytest.mark.parametrize("unknown", ["255", "224,224,192"])
+def test_a_palette_keeps_its_indices(source, unknown, device, capfd):
+    palette = save_indices(source, SCRIBBLES, VOC)
+    for name in ("clean.png", "clean.tif", "clean.npy"):
+        run_here(f"crf photo.png {source} -o {name} --unknown {unknown} --device {device}")
+    for image in map(Image.open, ("clean.png", "clean.tif")):
+        assert (image.mode, image.getpalette()) == ("P", palette)
+        assert_array_equal(np.asarray(image), TRUTH)
+    assert_array_equal(np.load("clean.npy"), TRUTH, strict=True)
+    assert capfd.readouterr().err == ""
+
+
+def test_indices_that_share_a_colour_stay_apart_and_order_the_costs():
+    save_indices("rough.png", 2 + 5 * ROUGH, {2: (9, 9, 9), 7: (9, 9, 9)}, transparency=2)
+    run_here("crf photo.png rough.png -o clean.png")
+    assert_array_equal(np.asarray(Image.open("clean.png")), 2 + 5 * TRUTH)
+    assert Image.open("clean.png").info["transparency"] == 2
+    save_indices("rough.png", ROUGH, {0: (200, 0, 0), 1: (0, 0, 0)})
+    Path("costs.csv").write_text("0,1\n0.0,0.0\n9.0,9.0\n")
+    run_here("crf photo.png rough.png -o clean.npy --compatibility costs.csv")
+    assert not np.load("clean.npy").any()
+
+
+def test_one_number_for_unknown_is_an_index_or_a_grey(capfd):
+    save_indices("rough.png", np.minimum(SCRIBBLES, 2), {0: (1, 2, 3), 2: (77, 77, 77)})
+    for unknown in (2, 77):
+        run_here(f"crf photo.png rough.png -o clean.npy --unknown {unknown}")
+        assert_array_equal(np.load("clean.npy"), TRUTH)
+    refused_here("crf photo.png rough.png -o clean.npy --unknown 0", "index 0", "grey", "1,2,3")
+    run_here("crf photo.png rough.png -o clean.npy --unknown 9")
+    assert "no pixel has the value" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["rough.png", "rough.tif"])
+def test_a_turned_palette_image(name):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    save_indices(name, np.rot90(ROUGH), VOC, exif=exif)
+    run_here(f"crf photo.png {name} -o clean.png")
+    assert_array_equal(np.asarray(ImageOps.exif_transpose(Image.open("clean.png"))), TRUTH)
+
+
+def test_a_volume_with_a_palette():
+    Image.fromarray(PHOTO).save("pages.tif", save_all=True, append_images=[Image.fromarray(PHOTO)])
+    colours = np.arange(768, dtype=np.uint16).reshape(3, 256) * 77
+    tifffile.imwrite("rough.tif", np.stack([ROUGH] * 2), photometric="palette", colormap=colours)
+    run_here("crf pages.tif rough.tif -o clean.tif")
+    with tifffile.TiffFile("clean.tif") as tiff:
+        assert_array_equal(tiff.asarray(), [TRUTH] * 2)
+        assert_array_equal(tiff.pages[1].colormap, colours)
 
 
 def test_probabilities_give_indices(rng):

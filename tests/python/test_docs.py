@@ -53,7 +53,8 @@ def write_samples(rng):
     np.save("tensors.npy", np.eye(3))
     io.mmwrite("stiffness.mtx", sparse.eye(5))
     for name in ("loads", "poses", "goals", "curves"):
-        np.savetxt(f"{name}.csv", rng.random((5, 4)), delimiter=",")
+        np.savetxt(f"{name}.csv", zono.so3.grid(5), delimiter=",")
+    Path("samples.csv").write_text("sample\tstart\tend\nA\t2,000\t1,500\n")
     header = "ply\nformat ascii 1.0\nelement vertex 300\n"
     header += "".join(f"property float {name}\n" for name in "xyz") + "end_header"
     for name in ("scan1.ply", "scan2.ply"):

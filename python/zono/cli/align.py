@@ -2,27 +2,29 @@
 
 import contextlib
 import math
-import sys
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO
 
 from numpy.typing import NDArray
 
 import zono
-from zono.cli.conduct import blaming
+from zono.cli.conduct import blaming, printing
 from zono.cli.options import (
+    DecimalOption,
     DeviceOption,
+    HeaderOption,
+    OverwriteOption,
     choose_device,
     file_option,
     input_file,
     number_option,
     output_file,
     parse_number,
+    parse_table_options,
     require_extension,
 )
-from zono.cli.output import replacing
-from zono.cli.point_reader import POINT_EXTENSIONS, read_points
-from zono.cli.table_writer import write_table
+from zono.cli.output import refuse_losses, replacing
+from zono.cli.tables.writer import write_table
 
 _MOST_DRAWN = 5000
 
@@ -33,38 +35,40 @@ def align(
     output: Annotated[Path | None, output_file("The moved points: PLY, a table or .npy.")] = None,
     plot: Annotated[Path | None, file_option("A PNG of both clouds, before and after.")] = None,
     sigma: Annotated[str | None, number_option("How near counts in the plot's score.")] = None,
+    header: HeaderOption = None,
+    decimal: DecimalOption = None,
+    overwrite: OverwriteOption = False,
     device: DeviceOption = "auto",
 ) -> None:
     """Print the transform that lays one point cloud on another."""
     width = None if sigma is None else parse_number("--sigma", sigma, positive=True)
+    tables = parse_table_options(header, decimal)
     device = choose_device(device)
+
+    from zono.cli.clouds import CLOUD_EXTENSIONS, read_cloud
+
+    refuse_losses([source, target], [output, plot], overwrite)
     with contextlib.ExitStack() as stack:
         if output is not None:
-            extension = require_extension(output, *POINT_EXTENSIONS)
+            require_extension(output, *CLOUD_EXTENSIONS)
             file = stack.enter_context(replacing(output))
         if plot is not None:
             require_extension(plot, ".png")
             plot_file = stack.enter_context(replacing(plot))
-        points, goal = read_points(source), read_points(target)
+        cloud = read_cloud(source, tables)
+        points, goal = cloud.points(), read_cloud(target, tables).points()
         with blaming(f"{source} with {target}"):
             result = zono.align.rigid(points, goal, sigma=width, device=device)
-        moved = points @ result.rotation.T + result.translation
         if output is not None:
             with blaming(output):
-                _write_points(file, extension, moved)
+                cloud.write_moved(result.transform, output, file)
+                file.flush()
         if plot is not None:
+            moved = points @ result.rotation.T + result.translation
             _draw({"Before": points, f"After: score {result.score:.3f}": moved}, goal, plot_file)
-    write_table(sys.stdout.buffer, ".txt", list(result.transform.T))
-
-
-def _write_points(file: BinaryIO, extension: str, points: NDArray[Any]) -> None:
-    if extension != ".ply":
-        write_table(file, extension, list(points.T), () if extension == ".xyz" else "xyz")
-        return
-    header = ["ply", "format ascii 1.0", f"element vertex {len(points)}"]
-    header += [*(f"property double {name}" for name in "xyz"), "end_header\n"]
-    file.write("\n".join(header).encode())
-    write_table(file, ".txt", list(points.T))
+            plot_file.flush()
+        with printing() as printed:
+            write_table(printed, ".txt", list(result.transform.T))
 
 
 def _draw(sources: dict[str, NDArray[Any]], target: NDArray[Any], file: BinaryIO) -> None:

@@ -7,7 +7,14 @@ import typer
 
 import zono
 from zono.cli.filtering import ChannelAxisOption, InputsArgument, OutputOption, filter_files
-from zono.cli.options import DeviceOption, choose_device, file_option, parse_axis, parse_numbers
+from zono.cli.options import (
+    DeviceOption,
+    OverwriteOption,
+    choose_device,
+    file_option,
+    parse_axis,
+    parse_numbers,
+)
 from zono.cli.output import pair_with_outputs
 
 
@@ -29,6 +36,7 @@ def bilateral(
     origin: Annotated[
         str, typer.Option(metavar="IN", help="Of the first pixel; or one an axis.")
     ] = "0",
+    overwrite: OverwriteOption = False,
     device: DeviceOption = "auto",
 ) -> None:
     """Smooth images while keeping their edges."""
@@ -42,7 +50,7 @@ def bilateral(
 
     from zono.cli.image_reader import read_image
 
-    pairs = pair_with_outputs(inputs, output)
+    pairs = pair_with_outputs(inputs, output, overwrite, guide)
     settings["guide"] = None if guide is None else read_image(guide, axis).pixels
 
     def smooth(pixels: Any) -> Any:

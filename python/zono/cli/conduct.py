@@ -1,6 +1,7 @@
 """How every command reports, fails and stops."""
 
 import contextlib
+import errno
 import os
 import signal
 import sys
@@ -8,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from types import FrameType
+from typing import BinaryIO
 
 import typer
 
@@ -15,6 +17,16 @@ from zono import DeviceError
 
 unfinished_files: set[Path] = set()
 """Removed if a signal ends the process."""
+
+# Besides Ctrl-C and kill: a closed terminal, Ctrl-\, and the notices of job schedulers.
+_OTHER_ENDING_SIGNALS = (
+    signal.SIGHUP,
+    signal.SIGQUIT,
+    signal.SIGUSR1,
+    signal.SIGUSR2,
+    signal.SIGALRM,
+    signal.SIGXCPU,
+)
 
 
 class Failure(Exception):
@@ -44,10 +56,34 @@ def blaming(path: Path | str) -> Iterator[None]:
         raise Failure(f"{path}: {str(error) or 'out of memory'}") from None
 
 
+@contextlib.contextmanager
+def printing() -> Iterator[BinaryIO]:
+    """Standard output. Print before other outputs replace their files, as this can fail too."""
+    with blaming("standard output"):
+        if sys.stdout is None:
+            raise OSError(errno.EBADF, "is closed")
+        try:
+            yield sys.stdout.buffer
+            sys.stdout.flush()
+        except OSError as error:
+            _discard_standard_output()
+            if isinstance(error, BrokenPipeError):  # Its reader has seen enough, as head does.
+                raise typer.Exit(1) from None
+            raise
+
+
+def _discard_standard_output() -> None:
+    """Or Python would try again at exit, and complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def run(command: Callable[[], None]) -> None:
     """Run on a thread, so that the main one is free to answer a signal while a codec is busy."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
+    for number in _OTHER_ENDING_SIGNALS:
+        if signal.getsignal(number) == signal.SIG_DFL:  # nohup asks to go on.
+            signal.signal(number, _stop)
     try:
         with ThreadPoolExecutor(1) as executor:
             outcome = executor.submit(command)
@@ -58,6 +94,10 @@ def run(command: Callable[[], None]) -> None:
     except (Failure, DeviceError) as error:
         report(str(error))
         sys.stderr.write(error.log if isinstance(error, Failure) else "")
+        sys.exit(1)
+    except OSError as error:  # Commands blame their own files, so this is from printing --help.
+        _discard_standard_output()
+        report(f"{error.filename or 'standard output'}: {error.strerror}")
         sys.exit(1)
 
 

@@ -6,10 +6,12 @@ from typing import Annotated, Any
 import typer
 
 import zono
-from zono.cli.array_reader import read_rows
 from zono.cli.conduct import blaming
 from zono.cli.options import (
+    DecimalOption,
     DeviceOption,
+    HeaderOption,
+    OverwriteOption,
     choose_device,
     file_option,
     input_file,
@@ -19,8 +21,10 @@ from zono.cli.options import (
     parse_axis,
     parse_number,
     parse_numbers,
+    parse_table_options,
 )
-from zono.cli.output import replacing
+from zono.cli.output import refuse_losses, replacing
+from zono.cli.row_reader import read_rows
 
 
 def crf(
@@ -50,6 +54,9 @@ def crf(
     channel_axis: Annotated[
         str, typer.Option(metavar="AXIS", help="For .npy: auto, none or an axis.")
     ] = "auto",
+    header: HeaderOption = None,
+    decimal: DecimalOption = None,
+    overwrite: OverwriteOption = False,
     device: DeviceOption = "auto",
 ) -> None:
     """Make a rough segmentation follow the edges of its image."""
@@ -65,6 +72,7 @@ def crf(
     if trust > 1:
         raise typer.BadParameter(f"must be at most 1, not {trust}", param_hint="--confidence")
     unlabelled = None if unknown is None else parse_numbers("--unknown", unknown)
+    tables = parse_table_options(header, decimal)
     axis = parse_axis(channel_axis)
     settings["device"] = choose_device(device)
 
@@ -72,13 +80,16 @@ def crf(
     from zono.cli.image_reader import read_image
 
     label_files.require_lossless(output)
+    refuse_losses([image, labels, compatibility], [output], overwrite)
     with replacing(output) as file:
         pixels = read_image(image, axis).pixels
         rough = label_files.read_segmentation(
             labels, pixels.shape[:-1], trust, unlabelled, axis if isinstance(axis, int) else -1
         )
         label_files.require_room_for_labels(rough, output)
-        settings["compatibility"] = None if compatibility is None else read_rows(compatibility)
+        if compatibility is not None:
+            costs = read_rows(compatibility, tables, length=len(rough.values))
+            settings["compatibility"] = costs.values
         settings["spatial_ndim"] = spatial_ndim or pixels.ndim - 1
         with blaming(" with ".join(str(path) for path in (image, labels, compatibility) if path)):
             refined = zono.image.dense_crf(rough.probabilities, 255 * pixels, **settings)

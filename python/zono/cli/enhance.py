@@ -9,6 +9,7 @@ import zono
 from zono.cli.filtering import ChannelAxisOption, InputsArgument, OutputOption, filter_files
 from zono.cli.options import (
     DeviceOption,
+    OverwriteOption,
     choose_device,
     number_option,
     parse_axis,
@@ -31,6 +32,7 @@ def enhance(
     contrast: Annotated[str, number_option("The least structure; the strongest is 1.")] = "0.05",
     alpha: Annotated[str, number_option("The least diffusivity.")] = "0.01",
     channel_axis: ChannelAxisOption = "auto",
+    overwrite: OverwriteOption = False,
     device: DeviceOption = "auto",
 ) -> None:
     """Smooth images and volumes along their own structure."""
@@ -44,4 +46,4 @@ def enhance(
     axis = parse_axis(channel_axis)
     settings["device"] = choose_device(device)
     change = functools.partial(zono.image.enhance, channel_axis=-1, **settings)
-    filter_files(pair_with_outputs(inputs, output), axis, change)
+    filter_files(pair_with_outputs(inputs, output, overwrite), axis, change)

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 import zono
 from zono.cli.array_reader import read_array
-from zono.cli.conduct import blaming
+from zono.cli.conduct import blaming, printing
 from zono.cli.options import (
     TABLE_EXTENSIONS,
     DeviceOption,
+    OverwriteOption,
     choose_device,
     file_option,
     input_file,
@@ -24,8 +25,8 @@ from zono.cli.options import (
     require_extension,
     require_file,
 )
-from zono.cli.output import replacing
-from zono.cli.table_writer import write_table
+from zono.cli.output import refuse_losses, replacing
+from zono.cli.tables.writer import write_table
 
 
 def geodesic(
@@ -44,6 +45,7 @@ def geodesic(
     spacing: Annotated[str, numbers_option("Between points; or one an axis.")] = "1",
     walls: Annotated[Path | None, file_option("An image or .npy, white on walls.")] = None,
     source_values: Annotated[str, numbers_option("Their distance; or one a source.")] = "0",
+    overwrite: OverwriteOption = False,
     device: DeviceOption = "auto",
 ) -> None:
     """Find distances from sources, and shortest paths to them."""
@@ -58,6 +60,7 @@ def geodesic(
         "device": choose_device(device),
     }
     require_extension(output, ".npy")
+    refuse_losses([field, walls], [output, plot, paths], overwrite)
     with contextlib.ExitStack() as stack:
         file = stack.enter_context(replacing(output))
         if plot is not None:
@@ -76,16 +79,20 @@ def geodesic(
             found = zono.geodesic.paths(distance, metric, tips, **settings)
         with blaming(output):
             np.save(file, distance)
+            file.flush()
         if plot is not None:
             with blaming(plot):
                 _draw(distance, sources, found, plot_file)
+                plot_file.flush()
         if paths is not None:
             numbers = np.repeat(np.arange(len(found)), [len(path) for path in found])
             points = np.concatenate([np.empty((0, d), distance.dtype), *found])
             names = ["tip", *(f"x{axis}" for axis in range(d))]
             write_table(paths_file, extension, [numbers, *points.T], names)
-    for point in tips:
-        print(f"distance at {','.join(map(str, point))}: {distance[tuple(point)]}")
+            paths_file.flush()
+        for point in tips:
+            with printing():
+                print(f"distance at {','.join(map(str, point))}: {distance[tuple(point)]}")
 
 
 def _one_or_each(option: str, text: str, count: int, *, positive: bool) -> list[float]:

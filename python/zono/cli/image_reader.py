@@ -1,16 +1,19 @@
 """The one reader of images."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyvips
 from numpy.typing import NDArray
 
 from zono import _zono
+from zono.cli import containers
 from zono.cli.array_reader import read_array
 from zono.cli.conduct import Failure, blaming
+from zono.cli.metadata import Metadata
 from zono.cli.options import require_file
 from zono.cli.picture import FLOAT_BITS, Picture, format_of, vips_errors
 
@@ -26,11 +29,23 @@ def read_image(path: Path, channel_axis: int | str | None = "auto") -> Picture:
         require_file(path, most_gigabytes=4)
         if file_format == "NumPy":
             return _from_array(read_array(path), channel_axis)
-        with (
-            path.open("rb") as file,
-            vips_errors(f"is damaged, cut short or not a {file_format} file"),
-        ):
-            return _from_vips(_load(file.fileno(), file_format))
+        # libvips moves the position of its descriptor, so the headers are read through another.
+        with path.open("rb") as file, path.open("rb") as headers:
+            file_format = _true_format(headers, file_format)
+            with vips_errors(f"is damaged, cut short or not a {file_format} file"):
+                image = _load(file.fileno(), file_format)
+                if file_format == "TIFF":
+                    return _from_tiff(image, headers)
+                picture = _from_vips(image, _read_metadata(headers, file_format))
+        return replace(picture, file_format=file_format)
+
+
+def upright(image: Any, metadata: Metadata) -> Any:
+    """libvips misses the EXIF of a PNG that has it after the pixels."""
+    if (orientation := metadata.orientation()) is not None:
+        image = image.copy()
+        image.set_type(pyvips.GValue.gint_type, "orientation", min(orientation, 9))
+    return image.autorot()
 
 
 def grey_of(picture: Picture, path: Path) -> NDArray[np.floating[Any]]:
@@ -69,6 +84,29 @@ def _from_array(array: NDArray[Any], channel_axis: int | str | None) -> Picture:
     return Picture(_in_unit_range(pixels), bits=bits, channel_axis=axis)
 
 
+def _true_format(file: BinaryIO, stated: str) -> str:
+    """Browsers and phones save PNG and JPEG under each other's extension."""
+    start = file.read(len(containers.PNG_SIGNATURE))
+    if stated != "TIFF" and start.startswith(containers.JPEG_SIGNATURE):
+        return "JPEG"
+    return "PNG" if stated != "TIFF" and start == containers.PNG_SIGNATURE else stated
+
+
+def _read_metadata(file: BinaryIO, file_format: str) -> Metadata:
+    if file_format == "JPEG":
+        return containers.read_jpeg_metadata(file)
+    if (frames := containers.count_png_frames(file)) > 1:
+        raise ValueError(f"is an animation of {frames} frames: save each as a file of its own")
+    return containers.read_png_metadata(file)
+
+
+def _from_tiff(image: Any, file: BinaryIO) -> Picture:
+    from zono.cli.tiff_layout import check_layout
+
+    has_palette = check_layout(file)
+    return replace(_from_vips(image, Metadata()), file_format="TIFF", has_palette=has_palette)
+
+
 def _load(descriptor: int, file_format: str) -> Any:
     """By descriptor, since libvips reads options out of a name with brackets."""
     source = pyvips.Source.new_from_descriptor(descriptor)
@@ -84,7 +122,7 @@ def _field(image: Any, name: str, default: Any = None) -> Any:
     return image.get(name) if image.get_typeof(name) else default
 
 
-def _from_vips(image: Any) -> Picture:
+def _from_vips(image: Any, metadata: Metadata) -> Picture:
     page_height = image.get_page_height()
     page_count = image.height // page_height
     _require_few_pixels(image.width, page_height, *[page_count] * (page_count > 1))
@@ -100,7 +138,7 @@ def _from_vips(image: Any) -> Picture:
     bits = _VIPS_BITS[image.format]
     _zono.require_room(2 * image.width * image.height * image.bands * bits // 8)
     pages = [
-        image.crop(0, top, image.width, page_height).autorot()
+        upright(image.crop(0, top, image.width, page_height), metadata)
         for top in range(0, image.height, page_height)
     ]
     slices = [page.numpy().reshape(page.height, page.width, page.bands) for page in pages]
@@ -114,6 +152,8 @@ def _from_vips(image: Any) -> Picture:
         channel_axis=None if image.bands == 1 else -1,
         profile=_field(image, "icc-profile-data"),
         pixels_per_mm=(pages[0].xres, pages[0].yres),
+        metadata=metadata,
+        has_palette=bool(_field(image, "palette")),
     )
 
 

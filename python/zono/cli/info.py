@@ -4,6 +4,7 @@ import importlib.metadata
 
 import zono
 from zono import _zono
+from zono.cli.conduct import printing
 
 _LIBRARIES = {
     "numpy": "NumPy",
@@ -16,16 +17,18 @@ _LIBRARIES = {
 
 def info() -> None:
     """Show the version, devices, threads and the libraries found."""
-    print(f"zono {zono.__version__}, built {'with' if _zono.built_with_cuda() else 'without'} CUDA")
-    print("devices:")
-    for device in _zono.devices():
-        print(f"  {device}: {_zono.describe(device)}")
-    for index, name in enumerate(_zono.opencl_devices()):
-        print(f"  opencl:{index}: {name}")
-    print(f"threads: {zono.get_num_threads()}")
-    print("libraries:")
-    for module, name in _LIBRARIES.items():
-        print(f"  {name}: {_installed_version(module)}")
+    cuda = "with" if _zono.built_with_cuda() else "without"
+    lines = [
+        f"zono {zono.__version__}, built {cuda} CUDA",
+        "devices:",
+        *(f"  {device}: {_zono.describe(device)}" for device in _zono.devices()),
+        *(f"  opencl:{index}: {name}" for index, name in enumerate(_zono.opencl_devices())),
+        f"threads: {zono.get_num_threads()}",
+        "libraries:",
+        *(f"  {name}: {_installed_version(module)}" for module, name in _LIBRARIES.items()),
+    ]
+    with printing():
+        print(*lines, sep="\n")
 
 
 def _installed_version(module: str) -> str:

@@ -11,8 +11,9 @@ from zono import _zono
 from zono.cli.array_reader import read_array
 from zono.cli.conduct import Failure, blaming, warn
 from zono.cli.image_reader import read_image
-from zono.cli.image_writer import require_writable, write_image
+from zono.cli.image_writer import require_room_for_shape, write_image
 from zono.cli.options import require_file
+from zono.cli.palette import Palette, read_indices, write_indices
 from zono.cli.picture import FLOAT_BITS, Picture, format_of
 
 _MAX_LABELS = 1024
@@ -28,6 +29,9 @@ class Segmentation:
 
     source: Picture | None = None
     """The image that the values are from."""
+
+    palette: Palette | None = None
+    """If the values are indices into one."""
 
 
 def read_segmentation(
@@ -63,9 +67,8 @@ def require_lossless(path: Path) -> None:
 def require_room_for_labels(segmentation: Segmentation, path: Path) -> None:
     """Refuse, before any work, a format that cannot hold the result."""
     if format_of(path) != "NumPy":
-        palette = _as_picture(segmentation.values, segmentation.source, path)
-        shape = (*segmentation.probabilities.shape[:-1], palette.pixels.shape[-1])
-        require_writable(replace(palette, pixels=np.broadcast_to(palette.pixels[0], shape)), path)
+        channels = _as_picture(segmentation.values, segmentation.source, path).pixels.shape[-1]
+        require_room_for_shape((*segmentation.probabilities.shape[:-1], channels), path)
 
 
 def write_labels(
@@ -74,6 +77,8 @@ def write_labels(
     samples = segmentation.values[labels]
     if format_of(path) == "NumPy":
         np.save(file, samples[..., 0] if samples.shape[-1] == 1 else samples)
+    elif segmentation.palette is not None and segmentation.source is not None:
+        write_indices(samples[..., 0], segmentation.palette, segmentation.source, path, file)
     else:
         write_image(_as_picture(samples, segmentation.source, path), path, file)
 
@@ -92,7 +97,11 @@ def _of_picture(
 ) -> Segmentation:
     picture = read_image(path)
     _require_size(picture.pixels.shape[:-1], spatial)
-    if format_of(path) == "JPEG":
+    if picture.has_palette:
+        indices, palette = read_indices(path, picture)
+        rough = _of_samples(path, indices[..., None], confidence, unknown, palette)
+        return replace(rough, source=picture, palette=palette)
+    if picture.file_format == "JPEG":
         warn(path, "JPEG blurs the edges of labels, and each shade counts as a label")
     samples: NDArray[Any] = picture.pixels
     if picture.alpha is not None:
@@ -104,10 +113,19 @@ def _of_picture(
 
 
 def _of_samples(
-    path: Path, samples: NDArray[Any], confidence: float, unknown: list[float] | None
+    path: Path,
+    samples: NDArray[Any],
+    confidence: float,
+    unknown: list[float] | None,
+    palette: Palette | None = None,
 ) -> Segmentation:
     values, places = _distinct_rows(samples.reshape(-1, samples.shape[-1]))
-    is_label = np.ones(len(values), bool) if unknown is None else ~_matches(values, unknown)
+    if unknown is None:
+        is_label = np.ones(len(values), bool)
+    elif palette is None:
+        is_label = ~_matches(values, unknown)
+    else:
+        is_label = ~_matches_in_palette(values[:, 0], palette, unknown)
     if not is_label.any():
         raise ValueError("has no label but the unknown one")
     if unknown is not None and is_label.all():
@@ -147,6 +165,24 @@ def _matches(values: NDArray[Any], wanted: list[float]) -> NDArray[np.bool_]:
     target = np.array(wanted, values.dtype if values.dtype.kind == "f" else None)
     is_equal: NDArray[np.bool_] = (values[:, : max(colours, len(wanted))] == target).all(axis=1)
     return is_equal
+
+
+def _matches_in_palette(
+    indices: NDArray[Any], palette: Palette, wanted: list[float]
+) -> NDArray[np.bool_]:
+    """Several numbers are a colour. One is an index or a grey, whichever the image has."""
+    by_colour = _matches(palette.rgba()[indices], wanted)
+    by_index: NDArray[np.bool_] = indices == wanted[0]
+    if len(wanted) > 1 or not by_index.any():
+        return by_colour
+    if by_colour.any() and (by_colour != by_index).any():
+        number = f"{wanted[0]:g}"
+        colour = ",".join(map(str, palette.rgba()[int(wanted[0]), :3]))
+        raise ValueError(
+            f"--unknown {number} may be the index {number}, of the colour {colour}, or the grey of "
+            f"the index {indices[by_colour & ~by_index][0]}: give the colour as three numbers"
+        )
+    return by_index
 
 
 def _as_picture(samples: NDArray[Any], source: Picture | None, path: Path) -> Picture:

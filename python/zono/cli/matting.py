@@ -8,13 +8,14 @@ import zono
 from zono.cli.conduct import Failure, blaming
 from zono.cli.options import (
     DeviceOption,
+    OverwriteOption,
     choose_device,
     input_file,
     number_option,
     output_file,
     parse_number,
 )
-from zono.cli.output import replacing
+from zono.cli.output import refuse_losses, replacing
 
 if TYPE_CHECKING:
     from zono.cli.picture import Picture
@@ -25,6 +26,7 @@ def smooth(
     content: Annotated[Path, input_file("CONTENT", "The photograph whose structure it gets.")],
     output: Annotated[Path, output_file("A PNG, JPEG, TIFF or .npy image.")],
     lam: Annotated[str, number_option("Less is smoother.")] = "1e-4",
+    overwrite: OverwriteOption = False,
     device: DeviceOption = "auto",
 ) -> None:
     """Make a stylized image look like a photograph again."""
@@ -33,6 +35,7 @@ def smooth(
 
     from zono.cli.image_writer import require_writable, write_image
 
+    refuse_losses([stylized, content], [output], overwrite)
     with replacing(output) as file:
         picture, guide = _read_pair(stylized, content)
         require_writable(picture, output)
@@ -49,18 +52,20 @@ def matte(
         Path, input_file("TRIMAP", "White on the foreground, black behind it, else grey.")
     ],
     output: Annotated[Path, output_file("A PNG, JPEG, TIFF or .npy image for alpha.")],
+    overwrite: OverwriteOption = False,
     device: DeviceOption = "auto",
 ) -> None:
     """Find the opacity of a photograph's foreground."""
     device = choose_device(device)
 
     from zono.cli.image_reader import grey_of
-    from zono.cli.image_writer import require_writable, write_image
+    from zono.cli.image_writer import require_room_for_shape, write_image
     from zono.cli.picture import Picture
 
+    refuse_losses([image, trimap], [output], overwrite)
     with replacing(output) as file:
         picture, marks = _read_pair(image, trimap)
-        require_writable(picture, output)
+        require_room_for_shape((*picture.pixels.shape[:-1], 1), output)
         shades = grey_of(marks, trimap)
         with blaming(f"{image} with {trimap}"):
             alpha = zono.image.matte(picture.pixels, shades, device=device)

@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO
 
@@ -11,10 +11,13 @@ import typer
 from numpy.typing import NDArray
 
 import zono
-from zono.cli.array_reader import read_rows
 from zono.cli.conduct import Failure, blaming
 from zono.cli.options import (
-    TABLE_EXTENSIONS,
+    DecimalOption,
+    HeaderOption,
+    IdOption,
+    OverwriteOption,
+    TableOptions,
     choose_device,
     file_option,
     input_file,
@@ -24,12 +27,15 @@ from zono.cli.options import (
     parse_choice,
     parse_number,
     parse_numbers,
+    parse_table_options,
     refusing_as_wrong_call,
     require_extension,
     require_file,
+    table_extension,
 )
-from zono.cli.output import replacing
-from zono.cli.table_writer import write_table
+from zono.cli.output import refuse_losses, replacing, replacing_or_printing
+from zono.cli.row_reader import NamedRows, read_rows, require_id
+from zono.cli.tables.writer import write_table
 
 _MOST_CURVES = 200
 
@@ -56,6 +62,10 @@ def minimize(
     target: Annotated[str | None, number_option("Stop at this value.")] = None,
     beta: Annotated[str, number_option("Scales the first steps.")] = "1",
     q: Annotated[str, number_option("How fast Chazan-Miranker's vectors may shrink.")] = "0.1",
+    id_column: IdOption = None,
+    header: HeaderOption = None,
+    decimal: DecimalOption = None,
+    overwrite: OverwriteOption = False,
     device: Annotated[
         str, typer.Option(metavar="NAME", help="auto, cpu, cuda, cuda:N, opencl or opencl:N.")
     ] = "auto",
@@ -72,14 +82,19 @@ def minimize(
     }
     _require_valid(settings)
     settings["device"] = device if device.startswith("opencl") else choose_device(device)
-    extension = ".csv" if output is None else require_extension(output, ".npy", *TABLE_EXTENSIONS)
+    tables = parse_table_options(header, decimal, id_column)
+    extension = table_extension(output, tables)
+    refuse_losses([objective, data, shared], [output, plot], overwrite)
     with contextlib.ExitStack() as stack:
-        file = sys.stdout.buffer if output is None else stack.enter_context(replacing(output))
         if plot is not None:
             require_extension(plot, ".png")
             plot_file = stack.enter_context(replacing(plot))
-        rows = np.empty((1, 0)) if data is None else read_rows(data, allows_missing=True)
-        settings["shared"] = None if shared is None else _read_line(shared)
+        file = stack.enter_context(replacing_or_printing(output))
+        rows, names = NamedRows(np.empty((1, 0)))
+        if data is not None:
+            rows, names = read_rows(data, tables, allows_missing=True)
+        require_id(tables, [data], is_found=names is not None)
+        settings["shared"] = None if shared is None else _read_line(shared, tables)
         with blaming(objective):
             require_file(objective, most_gigabytes=0.1)
             text = objective.read_text("utf-8", errors="replace")
@@ -87,9 +102,15 @@ def minimize(
         if plot is not None:
             # The history of all problems could take far more memory than their results.
             shown = rows[:: math.ceil(len(rows) / _MOST_CURVES)]
-            _draw(_run(objective, text, data=shown, history=True, **settings), plot_file)
-        names = [*(f"x{i}" for i in range(result.x.shape[1])), "fun", "status"]
-        write_table(file, extension, [*result.x.T, result.fun, result.status], names)
+            with blaming(plot):
+                _draw(_run(objective, text, data=shown, history=True, **settings), plot_file)
+                plot_file.flush()
+        titles = [*(f"x{i}" for i in range(result.x.shape[1])), "fun", "status"]
+        columns = [*result.x.T, result.fun, result.status]
+        if names is not None:
+            titles, columns = [names.title, *titles], [names, *columns]
+        is_marked = output is not None and names is not None and names.is_marked
+        write_table(file, extension, columns, titles, is_marked=is_marked)
 
 
 def _require_valid(settings: dict[str, Any]) -> None:
@@ -99,8 +120,12 @@ def _require_valid(settings: dict[str, Any]) -> None:
         zono.optimize.minimize(lambda x: np.zeros(len(x)), **trial)
 
 
-def _read_line(path: Path) -> NDArray[Any]:
-    rows = read_rows(path, allows_missing=True)
+def _read_line(path: Path, tables: TableOptions) -> NDArray[Any]:
+    # --header is meant for the data. Here it would silently take the first number away.
+    has_header = False if tables.has_header is False else None
+    remedy = "write 0.0 if it is data, or else give the columns names"
+    options = replace(tables, has_header=has_header, id=None, remedy=remedy)
+    rows = read_rows(path, options, allows_missing=True).values
     if min(rows.shape) > 1:
         raise Failure(f"{path}: has shape {rows.shape}, but must be one row or one column")
     return rows.ravel()

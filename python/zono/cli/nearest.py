@@ -1,7 +1,9 @@
 """`zono nearest`."""
 
 import contextlib
-import sys
+import itertools
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,17 +16,24 @@ from zono.cli.array_reader import read_array
 from zono.cli.conduct import blaming
 from zono.cli.options import (
     TABLE_EXTENSIONS,
+    DecimalOption,
     DeviceOption,
+    HeaderOption,
+    IdOption,
+    OverwriteOption,
+    TableOptions,
     choose_device,
     input_file,
     output_file,
     parse_choice,
+    parse_table_options,
     require_extension,
+    table_extension,
 )
-from zono.cli.output import replacing
-from zono.cli.table_writer import write_table
-
-_NAMES = (("qx", "qy", "qz", "qw"), ("x", "y", "z", "w"))
+from zono.cli.output import refuse_losses, replacing_or_printing
+from zono.cli.row_reader import NamedRows, require_id
+from zono.cli.tables.names import Names
+from zono.cli.tables.writer import write_table
 
 
 def nearest(
@@ -37,51 +46,82 @@ def nearest(
     ] = None,
     symmetry_side: Annotated[str, typer.Option(metavar="SIDE", help="right or left.")] = "right",
     scalar_first: Annotated[
-        bool, typer.Option("--scalar-first", help="Columns without names are w, x, y, z.")
+        bool, typer.Option("--scalar-first", help="Columns that go by order are w, x, y, z.")
     ] = False,
+    scalar_last: Annotated[
+        bool, typer.Option("--scalar-last", help="They are x, y, z, w, whatever they are called.")
+    ] = False,
+    id_column: IdOption = None,
+    header: HeaderOption = None,
+    decimal: DecimalOption = None,
+    overwrite: OverwriteOption = False,
     device: DeviceOption = "auto",
 ) -> None:
     """Find the nearest stored rotations of each query. Angles are in radians."""
     side: Any = parse_choice("--symmetry-side", symmetry_side, "right", "left")
+    if scalar_first and scalar_last:
+        raise typer.BadParameter("--scalar-first and --scalar-last exclude each other")
+    is_scalar_first = scalar_first if scalar_first or scalar_last else None
+    tables = parse_table_options(header, decimal, id_column)
     device = choose_device(device)
-    group = _read_symmetry(symmetry, scalar_first)
-    extension = ".csv" if output is None else require_extension(output, ".npy", *TABLE_EXTENSIONS)
-    with contextlib.nullcontext(sys.stdout.buffer) if output is None else replacing(output) as file:
+    members = Path(symmetry) if symmetry is not None and Path(symmetry).suffix else None
+    group: Any = symmetry
+    if members is not None:
+        group = _read_rotations(members, replace(tables, id=None), is_scalar_first).values
+    _require_group(group, members)
+    extension = table_extension(output, tables)
+    refuse_losses([stored, queries, members], [output], overwrite)
+    with replacing_or_printing(output) as file:
+        rows, stored_names = _read_rotations(stored, tables, is_scalar_first)
+        wanted, query_names = _read_rotations(queries, tables, is_scalar_first)
+        named = [names for names in (query_names, stored_names) if names is not None]
+        require_id(tables, [stored, queries], is_found=bool(named))
         with blaming(stored):
-            rows = _read_rotations(stored, scalar_first)
             index = zono.so3.Index(rows, symmetry=group, symmetry_side=side, device=device)
         with blaming(queries):
             k = min(k, len(index))
-            angles, indices = index.query(_read_rotations(queries, scalar_first), k)
-        columns = [*np.divmod(np.arange(angles.size), k), indices.ravel(), angles.ravel()]
-        write_table(file, extension, columns, ("query", "rank", "index", "angle"))
+            angles, indices = map(np.ravel, index.query(wanted, k))
+        numbers, ranks = np.divmod(np.arange(angles.size), k)
+        columns: dict[str, Any] = {
+            "query": numbers,
+            "rank": ranks,
+            "index": indices,
+            "angle": angles,
+        }
+        if named:
+            columns["query_id"] = _names_at(query_names, numbers)
+            columns["stored_id"] = _names_at(stored_names, indices)
+        is_marked = output is not None and any(names.is_marked for names in named)
+        write_table(file, extension, list(columns.values()), list(columns), is_marked=is_marked)
 
 
-def _read_symmetry(text: str | None, scalar_first: bool) -> Any:
-    is_file = text is not None and bool(Path(text).suffix)
-    symmetry = _read_rotations(Path(str(text)), scalar_first) if is_file else text
+def _names_at(names: Names | None, rows: NDArray[Any]) -> Iterable[str]:
+    return itertools.repeat("", len(rows)) if names is None else (names[row] for row in rows)
+
+
+def _require_group(symmetry: Any, file: Path | None) -> None:
     try:
-        with blaming(str(text)) if is_file else contextlib.nullcontext():
+        with contextlib.nullcontext() if file is None else blaming(file):
             zono.so3.Index([], symmetry=symmetry, device="cpu")
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="--symmetry") from None
-    return symmetry
 
 
-def _read_rotations(path: Path, scalar_first: bool) -> NDArray[Any]:
+def _read_rotations(path: Path, tables: TableOptions, is_scalar_first: bool | None) -> NamedRows:
     """At least one row, scalar last."""
-    from zono.cli.table_reader import read_table
+    from zono.cli.pose_tables import read_rotations
+    from zono.cli.tables.reader import open_table
 
     is_array = require_extension(path, ".npy", *TABLE_EXTENSIONS) == ".npy"
-    table = None if is_array else read_table(path, _NAMES)
     with blaming(path):
-        rows = np.atleast_2d(read_array(path)) if table is None else table.values
+        if not is_array:
+            table = open_table(path, tables)
+            return NamedRows(read_rotations(table, is_scalar_first), table.read_names())
+        rows = np.atleast_2d(read_array(path))
+        if rows.shape[-2:] in ((3, 4), (4, 4)):
+            zono.so3.distance(
+                rows, rows, device="cpu"
+            )  # Refuses pose matrices, in their own order.
         if rows.ndim != 2 or rows.shape[1] != 4 or len(rows) == 0:
-            raise ValueError(
-                f"has shape {rows.shape}, but rotations need four columns, "
-                "or those named qx, qy, qz and qw"
-            )
-        if table is not None and not (is_nonzero := rows.any(axis=1)).all():
-            raise ValueError(f"line {table.lines[int(is_nonzero.argmin())]} is zero: no rotation")
-    is_named = table is not None and table.is_named
-    return np.roll(rows, -1, axis=1) if scalar_first and not is_named else rows
+            raise ValueError(f"has shape {rows.shape}, but rotations need four columns")
+    return NamedRows(np.roll(rows, -1, axis=1) if is_scalar_first else rows)

@@ -3,6 +3,7 @@
 import contextlib
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,12 +11,50 @@ import typer
 
 from zono import _zono
 from zono.cli.conduct import Failure
+from zono.cli.tables.cells import Mark
 
 TABLE_EXTENSIONS = (".csv", ".tsv", ".txt", ".xyz")
 
 DeviceOption = Annotated[
     str, typer.Option(metavar="NAME", help="auto (the GPU if there is one), cpu, cuda or cuda:N.")
 ]
+OverwriteOption = Annotated[
+    bool, typer.Option("--overwrite", help="An output may replace an input.")
+]
+HeaderOption = Annotated[
+    bool | None,
+    typer.Option(
+        "--header/--no-header", help="Whether a table's first row of numbers is a header."
+    ),
+]
+DecimalOption = Annotated[
+    str | None,
+    typer.Option(metavar="MARK", help="point or comma, for tables that could have either."),
+]
+IdOption = Annotated[
+    str | None,
+    typer.Option("--id", metavar="COLUMN", help="The rows' names: by header, or a number from 1."),
+]
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """What settles how a table is read, where its text does not."""
+
+    has_header: bool | None = None
+    decimal: Mark | None = None
+    id: str | None = None
+
+    remedy: str = "pass --header or --no-header"
+    """For a first row that may be a header."""
+
+
+def parse_table_options(
+    header: bool | None, decimal: str | None, id_column: str | None = None
+) -> TableOptions:
+    marks: dict[str, Mark] = {"point": ".", "comma": ","}
+    mark = None if decimal is None else marks[parse_choice("--decimal", decimal, *marks)]
+    return TableOptions(header, mark, id_column)
 
 
 def input_file(name: str, description: str) -> Any:
@@ -65,6 +104,14 @@ def require_extension(path: Path, *extensions: str) -> str:
     if path.suffix.lower() not in extensions:
         raise Failure(f"{path}: the extension must be {' or '.join(extensions)}")
     return path.suffix.lower()
+
+
+def table_extension(output: Path | None, options: TableOptions) -> str:
+    """That of a table of results, which is printed if it has no file."""
+    extension = ".csv" if output is None else require_extension(output, ".npy", *TABLE_EXTENSIONS)
+    if extension == ".npy" and options.id is not None:
+        raise Failure(f"{output}: a .npy cannot hold the names of --id: write a table")
+    return extension
 
 
 def require_file(path: Path, most_gigabytes: float = math.inf) -> int:

@@ -1,33 +1,63 @@
 """Where results go, and writing them whole or not at all."""
 
-import collections
 import contextlib
 import errno
 import os
 import secrets
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-import typer
-
-from zono.cli.conduct import blaming, unfinished_files
+from zono.cli.conduct import Failure, blaming, printing, unfinished_files
 
 
-def pair_with_outputs(sources: Sequence[Path], output: str) -> list[tuple[Path, Path]]:
+def refuse_losses(
+    inputs: Iterable[Path | None], outputs: Iterable[Path | None], overwrite: bool
+) -> None:
+    """Refuse outputs that would replace an input, or one another."""
+    originals = {_identity(path): path for path in inputs if path is not None}
+    places = set()
+    for output in (path for path in outputs if path is not None):
+        place = os.path.realpath(output)
+        if place in places:
+            raise Failure(f"{output}: two results would share this file, even with --overwrite")
+        places.add(place)
+        identity = _identity(Path(place))
+        if identity is not None and identity in originals and not overwrite:
+            raise Failure(
+                f"{output}: would replace the input {originals[identity]}: "
+                "pass --overwrite to allow that"
+            )
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    """What `samefile` compares, so that a batch need not compare each pair."""
+    try:
+        status = path.stat()
+    except OSError:  # Whoever opens the file says why.
+        return None
+    return status.st_dev, status.st_ino
+
+
+def pair_with_outputs(
+    sources: Sequence[Path], output: str, overwrite: bool, guide: Path | None = None
+) -> list[tuple[Path, Path]]:
     """One input may go to a file; else `output` is a folder that gets the inputs' names."""
     target = Path(output)
     with blaming(target):
-        if len(sources) == 1 and not output.endswith(os.sep) and not target.is_dir():
-            return [(sources[0], target)]
-        name, count = collections.Counter(source.name for source in sources).most_common(1)[0]
-        if count > 1:
-            raise typer.BadParameter(f"{count} inputs are named {name}, and would share one output")
-        if target.exists() and not target.is_dir():
+        is_folder = len(sources) > 1 or output.endswith(os.sep) or target.is_dir()
+        targets = [target / source.name if is_folder else target for source in sources]
+        refuse_losses([*sources, guide], targets, overwrite)
+        if is_folder and target.exists() and not target.is_dir():
             raise ValueError("is a file, but several inputs need a folder")
-        target.mkdir(parents=True, exist_ok=True)
-    return [(source, target / source.name) for source in sources]
+        if is_folder:
+            target.mkdir(parents=True, exist_ok=True)
+    return list(zip(sources, targets, strict=True))
+
+
+def replacing_or_printing(path: Path | None) -> contextlib.AbstractContextManager[BinaryIO]:
+    return printing() if path is None else replacing(path)
 
 
 @contextlib.contextmanager

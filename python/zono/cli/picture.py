@@ -3,7 +3,7 @@
 import contextlib
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 import pyvips
 from numpy.typing import NDArray
 
+from zono.cli.metadata import Metadata
 from zono.cli.options import require_extension
 
 # Its warnings are about metadata that we do not use; real faults are errors.
@@ -20,6 +21,7 @@ pyvips.cache_set_max(0)
 
 FLOAT_BITS = 32
 
+_MM_PER_INCH = 25.4
 _FORMATS = {
     ".png": "PNG",
     ".jpg": "JPEG",
@@ -46,6 +48,16 @@ class Picture:
 
     profile: bytes | None = None
     pixels_per_mm: tuple[float, float] | None = None
+    metadata: Metadata = field(default_factory=Metadata)
+
+    file_format: str | None = None
+    """What it was read as, whatever the extension says."""
+
+    has_palette: bool = False
+
+    def dots_per_inch(self) -> tuple[float, float]:
+        across, down = self.pixels_per_mm or (1, 1)  # As libvips assumes.
+        return _MM_PER_INCH * across, _MM_PER_INCH * down
 
 
 def format_of(path: Path) -> str:

@@ -9,10 +9,15 @@ from numpy.typing import NDArray
 
 import zono
 from zono.cli.array_reader import read_array
-from zono.cli.conduct import Failure, blaming
+from zono.cli.conduct import Failure, blaming, printing
 from zono.cli.options import (
     TABLE_EXTENSIONS,
+    DecimalOption,
     DeviceOption,
+    HeaderOption,
+    IdOption,
+    OverwriteOption,
+    TableOptions,
     choose_device,
     input_file,
     number_option,
@@ -20,10 +25,13 @@ from zono.cli.options import (
     parse_choice,
     parse_integers,
     parse_number,
+    parse_table_options,
     require_extension,
+    table_extension,
 )
-from zono.cli.output import replacing
-from zono.cli.table_writer import write_table
+from zono.cli.output import refuse_losses, replacing
+from zono.cli.row_reader import NamedRows, read_rows, require_id
+from zono.cli.tables.writer import write_table
 
 
 def solve(
@@ -40,6 +48,10 @@ def solve(
         str | None, typer.Option(metavar="PART", help="Mirror the lower or the upper one.")
     ] = None,
     rtol: Annotated[str | None, number_option("The residual at which cg may stop.")] = None,
+    id_column: IdOption = None,
+    header: HeaderOption = None,
+    decimal: DecimalOption = None,
+    overwrite: OverwriteOption = False,
     device: DeviceOption = "auto",
 ) -> None:
     """Solve a sparse positive definite system A X = B. It prints the relative residual."""
@@ -50,17 +62,26 @@ def solve(
         "rtol": None if rtol is None else parse_number("--rtol", rtol, positive=True),
         "device": choose_device(device),
     }
-    extension = require_extension(output, ".npy", *TABLE_EXTENSIONS)
+    tables = parse_table_options(header, decimal, id_column)
+    extension = table_extension(output, tables)
+    refuse_losses([matrix, sides], [output], overwrite)
     with replacing(output) as file:
         a = _read_system(matrix)
-        b = np.ones(a.shape[0]) if sides is None else _read_sides(sides, a.shape[0])
+        rows = a.shape[0]
+        b, names = NamedRows(np.ones(rows)) if sides is None else _read_sides(sides, rows, tables)
+        require_id(tables, [sides], is_found=names is not None)
         with blaming(matrix if sides is None else f"{matrix} with {sides}"):
             x = zono.sparse.solve(a, b, **settings)
         if extension == ".npy":
             np.save(file, x)
-        else:
+        elif names is None:
             write_table(file, extension, list(np.atleast_2d(x.T)))
-    print(f"residual {_relative_residual(a, x, b, triangle)!r}")
+        else:
+            write_table(file, extension, [names, *np.atleast_2d(x.T)], is_marked=names.is_marked)
+        file.flush()
+        residual = _relative_residual(a, x, b, triangle)
+        with printing():
+            print(f"residual {residual!r}")
 
 
 def _read_system(path: Path) -> Any:
@@ -75,20 +96,19 @@ def _read_system(path: Path) -> Any:
     return matrix
 
 
-def _read_sides(path: Path, rows: int) -> NDArray[Any]:
+def _read_sides(path: Path, rows: int, tables: TableOptions) -> NamedRows:
     from zono.cli.matrix_reader import MATRIX_EXTENSIONS, read_matrix
-    from zono.cli.table_reader import read_table
 
     extension = require_extension(path, ".npy", *TABLE_EXTENSIONS, *MATRIX_EXTENSIONS)
     with blaming(path):
-        if extension in MATRIX_EXTENSIONS:
-            sides = read_matrix(path)
+        if extension in TABLE_EXTENSIONS:
+            sides: Any
+            sides, names = read_rows(path, tables, length=rows)
         else:
-            sides = read_array(path) if extension == ".npy" else read_table(path).values
+            sides, names = (read_array if extension == ".npy" else read_matrix)(path), None
         if sides.ndim not in (1, 2) or sides.shape[0] != rows:
             raise ValueError(f"has shape {sides.shape}, but the matrix has {rows} rows")
-        dense: NDArray[Any] = sides.toarray() if extension in MATRIX_EXTENSIONS else sides
-    return dense
+        return NamedRows(sides.toarray() if extension in MATRIX_EXTENSIONS else sides, names)
 
 
 def _relative_residual(a: Any, x: NDArray[Any], b: NDArray[Any], triangle: str | None) -> float:

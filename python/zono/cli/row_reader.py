@@ -1,0 +1,43 @@
+"""Rows of numbers, from a table or a `.npy` file."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+from zono.cli.array_reader import read_array
+from zono.cli.conduct import Failure, blaming
+from zono.cli.options import TABLE_EXTENSIONS, TableOptions, require_extension
+from zono.cli.tables.names import Names
+
+
+class NamedRows(NamedTuple):
+    values: NDArray[Any]
+
+    names: Names | None = None
+    """If the file has the column of --id."""
+
+
+def read_rows(
+    path: Path, options: TableOptions, *, allows_missing: bool = False, length: int | None = None
+) -> NamedRows:
+    """`length` is the number of rows that the caller needs, if it knows."""
+    from zono.cli.tables.reader import open_table
+
+    is_array = require_extension(path, ".npy", *TABLE_EXTENSIONS) == ".npy"
+    with blaming(path):
+        if is_array:
+            if (array := read_array(path)).size == 0:
+                raise ValueError("holds no numbers")
+            return NamedRows(array.reshape(-1, array.shape[-1] if array.ndim > 0 else 1))
+        table = open_table(path, options, allows_missing=allows_missing, length=length)
+        require_id(options, [path], is_found=table.id_column is not None)
+        values = table.read(table.data_columns(), allows_missing=allows_missing)
+        return NamedRows(values, table.read_names())
+
+
+def require_id(options: TableOptions, paths: Sequence[Path | None], *, is_found: bool) -> None:
+    if options.id is not None and not is_found:
+        files = " and ".join(str(path) for path in paths if path is not None)
+        raise Failure(f"{files or '--id'}: no table has the column {options.id!r} of --id")

@@ -1,0 +1,125 @@
+"""The lines of a table that hold cells."""
+
+import collections
+import itertools
+import re
+import statistics
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from zono.cli.tables.cells import Kind, kind_of
+from zono.cli.tables.lines import (
+    SPACES,
+    Line,
+    is_comment,
+    lines_of,
+    read_blocks,
+    split,
+    split_lines,
+    unquoted,
+    without_last_comment,
+)
+
+SAMPLE_ROWS = 20
+
+_MOST_LINES_OF_HEADER = 100
+_NUMBERED = re.compile(r'\s*"?#\d')
+_WHITE = " \t\r\n\f\x1a"  # With the marks that end a page, and a file under DOS.
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+    text: str
+
+
+def row_of(line: int, text: str, delimiter: str) -> Row:
+    cells = split(text, delimiter)
+    return Row(line, [unquoted(cell) for cell in cells] if '"' in text else cells, text)
+
+
+def width_of_numbered_rows(lines: Iterable[Line], delimiter: str) -> int | None:
+    """The length at which a line such as `#1,0.5` is a row, unless all such are comments."""
+    widths = []
+    for line, text in lines:
+        if not text.strip() or (is_comment(text) and not _NUMBERED.match(text)):
+            continue
+        cells = row_of(line, without_last_comment(text), delimiter).cells
+        if cells and kind_of(cells[0]) is Kind.NUMBER:
+            return None
+        widths.append(len(cells))
+        if len(widths) > _MOST_LINES_OF_HEADER and not is_comment(text):
+            break
+    return statistics.mode(reversed(widths)) if widths else None
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A file's rows from some line on. Each pass reads it anew, so none is kept."""
+
+    path: Path
+    delimiter: str
+    numbered_width: int | None
+
+    counts_bare_delimiters: bool
+    """Whether they are a row of missing values, or else an empty one."""
+
+    first_line: int = 1
+
+    def __iter__(self) -> Iterator[Row]:
+        return (row_of(line, text, self.delimiter) for line, text in self.lines())
+
+    def sample(self) -> list[Row]:
+        return list(itertools.islice(self, SAMPLE_ROWS))
+
+    def lines(self) -> Iterator[Line]:
+        """The rows before they are split."""
+        blank, first_line = self._blank(), self.first_line
+        for line, text in lines_of(read_blocks(self.path)):
+            if "#" in text:
+                text = self.without_comment(text)
+            if line >= first_line and text.lstrip(blank):
+                yield line, text
+
+    def count_lines(self, most: int) -> int:
+        """How many the rows take, up to `most`. It is quick, as it looks only at their starts."""
+        texts = itertools.islice(split_lines(read_blocks(self.path)), self.first_line - 1, None)
+        starts = filter(None, map(str.lstrip, texts, itertools.repeat(self._blank())))
+        may_be_numbered = self.numbered_width is not None
+        rows = (1 for text in starts if text[0] != "#" or (may_be_numbered and text[1:2].isdigit()))
+        return sum(itertools.islice(rows, most))
+
+    def _blank(self) -> str:
+        """The characters of an empty row."""
+        if not self.counts_bare_delimiters:
+            return _WHITE + ',;"'
+        return _WHITE.replace("\t", "") if self.delimiter == "\t" else _WHITE
+
+    def without_comment(self, text: str) -> str:
+        kept = without_last_comment(text)
+        if not is_comment(text):
+            return kept
+        is_row = _NUMBERED.match(text) and len(split(kept, self.delimiter)) == self.numbered_width
+        return kept if is_row else ""
+
+    def above(self) -> list[Row]:
+        """The rows and comments before these, nearest first, and without a comment's mark."""
+        lines = itertools.takewhile(
+            lambda line: line[0] < self.first_line, lines_of(read_blocks(self.path))
+        )
+        filled = (line for line in lines if line[1].strip(_WHITE + ',;"'))
+        nearest = collections.deque(filled, _MOST_LINES_OF_HEADER)
+        return [Row(line, self._names_in(text), text) for line, text in reversed(nearest)]
+
+    def _names_in(self, text: str) -> list[str]:
+        # A # or % with nothing after it in its cell is that column's name.
+        text = re.sub(r"^ *(?:#+|%|//) *+(?![,;\t])", "", text)
+        if self.delimiter != SPACES:
+            return row_of(0, text, self.delimiter).cells
+        names: list[str] = []
+        for name in row_of(0, text, SPACES).cells:
+            is_unit = bool(names) and re.fullmatch(r"[\[(].*[\])]", name) is not None
+            names.append(f"{names.pop()} {name}" if is_unit else name)
+        return names
