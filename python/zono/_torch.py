@@ -44,7 +44,7 @@ def apply_in_graph(operation: Operation, values: Sequence[Any], like: Array) -> 
 def _lists_tensors(value: Any) -> bool:
     """`torch.tensor` would silently drop their gradients."""
     return isinstance(value, list | tuple) and any(
-        torch.is_tensor(item) or _lists_tensors(item) for item in value
+        isinstance(item, torch.Tensor) or _lists_tensors(item) for item in value
     )
 
 
@@ -53,7 +53,8 @@ def _fields(operation: Any) -> tuple[dataclasses.Field[Any], ...]:
 
 
 def _traced_tensor(value: Any, values: Sequence[Any], like: Array) -> Array:
-    if value is None or torch.is_tensor(value):
+    # PyTorch 2.11 compiles `torch.is_tensor` to True for a NumPy array too.
+    if value is None or isinstance(value, torch.Tensor):
         return value
     if not isinstance(value, list | tuple):
         return torch.as_tensor(value).to(like.device)
