@@ -143,6 +143,7 @@ def test_a_line_becomes_cells(text, delimiter, cells):
         ("# two columns / 1,5 / 2,25", None, ","),
         ("1,5;2,5 / 3,5;4,5", None, ";"),
         ("1,5 2,5 / 3,5 4,5", None, " "),
+        ("1,200,300 / 2,400,500", ",", ","),
         ("1, 2, 3 / 4, 5, 6", ",", ","),
         ('"a;b" 1 / "c;d" 2', None, " "),
         ("True\tFalse", None, "\t"),

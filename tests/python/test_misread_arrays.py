@@ -191,6 +191,12 @@ def test_pose_matrices_are_refused(use, device, dtype, monkeypatch):
             use(matrices)
 
 
+def test_poses_in_small_chunks():
+    distances, _ = pytest.importorskip("zono.dask").query(so3.Index([ONE]), lazily(poses(2)))
+    with pytest.raises(ValueError, match="pose matrices"):
+        distances.compute()
+
+
 def test_poses_in_each_library(library):
     with pytest.raises(ValueError, match="pose matrices"):
         so3.distance(library.array(np.float32(poses(3))).swapaxes(1, 2), ONE)

@@ -1,6 +1,9 @@
 """Threads, fork, Ctrl-C, memory, import and exit."""
 
 import functools
+import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -44,6 +47,23 @@ def test_importing_loads_nothing_heavy_and_starts_no_thread():
 def test_the_number_of_threads_is_limited(n, error):
     with pytest.raises(error, match="threads"):
         zono.set_num_threads(n)
+
+
+@pytest.mark.parametrize(("quota", "threads"), [(50_000, 1), (150_000, 2), (None, 1024)])
+def test_a_containers_quota_limits_the_threads(quota, threads, tmp_path, monkeypatch):
+    """The process sees a folder of ours as the root of its control groups, in either version."""
+    (tmp_path / "cpu").mkdir()
+    (tmp_path / "cpu.max").write_text(f"{quota or 'max'} 100000")
+    (tmp_path / "cpu/cpu.cfs_quota_us").write_text(f"{quota or -1}")
+    (tmp_path / "cpu/cpu.cfs_period_us").write_text("100000")
+    mount = 'mount --bind "$0" /sys/fs/cgroup && exec "$@"'
+    confined = ["unshare", "--mount", "--map-root-user", "sh", "-c", mount, tmp_path]
+    if subprocess.run([*confined, "true"], capture_output=True).returncode != 0:
+        pytest.skip("no mount namespace can be made")
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    script = "import zono; print(zono.get_num_threads())"
+    found = int(subprocess.check_output([*confined, sys.executable, "-c", script]))
+    assert found == min(threads, len(os.sched_getaffinity(0)))
 
 
 def test_threads_may_call_at_once_and_share_a_lattice(device, rng):

@@ -63,6 +63,8 @@ def query(index: zono.so3.Index, q: Array, k: int = 1) -> tuple[da.Array, da.Arr
     again if it is lost.
     """
     q = da.asarray(accepted("q", from_scipy(q, index.scalar_first)))
+    if q.shape[-2:] in ((3, 4), (4, 4)):  # Pose matrices are refused only if they come whole.
+        q = q.rechunk({q.ndim - 2: -1})
     examples = index.query(np.empty((0, *q.shape[-1:]), q.dtype), k)
     stored = dask.delayed(pickle.loads, pure=True)(pickle.dumps(index))
     results = map_blocks("query", functools.partial(_query, k=k), q.chunks[:-1], [q], [stored])

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from clevercsv import Detector
 
-from zono.cli.tables.cells import Kind, Mark, kind_of
+from zono.cli.tables.cells import Kind, Mark, kind_of, read_cell
 from zono.cli.tables.lines import QUOTED, SPACES, Line, is_comment, split, without_last_comment
 
 _HEAD_LINES = 200
@@ -71,4 +71,5 @@ def _has_decimal_commas(head: Sequence[Line], sample: Sequence[str], decimal: Ma
             f"line {line} is {text.strip()[:40]!r}, where a comma may be a decimal mark or "
             "separate cells: pass --decimal comma or --decimal point"
         )
-    return decimal == ","
+    cells = (cell for text in sample for cell in split(text, SPACES))
+    return decimal == "," and all(read_cell(cell, ",") is not None for cell in cells)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from zono.cli.tables.cells import Kind, kind_of
 from zono.cli.tables.lines import is_comment
-from zono.cli.tables.rows import SAMPLE_ROWS, Row
+from zono.cli.tables.rows import Row, sample_of
 
 _NUMERIC = (Kind.NUMBER, Kind.FAULTY)
 _TEXT = (Kind.WORD, Kind.OTHER)
@@ -16,7 +16,7 @@ _PLACEHOLDERS = frozenset(["null", "none", "na", "n.a.", "?", "."])
 
 def find_start(rows: Iterable[Row]) -> int:
     """The line of the first row of data. The rows are passed twice."""
-    sample = list(itertools.islice(itertools.dropwhile(_is_label, rows), SAMPLE_ROWS))
+    sample = sample_of(itertools.dropwhile(_is_label, rows))
     if not sample:
         raise ValueError("has no row of numbers")
     width = len(sample[0].cells)

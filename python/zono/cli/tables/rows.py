@@ -22,8 +22,8 @@ from zono.cli.tables.lines import (
     without_last_comment,
 )
 
-SAMPLE_ROWS = 20
-
+_SAMPLE_ROWS = 20
+_SAMPLE_CELLS = 10_000
 _MOST_LINES_OF_HEADER = 100
 _NUMBERED = re.compile(r'\s*"?#\d')
 _WHITE = " \t\r\n\f\x1a"  # With the marks that end a page, and a file under DOS.
@@ -38,6 +38,16 @@ class Row(NamedTuple):
 def row_of(line: int, text: str, delimiter: str) -> Row:
     cells = split(text, delimiter)
     return Row(line, [unquoted(cell) for cell in cells] if '"' in text else cells, text)
+
+
+def sample_of(rows: Iterable[Row]) -> list[Row]:
+    """The first few, and fewer if they are long."""
+    sample: list[Row] = []
+    for row in rows:
+        sample.append(row)
+        if len(sample) >= min(_SAMPLE_ROWS, 2 + _SAMPLE_CELLS // (len(row.cells) + 1)):
+            break
+    return sample
 
 
 def width_of_numbered_rows(lines: Iterable[Line], delimiter: str) -> int | None:
@@ -72,7 +82,7 @@ class Rows:
         return (row_of(line, text, self.delimiter) for line, text in self.lines())
 
     def sample(self) -> list[Row]:
-        return list(itertools.islice(self, SAMPLE_ROWS))
+        return sample_of(self)
 
     def lines(self) -> Iterator[Line]:
         """The rows before they are split."""
