@@ -29,7 +29,7 @@ Line line_at(std::string_view text, std::size_t place) {
       place += std::min(rest.find("*/", 2), rest.size() - 2) + 2;
     } else {
       is_comment |= !is_quoted && rest.starts_with("//");
-      is_quoted ^= rest.front() == '"';
+      is_quoted = is_quoted != (rest.front() == '"');
       if (!is_comment && std::isspace(static_cast<unsigned char>(rest.front())) == 0) {
         code += rest.front();
       }
