@@ -9,7 +9,7 @@
 
 /// Anisotropic diffusion of images and volumes, u' = -L u. The graph Laplacian L comes from
 /// `voronoi::decompose`, and so it is monotone at any anisotropy. Lengths are in pixels, and
-/// nothing flows across the border.
+/// nothing flows across the border, nor across pixels that conduct far less than those beside them.
 namespace zono::image {
 
 enum class Scheme : std::uint8_t {
@@ -53,7 +53,8 @@ struct EnhanceOptions {
   std::optional<int> channel_axis{};
 };
 
-/// Diffuses an image or a volume along its own structure, and writes `out` in its shape.
+/// Diffuses an image or a volume along its own structure, and writes `out` in its shape. Lone
+/// pixels far outside the range of the rest take no part, and keep their height above it.
 /// Throws `std::invalid_argument` if a pixel is not finite or an option is out of range.
 template <Real T>
 ZONO_API void enhance(const Context& context, const AnyView<const T>& image, const AnyView<T>& out,

@@ -30,7 +30,8 @@ struct Options {
   /// In the grid's shape. No path touches the closed unit cube of a point where this is true.
   std::optional<AnyView<const bool>> walls{};
 
-  /// The distance at the sources: one number, or one each. By default 0.
+  /// When each source starts: one number, or one each. By default 0. A source that another front
+  /// reaches earlier changes nothing.
   std::optional<AnyView<const double>> source_values{};
 };
 
@@ -48,7 +49,8 @@ struct Paths {
   std::vector<index_t> starts;
 };
 
-/// Follows `distance` down from each of `tips`, (t, d), to a point that has no lower neighbour.
+/// Follows `distance` down from each of `tips`, (t, d), and across equal values by the fewest
+/// steps, to a point from which those lead to no lower one.
 /// Points are in index units, at most 1 apart on each axis, and never round to a point of infinite
 /// distance. A tip that does has an empty path.
 template <Real T>

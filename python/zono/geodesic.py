@@ -31,13 +31,15 @@ def distance(
         sources: ``(s, d)`` indices into the grid, or one ``(d,)``.
         spacing: The distance between neighbouring points; one number, or one for each axis.
         walls: ``(*grid,)``. No path touches the closed unit cube of a point where this is true.
-        source_values: The distance at the sources; one number, or one each.
+        source_values: When each source starts; one number, or one each. A source that another front
+            reaches earlier changes nothing.
         device: Where to compute; by default where the arrays lie.
 
     Returns:
         ``(*grid,)`` in the metric's precision, with inf on walls and behind them.
 
     Raises:
+        TypeError: ``sources`` is a tuple of d arrays of d entries, as ``nonzero`` may give.
         ValueError: Shapes disagree, a number is NaN, a matrix is not symmetric, or a source is off
             the grid or on a wall.
         NotPositiveDefiniteError: A matrix is not positive definite, or a cost is not positive.
@@ -68,7 +70,8 @@ def paths(
     """Follow a distance down from each tip to a source.
 
     Args:
-        distance: What `distance` returned. A point with no lower neighbour counts as a source.
+        distance: What `distance` returned. A point counts as a source if neither it nor the equal
+            values around it have a lower neighbour.
         metric: What it was given.
         tips: ``(t, d)`` places in the grid, in index units, or one ``(d,)``.
         spacing: What it was given.
@@ -80,6 +83,7 @@ def paths(
         cannot be reached has no points.
 
     Raises:
+        TypeError: ``tips`` is a tuple of d arrays of d entries, as ``nonzero`` may give.
         ValueError: Shapes disagree, a number is NaN, a matrix is not symmetric, or a tip is off the
             grid.
         NotPositiveDefiniteError: A matrix is not positive definite, or a cost is not positive.
@@ -98,6 +102,12 @@ def paths(
 
 def _points(name: str, value: Array) -> Array:
     points = as_array(name, value)
+    is_square = points.ndim == 2 and points.shape[0] == points.shape[1]
+    if is_square and isinstance(value, tuple) and all(hasattr(row, "shape") for row in value):
+        raise TypeError(
+            f"{name} is a tuple of {len(value)} arrays of as many entries, which may be points or, "
+            "as from nonzero, their coordinates by axis: pass a list of points, or argwhere(mask)"
+        )
     if points.ndim == 0:
         raise ValueError(f"{name} must have shape (n, d), not ()")
     return points[None] if points.ndim == 1 else points

@@ -98,23 +98,44 @@ Sources read_sources(Call<AnyBackend>& call, const AnyView<const std::int64_t>& 
                     : Input<double>()};
 }
 
+/// Lowers `values`, which are finite at the sources, to the distance, and writes that to `out`.
 template <Real T, class AnyBackend>
-void measure(Call<AnyBackend>& call, const Terrain& terrain, double* values, T* out,
-             const Shape& grid) {
+void measure(Call<AnyBackend>& call, const Terrain& terrain, bool sources_differ, double* values,
+             T* out, const Shape& grid) {
   const AnyBackend& backend = call.backend();
   const Check overflow = call.check([grid](index_t index) {
     throw_invalid(name_element("the distance at ", grid, index), " overflows its type");
   });
-  // Steps along the axes reach the points that a matrix's stencils have left out.
-  for (const Scheme scheme : {Scheme::kUpwind, Scheme::kAxisSteps}) {
-    const Graph<T> graph = build_graph<AnyBackend, T>(backend, terrain, scheme, values);
+  const auto graph_of = [&](Scheme scheme, const double* fixed_values) {
+    Graph<T> graph = build_graph<AnyBackend, T>(backend, terrain, scheme, fixed_values);
     call.raise_failure();
-    solve(backend, graph, values);
+    return graph;
+  };
+  const auto write_out = [&] {
     Findings<AnyBackend> unreached(backend);
     write_distance(backend, terrain, values, out, unreached.check(), overflow);
-    if (!unreached.first() || terrain.is_cost) {
-      break;
-    }
+    return unreached.first().has_value();
+  };
+  const Graph<T> upwind = graph_of(Scheme::kUpwind, nullptr);
+
+  // A matrix's stencils may leave out a corner, or a room behind a narrow door. Steps along the
+  // axes reach those, so it takes them to tell that a source there is beaten.
+  auto given = backend.template allocate<double>(
+      sources_differ && !terrain.is_cost ? terrain.grid.slots() : 0);
+  if (given.size() > 0) {
+    backend.copy(values, given.data(), given.size() * sizeof(double));
+    solve(backend, graph_of(Scheme::kAxisSteps, nullptr), values);
+    keep_unbeaten(backend, given, values);
+  }
+  solve(backend, upwind, values);
+  if (write_out() && !terrain.is_cost) {
+    solve(backend, graph_of(Scheme::kAxisSteps, values), values);
+    write_out();
+  }
+  // The scheme may take longer than those steps, and then the source counts after all.
+  if (given.size() > 0 && restore_sources(backend, given, values)) {
+    solve(backend, upwind, values);
+    write_out();
   }
 }
 
@@ -147,7 +168,10 @@ void distance(const Context& context, const AnyView<const T>& metric,
     terrain.is_wall = is_wall.data();
     terrain.may_have_walls = walls != nullptr || terrain.is_cost;
     auto values = place_sources(backend, terrain, read_sources(call, sources, options));
-    measure(call, terrain, values.data(), call.output("out", out, grid), grid.shape);
+    const bool sources_differ =
+        options.source_values && product(options.source_values->shape()) > 1;
+    measure(call, terrain, sources_differ, values.data(), call.output("out", out, grid),
+            grid.shape);
     call.await_checks();
   });
 }

@@ -87,7 +87,7 @@ template <class AnyBackend, Real T>
 Graph<T> build_graph(const AnyBackend& backend, const Terrain& terrain, Scheme scheme,
                      const double* fixed_values);
 
-/// Lowers the infinite values to the graph's solution, by fast marching.
+/// Lowers the values to the graph's solution, by fast marching.
 template <Real T>
 void solve(const CpuBackend& cpu, const Graph<T>& graph, double* values);
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/findings.hpp"
 #include "core/this_backend.hpp"
 
 namespace zono::geodesic {
@@ -60,6 +61,28 @@ Array<double, 1> place_sources(const AnyBackend& backend, const Terrain& terrain
 }
 
 template <class AnyBackend>
+void keep_unbeaten(const AnyBackend& backend, const Array<double, 1>& given, double* arrivals) {
+  const auto keep = [=, starts = given.data()] ZONO_ANYWHERE(index_t slot) {
+    arrivals[slot] = arrivals[slot] < starts[slot] ? kUnreached : starts[slot];
+  };
+  for_each(backend, "geodesic.unbeaten", given.size(), keep);
+}
+
+template <class AnyBackend>
+bool restore_sources(const AnyBackend& backend, const Array<double, 1>& given, double* values) {
+  Findings<AnyBackend> fallen(backend);
+  const auto restore = [=, starts = given.data(), check = fallen.check()]
+      ZONO_ANYWHERE(index_t slot) {
+        if (starts[slot] < values[slot]) {
+          values[slot] = starts[slot];
+          check.fail(0);
+        }
+      };
+  for_each(backend, "geodesic.restore", given.size(), restore);
+  return fallen.first().has_value();
+}
+
+template <class AnyBackend>
 void write_distance(const AnyBackend& backend, const Terrain& terrain, const double* values,
                     RealOutput out, Check unreached, Check overflow) {
   const auto write = [=] ZONO_ANYWHERE(index_t slot) {
@@ -96,6 +119,8 @@ Array<double, 1> read_distance(const AnyBackend& backend, const TiledGrid<>& gri
 
 ZONO_FOR_THIS_BACKEND(mark_walls);
 ZONO_FOR_THIS_BACKEND(place_sources);
+ZONO_FOR_THIS_BACKEND(keep_unbeaten);
+ZONO_FOR_THIS_BACKEND(restore_sources);
 ZONO_FOR_THIS_BACKEND(write_distance);
 ZONO_FOR_THIS_BACKEND(read_distance);
 

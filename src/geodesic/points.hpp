@@ -24,6 +24,14 @@ template <class AnyBackend>
 Array<double, 1> place_sources(const AnyBackend& backend, const Terrain& terrain,
                                const Sources& sources);
 
+/// Leaves in `arrivals` the `given` values that they do not undercut, and infinity elsewhere.
+template <class AnyBackend>
+void keep_unbeaten(const AnyBackend& backend, const Array<double, 1>& given, double* arrivals);
+
+/// Lowers `values` to the `given` ones. Waits, to tell whether any fell.
+template <class AnyBackend>
+bool restore_sources(const AnyBackend& backend, const Array<double, 1>& given, double* values);
+
 /// Fails `unreached` if a point that is no wall has no value, and `overflow` if one is too large.
 template <class AnyBackend>
 void write_distance(const AnyBackend& backend, const Terrain& terrain, const double* values,

@@ -115,7 +115,7 @@ __device__ void relax_tile(const Problem<T>& problem, const Agenda& agenda, cons
   const auto outside = stencil.read_outside(problem.values, visit.tile);
   const double base = choose_base(visit, before, outside, changes.lowest_read);
   stencil.prepare(outside, base);
-  const auto first = static_cast<T>(before - base);
+  const T first = less_base<T>(before, base);
   tiles[0][threadIdx.x] = first;
   __syncthreads();
 
@@ -137,7 +137,7 @@ __device__ void relax_tile(const Problem<T>& problem, const Agenda& agenda, cons
     has_settled = !sweep(tiles[1], tiles[0]) || !sweep(tiles[0], tiles[1]);
   }
 
-  const double after = value < first ? std::fmin(base + value, before) : before;
+  const double after = value < first ? std::fmin(__dadd_ru(base, value), before) : before;
   if (after < before) {
     __stcg(problem.values + slot, after);
   }

@@ -24,6 +24,13 @@ struct Problem {
 template <Real T>
 using TileValues = std::array<T, kTileSize + 1>;
 
+/// Rounded up, so that no point ends below the one that it reads, where a path would stop.
+template <Real T>
+__device__ T less_base(double value, double base) {
+  const double difference = __dsub_ru(value, base);
+  return std::is_same_v<T, float> ? __double2float_ru(difference) : static_cast<T>(difference);
+}
+
 /// One point's terms, in registers.
 template <Real T, int kTerms>
 class Stencil {
@@ -57,7 +64,7 @@ class Stencil {
 
   __device__ void prepare(const std::array<double, kTerms>& outside, double base) {
     each<kTerms>([&](int k) {
-      outside_[k] = static_cast<T>(outside[k] - base);
+      outside_[k] = less_base<T>(outside[k], base);
       lengths_[k] = quick_quotient(T{1}, rates_[k]);
       shortest_ = lesser(shortest_, lengths_[k]);
     });

@@ -3,12 +3,13 @@
 #include <algorithm>
 
 #include "core/this_backend.hpp"
+#include "geodesic/plateaus.hpp"
 #include "geodesic/walker.hpp"
 
 namespace zono::geodesic {
 namespace {
 
-/// Writes a slot's entries of a `Landscape`.
+/// Writes a slot's flow, and the end of its steepest term or `kNoSlot`.
 struct Slope {
   TiledGrid<> grid;
   int terms;
@@ -103,11 +104,12 @@ Paths<T> trace(const AnyBackend& backend, const Graph<T>& graph, const bool* is_
                const double* values, const Input<double>& tips, index_t count) {
   const TiledGrid<>& grid = graph.grid;
   auto flows = backend.template allocate<double>(grid.slots() * grid.axes());
-  auto steepest = backend.template allocate<Slot>(grid.slots());
+  auto downhill = backend.template allocate<Slot>(grid.slots());
   const Slope slope{grid,   graph.terms,  graph.ends.data(), graph.rates.data(),
-                    values, flows.data(), steepest.data()};
+                    values, flows.data(), downhill.data()};
   for_each(backend, "geodesic.slopes", grid.slots(), slope, 16 * graph.terms);
-  const Landscape land{grid, is_wall, values, flows.data(), steepest.data()};
+  cross_plateaus(backend, {grid, graph.terms, graph.ends.data(), is_wall, values}, downhill.data());
+  const Landscape land{grid, is_wall, values, flows.data(), downhill.data()};
 
   Paths<T> paths;
   auto walkers = backend.template allocate<Walker>(count);

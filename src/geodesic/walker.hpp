@@ -5,7 +5,6 @@
 #include <cmath>
 
 #include "geodesic/graph.hpp"
-#include "geodesic/walls.hpp"
 
 namespace zono::geodesic {
 
@@ -21,8 +20,8 @@ struct Landscape {
   /// The direction of the shortest path, with one number for each axis.
   const double* flows;
 
-  /// The end of the steepest term, or `kNoSlot`.
-  const Slot* steepest;
+  /// A lower neighbour; on a plateau, one that is nearer to its rim; or `kNoSlot`.
+  const Slot* downhill;
 
   ZONO_INLINE Point nearest(const Position& position) const {
     Point point{};
@@ -32,25 +31,10 @@ struct Landscape {
 
   ZONO_INLINE double value(const Point& point) const { return values[grid.slot_of(point)]; }
 
-  /// A lower point that no wall hides, or the same if there is none.
+  /// The next point on the way down, or the same if there is none.
   ZONO_INLINE Point below(const Point& point) const {
-    if (const Slot end = steepest[grid.slot_of(point)]; end != kNoSlot) {
-      return grid.point_at(end);
-    }
-    Box around;
-    grid.axes.each([&](int axis) {
-      around.low[axis] = greater(point[axis] - 1, 0);
-      around.high[axis] = lesser(point[axis] + 1, grid.extents[axis] - 1);
-    });
-    Point lowest = point;
-    for (std::uint32_t i = 0; i < around.size(); ++i) {
-      const Point other = around[i];
-      if (value(other) < value(lowest) &&
-          !touches_wall(grid, is_wall, point, offset_between(point, other))) {
-        lowest = other;
-      }
-    }
-    return lowest;
+    const Slot next = downhill[grid.slot_of(point)];
+    return next == kNoSlot ? point : grid.point_at(next);
   }
 
   /// The interpolated flow, scaled so that its greatest entry is 1; or zero.
@@ -113,8 +97,8 @@ struct Trail {
   index_t capacity;
 };
 
-/// Goes in legs, each of which ends nearest to a lower point of the grid than the one before.
-/// So it never loops.
+/// Goes in legs, each of which ends nearest to a lower point of the grid than the one before, or is
+/// a step towards the rim of a plateau. So it never loops.
 class Walker {
  public:
   ZONO_INLINE Walker(const Landscape& land, const Position& tip, const Trail& trail)

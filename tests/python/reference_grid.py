@@ -45,6 +45,21 @@ def is_inside(points, grid):
     return np.all((points >= 0) & (points < grid), axis=-1)
 
 
+def insulation(tensors, pixels, offsets):
+    """The greatest weight of the edges from `pixels`, which are flat indices, along `offsets`."""
+    points = all_points(tensors.shape[:-2])[pixels]
+    limits = np.full(len(points), np.inf)
+    eigenvalues = np.linalg.eigvalsh(tensors)
+    if eigenvalues.max() <= 100 * eigenvalues.min() or not np.ptp(eigenvalues[..., 0]):
+        return limits
+    for offset in np.unique(offsets[offsets.any(axis=1)], axis=0):
+        rows = np.all(offsets == offset, axis=1)
+        for cube in touched_cubes(tuple(offset.tolist())):
+            conduction = tensors[tuple((points[rows] + cube).T)] @ offset @ offset
+            limits[rows] = np.minimum(limits[rows], 100 * conduction / float(offset @ offset) ** 2)
+    return limits
+
+
 def laplacian(tensors, grid):
     d, size = len(grid), np.prod(grid)
     matrices = np.broadcast_to(np.asarray(tensors, float), (*grid, d, d)).reshape(-1, d, d)
@@ -54,7 +69,8 @@ def laplacian(tensors, grid):
         ends = all_points(grid)[:, None] + sign * offsets
         inside = is_inside(ends, grid)
         places = np.nonzero(inside)[0], np.ravel_multi_index(ends[inside].T, grid)
-        links += sparse.coo_array((weights[inside] / 2, places), links.shape)
+        limits = insulation(matrices.reshape(*grid, d, d), places[0], sign * offsets[inside])
+        links += sparse.coo_array((np.minimum(weights[inside], limits) / 2, places), links.shape)
     links += links.T
     return sparse.diags_array(links.sum(axis=1)) - links
 
@@ -73,6 +89,17 @@ def diffused(image, tensors, time, scheme="explicit"):
     return result.reshape(image.shape)
 
 
+def spikes_of(image):
+    """What `enhance` sets aside. The image has a last axis of channels."""
+    d = image.ndim - 1
+    around = np.arange(3**d).reshape([3] * d + [1]) != 3**d // 2
+    least = ndimage.minimum_filter(image, footprint=around, mode="constant", cval=np.inf)
+    greatest = ndimage.maximum_filter(image, footprint=around, mode="constant", cval=-np.inf)
+    clipped = image.clip(least, greatest)
+    ranges = np.ptp(clipped, axis=tuple(range(d)))
+    return np.where((abs(image - clipped) > ranges) & (ranges > 0), image - clipped, 0)
+
+
 def enhanced(
     image, kind="coherence", time=10.0, updates=5, sigma=0.5, rho=2.0, contrast=0.05, alpha=0.01
 ):
@@ -82,6 +109,8 @@ def enhanced(
     def gate(gaps):
         return np.exp(-((contrast / gaps.clip(1e-100)) ** 2))
 
+    spikes = spikes_of(image)
+    image = image - spikes
     for _ in range(updates):
         smooth = ndimage.gaussian_filter(image, sigma, axes=range(d))
         slopes = np.stack([ndimage.correlate1d(smooth, [-0.5, 0, 0.5], i) for i in range(d)], -1)
@@ -94,7 +123,7 @@ def enhanced(
             values = 1 - (1 - alpha) * gate(values - values[..., :1])
         tensors = vectors * values[..., None, :] @ vectors.swapaxes(-1, -2)
         image = diffused(image, tensors, time / updates)
-    return image
+    return image + spikes
 
 
 @functools.cache
@@ -162,7 +191,7 @@ def solved(metric, sources, spacing=1.0, walls=None, source_values=0.0):
             a, b, c = (np.cumsum(sorted_weights * gaps**power, axis=1) for power in range(3))
             roots = (b + np.sqrt(b * b - a * (c - 1))) / a
             new = lower[:, 0] + np.where(roots >= gaps, roots, np.inf).min(axis=1)
-        new[fixed] = source_values
+        np.minimum.at(new, fixed, source_values)
         if not np.any(new < distance[:-1] - 1e-13 * np.abs(np.nan_to_num(new, posinf=0))):
             return distance[:-1].reshape(grid)
         distance[:-1] = np.minimum(distance[:-1], new)

@@ -150,12 +150,57 @@ def test_long_offsets(device, dtype, grid, direction):
     assert np.isfinite(check(constant(metric, grid, dtype), [[2] * len(grid)], device)).all()
 
 
-def test_sources_keep_their_values(device, dtype):
-    sources, values = [[0, 0], [0, 2], [9, 9], [9, 9]], np.array([-3, 50, 2, 1])
+def test_a_source_starts_at_its_value_unless_it_is_beaten(device, dtype):
+    sources, values = [[0, 0], [0, 1], [9, 9], [9, 9]], np.array([-3, 50, 2, 1])
     result = distance(np.ones((10, 10), dtype), sources, source_values=values, device=device)
-    assert result[tuple(np.transpose(sources))].tolist() == [-3, 50, 1, 1]
+    assert result[0, :3].tolist() == pytest.approx([-3, -2, -1])
+    assert result[9, 9] == 1
     shifted = distance(np.ones((40, 40), dtype), [0, 0], source_values=1e6, device=device)
     assert shifted[0].tolist() == pytest.approx(1e6 + np.arange(40), abs=0.07)
+
+
+@pytest.mark.parametrize("grid", GRIDS[:3], ids=str)
+@pytest.mark.parametrize("kind", ["cost", "field", "rooms"])
+@pytest.mark.parametrize("lateness", [30, 1e30])
+def test_beaten_sources_change_nothing(device, dtype, rng, grid, kind, lateness):
+    d, walls = len(grid), np.zeros(grid, bool)
+    metric = {
+        "cost": rng.uniform(1, 2, grid),
+        "field": reference.random_field(rng, grid),
+        "rooms": constant(reference.along(np.arange(d) + 1.5, 100), grid),
+    }[kind].astype(dtype)
+    if kind == "rooms":
+        # No stencil reaches the corners, nor passes the door.
+        walls[3:5] = True
+        walls[(slice(3, 5), *[2] * (d - 1))] = False
+    alone = distance(metric, [1] * d, walls=walls, device=device)
+    corners = reference.all_points([2] * d) * np.subtract(grid, 1)
+    late = np.concatenate([corners, rng.choice(np.argwhere(~walls), 20)])
+    values = np.array([0, *(2 * alone[tuple(late.T)] + lateness)], float)
+    result = distance(metric, [[1] * d, *late], walls=walls, source_values=values, device=device)
+    np.testing.assert_allclose(result, alone, rtol=2e-4)
+
+
+def test_no_source_ends_above_its_value(device, dtype, rng):
+    metric = constant(reference.along([1, 0.7], 100), (30, 30), dtype)
+    alone = distance(metric, [15, 15], device=device)
+    points = reference.all_points((5, 5)) + 13
+    values = 0.99 * alone[tuple(points.T)].astype(float)
+    result = distance(metric, points, source_values=values, device=device)
+    assert np.all(result[tuple(points.T)] <= values.astype(dtype))
+
+
+@pytest.mark.parametrize("d", [2, 3])
+def test_the_tuple_of_nonzero_is_never_read_as_points(d):
+    cost, mask = np.ones([9] * d), np.zeros([9] * d, bool)
+    mask[tuple(np.arange(d * d).reshape(d, d))] = True
+    field = distance(cost, np.argwhere(mask))
+    with pytest.raises(TypeError, match=r"sources is a tuple.*argwhere"):
+        distance(cost, np.nonzero(mask))
+    with pytest.raises(TypeError, match=r"tips is a tuple.*argwhere"):
+        zono.geodesic.paths(field, cost, np.nonzero(mask))
+    for rows in (list(np.argwhere(mask)), tuple(map(tuple, np.argwhere(mask)))):
+        np.testing.assert_array_equal(distance(cost, rows), field)
 
 
 def test_any_scale(device, dtype, rng):

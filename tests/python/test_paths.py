@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import ndimage
 
 import reference_grid as reference
 from zono.geodesic import distance, paths
@@ -78,13 +79,43 @@ def test_a_long_maze(device):
     assert np.linalg.norm(np.diff(path, axis=0), axis=1).sum() == pytest.approx(field[-1, -1], 0.02)
 
 
-def test_pits_and_plateaus_end_a_path(device, rng):
-    tips = reference.all_points((20, 20))
-    for field in (rng.random((20, 20)), rng.integers(3, size=(20, 20)), np.zeros((20, 20))):
+def test_a_path_ends_only_where_equal_values_lead_to_no_lower_one(device, rng):
+    tips, box = reference.all_points((20, 20)), np.ones((3, 3), bool)
+    for field in (rng.random((20, 20)), rng.integers(6, size=(20, 20)), np.zeros((20, 20))):
         for path in paths(field, np.ones((20, 20)), tips, device=device):
-            i, j = path[-1].astype(int)
-            assert path[-1].tolist() == [i, j]
-            assert field[i, j] == field[max(i - 1, 0) : i + 2, max(j - 1, 0) : j + 2].min()
+            end = tuple(path[-1].astype(int))
+            assert tuple(path[-1]) == end
+            plateaus, _ = ndimage.label(field == field[end], box)
+            assert (
+                field[ndimage.binary_dilation(plateaus == plateaus[end], box)].min() == field[end]
+            )
+
+
+@pytest.mark.parametrize("thickness", [1, 6])
+@pytest.mark.parametrize("epsilons", [1e-3, 1, 30])
+def test_a_path_follows_a_road_on_which_distances_round_to_one_number(
+    device, dtype, thickness, epsilons
+):
+    cost = np.ones((60, 200), dtype)
+    cost[50 : 50 + thickness] = epsilons * np.finfo(dtype).eps
+    _, [path] = checked_paths(cost, [[5, 5]], [[49 + thickness, 190]], device)
+    assert np.linalg.norm(np.diff(path, axis=0), axis=1).sum() < 235
+
+
+def test_a_path_follows_a_free_line_of_long_offsets(device):
+    metric = np.tile(np.eye(2, dtype=np.float32), (40, 80, 1, 1))
+    metric[np.arange(5, 38), 2 * np.arange(5, 38)] = 1e-18 * reference.along([1, 2], 1000)
+    checked_paths(metric, [[0, 15]], [[37, 74]], device)
+
+
+@pytest.mark.parametrize("grid", [(40, 50), (9, 14, 11)], ids=str)
+def test_a_plateau_is_crossed_by_the_fewest_steps(device, rng, grid):
+    field = np.ones(grid)
+    field[(4,) * len(grid)] = 0
+    tips = rng.integers(grid, size=(30, len(grid)))
+    for tip, path in zip(tips, paths(field, np.ones(grid), tips, device=device), strict=True):
+        assert path[-1].tolist() == [4] * len(grid)
+        assert np.abs(np.diff(path, axis=0)).max(axis=1, initial=0).sum() <= abs(tip - 4).max() + 1
 
 
 def test_no_tips_and_a_tip_on_the_source(device):

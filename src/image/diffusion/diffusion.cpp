@@ -60,15 +60,25 @@ void advance(Call<AnyBackend>& call, const Medium& medium, Scheme scheme, Planes
                               : step_implicitly(backend, laplacian, planes);
 }
 
+enum class Spikes : std::uint8_t { kIncluded, kSetAside };
+
 /// Calls `change(planes)` on the image in the precision `Working`, and writes the result.
 template <Real Working, class AnyBackend, Real T, class Change>
 void transform(Call<AnyBackend>& call, const ImageAxes& axes, const AnyView<const T>& image,
-               const AnyView<T>& out, const Change& change) {
+               const AnyView<T>& out, Spikes spikes, const Change& change) {
   const Input<T> input = call.input("image", image, axes.layout());
-  Planes<Working> planes = split_channels<AnyBackend, Working>(
-      call.backend(), raster_of(axes.spatial()), axes.channels(), input.data, input.check);
+  const Raster raster = raster_of(axes.spatial());
+  Array<T, 1> calm;
+  std::optional<Difference> set_aside;
+  if (spikes == Spikes::kSetAside) {
+    calm = without_spikes(call.backend(), raster, axes.channels(), input.data);
+    set_aside = {.whole = input.data, .part = calm.data()};
+  }
+  Planes<Working> planes =
+      split_channels<AnyBackend, Working>(call.backend(), raster, axes.channels(),
+                                          set_aside ? set_aside->part : input.data, input.check);
   change(planes);
-  merge_channels(call.backend(), planes, call.output("out", out, axes.layout()),
+  merge_channels(call.backend(), planes, set_aside, call.output("out", out, axes.layout()),
                  call.check([](index_t) { throw_invalid("the result overflows its type"); }));
   call.await_checks();
 }
@@ -89,17 +99,16 @@ Medium read_tensors(Call<AnyBackend>& call, const AnyView<const T>& tensors, con
                   " is too ill-conditioned: its offsets could pass the limit of 2^31 - 1");
   };
   const index_t d = raster.dimension;
-  Medium medium{.raster = raster,
-                .time = time,
-                .tensors = input.data,
-                .pixel_stride = grid.empty() ? 0 : d * d,
-                .places = {},
-                .not_finite = input.check,
-                .not_symmetric = call.check(raise_asymmetric),
-                .not_definite = call.check(raise_indefinite),
-                .out_of_range = call.check(raise_out_of_range)};
-  each<3, 3>([&](int i, int j) { medium.places[i][j] = i * d + j; });
-  return medium;
+  TensorField field{.entries = input.data, .pixel_stride = grid.empty() ? 0 : d * d, .places = {}};
+  each<3, 3>([&](int i, int j) { field.places[i][j] = i * d + j; });
+  return {.raster = raster,
+          .time = time,
+          .tensors = field,
+          .has_insulators = !grid.empty() && may_insulate(call.backend(), field, raster),
+          .not_finite = input.check,
+          .not_symmetric = call.check(raise_asymmetric),
+          .not_definite = call.check(raise_indefinite),
+          .out_of_range = call.check(raise_out_of_range)};
 }
 
 template <class AnyBackend, Real T>
@@ -112,18 +121,18 @@ void enhance_planes(Call<AnyBackend>& call, Planes<T>& planes, const EnhanceOpti
   });
   for (index_t update = 0; update < options.updates; ++update) {
     const Array<T, 1> tensors = enhancing_tensors(backend, planes, inner, outer, options);
-    Medium medium{.raster = planes.raster,
-                  .time = options.time / static_cast<double>(options.updates),
-                  .tensors = tensors.data(),
-                  .pixel_stride = 1,
-                  .places = {},
-                  .not_finite = singular,
-                  .not_symmetric = singular,
-                  .not_definite = singular,
-                  .out_of_range = singular};
+    TensorField field{.entries = tensors.data(), .pixel_stride = 1, .places = {}};
     each<3, 3>([&](int i, int j) {
-      medium.places[i][j] = voronoi::Symmetric<T, 3>::place(i, j) * planes.raster.pixels();
+      field.places[i][j] = voronoi::Symmetric<T, 3>::place(i, j) * planes.raster.pixels();
     });
+    const Medium medium{.raster = planes.raster,
+                        .time = options.time / static_cast<double>(options.updates),
+                        .tensors = field,
+                        .has_insulators = options.alpha * kInsulatingContrast < 1,
+                        .not_finite = singular,
+                        .not_symmetric = singular,
+                        .not_definite = singular,
+                        .out_of_range = singular};
     advance(call, medium, Scheme::kExplicit, planes);
   }
 }
@@ -160,7 +169,7 @@ void diffuse(const Context& context, const AnyView<const T>& image, const AnyVie
     return;
   }
   run_call(context, [&](auto& call) {
-    transform<T>(call, axes, image, out, [&](Planes<T>& planes) {
+    transform<T>(call, axes, image, out, Spikes::kIncluded, [&](Planes<T>& planes) {
       advance(call, read_tensors(call, tensors, raster, time), scheme, planes);
     });
   });
@@ -193,8 +202,9 @@ void enhance(const Context& context, const AnyView<const T>& image, const AnyVie
   }
   run_call(context, [&](auto& call) {
     const auto change = [&](auto& planes) { enhance_planes(call, planes, options); };
-    options.alpha < kLeastNarrowAlpha ? transform<double>(call, axes, image, out, change)
-                                      : transform<T>(call, axes, image, out, change);
+    options.alpha < kLeastNarrowAlpha
+        ? transform<double>(call, axes, image, out, Spikes::kSetAside, change)
+        : transform<T>(call, axes, image, out, Spikes::kSetAside, change);
   });
 }
 

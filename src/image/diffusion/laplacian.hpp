@@ -20,6 +20,9 @@ struct LaplacianView {
 
   const Term* terms;
 
+  /// In the places of the terms: their conductances backward. Null if those are the same.
+  const float* backward;
+
   /// For each pixel, two bits a term: whether its edges forward and backward are in the image.
   const std::uint16_t* edges;
 
@@ -38,7 +41,7 @@ struct LaplacianView {
         body(pixel + link.step, link.conductance);
       }
       if ((left & 2) != 0) {
-        body(pixel - link.step, link.conductance);
+        body(pixel - link.step, backward == nullptr ? link.conductance : backward[term - terms]);
       }
     }
   }
@@ -47,6 +50,7 @@ struct LaplacianView {
 struct Laplacian {
   Raster raster;
   Array<LaplacianView::Term, 1> terms;
+  Array<float, 1> backward;
   Array<std::uint16_t, 1> edges;
 
   /// The longest offsets along the first two axes. Only the host needs them.
@@ -58,7 +62,8 @@ struct Laplacian {
   double stiffness = 0;
 
   LaplacianView view() const {
-    return {raster.pixels(), voronoi::num_weights(raster.dimension), terms.data(), edges.data()};
+    return {raster.pixels(), voronoi::num_weights(raster.dimension), terms.data(),
+            backward.size() > 0 ? backward.data() : nullptr, edges.data()};
   }
 };
 

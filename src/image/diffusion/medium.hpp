@@ -1,6 +1,6 @@
 #pragma once
 
-#include "image/diffusion/planes.hpp"
+#include "image/diffusion/insulators.hpp"
 #include "voronoi/solve.hpp"
 
 namespace zono::image {
@@ -17,10 +17,10 @@ struct Medium {
   Raster raster;
   double time;
 
-  /// Entry (i, j) of a pixel lies at `pixel * pixel_stride + places[i][j]`.
-  Reals tensors;
-  index_t pixel_stride;
-  std::array<std::array<index_t, 3>, 3> places;
+  TensorField tensors;
+
+  /// If false, no pixel holds back another's edges.
+  bool has_insulators;
 
   Check not_finite;
   Check not_symmetric;
@@ -30,16 +30,16 @@ struct Medium {
   /// CUDA files that call this are compiled with -fmad=false: see voronoi/solve.hpp.
   template <int d>
   ZONO_INLINE std::array<Link, voronoi::kSlots<d>> links_at(index_t pixel) const {
-    const auto place = [&](int i, int j) { return pixel * pixel_stride + places[i][j]; };
+    const auto place = [&](int i, int j) { return tensors.place(pixel, i, j); };
     voronoi::Symmetric<double, d> matrix;
     double asymmetry = 0;
-    tensors.visit([&](const auto* entries) {
+    tensors.entries.visit([&](const auto* entries) {
       const auto entry = [&](int i, int j) { return entries[place(i, j)]; };
       matrix = voronoi::symmetric_part<d>(entry);
       asymmetry = voronoi::asymmetry_of<d>(entry);
     });
     if (asymmetry != 0) {
-      tensors.visit([&](const auto* entries) {
+      tensors.entries.visit([&](const auto* entries) {
         if (!voronoi::is_nearly_symmetric<d>([&](int i, int j) { return entries[place(i, j)]; })) {
           not_symmetric.fail(pixel);
         }
@@ -50,7 +50,7 @@ struct Medium {
     const bool is_solved = solution.verdict == voronoi::Verdict::kSolved;
     if (!is_solved) [[unlikely]] {
       each<d, d>([&](int i, int j) {
-        if (!std::isfinite(tensors[place(i, j)])) {
+        if (!std::isfinite(tensors.entries[place(i, j)])) {
           not_finite.fail(place(i, j));
         }
       });
@@ -63,6 +63,22 @@ struct Medium {
       each<d>([&](int axis) { links[k].offset[axis] = offsets[k * d + axis]; });
     });
     return links;
+  }
+
+  /// What insulators leave of a link's conductance, forward and backward.
+  template <int d>
+  ZONO_INLINE std::array<double, 2> insulated(index_t pixel, const Link& link) const {
+    const Coordinates at = raster.pixel_at(pixel);
+    std::array<double, 2> sides = {link.conductance, link.conductance};
+    each<2>([&](int side) {
+      Coordinates offset{};
+      each<d>([&](int axis) { offset[axis] = side == 0 ? link.offset[axis] : -link.offset[axis]; });
+      if (link.conductance > 0 && raster.contains(at, offset, 1)) {
+        sides[side] =
+            lesser(sides[side], time / 2 * greatest_weight<d>(tensors, raster, at, offset));
+      }
+    });
+    return sides;
   }
 };
 

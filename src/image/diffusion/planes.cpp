@@ -33,7 +33,81 @@ ZONO_INLINE Tone tone_for(double half_least, double half_greatest) {
   return {2 * half_origin, std::ldexp(1.0, lesser(exponent, 1022))};
 }
 
+/// Calls `finish(channel, half_least, half_greatest)`. Halves, so that no difference overflows.
+/// Numbers that are not finite count as 0.
+template <class Finish>
+void find_ranges(const ThisBackend& backend, index_t pixels, index_t channels, Reals image,
+                 const Finish& finish) {
+  const auto half = [=]
+      ZONO_ANYWHERE(index_t i) { return std::isfinite(image[i]) ? image[i] / 2 : 0; };
+  const auto spread = [=] ZONO_ANYWHERE(index_t pixel, index_t channel) {
+    const double above_first = half(pixel * channels + channel) - half(channel);
+    return Sums{-above_first, above_first};
+  };
+  const auto report = [=] ZONO_ANYWHERE(index_t channel, const Sums& greatest) {
+    finish(channel, half(channel) - greatest[0], half(channel) + greatest[1]);
+  };
+  sum_channels(backend, "diffusion.range", pixels, channels, spread, report, Greatest());
+}
+
+/// The sample at `centre`, clipped to the range of the pixels around it.
+template <Real T>
+ZONO_INLINE T clipped(const Raster& raster, index_t channels, const Coordinates& at,
+                      const T* centre) {
+  const T value = *centre;
+  Coordinates low;
+  Coordinates high;
+  each<3>([&](int axis) {
+    low[axis] = at[axis] > 0 ? -1 : 0;
+    high[axis] = at[axis] + 1 < raster.extents[axis] ? 1 : 0;
+  });
+  T least = std::numeric_limits<T>::infinity();
+  T greatest = -least;
+  for (int i = low[0]; i <= high[0]; ++i) {
+    for (int j = low[1]; j <= high[1]; ++j) {
+      for (int k = low[2]; k <= high[2]; ++k) {
+        if (const index_t step = raster.index_of({i, j, k}); step != 0) {
+          least = lesser(least, centre[step * channels]);
+          greatest = greater(greatest, centre[step * channels]);
+        }
+      }
+    }
+    if (least <= value && value <= greatest) {
+      return value;
+    }
+  }
+  return least <= greatest ? lesser(greater(value, least), greatest) : value;
+}
+
 }  // namespace
+
+template <class AnyBackend, Real T>
+Array<T, 1> without_spikes(const AnyBackend& backend, const Raster& raster, index_t channels,
+                           const T* image) {
+  auto calm = backend.template allocate<T>(raster.pixels() * channels);
+  T* const out = calm.data();
+  const auto clip = [=] ZONO_ANYWHERE(index_t i) {
+    out[i] =
+        clipped(raster, channels, raster.pixel_at(channels == 1 ? i : i / channels), image + i);
+  };
+  for_each(backend, "enhance.clip", calm.size(), clip, 16);
+
+  auto storage = backend.template allocate<double>(channels);
+  double* const half_ranges = storage.data();
+  find_ranges(backend, raster.pixels(), channels, out,
+              [=] ZONO_ANYWHERE(index_t channel, double half_least, double half_greatest) {
+                half_ranges[channel] = half_greatest - half_least;
+              });
+
+  const auto choose = [=] ZONO_ANYWHERE(index_t i) {
+    const double half_range = half_ranges[channels == 1 ? 0 : i % channels];
+    const double half_move = std::abs(image[i] / 2.0 - out[i] / 2.0);
+    const bool is_spike = half_range > 0 && half_move > half_range && std::isfinite(half_move);
+    out[i] = is_spike ? out[i] : image[i];
+  };
+  for_each(backend, "enhance.spikes", calm.size(), choose, 4);
+  return calm;
+}
 
 template <class AnyBackend, Real T>
 Planes<T> split_channels(const AnyBackend& backend, const Raster& raster, index_t channels,
@@ -42,16 +116,10 @@ Planes<T> split_channels(const AnyBackend& backend, const Raster& raster, index_
   Planes<T> planes{raster, channels, backend.template allocate<T>(pixels * channels),
                    backend.template allocate<Tone>(channels)};
   Tone* const tones = planes.tones.data();
-  const auto half = [=]
-      ZONO_ANYWHERE(index_t i) { return std::isfinite(image[i]) ? image[i] / 2 : 0; };
-  const auto spread = [=] ZONO_ANYWHERE(index_t pixel, index_t channel) {
-    const double above_first = half(pixel * channels + channel) - half(channel);
-    return Sums{-above_first, above_first};
-  };
-  const auto finish = [=] ZONO_ANYWHERE(index_t channel, const Sums& greatest) {
-    tones[channel] = tone_for(half(channel) - greatest[0], half(channel) + greatest[1]);
-  };
-  sum_channels(backend, "diffusion.range", pixels, channels, spread, finish, Greatest());
+  find_ranges(backend, pixels, channels, image,
+              [=] ZONO_ANYWHERE(index_t channel, double half_least, double half_greatest) {
+                tones[channel] = tone_for(half_least, half_greatest);
+              });
 
   const auto split = [=, values = planes.values.data()] ZONO_ANYWHERE(index_t i) {
     const index_t pixel = channels == 1 ? i : i / channels;
@@ -87,21 +155,23 @@ void centre_channels(const AnyBackend& backend, Planes<T>& planes) {
 }
 
 template <class AnyBackend, Real T>
-void merge_channels(const AnyBackend& backend, const Planes<T>& planes, RealOutput image,
-                    Check overflow) {
+void merge_channels(const AnyBackend& backend, const Planes<T>& planes,
+                    const std::optional<Difference>& added, RealOutput image, Check overflow) {
   const auto merge = [=, pixels = planes.raster.pixels(), channels = planes.channels,
                       values = planes.values.data(), tones = planes.tones.data()]
       ZONO_ANYWHERE(index_t i) {
         const index_t pixel = channels == 1 ? i : i / channels;
         const index_t channel = i - pixel * channels;
         const Tone tone = tones[channel];
-        if (!image.store(i, tone.origin + tone.scale * values[channel * pixels + pixel])) {
+        const double value = tone.origin + tone.scale * values[channel * pixels + pixel];
+        if (!image.store(i, added ? value + (added->whole[i] - added->part[i]) : value)) {
           overflow.fail(i);
         }
       };
   for_each(backend, "diffusion.merge", planes.values.size(), merge, 4);
 }
 
+ZONO_FOR_THIS_BACKEND_AND_REALS(without_spikes);
 ZONO_FOR_THIS_BACKEND_AND_REALS(split_channels);
 ZONO_FOR_THIS_BACKEND_AND_REALS(centre_channels);
 ZONO_FOR_THIS_BACKEND_AND_REALS(merge_channels);

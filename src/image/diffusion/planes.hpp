@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 
 #include "core/any_width.hpp"
 #include "core/check.hpp"
@@ -67,6 +68,12 @@ struct Planes {
   Array<Tone, 1> tones;
 };
 
+/// Clips each pixel of `image`, (pixels, channels), to the range of its neighbours, but only if
+/// that moves it by more than the range that clipping all of its channel would leave.
+template <class AnyBackend, Real T>
+Array<T, 1> without_spikes(const AnyBackend& backend, const Raster& raster, index_t channels,
+                           const T* image);
+
 /// `image` is (pixels, channels). Its check fails where it is not finite.
 template <class AnyBackend, Real T>
 Planes<T> split_channels(const AnyBackend& backend, const Raster& raster, index_t channels,
@@ -76,8 +83,14 @@ Planes<T> split_channels(const AnyBackend& backend, const Raster& raster, index_
 template <class AnyBackend, Real T>
 void centre_channels(const AnyBackend& backend, Planes<T>& planes);
 
+/// What an image has beyond a part of it.
+struct Difference {
+  Reals whole;
+  Reals part;
+};
+
 template <class AnyBackend, Real T>
-void merge_channels(const AnyBackend& backend, const Planes<T>& planes, RealOutput image,
-                    Check overflow);
+void merge_channels(const AnyBackend& backend, const Planes<T>& planes,
+                    const std::optional<Difference>& added, RealOutput image, Check overflow);
 
 }  // namespace zono::image

@@ -267,7 +267,8 @@ void scatter(const CudaBackend& gpu, const PackedLaplacian& laplacian, const Rul
   launch(gpu, "diffusion.tiles", scatter_kernel<d, Rule>, grid, job, rule);
 }
 
-template <int d>
+/// The walk past insulators takes half as many registers again, so the usual case is without it.
+template <int d, bool kHasInsulators>
 struct Pack {
   Medium medium;
   std::uint32_t* words;
@@ -281,9 +282,13 @@ struct Pack {
     unsigned far_links = 0;
     each<voronoi::kSlots<d>>([&](int k) {
       const Coordinates& offset = links[k].offset;
-      const float conductance = conductance_of(links[k]);
+      const float conductance = narrowed(links[k].conductance);
       bool is_near = true;
       each<d>([&](int axis) { is_near &= abs(offset[axis]) <= Tile<d>::kHalo; });
+      if constexpr (kHasInsulators) {
+        const auto [ahead, behind] = medium.insulated<d>(pixel, links[k]);
+        is_near &= lesser(ahead, behind) == links[k].conductance;
+      }
       // An offset and its opposite make the same edges.
       words[k * medium.raster.pixels() + pixel] =
           is_near ? PackedLink(conductance, abs(Tile<d>::cell_step(offset))).word() : 0;
@@ -295,8 +300,8 @@ struct Pack {
   }
 
   /// One that is cut still makes the diagonal too large.
-  __device__ static float conductance_of(const Link& link) {
-    return lesser<float>(link.conductance, kGreatestStiffness + 1);
+  __device__ static float narrowed(double conductance) {
+    return lesser<float>(conductance, kGreatestStiffness + 1);
   }
 
   __device__ void list_far_edges(index_t pixel, const std::array<Link, voronoi::kSlots<d>>& links,
@@ -311,8 +316,10 @@ struct Pack {
     each<voronoi::kSlots<d>, 2>([&](int k, int side) {
       if ((edges >> (2 * k + side) & 1) != 0 && place < raster.pixels()) {
         const index_t to = pixel + (side == 0 ? 1 : -1) * raster.index_of(links[k].offset);
+        const double conductance =
+            kHasInsulators ? medium.insulated<d>(pixel, links[k])[side] : links[k].conductance;
         far_edges[place++] = {static_cast<std::int32_t>(pixel), static_cast<std::int32_t>(to),
-                              conductance_of(links[k]) * (1 / PackedLink::kUnit)};
+                              narrowed(conductance) * (1 / PackedLink::kUnit)};
       }
     });
   }
@@ -329,8 +336,12 @@ std::optional<PackedLaplacian> pack(const CudaBackend& gpu, const Medium& medium
   PackedLaplacian laplacian{medium.raster, gpu.allocate<std::uint32_t>(voronoi::kSlots<d> * pixels),
                             gpu.allocate<FarEdge>(pixels)};
   auto far_count = zeros<std::uint64_t>(gpu, 1);
-  for_each(gpu, "diffusion.pack", pixels,
-           Pack<d>{medium, laplacian.words.data(), laplacian.far_edges.data(), far_count.data()});
+  const auto write = [&]<bool kHasInsulators>() {
+    for_each(gpu, "diffusion.pack", pixels,
+             Pack<d, kHasInsulators>{medium, laplacian.words.data(), laplacian.far_edges.data(),
+                                     far_count.data()});
+  };
+  medium.has_insulators ? write.template operator()<true>() : write.template operator()<false>();
   auto degrees = zeros<std::uint32_t>(gpu, pixels);
   laplacian.far_count = static_cast<index_t>(fetch(gpu, far_count.data()));
   if (laplacian.far_count > pixels) {

@@ -8,7 +8,7 @@
 
 namespace zono::image {
 
-/// An edge that is too long for a tile's halo.
+/// An edge that is too long for a tile's halo, or whose term an insulator holds back.
 struct FarEdge {
   std::int32_t from;
   std::int32_t to;
