@@ -15,11 +15,12 @@ struct CrfSettings {
   double weight;
   int spatial_ndim;
   int channel_axis;
+  bool logits;
 
   template <Real T>
   image::CrfOptions<T> with(const std::optional<AnyView<const T>>& compatibility) const {
-    return {iterations, sigma_smooth,  weight_smooth, sigma_space, sigma_range,
-            weight,     compatibility, spatial_ndim,  channel_axis};
+    return {iterations, sigma_smooth,  weight_smooth, sigma_space,  sigma_range,
+            weight,     compatibility, spatial_ndim,  channel_axis, logits};
   }
 };
 
@@ -109,9 +110,9 @@ double divergence(const Model& model, const Context& context, const Input<float>
 
 void bind_crf(nb::module_& module) {
   nb::class_<CrfSettings>(module, "CrfSettings")
-      .def(nb::init<index_t, Numbers, double, Numbers, Numbers, double, int, int>(), "iterations"_a,
-           "sigma_smooth"_a, "weight_smooth"_a, "sigma_space"_a, "sigma_range"_a, "weight"_a,
-           "spatial_ndim"_a, "channel_axis"_a);
+      .def(nb::init<index_t, Numbers, double, Numbers, Numbers, double, int, int, bool>(),
+           "iterations"_a, "sigma_smooth"_a, "weight_smooth"_a, "sigma_space"_a, "sigma_range"_a,
+           "weight"_a, "spatial_ndim"_a, "channel_axis"_a, "logits"_a);
   bind<float>(module);
   bind<double>(module);
 

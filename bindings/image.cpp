@@ -36,7 +36,7 @@ void bilateral_backward(const Context& context, const Input<T>& grad, const Inpu
 
 template <Real T>
 void photo_smooth(const Context& context, const Input<T>& stylized, const Input<T>& content,
-                  const Output<T>& out, double lam, double content_scale) {
+                  const Output<T>& out, double lam, std::optional<double> content_scale) {
   image::photo_smooth<T>(context, view(context, stylized), view(context, content),
                          view(context, out), {lam, content_scale});
 }
@@ -51,7 +51,8 @@ void matte(const Context& context, const Input<T>& pixels, const Input<T>& trima
 template <Real T>
 void bind(nb::module_& module) {
   module.def("photo_smooth", photo_smooth<T>, "context"_a, array_arg("stylized"),
-             array_arg("content"), array_arg("out"), "lam"_a, "content_scale"_a, ReleaseGil());
+             array_arg("content"), array_arg("out"), "lam"_a, "content_scale"_a.none(),
+             ReleaseGil());
   module.def("matte", matte<T>, "context"_a, array_arg("image"), array_arg("trimap"),
              array_arg("alpha"), "options"_a, ReleaseGil());
   module.def("bilateral", bilateral<T>, "context"_a, array_arg("image"), array_arg("guide").none(),
@@ -70,8 +71,9 @@ void bind_image(nb::module_& module) {
            "sigma_space"_a, "sigma_range"_a, "channel_axis"_a.none(), "spatial_ndim"_a.none(),
            "origin"_a);
   nb::class_<image::MatteOptions>(module, "MatteOptions")
-      .def(nb::init<double, double, double, double>(), "foreground"_a, "background"_a,
-           "image_scale"_a, "trimap_scale"_a);
+      .def(nb::init<double, double, std::optional<double>, double>(), "foreground"_a,
+           "background"_a, "image_scale"_a.none(), "trimap_scale"_a);
+  module.def("white_of", image::white_of, "least"_a, "greatest"_a);
   bind<float>(module);
   bind<double>(module);
 }

@@ -16,6 +16,7 @@ set(sources_for_both
   image/diffusion/laplacian.cpp
   image/diffusion/planes.cpp
   image/diffusion/structure.cpp
+  image/extremes.cpp
   image/matting_laplacian.cpp
   image/matting_steps.cpp
   optimize/bounds.cpp
@@ -29,6 +30,7 @@ set(sources_for_both
   so3/pairs.cpp
   sparse/cg.cpp
   sparse/factor/analysis.cpp
+  sparse/factor/definiteness.cpp
   sparse/factor/factorise.cpp
   sparse/factor/substitute.cpp
   sparse/matrix/read.cpp
@@ -95,7 +97,6 @@ add_library(zono SHARED
   sparse/factor.cpp
   sparse/factor/cpu/eliminate.cpp
   sparse/factor/cpu/substitute.cpp
-  sparse/factor/elimination_tree.cpp
   sparse/factor/plan.cpp
   sparse/front_end.cpp
   sparse/matrix.cpp

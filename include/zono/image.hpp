@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -10,6 +11,20 @@
 #include "zono/view.hpp"
 
 namespace zono::image {
+
+/// What stands for white in an image with these extremes: 1 up to a magnitude of 16, 255 up to 383,
+/// and else the least 2^k - 1, from 255, that spans them.
+constexpr double white_of(double least, double greatest) {
+  const double magnitude = std::max(-least, greatest);
+  if (magnitude <= 16) {
+    return 1;
+  }
+  double white = 255;
+  while (magnitude > 383 && white < greatest - least && white < 0x1p1023) {
+    white = 2 * white + 1;
+  }
+  return white;
+}
 
 template <Real T>
 struct BilateralOptions {
@@ -59,7 +74,6 @@ ZONO_API void bilateral_backward(const Context& context, const AnyView<const T>&
                                  const BilateralOptions<T>& options,
                                  const lattice::Tape<T>& tape = {});
 
-/// The defaults suit images from 0 to 255.
 template <Real T>
 struct CrfOptions {
   /// From 0 to 100000.
@@ -70,9 +84,11 @@ struct CrfOptions {
   std::vector<double> sigma_smooth = {3};
   double weight_smooth = 3;
 
-  /// The term that gives like pixels like labels, with sigmas as in `BilateralOptions`.
+  /// The term that gives like pixels like labels, with sigmas as in `BilateralOptions`. With no
+  /// `sigma_range` it is 13 / 255 of `white_of` the image, for which the host waits. If that is 1,
+  /// the image must lie within [-0.5, 1.5].
   std::vector<double> sigma_space = {80};
-  std::vector<double> sigma_range = {13};
+  std::vector<double> sigma_range{};
   double weight = 10;
 
   /// (labels, labels): what a label costs beside each other. By default minus the identity.
@@ -83,6 +99,10 @@ struct CrfOptions {
 
   /// The axis of the labels and of the image's channels, counted from the end if negative.
   int channel_axis = -1;
+
+  /// Whether the input holds logits, where -inf forbids a label. The result then holds
+  /// log-probabilities.
+  bool logits = false;
 };
 
 /// Where to write gradients, each in the shape of its argument. Those left out are not computed.
@@ -104,9 +124,10 @@ struct CrfTape {
 
 /// Makes the `probabilities` of labels, (..., *spatial, labels), follow the edges of `image`, by
 /// mean-field inference in a dense CRF (Kraehenbuehl and Koltun 2011). They are clipped to the
-/// range from 1e-5 to 1, and need not sum to 1. The image is a guide as in `BilateralOptions`.
-/// Throws `std::invalid_argument` if shapes disagree, a sigma is not positive or a number is not
-/// finite.
+/// range from 1e-5 to 1, and need not sum to 1. One channel p stands for the labels (1 - p, p), or
+/// as a logit for (0, p), and so does the result's. The image is a guide as in `BilateralOptions`.
+/// Throws `std::invalid_argument` if shapes disagree, a sigma is not positive, a number is not
+/// finite, or a probability lies outside [-0.5, 1.5].
 template <Real T>
 ZONO_API void dense_crf(const Context& context, const AnyView<const T>& probabilities,
                         const AnyView<const T>& image, const AnyView<T>& out,
@@ -123,12 +144,12 @@ struct SmoothOptions {
   /// How closely the result keeps to the stylized image. It must be positive.
   double lam = 1e-4;
 
-  /// What stands for 1 in `content`, such as 255.
-  double content_scale = 1;
+  /// What stands for 1 in `content`, such as 255. By default `white_of` it.
+  std::optional<double> content_scale{};
 };
 
 /// Smooths `stylized` along the matting affinities of `content` (Li et al. 2018), and writes `out`
-/// in its shape. Both are (h, w) or (h, w, c); `content` has 1 to 4 channels, from 0 to 1.
+/// in its shape. Both are (h, w) or (h, w, c); `content` has 1 to 4 channels.
 /// Throws `std::invalid_argument` if shapes disagree or a pixel is not finite.
 template <Real T>
 ZONO_API void photo_smooth(const Context& context, const AnyView<const T>& stylized,
@@ -142,15 +163,15 @@ struct MatteOptions {
   /// Alpha is 0 where the trimap is at most this.
   double background = 0.1;
 
-  /// What stands for 1 in the image and in the trimap, such as 255.
-  double image_scale = 1;
+  /// What stands for 1 in the image, by default `white_of` it, and in the trimap.
+  std::optional<double> image_scale{};
   double trimap_scale = 1;
 };
 
 /// Closed-form matting (Levin et al. 2008). The image is (h, w) or (h, w, c) with 1 to 4 channels,
-/// at least 3 by 3; `trimap` and `alpha` are (h, w). All run from 0 to 1.
+/// at least 3 by 3; `trimap` and `alpha` are (h, w), and run from 0 to 1.
 /// Throws `std::invalid_argument` if shapes disagree, a pixel is not finite, the trimap is out of
-/// range or it has no known pixel.
+/// range, it has no known pixel, or all of it is background although not 0.
 template <Real T>
 ZONO_API void matte(const Context& context, const AnyView<const T>& image,
                     const AnyView<const T>& trimap, const AnyView<T>& alpha,

@@ -23,6 +23,7 @@ enum class Format : std::uint8_t {
   kCoo,  ///< `outer` holds each entry's row, and `inner` its column.
 };
 
+/// An ignored entry that is more than rounding must have its mirror place stored.
 enum class Triangle : std::uint8_t {
   kBoth,   ///< They must agree to the root of the type's epsilon, and their mean is used.
   kLower,  ///< It is mirrored, and entries above the diagonal are ignored.
@@ -63,7 +64,8 @@ class ZONO_API Factor {
  public:
   /// `grid` gives one to three extents if the rows are the points of a grid in row-major order. It
   /// is only a hint: without it, or if it is false, the result is as right.
-  /// Throws `NotPositiveDefiniteError` with the row that failed, and `MemoryError` before it
+  /// Throws `NotPositiveDefiniteError` with a row of a connected component that is indefinite or
+  /// singular to within rounding, and `MemoryError` before it
   /// allocates a factor that cannot fit.
   Factor(const Context& context, const Matrix& a, const Shape& grid = {});
 
@@ -109,8 +111,9 @@ struct Options {
   /// As for `Factor`.
   Shape grid{};
 
-  /// Conjugate gradients end with |b - A x| <= rtol |b| in each column; by default 1e-10. If they
-  /// stagnate or take 10 n + 100 steps, they throw `ConvergenceError`.
+  /// Conjugate gradients end a column when r = b - A x has |r| <= rtol |b| and, with D the
+  /// diagonal, |D^-1 r| <= rtol (|x| + |D^-1 b|); by default 1e-10. If they stagnate or take 10 n +
+  /// 100 steps, they throw `ConvergenceError`.
   std::optional<double> rtol{};
 };
 

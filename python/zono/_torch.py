@@ -81,7 +81,8 @@ def _as_tensors(operation: Operation, values: Sequence[Any], like: Array) -> lis
     for name, array in arrays.items():
         if isinstance(array, np.ndarray):  # Copied, as the caller may change it before backward.
             _zono.require_room(array.size * DTYPES[precision].itemsize)
-            arrays[name] = torch.from_numpy(np.array(array, precision, order="C")).to(like.device)
+            dtype = "uint8" if array.dtype == np.uint8 else precision  # It tells an image's white.
+            arrays[name] = torch.from_numpy(np.array(array, dtype, order="C")).to(like.device)
     return list(arrays.values())
 
 

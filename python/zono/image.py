@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from zono import _zono
-from zono._arguments import choice, integer, number, numbers, require_grid
+from zono._arguments import choice, flag, integer, number, numbers, require_grid
 from zono._call import Call, device_name
 from zono._kinds import Array, Shape, as_array, type_name
 from zono._operation import Arrays, Operation, Tracking
@@ -15,6 +15,7 @@ from zono._operation import Arrays, Operation, Tracking
 __all__ = ["bilateral", "dense_crf", "diffuse", "enhance", "matte", "photo_smooth"]
 
 _MAX_AXES = 64
+_MAX_GUESSED_CHANNELS = 4
 _MAX_ITERATIONS = 100_000
 
 
@@ -71,11 +72,12 @@ def dense_crf(
     probabilities: Array,
     image: Array,
     *,
+    logits: bool = False,
     iterations: int = 5,
     sigma_smooth: float | Sequence[float] = 3,
     weight_smooth: float = 3,
     sigma_space: float | Sequence[float] = 80,
-    sigma_range: float | Sequence[float] = 13,
+    sigma_range: float | Sequence[float] | None = None,
     weight: float = 10,
     compatibility: Array | None = None,
     spatial_ndim: int = 2,
@@ -88,13 +90,17 @@ def dense_crf(
 
     Args:
         probabilities: ``(..., *spatial, labels)``. They are clipped to the range from 1e-5 to 1.
-        image: ``(..., *spatial)`` or ``(..., *spatial, c)``. The defaults suit 0 to 255.
+            One channel p, as from a sigmoid, stands for the two labels (1 - p, p).
+        image: ``(..., *spatial)`` or ``(..., *spatial, c)``.
+        logits: Whether ``probabilities`` holds logits, where -inf forbids a label. One channel p
+            then stands for (0, p).
         iterations: Steps of mean-field inference, at most 100000.
         sigma_smooth: The reach of the term that removes specks, in pixels; one number, or one for
             each spatial axis in array order.
         weight_smooth: The weight of that term.
         sigma_space: The same for the term that gives like pixels like labels.
-        sigma_range: What that term counts as alike; one number, or one for each channel.
+        sigma_range: What that term counts as alike, in the image's units; one number, or one for
+            each channel. By default 13 / 255 of the image's white: 1, 255, 4095 and so on.
         weight: The weight of that term.
         compatibility: ``(labels, labels)``: entry ``[a, b]`` is what label a costs beside label b.
             By default minus the identity.
@@ -103,20 +109,26 @@ def dense_crf(
         device: Where to compute; by default where the arrays lie.
 
     Returns:
-        Probabilities of the same shape, which sum to 1 over the labels.
+        Probabilities of the same shape, which sum to 1 over the labels; with ``logits``, their
+        logarithms. For one channel, the second label's probability or logit.
 
     Raises:
-        ValueError: Shapes disagree, a sigma is not positive, or a number is not finite.
+        ValueError: Shapes disagree, a sigma is not positive, a number is not finite, a probability
+            lies outside [-0.5, 1.5], or the image has no known scale and no ``sigma_range``.
     """
+    ranges = [] if sigma_range is None else numbers("sigma_range", sigma_range)
+    if sigma_range is not None and not ranges:
+        raise ValueError("sigma_range must be one number or one for each channel, not none")
     operation = _DenseCrf(
         integer("iterations", iterations, 0, _MAX_ITERATIONS),
         numbers("sigma_smooth", sigma_smooth),
         number("weight_smooth", weight_smooth),
         numbers("sigma_space", sigma_space),
-        numbers("sigma_range", sigma_range),
+        ranges,
         number("weight", weight),
         integer("spatial_ndim", spatial_ndim, 1, _MAX_AXES),
         integer("channel_axis", channel_axis, -_MAX_AXES, _MAX_AXES),
+        flag("logits", logits),
         device_name(device),
     )
     return operation.apply(probabilities, image, compatibility)
@@ -129,8 +141,8 @@ def photo_smooth(
 
     Args:
         stylized: ``(h, w)`` or ``(h, w, c)``, in any units.
-        content: Of the same height and width, with 1 to 4 channels from 0 to 1. uint8 and uint16
-            are divided by 255 and 65535.
+        content: Of the same height and width, with 1 to 4 channels. It is divided by its white: 1,
+            255, 4095 and so on.
         lam: How closely the result keeps to ``stylized``. Smaller is smoother.
         device: Where to compute; by default where the arrays lie.
 
@@ -141,7 +153,7 @@ def photo_smooth(
         ValueError: Shapes disagree, a pixel is not finite, or ``lam`` is not positive.
     """
     stylized, content = as_array("stylized", stylized), as_array("content", content)
-    options = (number("lam", lam), _white(content))
+    options = (number("lam", lam), _white_of_type(content))
     call = Call({"stylized": stylized, "content": content}, device_name(device))
     return call.run(_zono.photo_smooth, [tuple(stylized.shape)], *options)[0]
 
@@ -150,24 +162,25 @@ def matte(image: Array, trimap: Array, *, device: str | None = None) -> Array:
     """Find the opacity of the foreground by closed-form matting (Levin et al. 2008).
 
     Args:
-        image: ``(h, w)`` or ``(h, w, c)``, at least 3 by 3, with 1 to 4 channels from 0 to 1.
-            uint8 and uint16 are divided by 255 and 65535, here and in the trimap.
+        image: ``(h, w)`` or ``(h, w, c)``, at least 3 by 3, with 1 to 4 channels. It is divided
+            by its white: 1, 255, 4095 and so on.
         trimap: ``(h, w)`` from 0 to 1: 0.9 or more is foreground, 0.1 or less is background, and
-            the rest is unknown.
+            the rest is unknown. uint8 and uint16 are divided by 255 and 65535.
         device: Where to compute; by default where the arrays lie.
 
     Returns:
         Alpha, ``(h, w)`` from 0 to 1.
 
     Raises:
-        ValueError: Shapes disagree, a pixel is not finite, or the trimap is out of range or has no
-            known pixel.
+        ValueError: Shapes disagree, a pixel is not finite, or the trimap is out of range, has no
+            known pixel, or is so faint that all of it would be background.
     """
     image, trimap = as_array("image", image), as_array("trimap", trimap)
     # 0.9 and 0.1 count as known in the trimap's own type, although both round towards 0.5.
     name = type_name(trimap.dtype)
     limits = np.array([0.9, 0.1], name if name in ("float16", "float32") else "float64")
-    options = _zono.MatteOptions(*limits.tolist(), _white(image), _white(trimap))
+    trimap_scale = {"uint8": 255.0, "uint16": 65535.0}.get(name, 1.0)
+    options = _zono.MatteOptions(*limits.tolist(), _white_of_type(image), trimap_scale)
     call = Call({"image": image, "trimap": trimap}, device_name(device))
     return call.run(_zono.matte, [tuple(image.shape[:2])], options)[0]
 
@@ -232,18 +245,24 @@ def enhance(
         rho: The blur that averages their directions, likewise.
         contrast: What counts as structure, as a share of the strongest in the image.
         alpha: The least diffusivity, above 0 and at most 1.
-        channel_axis: ``"auto"`` (none for a 2-D array, else the last), None, or an axis.
+        channel_axis: ``"auto"`` (none for a 2-D array, else the last, which may then have at most
+            4 channels), None, or an axis.
         device: Where to compute; by default where the arrays lie.
 
     Returns:
         An array of the image's shape.
 
     Raises:
-        ValueError: A pixel is not finite, or an option is out of range.
+        ValueError: A pixel is not finite, an option is out of range, or ``channel_axis`` is needed.
     """
     image = as_array("image", image)
     if _is_auto(channel_axis):
         channel_axis = -1 if image.ndim > 2 else None
+        if image.ndim in (3, 4) and image.shape[-1] > _MAX_GUESSED_CHANNELS:
+            raise ValueError(
+                f"image has the shape {tuple(image.shape)}, whose last axis is too long to be "
+                "taken for channels unasked: give channel_axis, which is None for a volume"
+            )
     channels = _axis("channel_axis", channel_axis, -_MAX_AXES)
     require_grid(
         "image", [n for i, n in enumerate(image.shape) if channels not in (i, i - image.ndim)]
@@ -268,8 +287,9 @@ def _is_auto(channel_axis: Any) -> bool:
     return isinstance(channel_axis, str)
 
 
-def _white(guide: Array) -> float:
-    return {"uint8": 255.0, "uint16": 65535.0}.get(type_name(guide.dtype), 1.0)
+def _white_of_type(guide: Array) -> float | None:
+    """Native code sees only floats. For the other types it finds white from the values."""
+    return 255.0 if type_name(guide.dtype) == "uint8" else None
 
 
 def _axis(name: str, value: Any, lowest: int) -> int | None:
@@ -324,9 +344,12 @@ class _DenseCrf(Operation):
     weight_smooth: float
     sigma_space: list[float]
     sigma_range: list[float]
+    """Empty for the default."""
+
     weight: float
     spatial_ndim: int
     channel_axis: int
+    logits: bool
     device: str | None
 
     def result_shape(self, arrays: Arrays) -> Shape:
@@ -335,22 +358,25 @@ class _DenseCrf(Operation):
     def forward(self, arrays: Arrays, tracking: Tracking) -> Array:
         call = Call(arrays, self.device, asynchronous=tracking.asynchronous)
         shape = self.result_shape(arrays)
-        return call.run(_zono.dense_crf, [shape], self._settings(), tracking.tape)[0]
+        return call.run(_zono.dense_crf, [shape], self._settings(arrays["image"]), tracking.tape)[0]
 
     def backward(
         self, grad: Array, arrays: Arrays, shapes: list[Shape | None], tracking: Tracking
     ) -> list[Array]:
         call = Call({"grad": grad, **arrays}, self.device, asynchronous=tracking.asynchronous)
-        return call.run(_zono.dense_crf_backward, shapes, self._settings(), tracking.tape)
+        return call.run(
+            _zono.dense_crf_backward, shapes, self._settings(arrays["image"]), tracking.tape
+        )
 
-    def _settings(self) -> Any:
+    def _settings(self, image: Array) -> Any:
         return _zono.CrfSettings(
             self.iterations,
             self.sigma_smooth,
             self.weight_smooth,
             self.sigma_space,
-            self.sigma_range,
+            self.sigma_range or ([] if _white_of_type(image) is None else [13.0]),
             self.weight,
             self.spatial_ndim,
             self.channel_axis,
+            self.logits,
         )

@@ -34,11 +34,12 @@ def cholesky(
             used.
         grid: One to three extents, if the rows are the points of a grid in row-major order. It is
             a hint for speed: without it, or if it is false, the result is as right.
-        triangle: Mirror this triangle and ignore the other.
+        triangle: Mirror this triangle and ignore the other, whose entries must have stored mirrors.
         device: Where the factor lives and computes; by default where the matrix lies.
 
     Raises:
-        NotPositiveDefiniteError: Its ``index`` is the row that failed.
+        NotPositiveDefiniteError: The matrix is indefinite, or singular to within rounding. Its
+            ``index`` is a row of a connected component that is so.
         ValueError: The matrix is malformed, not symmetric or not finite.
         MemoryError: The factor cannot fit. ``solve(method="cg")`` needs far less.
     """
@@ -131,8 +132,9 @@ def solve(
         B: ``(n,)`` or ``(n, k)``.
         method: ``"auto"`` is Cholesky without ``rtol``. With it, conjugate gradients go first, and
             give way to Cholesky once they have taken as long as that is expected to.
-        rtol: Conjugate gradients end with ``|b - A x| <= rtol |b|`` in each column; by default
-            1e-10. Cholesky ignores it.
+        rtol: Conjugate gradients end a column when ``r = b - A x`` has ``|r| <= rtol |b|`` and,
+            with D the diagonal, ``|r / D| <= rtol (|x| + |b / D|)``; by default 1e-10. Cholesky
+            ignores it.
         device: Where to compute; by default on the GPU if A or B lies on one.
 
     Returns:

@@ -23,7 +23,8 @@ struct Add {
 /// For terms that are not negative.
 struct Greatest {
   ZONO_INLINE Sums operator()(const Sums& a, const Sums& b) const {
-    return {std::fmax(a[0], b[0]), std::fmax(a[1], b[1])};
+    // A term that is NaN is left out, as by `fmax`, which the host would have to call.
+    return {b[0] > a[0] ? b[0] : a[0], b[1] > a[1] ? b[1] : a[1]};
   }
 };
 

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "core/call.hpp"
+#include "image/extremes.hpp"
 #include "image/matting_steps.hpp"
 #include "sparse/cg.hpp"
 #include "sparse/factor/cholesky.hpp"
@@ -12,7 +14,7 @@
 namespace zono::image {
 namespace {
 
-constexpr const char* kGuideRule = "must be finite, on a scale of 0 to 1";
+constexpr const char* kGuideRule = "must be finite and at most 1e100 in magnitude";
 
 index_t channels_of(const Shape& shape) { return shape.size() == 3 ? shape[2] : 1; }
 
@@ -56,6 +58,27 @@ Padded read_image(AnyCall& call, const char* name, const AnyView<const T>& image
           .padding = padding};
 }
 
+template <class AnyBackend>
+double scale_of(const AnyBackend& backend, const Padded& guide, std::optional<double> given) {
+  if (given) {
+    return *given;
+  }
+  const auto [least, greatest] =
+      find_extremes(backend, guide.pixels, guide.channels * guide.own_height * guide.own_width);
+  return white_of(least, greatest);
+}
+
+/// Tools disagree on what the classes 0, 1, 2 and 3 mean, so none is guessed.
+void require_bright(double greatest, const MatteOptions& options) {
+  if (greatest > 0 && greatest / options.trimap_scale <= options.background) {
+    throw_invalid("trimap is at most ", greatest,
+                  ", so all of it would be background: it must be 0 "
+                  "on the background, ",
+                  options.trimap_scale, " on the foreground, and about ", options.trimap_scale / 2,
+                  " where that is unknown");
+  }
+}
+
 template <class AnyCall>
 Check overflow_check(AnyCall& call) {
   return call.check([](index_t) { throw_invalid("the result overflows"); });
@@ -64,11 +87,21 @@ Check overflow_check(AnyCall& call) {
 template <class AnyBackend>
 void solve_smoothing(const AnyBackend& backend, const sparse::Symmetric& matrix,
                      const Padded& image, const sparse::Sides& sides, double lam) {
+  // The least eigenvalue is about lam, so nothing needs to be estimated.
+  constexpr double kLeastLam = 8 * std::numeric_limits<double>::epsilon();
+  const auto refuse = [&] {
+    throw_invalid("lam = ", lam, " is too small: the system is singular to within rounding");
+  };
+  if (lam < kLeastLam) {
+    refuse();
+  }
   try {
     auto ordering = sparse::dissect_grid(backend, image.stencil(), matrix.size(), nullptr);
-    substitute(backend, factorise(backend, matrix, std::move(ordering)), sides);
+    substitute(backend,
+               factorise(backend, matrix, std::move(ordering), sparse::Definiteness::kKnown),
+               sides);
   } catch (const NotPositiveDefiniteError&) {
-    throw_invalid("lam = ", lam, " is too small: the system is singular to within rounding");
+    refuse();
   } catch (const MemoryError&) {
     // The error is about the relative residual, which rounding keeps above 1e-16 / lam.
     const double rtol = std::max(1e-11, 4e-15 / lam);
@@ -80,14 +113,15 @@ template <class AnyBackend>
 void solve_matting(const AnyBackend& backend, const sparse::Symmetric& matrix,
                    const Assembly& assembly, Check overflow) {
   // The matrix is definite by construction, if only just where few pixels are known.
-  constexpr double kNoMargin = 0;
   auto ordering =
       sparse::dissect_grid(backend, assembly.guide.stencil(), matrix.size(), assembly.pixels);
   try {
-    substitute(backend, factorise(backend, matrix, std::move(ordering), kNoMargin),
+    substitute(backend,
+               factorise(backend, matrix, std::move(ordering), sparse::Definiteness::kKnown),
                {1, assembly.pull, overflow, assembly.pull, overflow});
   } catch (const NotPositiveDefiniteError&) {
-    throw_invalid("the matting system is singular to within rounding: image ", kGuideRule);
+    throw_invalid(
+        "the matting system is singular to within rounding: image is far above its scale");
   }
 }
 
@@ -98,7 +132,7 @@ void photo_smooth(const Context& context, const AnyView<const T>& stylized,
                   const AnyView<const T>& content, const AnyView<T>& out,
                   const SmoothOptions& options) {
   require_positive("lam", options.lam);
-  require_positive("content_scale", options.content_scale);
+  require_positive("content_scale", options.content_scale.value_or(1));
   require_image("stylized", stylized.shape());
   require_guide("content", content.shape(), kMattingReach);
   if (stylized.extent(0) != content.extent(0) || stylized.extent(1) != content.extent(1)) {
@@ -109,13 +143,13 @@ void photo_smooth(const Context& context, const AnyView<const T>& stylized,
   run_call(context, [&](auto& call) {
     const auto& backend = call.backend();
     const Padded image = read_image(call, "stylized", stylized, kMattingReach, "must be finite");
+    const Padded guide = read_image(call, "content", content, kMattingReach, kGuideRule);
     // Both sides are divided by 1 + lam, so that no lam overflows.
-    const Assembly assembly{
-        .guide = read_image(call, "content", content, kMattingReach, kGuideRule),
-        .guide_scale = options.content_scale,
-        .laplacian_weight = 1 / (1 + options.lam),
-        .degree_weight = options.lam / (1 + options.lam),
-        .unknowns = image.area()};
+    const Assembly assembly{.guide = guide,
+                            .guide_scale = scale_of(backend, guide, options.content_scale),
+                            .laplacian_weight = 1 / (1 + options.lam),
+                            .degree_weight = options.lam / (1 + options.lam),
+                            .unknowns = image.area()};
     auto pixels = weighted_pixels(backend, image, assembly.degree_weight);
     const sparse::Symmetric matrix = assemble(backend, assembly);
     call.raise_failure();
@@ -130,7 +164,7 @@ void photo_smooth(const Context& context, const AnyView<const T>& stylized,
 template <Real T>
 void matte(const Context& context, const AnyView<const T>& image, const AnyView<const T>& trimap,
            const AnyView<T>& alpha, const MatteOptions& options) {
-  require_positive("image_scale", options.image_scale);
+  require_positive("image_scale", options.image_scale.value_or(1));
   require_positive("trimap_scale", options.trimap_scale);
   require_guide("image", image.shape(), 0);
   const Layout plane({image.extent(0), image.extent(1)});
@@ -145,7 +179,7 @@ void matte(const Context& context, const AnyView<const T>& image, const AnyView<
                                 options.foreground, options.background});
     auto solution = backend.template allocate<double>(unknowns.pixels.size());
     const Assembly assembly{.guide = guide,
-                            .guide_scale = options.image_scale,
+                            .guide_scale = scale_of(backend, guide, options.image_scale),
                             .unknowns = solution.size(),
                             .pixels = unknowns.pixels.data(),
                             .places = unknowns.places.data(),
@@ -155,6 +189,9 @@ void matte(const Context& context, const AnyView<const T>& image, const AnyView<
     if (solution.size() == guide.area()) {
       throw_invalid("trimap has no known pixel: none is at least ", options.foreground,
                     " or at most ", options.background);
+    }
+    if (solution.size() == 0) {
+      require_bright(find_extremes(backend, marks.data, guide.area()).greatest, options);
     }
     solve_matting(backend, matrix, assembly, overflow_check(call));
     write_alpha(backend, unknowns, solution.data(), call.output("alpha", alpha, plane));

@@ -30,9 +30,13 @@ struct Column {
   double alpha;
   double beta;
 
-  /// |r|^2, and the value at which the column rests.
+  /// |r|^2 + |weight z|^2 with z = D^-1 r, and the value at which the column rests.
   double residual;
   double aim;
+  double weight;
+
+  /// |z| and |x| at the last restart.
+  Sums lengths;
 };
 
 /// Some of the columns. The vectors are (n, columns).
@@ -83,7 +87,9 @@ void measure(const ThisBackend& backend, ColumnSums& table, const Iterates& it,
                          .alpha = 0,
                          .beta = 0,
                          .residual = greatest[1],
-                         .aim = 0};
+                         .aim = 0,
+                         .weight = 0,
+                         .lengths = {}};
   };
   sum_columns(backend, "cg.measure", table, term, finish, Greatest());
 }
@@ -102,6 +108,29 @@ void restart(const ThisBackend& backend, ColumnSums& table, const Iterates& it,
     it.states[column].rho = sums[0];
     it.states[column].residual = sums[1];
   });
+}
+
+/// After a restart, which leaves z in p. Squares are scaled, since the diagonal may have any size.
+void measure_lengths(const ThisBackend& backend, ColumnSums& table, const Iterates& it) {
+  const auto magnitudes = [=] ZONO_ANYWHERE(index_t row, int column) {
+    return Sums{std::fabs(it.p[it.at(row, column)]), std::fabs(it.x[it.at(row, column)])};
+  };
+  const auto keep = [=]
+      ZONO_ANYWHERE(int column, const Sums& greatest) { it.states[column].lengths = greatest; };
+  sum_columns(backend, "cg.magnitudes", table, magnitudes, keep, Greatest());
+
+  const auto squares = [=] ZONO_ANYWHERE(index_t row, int column) {
+    Sums shares = magnitudes(row, column);
+    each<2>([&](int k) {
+      const double share = shares[k] > 0 ? shares[k] / it.states[column].lengths[k] : 0;
+      shares[k] = share * share;
+    });
+    return shares;
+  };
+  sum_columns(backend, "cg.lengths", table, squares,
+              [=] ZONO_ANYWHERE(int column, const Sums& sums) {
+                each<2>([&](int k) { it.states[column].lengths[k] *= std::sqrt(sums[k]); });
+              });
 }
 
 void multiply(const ThisBackend& backend, ColumnSums& table, const Iterates& it) {
@@ -133,7 +162,7 @@ void advance(const ThisBackend& backend, ColumnSums& table, const Iterates& it) 
     it.x[i] = x;
     it.r[i] = r;
     it.q[i] = z;
-    return Sums{r * z, r * r};
+    return Sums{r * z, r * r + (state.weight * z) * (state.weight * z)};
   };
   sum_columns(backend, "cg.advance", table, term, [=] ZONO_ANYWHERE(int column, const Sums& sums) {
     if (Column& state = it.states[column]; state.status == Status::kRunning) {
@@ -194,35 +223,61 @@ class Driver {
   }
 
  private:
+  struct Record {
+    /// |b|^2 and |D^-1 b|
+    double squared_b;
+    double scaled_b;
+    double last_residual = std::numeric_limits<double>::infinity();
+  };
+
   Array<Column, 1> look() const { return to_host(backend_, it_.states, it_.columns); }
 
   /// Starts the columns whose true residual is too large, if there are any.
   bool set_aims() {
-    // The recurrence falls for ever, but the true residual only by about the precision.
-    constexpr double kGreatestFall = 1e-32;
     restart(backend_, table_, it_, sides_);
+    measure_lengths(backend_, table_, it_);
     auto states = look();
     bool any_runs = false;
     for (int c = 0; c < it_.columns; ++c) {
       Column& state = states.data()[c];
-      if (std::ssize(first_residuals_) == c) {
-        first_residuals_.push_back(state.residual);
-        last_residuals_.push_back(std::numeric_limits<double>::infinity());
+      if (std::ssize(records_) == c) {
+        records_.push_back({.squared_b = state.residual, .scaled_b = state.lengths[0]});
       }
-      const double goal = rtol_ * rtol_ * first_residuals_[c];
-      if (state.residual <= goal || state.residual == 0) {
-        continue;
-      }
-      if (steps_ == max_steps_ || !(state.residual < last_residuals_[c] / 2)) {
-        give_up(c, state.residual);
-      }
-      last_residuals_[c] = state.residual;
-      state.aim = std::clamp(0.8 * goal, kGreatestFall * state.residual, state.residual / 16);
-      state.status = Status::kRunning;
-      any_runs = true;
+      any_runs |= set_aim(c, state);
     }
     backend_.copy(states.data(), it_.states, it_.columns * sizeof(Column));
     return any_runs;
+  }
+
+  /// A few rows with a huge diagonal, such as penalties, can make up all of |b|. So z has a test
+  /// too, which the steps heed once it has failed.
+  bool set_aim(int column, Column& state) {
+    // The recurrence falls for ever, but the true residual only by about the precision.
+    constexpr double kGreatestFall = 1e-32;
+    if (state.residual == 0) {
+      return false;
+    }
+    Record& record = records_[column];
+    const auto [z, x] = state.lengths;
+    const double weight = std::sqrt(record.squared_b) / (x + record.scaled_b);
+    const double of_z = (weight * z) * (weight * z);
+    const double goal = rtol_ * rtol_ * record.squared_b;
+    if (state.residual <= goal && of_z <= goal) {
+      return false;
+    }
+    if (state.weight == 0 && state.residual <= goal) {
+      record.last_residual = std::numeric_limits<double>::infinity();
+    }
+    const bool heeds_z = state.weight != 0 || state.residual <= goal;
+    const double worst = heeds_z ? std::max(state.residual, of_z) : state.residual;
+    if (steps_ == max_steps_ || !(worst < record.last_residual / 2)) {
+      give_up(column, worst);
+    }
+    record.last_residual = worst;
+    state.weight = heeds_z ? weight : 0;
+    state.aim = std::clamp(0.8 * goal, kGreatestFall * worst, worst / 16);
+    state.status = Status::kRunning;
+    return true;
   }
 
   /// Steps until all columns rest.
@@ -249,7 +304,7 @@ class Driver {
   [[noreturn]] void give_up(int column, double residual) const {
     throw ConvergenceError(
         concatenate("conjugate gradients ", steps_ == max_steps_ ? "ran out of steps" : "stagnated",
-                    " at a relative residual of ", std::sqrt(residual / first_residuals_[column]),
+                    " at a relative residual of ", std::sqrt(residual / records_[column].squared_b),
                     " in column ", it_.first_column + column, ", above rtol = ", rtol_,
                     ": raise rtol, or use the method 'cholesky'"));
   }
@@ -261,8 +316,7 @@ class Driver {
   index_t max_steps_;
   ColumnSums table_;
   index_t steps_ = 0;
-  std::vector<double> first_residuals_;
-  std::vector<double> last_residuals_;
+  std::vector<Record> records_;
 };
 
 }  // namespace

@@ -8,7 +8,8 @@ namespace zono::sparse {
 /// As many steps as conjugate gradients are ever given.
 inline index_t step_limit(index_t size) { return 10 * size + 100; }
 
-/// Solves each column to |b - A x| <= rtol |b|, with the diagonal as the preconditioner.
+/// Solves each column until r = b - A x has |r| <= rtol |b| and |D^-1 r| <= rtol (|x| + |D^-1 b|),
+/// with the diagonal D as the preconditioner.
 /// Throws `ConvergenceError` or `NotPositiveDefiniteError`. If B is not finite it fails that check
 /// and returns.
 template <class AnyBackend>

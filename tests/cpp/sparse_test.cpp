@@ -123,8 +123,11 @@ TEST_P(SparseTest, ReadsOneTriangleOfCompressedRowsOrColumns) {
   const Triplets upper_by_rows{2, {0, 2, 3}, {0, 1, 1}, {2, 1, 2}};
   EXPECT_NEAR(Factor(context(), read(upper_by_rows, Format::kCsr, Triangle::kUpper)).logdet(),
               std::log(3), 1e-15);
-  EXPECT_NEAR(Factor(context(), read(upper_by_rows, Format::kCsc, Triangle::kUpper)).logdet(),
-              std::log(4), 1e-15);
+  EXPECT_NEAR(Factor(context(), read(upper_by_rows, Format::kCsc, Triangle::kLower)).logdet(),
+              std::log(3), 1e-15);
+  EXPECT_TRUE(refusal_of([&] {
+                Factor(context(), read(upper_by_rows, Format::kCsc, Triangle::kUpper));
+              }).starts_with("A[1, 0] is 1 and A[0, 1] is not stored"));
   EXPECT_TRUE(refusal_of([&] {
                 Factor(context(), read(upper_by_rows, Format::kCsc));
               }).starts_with("A is not symmetric: A[1, 0] is 1, but A[0, 1] is 0"));

@@ -19,6 +19,10 @@ def dense_crf(
 ):
     """For arrays of shape (*spatial, labels) and (*spatial, channels)."""
     labels = probabilities.shape[-1]
+    if labels == 1:
+        pairs = np.concatenate([1 - probabilities, probabilities], axis=-1)
+        sigmas_and_weights = sigma_smooth, weight_smooth, sigma_space, sigma_range, weight
+        return dense_crf(pairs, image, iterations, *sigmas_and_weights, compatibility)[..., 1:]
     logits = np.log(probabilities.astype(np.float64).clip(1e-5, 1)).reshape(-1, labels)
     costs = -np.eye(labels) if compatibility is None else compatibility
     terms = []

@@ -8,6 +8,7 @@ import pytest
 import tifffile
 from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps
+from skimage import data
 
 import reference_crf as reference
 import shell
@@ -120,6 +121,67 @@ def test_probabilities_give_indices(rng):
     for name, load in (("clean.npy", np.load), ("clean.png", Image.open)):
         succeed("photo.png", "rough.npy", "-o", name, *options)
         assert_array_equal(np.asarray(load(name)), expected.argmax(axis=-1))
+
+
+@pytest.mark.parametrize(
+    ("array", "option"),
+    [
+        (np.where(ROUGH, 0.7, 0.3)[..., None], ""),
+        (np.where(ROUGH, 1.0, -1), "--logits"),
+        (np.eye(2)[ROUGH] - 7, "--logits"),
+        (1.2 * np.eye(2)[TRUTH] - 0.1, ""),
+    ],
+    ids=["sigmoid", "one logit", "logits", "overshoot"],
+)
+def test_one_channel_and_logits(array, option):
+    np.save("rough.npy", array)
+    run_here(f"crf photo.png rough.npy -o clean.npy {option}")
+    assert_array_equal(np.load("clean.npy"), TRUTH)
+
+
+def test_a_single_label_stays():
+    Image.fromarray(np.full_like(TRUTH, 9)).save("rough.png")
+    run_here("crf photo.png rough.png -o clean.npy --confidence 0.4")
+    assert_array_equal(np.load("clean.npy"), 9)
+
+
+@pytest.mark.parametrize(("labels", "confidence"), [(2, 0.4), (2, 0.5), (4, 0.25)])
+def test_a_label_must_be_likelier_than_the_others(labels, confidence):
+    np.save("rough.npy", np.indices(TRUTH.shape)[1] % labels)
+    refused_here(f"crf photo.png rough.npy -o a.npy --confidence {confidence}", "--confidence")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "crf {} rough.npy",
+        "bilateral rough.npy --guide {}",
+        "matte {} trimap.npy",
+        "smooth rough.npy {}",
+    ],
+)
+def test_commands_read_an_image_by_its_white(line):
+    photo = data.astronaut()[40:190:5, 150:350:5]
+    np.save("rough.npy", np.eye(2)[ROUGH] * 0.4 + 0.3)
+    np.save("trimap.npy", np.linspace(0, 1, 40) + 0 * TRUTH)
+    Image.fromarray(photo).save("photo.png")
+    tifffile.imwrite("twelve.tif", np.uint16(np.rint(photo * (4095 / 255))))
+    tifffile.imwrite("floats.tif", np.float32(photo), photometric="rgb")
+    results = []
+    for name in ("photo.png", "twelve.tif", "floats.tif"):
+        run_here(f"{line.format(name)} -o out.npy")
+        results.append(np.load("out.npy"))
+        assert np.abs(results[-1] - results[0]).mean() < 2e-3
+
+
+def test_bilateral_finds_the_white_of_each_input_unless_sigma_range_is_given(rng):
+    noise = 0.5 + 0.02 * rng.standard_normal((20, 20))
+    for white in (1, 255):
+        np.save(f"{white}.npy", white * noise)
+    run_here("bilateral 1.npy 255.npy -o found")
+    run_here("bilateral 255.npy -o given.npy --sigma-range 25.5")
+    for name in ("found/255.npy", "given.npy"):
+        np.testing.assert_allclose(np.load(name), 255 * np.load("found/1.npy"), rtol=1e-6)
 
 
 def test_a_volume_with_an_array_of_labels():

@@ -18,6 +18,16 @@ enhance = functools.partial(shell.succeed, command="enhance")
 geodesic = functools.partial(shell.succeed, command="geodesic")
 
 
+def test_enhance_asks_whether_a_long_last_axis_holds_channels(rng):
+    np.save("cube.npy", rng.random((6, 7, 8)))
+    shell.fail(
+        "cube.npy", "-o", "out.npy", naming=["cube.npy", "--channel-axis"], command="enhance"
+    )
+    shell.run_here("enhance cube.npy -o out.npy --channel-axis none --device cpu")
+    expected = zono.image.enhance(np.load("cube.npy"), channel_axis=None)
+    np.testing.assert_array_equal(np.load("out.npy"), expected)
+
+
 def test_enhance_takes_photographs_and_volumes(device, rng):
     photo = rng.integers(256, size=(20, 30, 4), dtype=np.uint8)
     volume = rng.random((5, 8, 9), np.float32)

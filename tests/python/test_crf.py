@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy import special
 
 import reference_crf as reference
 from reference import assert_close
@@ -20,7 +21,7 @@ GENTLE = {"iterations": 3, "weight_smooth": 0.7, "weight": 1.3, "sigma_space": 7
 
 
 def example(rng, spatial, labels, channels, dtype=np.float64):
-    probabilities = rng.dirichlet(np.ones(labels), spatial)
+    probabilities = rng.dirichlet(np.ones(max(labels, 2)), spatial)[..., :labels]
     return probabilities.astype(dtype), rng.uniform(0, 60, (*spatial, channels)).astype(dtype)
 
 
@@ -60,7 +61,7 @@ def test_follows_the_formula(device, dtype, rng, spatial, labels, channels):
 def test_a_compatibility_and_a_sigma_for_each_axis(device, dtype, rng, labels):
     arrays = example(rng, (12, 23), labels, 2, dtype)
     options = GENTLE | {
-        "compatibility": rng.normal(size=(labels, labels)).astype(dtype),
+        "compatibility": rng.normal(size=[max(labels, 2)] * 2).astype(dtype),
         "sigma_smooth": [1.1, 2.3],
         "sigma_space": [9, 4],
         "sigma_range": [11, 17],
@@ -98,7 +99,7 @@ def test_any_kind_of_array_and_strides(library, rng):
 
 
 def test_no_iterations_give_the_clipped_probabilities(device):
-    result = dense_crf([[[0, 0.5, 7, -1]]], [[0]], iterations=0, device=device)
+    result = dense_crf([[[0, 0.5, 1.5, -0.5]]], [[0]], iterations=0, device=device)
     assert_allclose(result[0, 0], np.array([1e-5, 0.5, 1, 1e-5]) / 1.50002, rtol=1e-12)
 
 
@@ -110,7 +111,7 @@ def test_a_million_pixels_on_a_few_vertices(device):
     assert abs(result - odds / odds.sum()).max() < 1e-5
 
 
-@given(st.integers(1, 9), st.integers(1, 40), st.integers(1, 9), st.integers(0, 2**32 - 1))
+@given(st.integers(1, 9), st.integers(1, 40), st.integers(2, 9), st.integers(0, 2**32 - 1))
 def test_renaming_the_labels_renames_the_result(device, height, width, labels, seed):
     rng = np.random.default_rng(seed)
     probabilities, image = example(rng, (height, width), labels, 3)
@@ -119,6 +120,53 @@ def test_renaming_the_labels_renames_the_result(device, height, width, labels, s
     assert_allclose(result.sum(axis=-1), 1)
     renamed = dense_crf(probabilities[..., order], image, device=device)
     assert_allclose(renamed, result[..., order], atol=1e-9)
+
+
+@pytest.mark.parametrize("iterations", [0, 1, 3])
+@pytest.mark.parametrize("labels", [1, 2, 21])
+def test_logits_give_the_logarithm_of_the_same(device, dtype, rng, labels, iterations):
+    probabilities, image = example(rng, (13, 17), labels, 3, dtype)
+    probabilities = probabilities.clip(1e-3, 0.999)
+    there, back = (special.logit, special.expit) if labels == 1 else (np.log, np.exp)
+    options = GENTLE | {"iterations": iterations}
+    result = dense_crf(there(probabilities), image, logits=True, device=device, **options)
+    assert_close(back(result), reference.dense_crf(probabilities, image, **options))
+
+
+def test_logits_neither_underflow_nor_bring_back_a_forbidden_label(device, dtype):
+    logits, image = np.tile(dtype([0, -5000, -np.inf]), (4, 5, 1)), np.zeros((4, 5), dtype)
+    result = dense_crf(logits, image, logits=True, device=device)
+    assert_allclose(result, np.broadcast_to([0, -5013, -np.inf], result.shape), atol=2)
+    assert np.isneginf(dense_crf(logits[..., 2:], image, logits=True, device=device)).all()
+
+
+@pytest.mark.parametrize(
+    ("white", "offset", "kind"),
+    [
+        (1, 0, "f"),
+        (1, -0.5, "d"),
+        (255, 0, "f"),
+        (255, -128, "d"),
+        (4095, 9000, "d"),
+        (65535, 0, "uint16"),
+        (65535, -32768, "int16"),
+        (2**32 - 1, 0, "uint32"),
+    ],
+)
+def test_the_default_sigma_range_follows_white(device, rng, white, offset, kind):
+    probabilities, photo = example(rng, (13, 17), 3, 3)
+    photo = photo.astype(np.uint8)
+    photo[0, 0] = 255
+    image = (photo * (white / 255) + offset).astype(kind)
+    expected = reference.dense_crf(probabilities, photo + offset * 255 / white, **GENTLE)
+    assert_allclose(dense_crf(probabilities, image, device=device, **GENTLE), expected, atol=1e-5)
+
+
+def test_a_dark_uint8_image_keeps_its_white(library, rng):
+    probabilities, image = example(rng, (8, 9), 3, 3, np.float32)
+    image = (image / 10).astype(np.uint8)
+    result = dense_crf(library.array(probabilities), library.array(image), **GENTLE)
+    assert_close(library.numpy(result), reference.dense_crf(probabilities, image, **GENTLE))
 
 
 def with_bad(shape, index, value):
@@ -133,6 +181,14 @@ def with_bad(shape, index, value):
         ({"probabilities": np.ones((4, 5))}, r"probabilities of shape \(4, 5\) has too few axes"),
         ({"probabilities": np.ones((4, 5, 0))}, "at least one label"),
         ({"probabilities": with_bad((4, 5, 2), (1, 2, 1), np.inf)}, r"probabilities\[1, 2, 1\]"),
+        ({"probabilities": with_bad((4, 5, 2), (3, 0, 1), -0.6)}, r"ies\[3, 0, 1\].*logits=True"),
+        ({"probabilities": with_bad((4, 5, 1), (3, 2, 0), 1.6)}, r"ies\[3, 2, 0\].*logits=True"),
+        ({"probabilities": with_bad((4, 5, 1), (3, 2, 0), np.inf), "logits": True}, r"\[3, 2, 0\]"),
+        ({"probabilities": with_bad((4, 5, 2), (1, 2, 1), np.nan), "logits": True}, r"\[1, 2, 1\]"),
+        ({"probabilities": with_bad((4, 5, 2), (1, 2), -np.inf), "logits": True}, r"\[1, 2\], wh"),
+        ({"image": with_bad((4, 5, 3), 0, -0.6)}, "no known scale: give sigma_range"),
+        ({"image": with_bad((4, 5, 3), 0, 16)}, "no known scale: give sigma_range"),
+        ({"sigma_range": []}, "sigma_range must be one number"),
         ({"image": np.ones((5, 4, 3))}, r"image must have the probabilities' shape \(4, 5\)"),
         ({"image": np.ones((4, 5, 15))}, "at most 16"),
         ({"image": with_bad((4, 5), (3, 1), np.nan)}, r"image\[3, 1\] is nan"),

@@ -40,6 +40,30 @@ def test_gradcheck_of_any_arguments(leaves, moving):
     gradcheck(run, [t if i in moving else t.detach() for i, t in enumerate(tensors)])
 
 
+@pytest.mark.parametrize("iterations", [0, 2])
+@pytest.mark.parametrize(("labels", "logits"), [(1, False), (1, True), (3, True)])
+def test_gradcheck_of_logits_and_of_one_channel(leaves, labels, logits, iterations):
+    tensors = leaves((3, 4, labels), (3, 4, 2), [max(labels, 2)] * 2)
+    gradcheck(lambda *t: run(*t, logits=logits, iterations=iterations), tensors)
+
+
+@pytest.mark.parametrize("labels", [1, 3])
+def test_a_forbidden_label_passes_no_gradient(leaves, labels):
+    logits, image, grad = leaves((3, 4, labels), (3, 4, 2), (3, 4, labels))
+    logits.data[1, 2, 0] = -np.inf
+    result = run(logits, image, logits=True)
+    gradients = torch.autograd.grad(result, (logits, image), grad, retain_graph=True)
+    assert gradients[0][1, 2, 0] == 0
+    grad.data[1, 2, 0] = 0
+    torch.testing.assert_close(gradients, torch.autograd.grad(result, (logits, image), grad))
+
+
+def test_a_dark_uint8_array_keeps_its_white_beside_a_leaf(leaves, rng):
+    [probabilities], image = leaves((3, 4, 2)), rng.integers(9, size=(3, 4), dtype=np.uint8)
+    expected = dense_crf(probabilities, image, sigma_range=13)
+    torch.testing.assert_close(dense_crf(probabilities, image), expected)
+
+
 def test_gradcheck_of_other_layouts(leaves):
     gradcheck(run, leaves((2, 3, 3, 2), (3, 3)))
     gradcheck(lambda *t: run(*t, channel_axis=1), leaves((2, 2, 2, 3), (2, 1, 2, 3)))
@@ -63,7 +87,7 @@ def test_the_gradient_along_a_direction_in_a_large_image(leaves, shapes):
 
 
 def test_clipped_probabilities_get_no_gradient(leaves, device):
-    probabilities = torch.tensor([[[0, 0.5, 2]]], device=device, requires_grad=True)
+    probabilities = torch.tensor([[[0, 0.5, 1.2]]], device=device, requires_grad=True)
     run(probabilities, np.zeros((1, 1), np.float32))[0, 0, 1].backward()
     assert (probabilities.grad[0, 0] != 0).tolist() == [False, True, False]
 

@@ -35,6 +35,26 @@ def test_agrees_with_the_matrix_function(device, dtype, rng, scheme, grid, time)
     check(rng.random(grid).astype(dtype), reference.random_field(rng, grid), time, device, scheme)
 
 
+@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("grid", [(41, 41), (15, 9, 10)], ids=str)
+@pytest.mark.parametrize("ratio", [1, 100])
+def test_a_thin_insulator_holds(device, dtype, scheme, grid, ratio):
+    d, middle = len(grid), grid[0] // 2
+    tensors = np.tile(np.linalg.inv(reference.along([3, 2, 1][:d], ratio)), (*grid, 1, 1))
+    tensors[middle] = 1e-9 * np.eye(d)
+    heat = (np.indices(grid)[0] < middle).astype(dtype)
+    result = check(heat, tensors, 200, device, scheme)
+    assert abs(result[middle + 1 :].sum()) < 1e-4 * heat.sum()
+
+
+@pytest.mark.parametrize("grid", [(70, 45), (11, 19, 17)], ids=str)
+@pytest.mark.parametrize("share", [0.005, 0.5])
+def test_scattered_insulators_limit_the_edges_that_touch_them(device, dtype, rng, grid, share):
+    conduction = np.where(rng.random(grid) < share, 10 ** rng.uniform(-5, 0, grid), 1)
+    tensors = reference.random_field(rng, grid) * conduction[..., None, None]
+    check(rng.random(grid).astype(dtype), tensors, 12, device)
+
+
 @pytest.mark.parametrize("d", [2, 3])
 def test_agrees_with_agd(device, d):
     image = AGD[f"image{d}"]
@@ -213,9 +233,35 @@ def test_enhance_takes_its_options(device, dtype, rng, options, shape):
     assert_within_range(enhance(image, **options, device=device), expected, image)
 
 
+@pytest.mark.parametrize("kind", ["coherence", "edge"])
+@pytest.mark.parametrize("shape", [(40, 44, 1), (20, 24, 3), (12, 13, 14, 1)])
+@pytest.mark.parametrize("height", [100, -1e30])
+def test_enhance_leaves_the_rest_as_without_spikes(device, dtype, rng, kind, shape, height):
+    stripes = np.indices(shape)[1] // 4 % 2
+    image = (stripes + rng.normal(0, 0.1, shape)).astype(dtype)
+    spikes = np.zeros(shape, bool)
+    spikes[(0,) * len(shape)] = spikes[(6,) * (len(shape) - 1)][-1] = True
+    result = enhance(np.where(spikes, dtype(height), image), kind=kind, device=device)
+    assert np.abs(result - enhance(image, kind=kind, device=device))[~spikes].mean() < 0.002
+    np.testing.assert_allclose(result[spikes], height, rtol=0.01)
+
+
+def test_enhance_sets_aside_only_what_exceeds_the_range_of_the_rest(device, dtype, rng):
+    image = rng.random((30, 30, 2)) * [1, 10]
+    image[2::5, 2::5] += rng.uniform(-3, 3, (6, 6, 2))
+    image = image.astype(dtype)
+    assert_within_range(enhance(image, device=device), reference.enhanced(image), image, 3e-4)
+    impulse = np.zeros((9, 9), dtype)
+    impulse[4, 4] = 1
+    assert enhance(impulse, kind="edge", device=device).max() < 0.9
+
+
 def test_enhance_finds_the_channels(device, rng):
     cube = rng.random((6, 7, 8))
-    planes = enhance(cube, device=device)
+    for unclear in (cube, cube[:3], cube[None]):
+        with pytest.raises(ValueError, match="channel_axis"):
+            enhance(unclear, device=device)
+    planes = enhance(cube, channel_axis=-1, device=device)
     first = enhance(np.moveaxis(cube, -1, 0), channel_axis=0, device=device)
     np.testing.assert_array_equal(np.moveaxis(first, 0, -1), planes)
     volume = enhance(cube, channel_axis=None, device=device)

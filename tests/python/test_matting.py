@@ -64,12 +64,20 @@ def test_smoothing_keeps_flat_images_and_has_its_limits(device, rng):
         photo_smooth(stylized, PHOTO, lam=1e-30, device=device)
 
 
-def test_integer_guides_are_scaled_but_the_stylized_image_is_not(device):
+def test_guides_are_scaled_but_the_stylized_image_is_not(device):
     expected = reference.photo_smooth(PHOTO[::-1], PHOTO / 255)
-    for content in (PHOTO, PHOTO.astype(np.uint16) * 257):
+    for content in (PHOTO, PHOTO.astype(np.uint16) * 257, PHOTO.astype(np.float32)):
         found = photo_smooth(PHOTO[::-1], content, device=device)
         assert found.dtype == np.float32
         np.testing.assert_allclose(found, expected, atol=1e-5 * 255)
+
+
+@pytest.mark.parametrize(("white", "kind"), [(255, "d"), (1023, "int16"), (4095, "uint16")])
+def test_a_guide_is_read_by_its_white(white, kind, device, rng):
+    guide, trimap = (PHOTO * (white / 255)).astype(kind), ring(*PHOTO.shape[:2])
+    alpha, smooth = matte(guide, trimap, device=device), photo_smooth(trimap, guide, device=device)
+    np.testing.assert_allclose(alpha, reference.matte(guide / white, trimap), atol=1e-6)
+    np.testing.assert_allclose(smooth, reference.photo_smooth(trimap, guide / white), atol=1e-6)
 
 
 TRIMAPS = {
@@ -137,6 +145,9 @@ GUIDE, MARKS = PHOTO[:8, :9] / 255, ring(8, 9)
         (matte, (GUIDE, with_value(MARKS, (1, 2), np.nan)), r"trimap\[1, 2\] is nan"),
         (matte, (with_value(GUIDE, (0, 0, 0), np.nan), MARKS.round()), r"image\[0, 0, 0\] is nan"),
         (matte, (GUIDE, np.full((8, 9), 0.5)), "no known pixel"),
+        (matte, (GUIDE, np.uint8(2 * MARKS)), "trimap is at most 2, .* 255 on the foreground"),
+        (matte, (GUIDE, np.uint16(255 * MARKS)), "trimap is at most 255, .* 65535 on the fore"),
+        (matte, (GUIDE, np.float32(MARKS / 10)), "trimap is at most 0.1"),
     ],
 )
 def test_bad_images(function, arguments, message, device):

@@ -191,3 +191,12 @@ def test_features():
     features = utils.create_pairwise_bilateral((2, 4), (1, 2), np.dstack([grey, 4 * grey]), 2)
     assert features.dtype == np.float32
     assert_array_equal(features, [*places, grey.ravel(), 2 * grey.ravel()])
+
+
+def test_a_short_sequence_scales_only_the_first_features(rng):
+    image = rng.random((4, 5, 3))
+    plain = utils.create_pairwise_bilateral((1, 1), 1, image, chdim=2)
+    short = utils.create_pairwise_bilateral((2,), (0.25,), image, chdim=2)
+    assert_array_equal(short, plain * np.float32([[0.5], [1], [4], [1], [1]]))
+    with pytest.raises(ValueError, match="schan must be at most 3"):
+        utils.create_pairwise_bilateral((1, 1), (1, 1, 1, 1), image, chdim=2)

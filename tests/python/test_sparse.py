@@ -226,17 +226,81 @@ def test_of_several_failures_the_lowest_row_is_named(device):
     assert failed_row(matrix, device=device) in (5, 6)
 
 
-def test_a_pivot_is_judged_by_its_own_subtree(device):
-    """The second pivot is about 64 epsilon or 16; the limit is 32, whatever shares its front."""
-    epsilon = np.finfo(float).eps
+EPSILON = np.finfo(float).eps
 
-    def with_pivot(pivot):
-        return sp.block_diag([sp.eye_array(40), sp.csr_array([[1, 1], [1, 1 + pivot]])])
 
-    assert cholesky(with_pivot(64 * epsilon), device=device).logdet() == pytest.approx(
-        np.log(64 * epsilon)
-    )
-    assert failed_row(with_pivot(16 * epsilon), device=device) in (40, 41)
+def pair(eigenvalue):
+    return sp.csr_array([[1, 1 - eigenvalue], [1 - eigenvalue, 1]])
+
+
+def whittaker(n, lam):
+    differences = sp.diags_array([1.0, -2, 1], offsets=[0, 1, 2], shape=(n - 2, n))
+    return shifted(lam * (differences.T @ differences), 1)
+
+
+@pytest.mark.parametrize("scale", [1, 2.0**150])
+@pytest.mark.parametrize("others", [0, 20_000])
+def test_the_least_eigenvalue_decides(others, scale, device, rng):
+    """Two entries a row, so 10 epsilon must pass, even in a crowd, and 2 must not."""
+    crowd = sp.kron(sp.eye_array(others), pair(10 * EPSILON), format="csr")
+
+    def with_pair(eigenvalue):
+        scales = sp.diags_array(scale ** rng.integers(-1, 2, 2 * others + 2).astype(float))
+        return scales @ sp.block_diag([crowd, pair(eigenvalue)]) @ scales
+
+    cholesky(with_pair(10 * EPSILON), device=device)
+    assert failed_row(with_pair(2 * EPSILON), device=device) >= 2 * others
+
+
+@pytest.mark.parametrize("spread", [0, 4, 12])
+@pytest.mark.parametrize("n", [3, 10, 200, 3000])
+@pytest.mark.parametrize("kind", ["path", "star", "tree", "graph"])
+def test_every_laplacian_is_refused(kind, n, spread, device, rng):
+    later = np.arange(1, n)
+    for _ in range(20 if n < 100 else 2):
+        first = {"path": later - 1, "star": 0 * later}.get(kind, rng.integers(later))
+        edges = np.array([first, later])
+        if kind == "graph":
+            edges = np.hstack([edges, [rng.integers(later), later]])
+        weights = 10 ** rng.uniform(0, spread, edges.shape[1]) / 3
+        matrix = sp.block_diag([whittaker(50, 1e12), laplacian(n, *edges, weights)])
+        with pytest.raises(zono.NotPositiveDefiniteError, match="indefinite or singular") as raised:
+            cholesky(matrix, device=device)
+        assert raised.value.index >= (50 if n <= 200 else 0)
+
+
+def test_a_singular_matrix_whose_pivots_are_all_one(device):
+    root = sp.diags_array([1.0, -2], offsets=[0, -1], shape=(3000, 3000))
+    assert failed_row(sp.block_diag([sp.eye_array(7), root @ root.T]), device=device) >= 7
+
+
+@pytest.mark.parametrize(("n", "lam"), [(200_000, 1e12), (1000, 1e13), (50_000, 1e10)])
+def test_a_stiff_smoother_is_solved(n, lam, device):
+    x = solve(whittaker(n, lam), np.ones(n), device=device)
+    np.testing.assert_allclose(x, 1, atol=20 * lam * EPSILON)
+
+
+@pytest.mark.parametrize("penalty", [1e6, 1e12, 1e30])
+@pytest.mark.parametrize("extents", [(100,), (30, 20)])
+@pytest.mark.parametrize("method", ["cg", "auto"])
+def test_penalty_rows_do_not_hide_the_others(penalty, extents, method, device):
+    matrix = reference.dirichlet(*extents)
+    is_held = matrix.sum(axis=1) > 0
+    matrix.setdiag(np.where(is_held, penalty, matrix.diagonal()))
+    b = np.outer(matrix.sum(axis=1), [1, 0, 1e-100])
+    x = solve(matrix, b, method=method, rtol=1e-10, device=device)
+    np.testing.assert_allclose(x, np.broadcast_to([1, 0, 1e-100], x.shape), rtol=1e-6)
+
+
+@pytest.mark.parametrize("rtol", [1e-2, 1e-9])
+@pytest.mark.parametrize("scale", [1e-200, 1, 1e200])
+def test_cg_meets_its_test_in_the_units_of_x(rtol, scale, device, rng):
+    units = sp.diags_array(10 ** rng.uniform(-3, 3, 600))
+    matrix = units @ reference.weighted_grid(rng, 20, 30) @ units
+    b = matrix @ rng.standard_normal(600)
+    x = solve(scale * matrix, scale * b, method="cg", rtol=rtol, device=device)
+    norm, diagonal = np.linalg.norm, matrix.diagonal()
+    assert norm((b - matrix @ x) / diagonal) <= rtol * (norm(x) + norm(b / diagonal))
 
 
 def relative_residuals(matrix, x, b):

@@ -86,7 +86,7 @@ def test_one_triangle(method, device):
         solve(upper, [3, 3], method=method, device=device)
     options = {"method": method, "device": device}
     assert_allclose(solve(upper, [3, 3], triangle="upper", **options), [1, 1])
-    assert_allclose(solve(upper, [3, 3], triangle="lower", **options), [1.5, 1.5])
+    assert_allclose(solve(sp.tril(upper), [3, 3], triangle="lower", **options), [1.5, 1.5])
     assert_allclose(solve(upper.T, [3, 3], triangle="lower", **options), [1, 1])
 
 
@@ -237,3 +237,29 @@ def test_smoothing_goes_on_without_a_factor_that_does_not_fit():
         found = zono.image.photo_smooth(stylized, content, lam=0.1)
         assert 0 < abs(found - expected).max() < 1e-6
     """)
+
+
+@pytest.mark.parametrize("layout", ["csr", "csc", "coo"])
+@pytest.mark.parametrize(("triangle", "other"), [("lower", "upper"), ("upper", "lower")])
+def test_an_ignored_entry_needs_a_stored_mirror(layout, triangle, other, device, dtype):
+    def stored(corner, mirror=()):
+        rows, columns = [0, 1, 0, 1][: 3 + len(mirror)], [0, 1, 1, 0][: 3 + len(mirror)]
+        places = (rows, columns) if triangle == "lower" else (columns, rows)
+        return sp.coo_array((dtype([2, 8, corner, *mirror]), places)).asformat(layout)
+
+    bound = 4 * np.finfo(dtype).eps ** 0.5
+    factor = zono.sparse.cholesky(stored(5, [0]), triangle=triangle, device=device)
+    factor.refactor(stored(0.9 * bound))
+    entry = r"A\[0, 1\]" if triangle == "lower" else r"A\[1, 0\]"
+    for corner in (1, -1.1 * bound):
+        with pytest.raises(ValueError, match=f'^{entry} is .*"{other}"'):
+            solve(stored(corner), [2, 8], triangle=triangle, device=device)
+        with pytest.raises(ValueError, match=f'^{entry} is .*"{other}"'):
+            factor.refactor(stored(corner))
+    assert_allclose(factor.solve([2, 8]), 1)
+
+
+def test_a_permuted_triangle_is_refused(device, rng):
+    lower = reference.permuted(rng, sp.tril(reference.dirichlet(6, 7)))
+    with pytest.raises(ValueError, match="not stored"):
+        solve(lower, np.ones(42), triangle="lower", device=device)

@@ -40,11 +40,17 @@ def crf(
             metavar="LABEL", help="The value of unlabelled pixels, as in 0 or 224,224,192."
         ),
     ] = None,
+    logits: Annotated[
+        bool, typer.Option("--logits", help="LABELS is a .npy of logits or log-probabilities.")
+    ] = False,
     iterations: Annotated[int, typer.Option(min=0, max=100_000, metavar="N", help="Steps.")] = 5,
     sigma_smooth: Annotated[str, numbers_option("Of specks, in pixels; or one an axis.")] = "3",
     weight_smooth: Annotated[str, number_option("How firmly specks are removed.")] = "3",
     sigma_space: Annotated[str, numbers_option("How far like pixels act on each other.")] = "80",
-    sigma_range: Annotated[str, numbers_option("What is alike, where white is 255.")] = "13",
+    sigma_range: Annotated[
+        str | None,
+        numbers_option("What is alike, where 8 and 16 bits span 0 to 255; by default 5% of white."),
+    ] = None,
     weight: Annotated[str, number_option("How firmly like pixels agree.")] = "10",
     compatibility: Annotated[Path | None, file_option("The cost of each pair of labels.")] = None,
     spatial_ndim: Annotated[
@@ -65,9 +71,11 @@ def crf(
         "sigma_smooth": parse_numbers("--sigma-smooth", sigma_smooth, positive=True),
         "weight_smooth": parse_number("--weight-smooth", weight_smooth),
         "sigma_space": parse_numbers("--sigma-space", sigma_space, positive=True),
-        "sigma_range": parse_numbers("--sigma-range", sigma_range, positive=True),
+        "logits": logits,
         "weight": parse_number("--weight", weight),
     }
+    if sigma_range is not None:
+        settings["sigma_range"] = parse_numbers("--sigma-range", sigma_range, positive=True)
     trust = parse_number("--confidence", confidence, positive=True)
     if trust > 1:
         raise typer.BadParameter(f"must be at most 1, not {trust}", param_hint="--confidence")
@@ -82,9 +90,11 @@ def crf(
     label_files.require_lossless(output)
     refuse_losses([image, labels, compatibility], [output], overwrite)
     with replacing(output) as file:
-        pixels = read_image(image, axis).pixels
+        picture = read_image(image, axis)
+        pixels = picture.samples() if sigma_range is None else 255 * picture.pixels
+        label_axis = axis if isinstance(axis, int) else -1
         rough = label_files.read_segmentation(
-            labels, pixels.shape[:-1], trust, unlabelled, axis if isinstance(axis, int) else -1
+            labels, pixels.shape[:-1], trust, unlabelled, label_axis, logits
         )
         label_files.require_room_for_labels(rough, output)
         if compatibility is not None:
@@ -92,5 +102,15 @@ def crf(
             settings["compatibility"] = costs.values
         settings["spatial_ndim"] = spatial_ndim or pixels.ndim - 1
         with blaming(" with ".join(str(path) for path in (image, labels, compatibility) if path)):
-            refined = zono.image.dense_crf(rough.probabilities, 255 * pixels, **settings)
-        label_files.write_labels(rough, refined.argmax(axis=-1), output, file)
+            if len(rough.values) == 1:  # Its one channel would stand for two labels.
+                winners = rough.probabilities.argmax(axis=-1)
+            else:
+                refined = zono.image.dense_crf(rough.probabilities, pixels, **settings)
+                winners = _most_likely(refined, logits)
+        label_files.write_labels(rough, winners, output, file)
+
+
+def _most_likely(refined: Any, logits: bool) -> Any:
+    if refined.shape[-1] == 1:
+        return (refined[..., 0] > (0 if logits else 0.5)).astype(int)
+    return refined.argmax(axis=-1)

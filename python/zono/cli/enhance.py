@@ -1,7 +1,6 @@
 """`zono enhance`."""
 
-import functools
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -17,6 +16,10 @@ from zono.cli.options import (
     refusing_as_wrong_call,
 )
 from zono.cli.output import pair_with_outputs
+from zono.image import _MAX_GUESSED_CHANNELS
+
+if TYPE_CHECKING:
+    from zono.cli.picture import Picture
 
 
 def enhance(
@@ -45,5 +48,14 @@ def enhance(
         zono.image.enhance([[]], device="cpu", **settings)
     axis = parse_axis(channel_axis)
     settings["device"] = choose_device(device)
-    change = functools.partial(zono.image.enhance, channel_axis=-1, **settings)
+
+    def change(picture: "Picture") -> Any:
+        pixels = picture.pixels
+        if axis == "auto" and pixels.shape[-1] > _MAX_GUESSED_CHANNELS:
+            raise ValueError(
+                f"has the shape {pixels.shape}, whose last axis is too long to be taken for "
+                "channels unasked: give --channel-axis (channel_axis), which is none for a volume"
+            )
+        return zono.image.enhance(pixels, channel_axis=-1, **settings)
+
     filter_files(pair_with_outputs(inputs, output, overwrite), axis, change)

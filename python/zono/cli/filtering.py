@@ -3,13 +3,16 @@
 import dataclasses
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from zono.cli.conduct import blaming, for_each_file
 from zono.cli.options import input_file
 from zono.cli.output import replacing
+
+if TYPE_CHECKING:
+    from zono.cli.picture import Picture
 
 InputsArgument = Annotated[list[Path], input_file("IN", "PNG, JPEG, TIFF or .npy images.")]
 OutputOption = Annotated[
@@ -24,10 +27,10 @@ ChannelAxisOption = Annotated[
 def filter_files(
     pairs: Sequence[tuple[Path, Path]],
     channel_axis: int | str | None,
-    change: Callable[[Any], Any],
+    change: Callable[["Picture"], Any],
     blamed_too: str = "",
 ) -> None:
-    """Write `change(pixels)` for each pair of files. The pixels have their channels last."""
+    """Write the pixels that `change(picture)` returns, for each pair of files."""
     from zono.cli.image_reader import read_image
     from zono.cli.image_writer import require_writable, write_image
     from zono.cli.picture import format_of
@@ -39,7 +42,7 @@ def filter_files(
             picture = read_image(source, channel_axis)
             require_writable(picture, target)
             with blaming(f"{source}{blamed_too}"):
-                pixels = change(picture.pixels)
+                pixels = change(picture)
             write_image(dataclasses.replace(picture, pixels=pixels), target, file)
 
     for_each_file(pairs, filter_file)

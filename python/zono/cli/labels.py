@@ -22,7 +22,7 @@ _MAX_LABELS = 1024
 @dataclass(frozen=True)
 class Segmentation:
     probabilities: NDArray[Any]
-    """(*spatial, labels)"""
+    """(*spatial, labels), or logits. One channel beside two `values` is the second's."""
 
     values: NDArray[Any]
     """(labels, channels): what stands for each label in a file, with any alpha last."""
@@ -40,23 +40,27 @@ def read_segmentation(
     confidence: float,
     unknown: list[float] | None,
     channel_axis: int,
+    logits: bool,
 ) -> Segmentation:
     """`spatial` is the photograph's shape, and `channel_axis` serves arrays of probabilities."""
     with blaming(path):
         if format_of(path) != "NumPy":
+            if logits:
+                raise ValueError("is an image of labels, but --logits needs a .npy")
             return _of_picture(path, spatial, confidence, unknown)
         require_file(path)
         array = read_array(path)
-        if array.ndim != len(spatial) + 1:
+        if array.ndim == len(spatial) + 1:
+            probabilities = np.moveaxis(array, channel_axis, -1)
+        else:
             _require_size(array.shape, spatial)
-            return _of_samples(path, array[..., None], confidence, unknown)
-        probabilities = np.moveaxis(array, channel_axis, -1)
+            probabilities = array[..., None]
+            if not logits:
+                return _of_samples(path, probabilities, confidence, unknown)
         _require_size(probabilities.shape[:-1], spatial)
         if unknown is not None:
             raise ValueError("holds probabilities, so --unknown has no label to name")
-        if probabilities.size and (probabilities.min() < -1e-3 or probabilities.max() > 1 + 1e-3):
-            raise ValueError("has numbers below 0 or above 1, but must hold probabilities")
-        return Segmentation(probabilities, np.arange(probabilities.shape[-1])[:, None])
+        return Segmentation(probabilities, np.arange(max(probabilities.shape[-1], 2))[:, None])
 
 
 def require_lossless(path: Path) -> None:
@@ -132,6 +136,11 @@ def _of_samples(
         examples = "; ".join(",".join(map(str, value)) for value in values[:8])
         warn(path, f"no pixel has the value of --unknown; its values include {examples}")
     count = int(is_label.sum())
+    if count > 1 and confidence * count <= 1:
+        raise ValueError(
+            f"has {count} labels, so --confidence must be above 1/{count}, not {confidence}: "
+            "a pixel's label would be no likelier than the others"
+        )
     table = np.full((len(values), count), 1 / count, np.float32)
     table[is_label] = np.where(np.eye(count), confidence, (1 - confidence) / max(count - 1, 1))
     _zono.require_room(table[0].nbytes * len(places))
@@ -151,7 +160,7 @@ def _distinct_rows(rows: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
         if len(firsts) > _MAX_LABELS:
             raise ValueError(
                 f"has over {_MAX_LABELS} distinct values, the limit for labels: "
-                "was it resized smoothly, or saved with loss?"
+                "was it resized smoothly, or saved with loss? Probabilities need an axis of labels"
             )
     return rows[firsts], places
 

@@ -41,7 +41,7 @@ def smooth(
         require_writable(picture, output)
         with blaming(f"{stylized} with {content}"):
             pixels = zono.image.photo_smooth(
-                picture.pixels, guide.pixels, lam=weight, device=device
+                picture.pixels, guide.samples(), lam=weight, device=device
             )
         write_image(dataclasses.replace(picture, pixels=pixels), output, file)
 
@@ -68,7 +68,7 @@ def matte(
         require_room_for_shape((*picture.pixels.shape[:-1], 1), output)
         shades = grey_of(marks, trimap)
         with blaming(f"{image} with {trimap}"):
-            alpha = zono.image.matte(picture.pixels, shades, device=device)
+            alpha = zono.image.matte(picture.samples(), shades, device=device)
         result = Picture(
             alpha[..., None],
             bits=max(picture.bits, 8),

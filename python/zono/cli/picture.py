@@ -11,6 +11,7 @@ import numpy as np
 import pyvips
 from numpy.typing import NDArray
 
+from zono import _zono
 from zono.cli.metadata import Metadata
 from zono.cli.options import require_extension
 
@@ -54,6 +55,22 @@ class Picture:
     """What it was read as, whatever the extension says."""
 
     has_palette: bool = False
+
+    def samples(self) -> NDArray[Any]:
+        """The pixels in the file's own type and units, from which the library finds white."""
+        if self.bits not in (8, 16):
+            return self.pixels
+        scaled: NDArray[Any] = self.pixels * np.float32(2**self.bits - 1)
+        return np.rint(scaled, out=scaled).astype(f"uint{self.bits}")
+
+    def white(self) -> float:
+        """In the units of `pixels`: a 16-bit file may hold 12 bits, and floats may run to 255."""
+        if self.bits <= 8:
+            return 1.0
+        extremes = np.array([self.pixels.min(), self.pixels.max()], float)
+        if self.bits == 16:
+            return float(_zono.white_of(*np.rint(65535 * extremes))) / 65535
+        return float(_zono.white_of(*extremes))
 
     def dots_per_inch(self) -> tuple[float, float]:
         across, down = self.pixels_per_mm or (1, 1)  # As libvips assumes.

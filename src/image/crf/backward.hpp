@@ -15,6 +15,7 @@ namespace zono::image::crf {
 template <Real T>
 struct Pullback {
   Input<T> grad;
+  const T* logits = nullptr;  ///< If given, `grad` is that of the probabilities' logarithms.
   T* d_logits = nullptr;
   T* d_features = nullptr;  ///< Of the last term's points.
   T* d_costs = nullptr;     ///< All terms share them.
@@ -53,7 +54,12 @@ class Backward {
     for (index_t iteration = iterations; iteration >= 0; --iteration) {
       const T* state = history + iteration * table.size();
       const Input<T> grad = iteration == iterations ? pullback_.grad : checked(d_state_.data());
-      through_softmax(backend_, table, state, grad, d_scores_.data(), pullback_.d_logits);
+      if (iteration == iterations && pullback_.logits != nullptr) {
+        through_log_softmax(backend_, table, state, pullback_.logits, grad, d_scores_.data(),
+                            pullback_.d_logits);
+      } else {
+        through_softmax(backend_, table, state, grad, d_scores_.data(), pullback_.d_logits);
+      }
       if (iteration > 0) {
         backend_.zero(d_state_.data(), table.size() * sizeof(T));
         for (const Term<T>* term : model_.terms) {

@@ -1,6 +1,8 @@
 // The front end of the usual model: a term in space, and one in space and colour.
 
+#include <algorithm>
 #include <array>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -8,6 +10,7 @@
 #include "core/call.hpp"
 #include "image/crf/backward.hpp"
 #include "image/crf/inference.hpp"
+#include "image/extremes.hpp"
 #include "image/pixels.hpp"
 #include "zono/image.hpp"
 
@@ -22,6 +25,19 @@ struct CrfRecording {
 
 namespace {
 
+constexpr const char* kProbabilityRule =
+    "must be from 0 to 1; for logits or log-probabilities, pass logits=True";
+
+double default_sigma_range(const Extremes& image) {
+  const double white = white_of(image.least, image.greatest);
+  if (white == 1 &&
+      !(crf::is_about_unit_range(image.least) && crf::is_about_unit_range(image.greatest))) {
+    throw_invalid("image runs from ", image.least, " to ", image.greatest,
+                  ", which is no known scale: give sigma_range in its units");
+  }
+  return 13 * (white / 255);
+}
+
 /// The arguments that the forward and the backward call share.
 template <Real T>
 class DenseCrf {
@@ -33,8 +49,11 @@ class DenseCrf {
                     options.spatial_ndim),
         image_axes_(label_axes_.of_guide("image", image.shape())),
         grid_(grid_points<T>(label_axes_, "sigma_smooth", options.sigma_smooth)),
-        pixels_(pixel_points<T>(image_axes_, options.sigma_space, options.sigma_range)),
-        table_{pixels_.count, label_axes_.channels()} {
+        pixels_(
+            pixel_points<T>(image_axes_, options.sigma_space,
+                            options.sigma_range.empty() ? std::vector{1.0} : options.sigma_range)),
+        is_paired_(label_axes_.channels() == 1),
+        table_{pixels_.count, is_paired_ ? 2 : label_axes_.channels()} {
     if (table_.labels == 0) {
       throw_invalid("probabilities must have at least one label, not the shape ",
                     format_shape(probabilities.shape()));
@@ -52,8 +71,24 @@ class DenseCrf {
   template <class AnyBackend>
   void read(Call<AnyBackend>& call, const AnyView<const T>& probabilities,
             const AnyView<const T>& image) {
-    probabilities_ = call.input("probabilities", probabilities, layout());
+    probabilities_ = call.input("probabilities", probabilities, layout(),
+                                options_.logits ? "must be finite or -inf" : kProbabilityRule);
+    if (is_paired_) {
+      const crf::Pairing pairing =
+          options_.logits
+              ? crf::Pairing{std::nullopt, -std::numeric_limits<double>::infinity(), kGreatest}
+              : crf::Pairing{1, -crf::kOvershoot, 1 + crf::kOvershoot};
+      pairs_ = crf::pair_up(call.backend(), table_.points, probabilities_, pairing);
+      // A bad pair fails the check again, but the lower index, which is the channel's, is kept.
+      probabilities_.data = pairs_.data();
+    }
     pixels_.features = call.input("image", image, image_axes_.layout(), kGuideRule);
+    if (options_.sigma_range.empty()) {
+      const Extremes extremes = find_extremes(call.backend(), pixels_.features.data,
+                                              pixels_.count * pixels_.stored_axes());
+      std::fill_n(pixels_.sigma.begin() + pixels_.grid_axes, pixels_.stored_axes(),
+                  default_sigma_range(extremes));
+    }
     if (options_.compatibility) {
       costs_ = call.input("compatibility", *options_.compatibility, cost_layout());
     }
@@ -63,10 +98,10 @@ class DenseCrf {
   template <class AnyBackend>
   CrfRecording<T> infer(Call<AnyBackend>& call, T* out, bool keeps_history) const {
     const AnyBackend& backend = call.backend();
+    const Array<T, 2> logits = read_logits(call);
     const Check overflow = lattice::overflow_check(call);
-    const index_t states = keeps_history ? options_.iterations + 1 : 0;
-    Array<T, 3> history(backend.context(), {states, table_.points, table_.labels});
-    const Array<T, 2> logits = crf::logits_of_probabilities(backend, table_, probabilities_);
+    const index_t kept = keeps_history ? options_.iterations + 1 : 0;
+    Array<T, 3> history(backend.context(), {kept, table_.points, table_.labels});
     const auto term = [&](const lattice::Points<T>& points, double weight) {
       return crf::make_term(call, points, weight, mixing(backend, crf::CostForm::kMatrix),
                             Normalization::kSymmetric, overflow);
@@ -74,8 +109,15 @@ class DenseCrf {
     std::array terms{term(grid_, options_.weight_smooth), term(pixels_, options_.weight)};
     call.await_checks();
     const crf::Model<T> model{table_, logits.data(), {&terms.front(), &terms.back()}, overflow};
-    crf::Inference(backend, model)
-        .run(options_.iterations, out, keeps_history ? history.data() : nullptr);
+    const crf::Inference inference(backend, model);
+    auto pairs = backend.template allocate<T>(pairs_.size());
+    T* const result = is_paired_ ? pairs.data() : out;
+    T* const states = keeps_history ? history.data() : nullptr;
+    options_.logits ? inference.run_logarithmic(options_.iterations, result, states)
+                    : inference.run(options_.iterations, result, states);
+    if (is_paired_) {
+      crf::collapse_pairs(backend, pairs, options_.logits, out);
+    }
     return {fingerprint(backend.context()), std::move(terms), std::move(history)};
   }
 
@@ -86,9 +128,18 @@ class DenseCrf {
     if (recording.fingerprint != fingerprint(backend.context())) {
       throw_invalid("tape was recorded with other arguments");
     }
+    T* const d_probabilities = call.output("d_probabilities", gradients.probabilities, layout());
+    Array<T, 1> grad_pairs;
+    Array<T, 1> d_pairs;
+    if (is_paired_) {
+      const auto offset = options_.logits ? std::optional(0.0) : std::nullopt;
+      grad_pairs = crf::pair_up(backend, table_.points, grad, {offset, -kGreatest, kGreatest});
+      d_pairs = backend.template allocate<T>(table_.size());
+    }
     const crf::Pullback<T> pullback{
-        .grad = grad,
-        .d_logits = call.output("d_probabilities", gradients.probabilities, layout()),
+        .grad = {is_paired_ ? grad_pairs.data() : grad.data, grad.check},
+        .logits = options_.logits ? probabilities_.data : nullptr,
+        .d_logits = is_paired_ ? d_pairs.data() : d_probabilities,
         .d_features = call.output("d_image", gradients.image, image_axes_.layout()),
         .d_costs = call.output("d_compatibility", gradients.compatibility, cost_layout())};
     const crf::Model<T> model{table_,
@@ -98,13 +149,31 @@ class DenseCrf {
     const crf::Mixing<T> transposed = mixing(backend, crf::CostForm::kTransposedMatrix);
     crf::Backward(backend, model, transposed, pullback)
         .run(options_.iterations, recording.history.data(), pixels_);
-    if (pullback.d_logits != nullptr) {
+    if (d_probabilities != nullptr && !options_.logits) {
       crf::through_logarithm(backend, table_, probabilities_.data, pullback.d_logits,
                              model.overflow);
+    }
+    if (d_probabilities != nullptr && is_paired_) {
+      crf::collapse_pairs(backend, d_pairs, !options_.logits, d_probabilities);
     }
   }
 
  private:
+  static constexpr double kGreatest = std::numeric_limits<T>::max();
+
+  template <class AnyBackend>
+  Array<T, 2> read_logits(Call<AnyBackend>& call) const {
+    if (!options_.logits) {
+      return crf::logits_of_probabilities(call.backend(), table_, probabilities_);
+    }
+    const Shape pixels = joined(label_axes_.batch(), label_axes_.spatial());
+    const Check all_forbidden = call.check([pixels](index_t point) {
+      throw_invalid("probabilities are all -inf at ", name_element("the pixel ", pixels, point),
+                    ", which forbids every label");
+    });
+    return crf::read_logits(call.backend(), table_, probabilities_, T{1}, all_forbidden);
+  }
+
   Layout cost_layout() const { return Layout({table_.labels, table_.labels}); }
 
   template <class AnyBackend>
@@ -123,7 +192,12 @@ class DenseCrf {
   ImageAxes image_axes_;
   lattice::Points<T> grid_;
   lattice::Points<T> pixels_;
+
+  /// Whether one channel stands for two labels.
+  bool is_paired_;
+
   crf::Table table_;
+  Array<T, 1> pairs_;
   Input<T> probabilities_;
   std::optional<Input<T>> costs_;
 };

@@ -30,6 +30,28 @@ void through_softmax(const AnyBackend& backend, Table table, const T* probabilit
 }
 
 template <class AnyBackend, Real T>
+void through_log_softmax(const AnyBackend& backend, Table table, const T* probabilities,
+                         const T* logits, Input<T> grad, T* d_scores, T* d_logits) {
+  for_each_point(backend, "crf.through_log_softmax", table, [=] ZONO_ANYWHERE(const RowShare& row) {
+    std::array<T, 1> total{};
+    row.each([&](index_t i) {
+      d_scores[i] = std::isfinite(logits[i]) ? grad.data[i] : 0;
+      if (!std::isfinite(d_scores[i])) {
+        grad.check.fail(i);
+      }
+      total[0] += d_scores[i];
+    });
+    row.team.sum(total);
+    row.each([&](index_t i) {
+      d_scores[i] -= probabilities[i] * total[0];
+      if (d_logits != nullptr) {
+        d_logits[i] += d_scores[i];
+      }
+    });
+  });
+}
+
+template <class AnyBackend, Real T>
 void through_logarithm(const AnyBackend& backend, Table table, const T* probabilities, T* gradient,
                        Check overflow) {
   for_each(backend, "crf.through_logarithm", table.size(), [=] ZONO_ANYWHERE(index_t i) {
@@ -102,6 +124,7 @@ void sum_parts(const AnyBackend& backend, const Array<double, 3>& parts, T* out,
 }
 
 ZONO_FOR_THIS_BACKEND_AND_REALS(through_softmax);
+ZONO_FOR_THIS_BACKEND_AND_REALS(through_log_softmax);
 ZONO_FOR_THIS_BACKEND_AND_REALS(through_logarithm);
 ZONO_FOR_THIS_BACKEND_AND_REALS(through_norms);
 ZONO_FOR_THIS_BACKEND_AND_REALS(add_outer_products);

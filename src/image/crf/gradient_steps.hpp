@@ -12,6 +12,11 @@ template <class AnyBackend, Real T>
 void through_softmax(const AnyBackend& backend, Table table, const T* probabilities, Input<T> grad,
                      T* d_scores, T* d_logits);
 
+/// The same for the gradient of the logarithms. Labels that the `logits` forbid pass none.
+template <class AnyBackend, Real T>
+void through_log_softmax(const AnyBackend& backend, Table table, const T* probabilities,
+                         const T* logits, Input<T> grad, T* d_scores, T* d_logits);
+
 /// Turns the gradient of the logits, in place, into that of the probabilities they were made from.
 template <class AnyBackend, Real T>
 void through_logarithm(const AnyBackend& backend, Table table, const T* probabilities, T* gradient,

@@ -142,6 +142,19 @@ class Inference {
     }
   }
 
+  /// The same, but `out` gets logarithms. They come from the last scores, so none underflows.
+  void run_logarithmic(index_t iterations, T* out, T* history = nullptr) const {
+    if (iterations == 0) {
+      start_scores(backend_, model_, out);
+    } else {
+      auto before = backend_.template allocate<T>(model_.table.size());
+      run(iterations - 1, before.data(), history);
+      score({before.data(), model_.overflow}, out);
+    }
+    T* const last = history == nullptr ? nullptr : history + iterations * model_.table.size();
+    log_softmax(backend_, model_.table, out, last, model_.overflow);
+  }
+
   /// Minus the energy of each label at each point, if the others have these probabilities.
   void score(const Input<T>& probabilities, T* scores) const {
     Fields messages;

@@ -61,7 +61,7 @@ struct MeanField<T>::State {
     if (!logits) {
       const auto energies = zeros<T>(backend, table.size());
       level =
-          crf::logits_of_energies(backend, table, Input<T>{energies.data(), overflow}, overflow);
+          crf::read_logits(backend, table, Input<T>{energies.data(), overflow}, T{-1}, overflow);
     }
     crf::Model<T> model{table, logits ? logits->data() : level.data(), {}, overflow};
     for (const auto& term : terms) {
@@ -112,7 +112,7 @@ MeanField<T> MeanField<T>::with_unary(const Context& context, const AnyView<cons
       throw_invalid("unary[:, ", point, "] is all +inf, which forbids every label");
     });
     state.logits = std::make_shared<const Array<T, 2>>(
-        crf::logits_of_energies(call.backend(), state.table, energies, all_forbidden));
+        crf::read_logits(call.backend(), state.table, energies, T{-1}, all_forbidden));
   });
   return MeanField(std::move(state));
 }

@@ -73,4 +73,12 @@ struct Model {
 template <Real T>
 constexpr T kLeastProbability = static_cast<T>(1e-5);
 
+/// Resizing makes probabilities overshoot. Numbers further than this from [0, 1] are something
+/// else, and so is an image whose white seems to be 1.
+constexpr double kOvershoot = 0.5;
+
+ZONO_INLINE bool is_about_unit_range(double value) {
+  return value >= -kOvershoot && value <= 1 + kOvershoot;
+}
+
 }  // namespace zono::image::crf

@@ -39,7 +39,7 @@ Array<T, 2> logits_of_probabilities(const AnyBackend& backend, Table table,
                                     Input<T> probabilities) {
   return padded_logits<T>(backend, table, [=] ZONO_ANYWHERE(index_t i) {
     const T probability = probabilities.data[i];
-    if (!std::isfinite(probability)) {
+    if (!is_about_unit_range(probability)) {
       probabilities.check.fail(i);
     }
     return std::log(lesser(greater(probability, kLeastProbability<T>), T{1}));
@@ -47,15 +47,15 @@ Array<T, 2> logits_of_probabilities(const AnyBackend& backend, Table table,
 }
 
 template <class AnyBackend, Real T>
-Array<T, 2> logits_of_energies(const AnyBackend& backend, Table table, Input<T> energies,
-                               Check all_forbidden) {
-  for_each_point(backend, "crf.check_energies", table, [=] ZONO_ANYWHERE(const RowShare& row) {
+Array<T, 2> read_logits(const AnyBackend& backend, Table table, Input<T> values, T sign,
+                        Check all_forbidden) {
+  for_each_point(backend, "crf.check_logits", table, [=] ZONO_ANYWHERE(const RowShare& row) {
     std::array<int, 1> allowed{};
     row.each([&](index_t i) {
-      if (!(energies.data[i] > kForbidden<T>)) {
-        energies.check.fail(i);
+      if (!(-sign * values.data[i] > kForbidden<T>)) {
+        values.check.fail(i);
       }
-      allowed[0] |= std::isfinite(energies.data[i]) ? 1 : 0;
+      allowed[0] |= std::isfinite(values.data[i]) ? 1 : 0;
     });
     row.team.sum(allowed);
     if (allowed[0] == 0) {
@@ -63,7 +63,30 @@ Array<T, 2> logits_of_energies(const AnyBackend& backend, Table table, Input<T> 
     }
   });
   return padded_logits<T>(backend, table,
-                          [=] ZONO_ANYWHERE(index_t i) { return -energies.data[i]; });
+                          [=] ZONO_ANYWHERE(index_t i) { return sign * values.data[i]; });
+}
+
+template <class AnyBackend, Real T>
+Array<T, 1> pair_up(const AnyBackend& backend, index_t points, Input<T> channel, Pairing pairing) {
+  auto pairs = backend.template allocate<T>(2 * points);
+  const auto fill = [=, out = pairs.data()] ZONO_ANYWHERE(index_t point) {
+    const T value = channel.data[point];
+    if (!(value >= pairing.least) || value > pairing.greatest) {
+      channel.check.fail(point);
+    }
+    out[2 * point] = pairing.offset ? static_cast<T>(*pairing.offset) - value : 0;
+    out[2 * point + 1] = value;
+  };
+  for_each(backend, "crf.pair_up", points, fill, 2);
+  return pairs;
+}
+
+template <class AnyBackend, Real T>
+void collapse_pairs(const AnyBackend& backend, const Array<T, 1>& pairs, bool subtracts, T* out) {
+  const auto collapse = [=, both = pairs.data()] ZONO_ANYWHERE(index_t point) {
+    out[point] = both[2 * point + 1] - (subtracts ? both[2 * point] : 0);
+  };
+  for_each(backend, "crf.collapse_pairs", pairs.size() / 2, collapse, 2);
 }
 
 template <class AnyBackend, Real T>
@@ -155,6 +178,29 @@ void softmax(const AnyBackend& backend, Table table, T* scores, Check overflow) 
 }
 
 template <class AnyBackend, Real T>
+void log_softmax(const AnyBackend& backend, Table table, T* scores, T* probabilities,
+                 Check overflow) {
+  for_each_point(backend, "crf.log_softmax", table, [=] ZONO_ANYWHERE(const RowShare& row) {
+    T best = kForbidden<T>;
+    row.each([&](index_t i) { best = greater(best, scores[i]); });
+    best = row.team.greatest(best);
+    std::array<double, 1> total{};
+    row.each([&](index_t i) { total[0] += std::exp(scores[i] - best); });
+    row.team.sum(total);
+    if (!std::isfinite(total[0])) {
+      overflow.fail(0);
+    }
+    const auto excess = static_cast<T>(std::log(total[0]));
+    row.each([&](index_t i) {
+      scores[i] = scores[i] - best - excess;
+      if (probabilities != nullptr) {
+        probabilities[i] = std::exp(scores[i]);
+      }
+    });
+  });
+}
+
+template <class AnyBackend, Real T>
 double free_energy(const AnyBackend& backend, Table table, Input<T> probabilities,
                    const T* scores) {
   const auto term = [=] ZONO_ANYWHERE(index_t i, int /*column*/) {
@@ -175,13 +221,16 @@ double free_energy(const AnyBackend& backend, Table table, Input<T> probabilitie
 }
 
 ZONO_FOR_THIS_BACKEND_AND_REALS(logits_of_probabilities);
-ZONO_FOR_THIS_BACKEND_AND_REALS(logits_of_energies);
+ZONO_FOR_THIS_BACKEND_AND_REALS(read_logits);
+ZONO_FOR_THIS_BACKEND_AND_REALS(pair_up);
+ZONO_FOR_THIS_BACKEND_AND_REALS(collapse_pairs);
 ZONO_FOR_THIS_BACKEND_AND_REALS(invert_masses);
 ZONO_FOR_THIS_BACKEND_AND_REALS(read_mixing);
 ZONO_FOR_THIS_BACKEND_AND_REALS(mix);
 ZONO_FOR_THIS_BACKEND_AND_REALS(start_scores);
 ZONO_FOR_THIS_BACKEND_AND_REALS(add_rows);
 ZONO_FOR_THIS_BACKEND_AND_REALS(softmax);
+ZONO_FOR_THIS_BACKEND_AND_REALS(log_softmax);
 ZONO_FOR_THIS_BACKEND_AND_REALS(free_energy);
 
 }  // namespace zono::image::crf

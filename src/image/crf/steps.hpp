@@ -3,6 +3,7 @@
 // The steps of inference that are plain loops on either back end.
 
 #include <cstdint>
+#include <optional>
 
 #include "image/crf/model.hpp"
 
@@ -14,10 +15,27 @@ enum class CostForm : std::uint8_t { kDiagonal, kMatrix, kTransposedMatrix };
 template <class AnyBackend, Real T>
 Array<T, 2> logits_of_probabilities(const AnyBackend& backend, Table table, Input<T> probabilities);
 
-/// Fails `all_forbidden` at a point whose energies are all infinite.
+/// The logits are `sign * values`: energies have the sign -1. Fails `all_forbidden` at a point
+/// whose logits are all -inf.
 template <class AnyBackend, Real T>
-Array<T, 2> logits_of_energies(const AnyBackend& backend, Table table, Input<T> energies,
-                               Check all_forbidden);
+Array<T, 2> read_logits(const AnyBackend& backend, Table table, Input<T> values, T sign,
+                        Check all_forbidden);
+
+/// How one channel v stands for two labels: the second has v, and the first `offset - v` or 0.
+struct Pairing {
+  std::optional<double> offset;
+
+  /// The range of v.
+  double least;
+  double greatest;
+};
+
+template <class AnyBackend, Real T>
+Array<T, 1> pair_up(const AnyBackend& backend, index_t points, Input<T> channel, Pairing pairing);
+
+/// Writes the second of each pair, less the first if it `subtracts`.
+template <class AnyBackend, Real T>
+void collapse_pairs(const AnyBackend& backend, const Array<T, 1>& pairs, bool subtracts, T* out);
 
 /// Replaces each mass by its inverse, or by the root of that.
 template <class AnyBackend, Real T>
@@ -40,6 +58,11 @@ void add_rows(const AnyBackend& backend, Table table, const T* rows, Factors<T> 
 /// Turns each row of scores into probabilities.
 template <class AnyBackend, Real T>
 void softmax(const AnyBackend& backend, Table table, T* scores, Check overflow);
+
+/// Turns each row of scores into log-probabilities, and writes `probabilities` unless it is null.
+template <class AnyBackend, Real T>
+void log_softmax(const AnyBackend& backend, Table table, T* scores, T* probabilities,
+                 Check overflow);
 
 /// The sum of Q (log Q - score).
 template <class AnyBackend, Real T>

@@ -1,17 +1,17 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
-#include <limits>
 #include <memory>
+#include <optional>
 
 #include "sparse/factor/analysis.hpp"
 #include "sparse/sides.hpp"
 
 namespace zono::sparse {
 
-/// A pivot fails unless it exceeds this times its diagonal entry times the rows in its subtree of
-/// the elimination tree. A singular matrix leaves about a thirtieth of that.
-constexpr double kPivotMargin = 16 * std::numeric_limits<double>::epsilon();
+/// Whether the caller knows a matrix to be definite, so that only its pivots need to be watched.
+enum class Definiteness : std::uint8_t { kUnknown, kKnown };
 
 struct Cholesky {
   std::shared_ptr<const Structure> structure;
@@ -20,11 +20,11 @@ struct Cholesky {
   double logdet = 0;
 };
 
-/// Analyses and factors. Throws `MemoryError`, or `NotPositiveDefiniteError` with the lowest row
-/// that failed and has no failure below it.
+/// Analyses and factors. Throws `MemoryError`, or `NotPositiveDefiniteError` with a row of a
+/// connected component that is indefinite, or singular to within rounding.
 template <class AnyBackend>
 Cholesky factorise(const AnyBackend& backend, const Symmetric& matrix, Ordering ordering,
-                   double margin = kPivotMargin);
+                   Definiteness definiteness = Definiteness::kUnknown);
 
 /// Factors a matrix whose nonzeros lie inside the structure. `MemoryError` leaves the old factor as
 /// it was; `on_start` is called once that is past.
@@ -34,5 +34,15 @@ void refactorise(const AnyBackend& backend, Cholesky& factor, const Symmetric& m
 
 template <class AnyBackend>
 void substitute(const AnyBackend& backend, const Cholesky& factor, const Sides& sides);
+
+/// Divides `x`, (positions, columns), by L in place.
+template <class AnyBackend>
+void substitute_forward(const AnyBackend& backend, const Cholesky& factor, double* x, int columns);
+
+/// For a matrix whose pivots were positive: a row of a component that is singular to within
+/// rounding, if there is one. Waits once if the diagonal dominates, and else mostly twice.
+template <class AnyBackend>
+std::optional<index_t> find_singular_row(const AnyBackend& backend, const Cholesky& factor,
+                                         const Symmetric& matrix);
 
 }  // namespace zono::sparse

@@ -3,10 +3,10 @@
 #include <cmath>
 #include <utility>
 
+#include "core/findings.hpp"
 #include "core/text.hpp"
 #include "core/this_backend.hpp"
 #include "sparse/factor/cholesky.hpp"
-#include "sparse/factor/elimination_tree.hpp"
 #include "zono/errors.hpp"
 
 namespace zono::sparse {
@@ -20,35 +20,16 @@ struct Workspace {
   Workspace(const ThisBackend& backend, const Analysis& analysis)
       : updates{backend.allocate<double>(analysis.plan.update_entries[0]),
                 backend.allocate<double>(analysis.plan.update_entries[1])},
-        floors(backend.allocate<double>(analysis.size())),
         counters(backend.allocate<std::uint32_t>(analysis.plan.counters +
                                                  std::ssize(analysis.plan.levels))),
         table(backend, analysis.size(), 1),
-        outcome(backend.allocate<Sums>(1)) {}
+        logdet(backend.allocate<double>(1)) {}
 
   std::array<Array<double, 1>, 2> updates;
-
-  /// By position. Afterwards they are replaced by the factor's diagonal.
-  Array<double, 1> floors;
   Array<std::uint32_t, 1> counters;
   ColumnSums table;
-  Array<Sums, 1> outcome;
+  Array<double, 1> logdet;
 };
-
-/// Without `subtree_sizes` it takes those of the dissection, which are no smaller.
-void set_floors(const ThisBackend& backend, const Analysis& analysis, const Symmetric& matrix,
-                double margin, const std::int32_t* subtree_sizes, double* floors) {
-  const auto set = [=, fronts = analysis.fronts.data(), owners = analysis.owners.data(),
-                    positions = analysis.positions.data(), diagonal = matrix.diagonal.data()]
-      ZONO_ANYWHERE(index_t row) {
-        const std::int32_t position = positions[row];
-        const std::int32_t size = subtree_sizes == nullptr
-                                      ? position - fronts[owners[row]].node.begin + 1
-                                      : subtree_sizes[position];
-        floors[position] = margin * size * diagonal[row];
-      };
-  for_each(backend, "sparse.floors", analysis.size(), set, 8);
-}
 
 void scatter_entries(const ThisBackend& backend, Cholesky& factor, const Symmetric& matrix) {
   const StructureView view = matrix.structure->view();
@@ -82,8 +63,7 @@ void eliminate_levels(const ThisBackend& backend, Cholesky& factor, Workspace& w
         .counters = work.counters.data(),
         .panels = factor.panels.data(),
         .child_updates = work.updates[(depth + 1) % 2].data(),
-        .updates = work.updates[depth % 2].data(),
-        .floors = work.floors.data()};
+        .updates = work.updates[depth % 2].data()};
     const double flops = plan.levels[depth].flops;
     const index_t parts = 1 + static_cast<index_t>(flops / kFlopsPerWait);
     const index_t tasks = step.sweep.tasks();
@@ -99,45 +79,43 @@ void eliminate_levels(const ThisBackend& backend, Cholesky& factor, Workspace& w
   }
 }
 
-/// Sets the log determinant, and tells whether all pivots passed.
-bool read_pivots(const ThisBackend& backend, Cholesky& factor, Workspace& work) {
+/// Sets the log determinant, and returns the lowest row whose pivot was not positive. Such a row
+/// drops out of the elimination, so it makes no other component fail.
+std::optional<index_t> read_pivots(const ThisBackend& backend, Cholesky& factor, Workspace& work) {
   const Analysis& analysis = factor.analysis;
+  Findings failures(backend);
   const auto term = [fronts = analysis.fronts.data(), owners = analysis.owners.data(),
                      rows = analysis.rows.data(), panels = factor.panels.data(),
-                     diagonal = work.floors.data()] ZONO_ANYWHERE(index_t position, int) {
+                     failed = failures.check()] ZONO_ANYWHERE(index_t position, int) {
     const Front& front = fronts[owners[rows[position]]];
     const index_t pivot = position - front.node.first_pivot;
-    const double reciprocal = diagonal[position] = panels[front.at(pivot, pivot)];
-    return reciprocal > 0 ? Sums{-2 * std::log(reciprocal), 0} : Sums{0, 1};
+    const double reciprocal = panels[front.at(pivot, pivot)];
+    if (!(reciprocal > 0)) {
+      failed.fail(rows[position]);
+    }
+    return Sums{-2 * std::log(reciprocal), 0};
   };
   sum_columns(backend, "sparse.pivots", work.table, term,
-              [out = work.outcome.data()] ZONO_ANYWHERE(int, const Sums& sums) { *out = sums; });
-  const auto [logdet, failures] = fetch(backend, work.outcome.data());
-  factor.logdet = logdet;
-  return failures == 0;
+              [out = work.logdet.data()] ZONO_ANYWHERE(int, const Sums& sums) { *out = sums[0]; });
+  factor.logdet = fetch(backend, work.logdet.data());
+  const std::optional<Check::Failure> failure = failures.first();
+  return failure ? std::optional(failure->index) : std::nullopt;
 }
 
-void compute(const ThisBackend& backend, Cholesky& factor, const Symmetric& matrix, double margin,
-             Workspace& work) {
-  const Analysis& analysis = factor.analysis;
-  const auto succeeds = [&](const std::int32_t* subtree_sizes) {
-    set_floors(backend, analysis, matrix, margin, subtree_sizes, work.floors.data());
-    scatter_entries(backend, factor, matrix);
-    eliminate_levels(backend, factor, work);
-    return read_pivots(backend, factor, work);
-  };
-  if (succeeds(nullptr)) {
-    return;
+void compute(const ThisBackend& backend, Cholesky& factor, const Symmetric& matrix,
+             Definiteness definiteness, Workspace& work) {
+  scatter_entries(backend, factor, matrix);
+  eliminate_levels(backend, factor, work);
+  std::optional<index_t> row = read_pivots(backend, factor, work);
+  work.updates = {};  // The estimate's vectors take their room.
+  if (!row && definiteness == Definiteness::kUnknown) {
+    row = find_singular_row(backend, factor, matrix);
   }
-  const StructureView view = factor.structure->view();
-  const EliminationTree tree(backend, to_host(backend, view.starts, view.size + 1).span(),
-                             to_host(backend, view.columns, view.entries).span(),
-                             to_host(backend, analysis.rows.data(), view.size).span());
-  if (!succeeds(to_device(backend, tree.subtree_sizes()).data())) {
-    const index_t row = tree.first_failure(to_host(backend, work.floors.data(), view.size).span());
-    throw NotPositiveDefiniteError(concatenate("A is not positive definite: the pivot of row ", row,
-                                               " is negative, or zero to within rounding"),
-                                   row);
+  if (row) {
+    throw NotPositiveDefiniteError(
+        concatenate("A is not positive definite: the rows connected to row ", *row,
+                    " are indefinite or singular, to within rounding"),
+        *row);
   }
 }
 
@@ -145,11 +123,11 @@ void compute(const ThisBackend& backend, Cholesky& factor, const Symmetric& matr
 
 template <class AnyBackend>
 Cholesky factorise(const AnyBackend& backend, const Symmetric& matrix, Ordering ordering,
-                   double margin) {
+                   Definiteness definiteness) {
   Cholesky factor{matrix.structure, analyse(backend, *matrix.structure, std::move(ordering)), {}};
   factor.panels = backend.template allocate<double>(factor.analysis.plan.panel_entries);
   Workspace work(backend, factor.analysis);
-  compute(backend, factor, matrix, margin, work);
+  compute(backend, factor, matrix, definiteness, work);
   return factor;
 }
 
@@ -158,7 +136,7 @@ void refactorise(const AnyBackend& backend, Cholesky& factor, const Symmetric& m
                  const std::function<void()>& on_start) {
   Workspace work(backend, factor.analysis);
   on_start();
-  compute(backend, factor, matrix, kPivotMargin, work);
+  compute(backend, factor, matrix, Definiteness::kUnknown, work);
 }
 
 ZONO_FOR_THIS_BACKEND(factorise);

@@ -1,6 +1,7 @@
 // Solves with a factor: forward from the leaves up, and backward from the root down.
 
 #include <cmath>
+#include <initializer_list>
 
 #include "core/this_backend.hpp"
 #include "sparse/factor/cholesky.hpp"
@@ -46,33 +47,38 @@ void store(const ThisBackend& backend, const Pass& pass, const Sides& sides) {
   for_each(backend, "sparse.unpermute", pass.size * pass.columns, scatter, 4);
 }
 
-void sweep_both_ways(const ThisBackend& backend, const Cholesky& factor, const Pass& pass) {
+/// `x` is (positions, columns).
+void sweep(const ThisBackend& backend, const Cholesky& factor, std::initializer_list<Stage> stages,
+           double* x, int columns) {
   const Plan& plan = factor.analysis.plan;
   const index_t levels = std::ssize(plan.levels);
-  std::array carries = {backend.allocate<double>(plan.carry_rows[0] * pass.columns),
-                        backend.allocate<double>(plan.carry_rows[1] * pass.columns)};
-  const index_t per_stage = levels + plan.counters * ceil_div(pass.columns, kGroupColumns);
-  auto counters = zeros<std::uint32_t>(backend, 2 * per_stage);
-  const auto sweep = [&](Stage stage, index_t depth) {
-    std::uint32_t* tickets = counters.data() + (stage == kForward ? 0 : per_stage);
-    run(backend, Substitution{.sweep = factor.analysis.sweep(depth, stage, tickets),
-                              .counters = tickets + levels,
-                              .panels = factor.panels.data(),
-                              .is_forward = stage == kForward,
-                              .columns = pass.columns,
-                              .x = pass.x,
-                              .child_carries = carries[(depth + 1) % 2].data(),
-                              .carries = carries[depth % 2].data()});
-  };
-  for (index_t depth = levels - 1; depth >= 0; --depth) {
-    sweep(kForward, depth);
-  }
-  for (index_t depth = 0; depth < levels; ++depth) {
-    sweep(kBackward, depth);
+  std::array carries = {backend.allocate<double>(plan.carry_rows[0] * columns),
+                        backend.allocate<double>(plan.carry_rows[1] * columns)};
+  const index_t per_stage = levels + plan.counters * ceil_div(columns, kGroupColumns);
+  auto counters = zeros<std::uint32_t>(backend, std::ssize(stages) * per_stage);
+  std::uint32_t* tickets = counters.data();
+  for (const Stage stage : stages) {
+    for (index_t level = 0; level < levels; ++level) {
+      const index_t depth = stage == kForward ? levels - 1 - level : level;
+      run(backend, Substitution{.sweep = factor.analysis.sweep(depth, stage, tickets),
+                                .counters = tickets + levels,
+                                .panels = factor.panels.data(),
+                                .is_forward = stage == kForward,
+                                .columns = columns,
+                                .x = x,
+                                .child_carries = carries[(depth + 1) % 2].data(),
+                                .carries = carries[depth % 2].data()});
+    }
+    tickets += per_stage;
   }
 }
 
 }  // namespace
+
+template <class AnyBackend>
+void substitute_forward(const AnyBackend& backend, const Cholesky& factor, double* x, int columns) {
+  sweep(backend, factor, {kForward}, x, columns);
+}
 
 template <class AnyBackend>
 void substitute(const AnyBackend& backend, const Cholesky& factor, const Sides& sides) {
@@ -86,11 +92,12 @@ void substitute(const AnyBackend& backend, const Cholesky& factor, const Sides& 
     const Pass pass{factor.analysis.rows.data(), size, first,
                     static_cast<int>(std::min(sides.columns - first, kPassColumns)), x.data()};
     load(backend, pass, sides);
-    sweep_both_ways(backend, factor, pass);
+    sweep(backend, factor, {kForward, kBackward}, pass.x, pass.columns);
     store(backend, pass, sides);
   }
 }
 
+ZONO_FOR_THIS_BACKEND(substitute_forward);
 ZONO_FOR_THIS_BACKEND(substitute);
 
 }  // namespace zono::sparse

@@ -35,6 +35,7 @@ struct Sweep {
 };
 
 /// Assembles and eliminates the fronts. A counter tells how many tiles of its row are final.
+/// A pivot that is not positive leaves a column of zeros.
 struct Elimination {
   Sweep sweep;
   std::uint32_t* counters;
@@ -43,9 +44,6 @@ struct Elimination {
   double* panels;
   const double* child_updates;
   double* updates;
-
-  /// By position. A pivot that does not exceed its floor leaves a column of zeros.
-  const double* floors;
 };
 
 /// A solve's task takes so many columns.

@@ -37,7 +37,7 @@ struct Records {
   Array<std::uint32_t, 1> sources;
 };
 
-Records sort_with_mirrors(const ThisBackend& backend, const Stored& stored, Places places) {
+Records sort_with_mirrors(const ThisBackend& backend, const Stored& stored, const Places& places) {
   const auto bits = static_cast<int>(std::bit_width<std::uint64_t>(stored.size));
   Records records{bits, backend.allocate<std::uint64_t>(2 * stored.entries),
                   backend.allocate<std::uint32_t>(2 * stored.entries)};
@@ -195,6 +195,40 @@ std::optional<Reading> read_ascending(const ThisBackend& backend, const Stored& 
   }
 }
 
+/// Complains of an entry in the ignored triangle for which the other one has no place: the matrix
+/// that was meant is then most likely another.
+std::optional<std::string> find_lost_entry(const ThisBackend& backend, const Stored& stored,
+                                           const Places& places, Reals values,
+                                           const Symmetric& matrix, double epsilon) {
+  Findings findings(backend);
+  const auto look_up = [=, outer = places.outer.data(), inner = places.inner.data(),
+                        view = matrix.structure->view(), diagonal = matrix.diagonal.data(),
+                        tolerance = std::sqrt(epsilon),
+                        lost = findings.check()] ZONO_ANYWHERE(index_t entry) {
+    const std::int32_t i = outer[entry];
+    const std::int32_t j = inner[entry];
+    if (stored.ignores(i, j) && view.find(i, j, entry) < 0 &&
+        std::fabs(values[entry]) > tolerance * std::sqrt(diagonal[i]) * std::sqrt(diagonal[j])) {
+      lost.fail(entry);
+    }
+  };
+  for_each(backend, "sparse.lost", stored.entries, look_up, 4);
+  const auto found = findings.first();
+  if (!found) {
+    return std::nullopt;
+  }
+  index_t i = fetch(backend, places.outer.data() + found->index);
+  index_t j = fetch(backend, places.inner.data() + found->index);
+  if (stored.is_transposed()) {
+    std::swap(i, j);
+  }
+  const bool reads_lower = stored.triangle == Triangle::kLower;
+  return concatenate("A[", i, ", ", j, "] is ", values.fetch(backend, found->index), " and A[", j,
+                     ", ", i, "] is not stored, but triangle ignores the former: make it \"",
+                     reads_lower ? "upper" : "lower", "\" if that holds the matrix, or pass ",
+                     reads_lower ? "tril" : "triu", "(A) to drop such entries");
+}
+
 }  // namespace
 
 template <class AnyBackend>
@@ -208,10 +242,14 @@ Reading read(const AnyBackend& backend, const Stored& stored, Reals values) {
     }
     places = locate(backend, stored);
   }
-  Merged merged =
-      merge(backend, stored, values, sort_with_mirrors(backend, stored, std::move(places)));
-  return read_ascending(backend, stored, std::move(merged.places), merged.values.data(), epsilon)
-      .value();
+  Merged merged = merge(backend, stored, values, sort_with_mirrors(backend, stored, places));
+  Reading reading =
+      read_ascending(backend, stored, std::move(merged.places), merged.values.data(), epsilon)
+          .value();
+  if (stored.triangle != Triangle::kBoth && !reading.bad_diagonal) {
+    reading.asymmetry = find_lost_entry(backend, stored, places, values, reading.matrix, epsilon);
+  }
+  return reading;
 }
 
 template <class AnyBackend>

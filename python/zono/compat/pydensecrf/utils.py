@@ -89,7 +89,8 @@ def create_pairwise_bilateral(
 ) -> Columns:
     """Return each pixel's indices over ``sdims``, and its channels over ``schan``.
 
-    ``chdim`` is the axis of the channels, but -1 means that there is none.
+    ``chdim`` is the axis of the channels, but -1 means that there is none. One number scales all
+    axes or channels, but a sequence only as many as it has entries.
     """
     pixels = _as_numpy("img", img)
     channels = pixels[None] if chdim == -1 else np.moveaxis(pixels, chdim, 0)
@@ -117,6 +118,9 @@ def _as_columns(planes: NDArray[Any]) -> Columns:
 
 def _over(name: str, value: Any, planes: NDArray[Any]) -> Columns:
     sigmas = np.array(numbers(name, value), np.float32)
-    if len(sigmas) not in (1, len(planes)) or not (sigmas > 0).all():
-        raise ValueError(f"{name} must be one positive number or {len(planes)}, not {value!r}")
+    is_sequence = np.ndim(value) > 0
+    if (is_sequence and len(sigmas) > len(planes)) or not (sigmas > 0).all():
+        raise ValueError(f"{name} must be at most {len(planes)} positive numbers, not {value!r}")
+    if is_sequence:  # As in pydensecrf, one that is too short leaves the last planes as they are.
+        sigmas = np.pad(sigmas, (0, len(planes) - len(sigmas)), constant_values=1)
     return _as_columns(planes) / sigmas[:, None]

@@ -176,14 +176,14 @@ HWY_INLINE void scale(double* column, int first_row, int rows, double reciprocal
   }
 }
 
-void factor_diagonal(Block& block, int size, const double* floors) {
+void factor_diagonal(Block& block, int size) {
   for (int c = 0; c < size; ++c) {
     if (c % kPatchColumns == 0) {
       Product{block, block, c, block}.subtract(size, c, c + 1);
     }
     subtract_in_patch(block, c, c, size, block);
     double* column = block.column(c);
-    const double reciprocal = column[c] > floors[c] ? 1 / std::sqrt(column[c]) : 0;
+    const double reciprocal = column[c] > 0 ? 1 / std::sqrt(column[c]) : 0;
     scale(column, c, size, reciprocal);
     std::fill_n(column, c, 0.0);
     column[c] = reciprocal;
@@ -250,7 +250,7 @@ void eliminate_tile(const Elimination& step, const Front& front, int i, int j) {
     return;
   }
   if (i == j) {
-    factor_diagonal(tile, rows.count, step.floors + front.position(rows.first));
+    factor_diagonal(tile, rows.count);
   } else {
     of_columns.await(j + 1);
     load(front, step.panels, columns, columns, right);

@@ -21,7 +21,6 @@ using SharedColumn = double[kTile + 4];
 struct Shared {
   /// Two stages of two chunks; later a diagonal tile.
   alignas(16) SharedColumn columns[kTile];
-  double floors[kTile];
   Front front;
   const double* child_updates[2];
   int child_strides[2];
@@ -204,7 +203,7 @@ class TileTask {
       const double pivot = in_row(c);
       const double own = in_row(quad_index());
       const double2 weights = {in_row(2 * lane_in_quad()), in_row(2 * lane_in_quad() + 1)};
-      const double reciprocal = pivot > shared_.floors[base + c] ? rsqrt(pivot) : 0;
+      const double reciprocal = pivot > 0 ? rsqrt(pivot) : 0;
       eliminate_column(entries, c, quad_index() == c ? reciprocal : scaled(own, reciprocal),
                        {scaled(weights.x, reciprocal), scaled(weights.y, reciprocal)});
     });
@@ -268,9 +267,6 @@ class TileTask {
             columns_.count, columns_.count, width, shared_.columns);
       __pipeline_commit();
       __pipeline_wait_prior(0);
-    } else if (const int c = threadIdx.x; c < width) {
-      shared_.floors[c] =
-          c < columns_.count ? step_.floors[front_.position(columns_.first + c)] : 0;
     }
     __syncthreads();
     ZONO_NO_UNROLL
