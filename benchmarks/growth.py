@@ -76,6 +76,10 @@ def query(rows: Any, device: str) -> Any:
     return zono.so3.Index(rows, device=device).query(rows)
 
 
+def nearly_equal(n: int, spread: float) -> Arguments:
+    return ([0.1, 0.3, -0.5, 0.8] + spread * np.random.default_rng(0).random((n, 4)),)
+
+
 def fit(rows: Any, device: str) -> Any:
     return zono.optimize.minimize(BOWL, rows[:, 2:], data=rows, maxiter=2**62, device=device)
 
@@ -101,6 +105,8 @@ CASES: dict[str, tuple[Callable[..., Any], Callable[[int], Arguments]]] = {
     "The same, a diagonal": (solve, lambda n: (sparse.eye_array(n).tocsr(),)),
     "The same, a false grid": (with_false_grid, lambda n: (chain(n),)),
     "Index and query": (query, lambda n: (uniform(n, 4) - 0.5,)),
+    "The same, within 1e-7 of each other": (query, functools.partial(nearly_equal, spread=1e-7)),
+    "The same, within 1e-12": (query, functools.partial(nearly_equal, spread=1e-12)),
     "Index of equal rows": (zono.so3.Index, lambda n: (np.ones((n, 4), np.float32),)),
     "align.rigid, a tiny sigma and a far outlier": (
         functools.partial(zono.align.rigid, sigma=1e-4),

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
+#include <utility>
 
+#include "align/voxels.hpp"
 #include "core/eigen.hpp"
 #include "core/group.hpp"
 
@@ -41,6 +43,7 @@ struct FitNormals {
 
   /// The distance to the farthest neighbour.
   double* radii;
+  bool* is_thick;
 
   ZONO_INLINE void operator()(index_t item) const {
     const Surface& surface = surface_of(scene, item / kMostPoints);
@@ -83,12 +86,14 @@ struct FitNormals {
     const double scale = farthest > 0 ? 1 / (count * farthest) : 0;
     each<3, 3>(
         [&](int i, int j) { moments[i][j] = scale * (moments[i][j] - sum[i] * sum[j] / count); });
-    surface.normals[point] = flattest_direction(moments);
+    const Eigenpairs<double, 3> eigen = eigenpairs(moments);
+    const double least = lesser(eigen.values[0], lesser(eigen.values[1], eigen.values[2]));
+    surface.normals[point] = flattest_direction(eigen);
+    is_thick[item] = 10 * least > eigen.values[0] + eigen.values[1] + eigen.values[2];
     radii[item] = std::sqrt(farthest);
   }
 
-  ZONO_INLINE static Vector flattest_direction(const SquareMatrix<double, 3>& moments) {
-    const Eigenpairs<double, 3> eigen = eigenpairs(moments);
+  ZONO_INLINE static Vector flattest_direction(const Eigenpairs<double, 3>& eigen) {
     Vector direction{};
     double least = kInfinity;
     each<3>([&](int k) {
@@ -108,6 +113,7 @@ struct FindFrames {
 
   Scene scene;
   const double* all_radii;
+  const bool* is_thick;
 
   template <class AnyGroup>
   ZONO_INLINE void operator()(const AnyGroup& group, int number, Scratch& /*scratch*/) const {
@@ -123,6 +129,8 @@ struct FindFrames {
       });
       return group.sum(sums);
     };
+    const auto counts =
+        sum_kept([&](int i) { return std::array{is_thick[number * kMostPoints + i] ? 1 : 0, 1}; });
     // The median's leading bits, one by one. It is rounded up, so that some point always stays.
     constexpr int kLowBits = 44;
     std::uint64_t bits = 0;
@@ -143,7 +151,8 @@ struct FindFrames {
     const double squares =
         sum_kept([&](int i) { return std::array{squared_norm(points[i] - centre)}; })[0];
     if (group.rank() == 0) {
-      *surface.frame = {centre, std::sqrt(squares / sums[3]), spacing};
+      *surface.frame = {centre, std::sqrt(squares / sums[3]), spacing,
+                        static_cast<double>(counts[0]) / counts[1]};
     }
   }
 };
@@ -196,30 +205,68 @@ struct SpreadSamples {
   }
 };
 
-Surface make_surface(const ThisBackend& backend, const Cloud& cloud, int most_samples,
+enum class Thinning : std::uint8_t { kByIndex, kBySpace };
+
+Tree thinned_tree(const ThisBackend& backend, const Cloud& cloud, Thinning thinning) {
+  if (thinning == Thinning::kByIndex) {
+    return build_tree(backend, cloud, kMostPoints);
+  }
+  const Array<Vector, 1> means = voxel_means(backend, cloud, kMostPoints);
+  return build_tree(backend, {reinterpret_cast<const double*>(means.data()), means.size(), 1},
+                    kMostPoints);
+}
+
+Surface make_surface(const ThisBackend& backend, Tree tree, int most_samples,
                      SurfaceArrays& arrays) {
-  const index_t size = std::min<index_t>(cloud.size, kMostPoints);
+  const index_t size = tree.points.size();
   const int samples = std::min(static_cast<int>(size), most_samples);
-  arrays = {build_tree(backend, cloud, kMostPoints), backend.allocate<Frame>(1),
-            backend.allocate<Vector>(size), backend.allocate<bool>(size),
-            backend.allocate<Surfel>(samples)};
+  arrays = {std::move(tree), backend.allocate<Frame>(1), backend.allocate<Vector>(size),
+            backend.allocate<bool>(size), backend.allocate<Surfel>(samples)};
   return {arrays.tree.view(),    arrays.frame.data(),   arrays.normals.data(),
           arrays.is_kept.data(), arrays.samples.data(), samples};
+}
+
+/// All of a scene but its samples.
+PreparedScene frame_scene(const ThisBackend& backend, const Cloud& source, const Cloud& target,
+                          const std::array<Thinning, 2>& thinnings) {
+  PreparedScene prepared{};
+  const Scene& scene =
+      prepared.scene = {make_surface(backend, thinned_tree(backend, source, thinnings[0]),
+                                     kSourceSamples, prepared.arrays[0]),
+                        make_surface(backend, thinned_tree(backend, target, thinnings[1]),
+                                     kTargetSamples, prepared.arrays[1])};
+  auto radii = backend.allocate<double>(2 * kMostPoints);
+  auto is_thick = backend.allocate<bool>(radii.size());
+  for_each(backend, "align.repeats", radii.size(), DropRepeats{scene}, 64);
+  for_each(backend, "align.normals", radii.size(), FitNormals{scene, radii.data(), is_thick.data()},
+           512);
+  for_each_group(backend, "align.frames", 2, FindFrames{scene, radii.data(), is_thick.data()});
+  return prepared;
 }
 
 }  // namespace
 
 template <class AnyBackend>
 PreparedScene prepare_scene(const AnyBackend& backend, const Cloud& source, const Cloud& target) {
-  PreparedScene prepared{};
-  const Scene& scene =
-      prepared.scene = {make_surface(backend, source, kSourceSamples, prepared.arrays[0]),
-                        make_surface(backend, target, kTargetSamples, prepared.arrays[1])};
-  auto radii = backend.template allocate<double>(2 * kMostPoints);
-  for_each(backend, "align.repeats", radii.size(), DropRepeats{scene}, 64);
-  for_each(backend, "align.normals", radii.size(), FitNormals{scene, radii.data()}, 512);
-  for_each_group(backend, "align.frames", 2, FindFrames{scene, radii.data()});
-  for_each_group(backend, "align.samples", 2, SpreadSamples{scene});
+  const auto first_choice = [](const Cloud& cloud) {
+    return cloud.size > kMostPoints ? Thinning::kBySpace : Thinning::kByIndex;
+  };
+  std::array thinnings = {first_choice(source), first_choice(target)};
+  PreparedScene prepared = frame_scene(backend, source, target, thinnings);
+
+  // A little clutter fills more voxels than any surface does. Rows picked by index keep it little.
+  bool is_cluttered = false;
+  for (int number = 0; number < 2; ++number) {
+    if (thinnings[number] == Thinning::kBySpace &&
+        fetch(backend, prepared.arrays[number].frame.data()).thick_share > 0.5) {
+      thinnings[number] = Thinning::kByIndex;
+      is_cluttered = true;
+    }
+  }
+  if (is_cluttered) {
+    prepared = frame_scene(backend, source, target, thinnings);
+  }
+  for_each_group(backend, "align.samples", 2, SpreadSamples{prepared.scene});
   return prepared;
 }
 

@@ -24,6 +24,9 @@ struct Frame {
 
   /// The median distance to the 16th nearest point.
   double spacing;
+
+  /// The share of the points whose neighbours fill a volume rather than a surface.
+  double thick_share;
 };
 
 /// The length that becomes 1. It is not 0 even if all points are equal.

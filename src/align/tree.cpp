@@ -18,12 +18,8 @@ using Order = Array<std::uint32_t, 1>;
 
 Order thin(const ThisBackend& backend, index_t size, index_t kept) {
   auto order = backend.allocate<std::uint32_t>(kept);
-  const auto pick = [=, rows = order.data()] ZONO_ANYWHERE(index_t i) {
-    const index_t first = i * size / kept;
-    std::uint64_t hash = (i + 1) * 0x9E3779B97F4A7C15U;
-    hash = (hash ^ hash >> 32) * 0xD6E8FEB86659FD93U >> 32;
-    rows[i] = static_cast<std::uint32_t>(first + hash % ((i + 1) * size / kept - first));
-  };
+  const auto pick = [=, rows = order.data()]
+      ZONO_ANYWHERE(index_t i) { rows[i] = picked_row(i, size, kept); };
   for_each(backend, "align.thin", kept, pick, 8);
   return order;
 }

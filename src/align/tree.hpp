@@ -18,6 +18,14 @@ struct Cloud {
   }
 };
 
+/// Number i of `kept` rows that a fixed hash picks evenly from `size`.
+ZONO_INLINE std::uint32_t picked_row(index_t i, index_t size, index_t kept) {
+  const index_t first = i * size / kept;
+  std::uint64_t hash = (i + 1) * 0x9E3779B97F4A7C15U;
+  hash = (hash ^ hash >> 32) * 0xD6E8FEB86659FD93U >> 32;
+  return static_cast<std::uint32_t>(first + hash % ((i + 1) * size / kept - first));
+}
+
 /// The root is node 1, and node i has the children 2 i and 2 i + 1.
 struct TreeView {
   index_t size;

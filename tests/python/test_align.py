@@ -35,6 +35,40 @@ def test_solves_real_scans_that_overlap_by_half(device, rng, reference_data):
         assert pair.is_solved_by(rigid(source, target, device=device))
 
 
+@pytest.mark.parametrize("name", ["room", "apartment", "kinect_a", "kinect_b", "yard", "street"])
+def test_solves_real_scans_of_uneven_density(name, device, rng, reference_data):
+    scans = np.load(reference_data / "poses/scans.npz")
+    source, target = (
+        scans[f"{name}_{role}"] * scans[f"{name}_unit"] for role in ("source", "target")
+    )
+    pose = scans[f"{name}_pose"]
+    pair = reference.posed(source, target, rng, pose[:3, :3], pose[:3, 3])
+    assert pair.is_solved_by(rigid(np.float32(pair.source), np.float32(pair.target), device=device))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_dense_patch_and_repeats_do_not_hide_the_rest(seed, device):
+    """Nine tenths of each scan lie on a small part of the surface, and not on the same."""
+    rng = np.random.default_rng(seed)
+    sample = (reference.boxes if seed % 2 else reference.bumpy_body)(rng)
+
+    def scan():
+        points = sample(100_000)
+        is_near = np.linalg.norm(points - points[0], axis=1) < 0.3
+        dense = rng.choice(points[is_near], 50_000) + rng.normal(0, 0.002, (50_000, 3))
+        return rng.permutation(np.concatenate([points[:8000], dense, np.zeros((9000, 3))]))
+
+    pair = reference.posed(scan(), scan(), rng, np.eye(3), np.zeros(3))
+    assert pair.is_solved_by(rigid(pair.source, pair.target, device=device))
+
+
+@pytest.mark.parametrize("clutter", [0, 0.05, 0.1, 0.2])
+def test_clutter_does_not_take_over_the_voxels(clutter, device):
+    for seed in (2, 3):
+        pair = reference.synthetic_pair(seed, count=30_000, clutter=clutter)
+        assert pair.is_solved_by(rigid(pair.source, pair.target, device=device))
+
+
 @pytest.mark.parametrize("count", [40, 4096])
 def test_a_copy_is_found_exactly(device, dtype, rng, count):
     points = reference.bumpy_body(rng)(count)

@@ -34,6 +34,9 @@ SETS = {
     "clustered": lambda: clustered(6000, 3),
     "half of space": lambda: uniform(6000, 0) + np.array([0, 0, 0, 0.5]),
     "one speck": lambda: 0.5 + 1e-9 * uniform(3000, 0),
+    "specks in specks": lambda: (
+        [0, 0, 0.6, 0.8] + uniform(3000, 0) * 1e-3 ** (2 + np.arange(3000)[:, None] % 4)
+    ),
     "all equal": lambda: np.tile([0.5, -0.5, 0.5, 0.5], (3000, 1)),
     "each thrice": lambda: np.tile(uniform(1000, 0), (3, 1)) * np.repeat([1, -2, 4], 1000)[:, None],
     "a circle": lambda: on_circle(3000),
