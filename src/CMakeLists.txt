@@ -115,7 +115,9 @@ add_library(zono SHARED
 add_library(zono::zono ALIAS zono)
 
 # The solver's text, which is compiled at run time together with an objective.
-set(solver_files job.h common.h bfgs.h line_search.h chazan_miranker.h brent.h machine.h worker.h)
+set(solver_files
+  job.h common.h survey.h review.h bfgs.h line_search.h chazan_miranker.h brent.h machine.h worker.h
+)
 list(TRANSFORM solver_files PREPEND optimize/solver/)
 zono_embed(texts kSolver ${solver_files})
 zono_embed(texts kOneLane optimize/solver/one_lane.h)

@@ -23,6 +23,8 @@ struct Solver {
 #include "optimize/solver/one_lane.h"
 #include "optimize/solver/job.h"
 #include "optimize/solver/common.h"
+#include "optimize/solver/survey.h"
+#include "optimize/solver/review.h"
 #include "optimize/solver/bfgs.h"
 #include "optimize/solver/line_search.h"
 #include "optimize/solver/chazan_miranker.h"

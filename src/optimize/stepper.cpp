@@ -135,7 +135,7 @@ void begin_all(const AnyBackend& backend, const Job<T>& job, Stepper<T>& stepper
   const index_t count = job.settings.problems;
   const index_t size = Solver<T>::zono_workspace_size(&job.settings);
   backend.require_capacity(static_cast<double>(count) * (sizeof(Progress<T>) + size * sizeof(T)));
-  if (count * std::max(3 * job.settings.n, 9) > std::numeric_limits<std::uint32_t>::max()) {
+  if (count * std::max(4 * job.settings.n, 9) > std::numeric_limits<std::uint32_t>::max()) {
     throw MemoryError("a callable cannot be asked for 2^32 points at once: split the batch");
   }
   stepper.workspaces = backend.template allocate<T>(count * size);

@@ -28,12 +28,22 @@ def test_a_problem_for_each_row_and_a_plot(device):
     Path("f.c").write_text(SOURCE)
     Path("data.csv").write_text("a;b\n1,5;2\n;\n3;nan\n4;-5\n")
     options = ["--data", "data.csv", "-o", "out.csv", "--plot", "plot.png", "--device", device]
-    succeed("f.c", "--x0", "0,0", *options, command="minimize")
+    warning = "2 of 4 problems failed: 2 had no finite value"
+    succeed("f.c", "--x0", "0,0", *options, command="minimize", warning=warning)
     expected = [[1.5, 2, 1, 0], [0, 0, np.inf, 3], [0, 0, np.inf, 3], [4, -5, 1, 0]]
     np.testing.assert_allclose(
         np.loadtxt("out.csv", delimiter=",", skiprows=1), expected, atol=1e-5
     )
     assert Image.open("plot.png").width > 500
+
+
+def test_the_table_is_written_although_all_problems_fail():
+    Path("f.c").write_text(SOURCE)
+    Path("data.csv").write_text("a,b\n1,2\n3,nan\n4,5\n")
+    options = ["--data", "data.csv", "-o", "out.csv", "--maxiter", "1"]
+    naming = ["f.c", "3 of 3", "2 ran out of iterations", "1 had no finite value"]
+    fail("f.c", "--x0", "0,0", *options, command="minimize", naming=naming)
+    assert np.loadtxt("out.csv", delimiter=",", skiprows=1)[:, -1].tolist() == [2, 3, 2]
 
 
 def test_failures():

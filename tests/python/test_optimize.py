@@ -191,7 +191,7 @@ def test_broadcasting_and_shared(device):
 
     data, upper = np.arange(3, dtype="f4").reshape(3, 1, 1), [[9], [1.5]]
     result = minimize(
-        function, [1, 1], data=data, shared=np.array([1.0, 2]), upper=upper, device=device
+        function, [1, 1], data=data, shared=np.float32([1, 2]), upper=upper, device=device
     )
     assert result.x.dtype == np.float32
     assert_allclose(result.x, np.minimum(data * [1, 2], upper), atol=2e-3)

@@ -11,7 +11,7 @@ import typer
 from numpy.typing import NDArray
 
 import zono
-from zono.cli.conduct import Failure, blaming
+from zono.cli.conduct import Failure, blaming, warn
 from zono.cli.options import (
     DecimalOption,
     HeaderOption,
@@ -38,6 +38,12 @@ from zono.cli.row_reader import NamedRows, read_rows, require_id
 from zono.cli.tables.writer import write_table
 
 _MOST_CURVES = 200
+_CAUSES = {
+    2: "ran out of iterations",
+    3: "had no finite value at the start",
+    4: "had no lower bound",
+    6: "stalled",
+}
 
 
 def minimize(
@@ -111,6 +117,21 @@ def minimize(
             titles, columns = [names.title, *titles], [names, *columns]
         is_marked = output is not None and names is not None and names.is_marked
         write_table(file, extension, columns, titles, is_marked=is_marked)
+    _report_failures(objective, result.status)
+
+
+def _report_failures(objective: Path, statuses: NDArray[Any]) -> None:
+    counts = {status: np.count_nonzero(statuses == status) for status in _CAUSES}
+    failures = sum(counts.values())
+    if failures == 0:
+        return
+    causes = ", ".join(
+        f"{count} {_CAUSES[status]} (status {status})" for status, count in counts.items() if count
+    )
+    message = f"{failures} of {len(statuses)} problems failed: {causes}"
+    if failures == len(statuses):
+        raise Failure(f"{objective}: {message}")
+    warn(objective, message)
 
 
 def _require_valid(settings: dict[str, Any]) -> None:

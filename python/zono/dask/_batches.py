@@ -97,7 +97,8 @@ def minimize(
     """
     given = {"x0": x0, "data": data, "lower": lower, "upper": upper}
     arrays = {name: accepted(name, value) for name, value in given.items() if value is not None}
-    precision = common_precision({name: arrays.get(name) for name in ("x0", "data")})
+    shared = None if shared is None else accepted("shared", shared)
+    precision = common_precision({**arrays, "shared": shared}, ignored=("lower", "upper"))
     rows = {
         name: lazy(array, "float64" if name in ("lower", "upper") else precision)
         for name, array in arrays.items()
@@ -105,7 +106,7 @@ def minimize(
     _require_valid(objective, rows, options)
     item = rows["x0"].shape[-1:]
     blocks = _in_common_chunks([da.atleast_1d(array) for array in rows.values()])
-    shared = None if shared is None else dask.delayed(accepted("shared", shared), pure=True)
+    shared = None if shared is None else dask.delayed(shared, pure=True)
     work = functools.partial(_minimize, objective, tuple(rows), options)
     results = map_blocks("minimize", work, blocks[0].chunks[:-1], blocks, [shared])
 

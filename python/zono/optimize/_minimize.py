@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from zono import _zono
 from zono._arguments import choice, flag, integer, number
-from zono._call import Call, Output, Typed, broadcast_shapes, common_precision, device_name
+from zono._call import Call, Output, Typed, broadcast_shapes, device_name
 from zono._kinds import Array, as_array, is_tensor
 from zono.optimize._objective import Objective, load_nvrtc_from_wheel
 from zono.optimize._result import Result
@@ -45,8 +45,8 @@ def minimize(
             With ``data`` it is called as ``f(x, data)``, where row k belongs to ``x[k]``, and with
             ``shared`` it gets that as a keyword. Its arrays are fresh, and of the inputs' kind.
         x0: ``(..., n)``, with n up to 4096. It is clipped to the bounds.
-        data: ``(..., p)``, a row for each problem. With ``x0`` it sets the precision.
-        shared: ``(s,)``, the same for all problems.
+        data: ``(..., p)``, a row for each problem.
+        shared: ``(s,)``, the same for all problems. With ``x0`` and ``data`` it sets the precision.
         lower, upper: They broadcast with ``x0``, and may be infinite or equal.
         method: ``"bfgs"`` is quick on smooth problems, and ``"chazan-miranker"`` copes with kinks.
             ``"auto"`` starts with the first and hands over if that stalls.
@@ -136,9 +136,7 @@ class _Minimization:
         }
         start, self._data, self._shared, lower, upper = arrays.values()
         device, opencl_device = _without_opencl(device, start)
-        precision = common_precision(dict(list(arrays.items())[:2]))
-        own_types = {"shared": precision, "lower": "float64", "upper": "float64"}
-        self._call = Call(arrays, device, own_types=own_types)
+        self._call = Call(arrays, device, own_types={"lower": "float64", "upper": "float64"})
         self._options = _zono.MinimizeOptions(*settings, opencl_device)
         batched = [array for array in (start, self._data, lower, upper) if array is not None]
         self._batch = broadcast_shapes(*[tuple(array.shape[:-1]) for array in batched])

@@ -5,6 +5,7 @@
 #define CONSTANT
 #define ZONO_WORKSPACE
 #define ZONO_FUNCTION static __device__ __forceinline__
+#define ZONO_OUT_OF_LINE static __device__ __noinline__
 #define ZONO_NOT_UNROLLED _Pragma("unroll 1")
 #define ZONO_LANE ((int)(blockIdx.x % ZONO_BLOCKS * ZONO_THREADS + threadIdx.x % ZONO_LANES))
 

@@ -51,14 +51,17 @@ std::string mathematics() {
          wrappers({"fma"}, "(real a, real b, real c)", "(a, b, c)");
 }
 
-/// In C++ a namespace lets the user's names hide those of <math.h>, such as y0.
+/// In C++ a namespace lets the user's names hide those of <math.h>, such as y0. PoCL loads a kernel
+/// as a shared library, where a visible table named `time` would be bound to the C library's
+/// function.
 std::string users_part(const Recipe& recipe) {
   const bool is_cpp = recipe.dialect != Dialect::kOpencl;
   return concatenate(
       recipe.dialect == Dialect::kCuda ? "" : "#pragma GCC diagnostic error \"-Wreturn-type\"\n",
-      is_cpp ? "namespace { namespace zono_user {\n" : "", "#line 1 \"objective\"\n",
-      without_includes(recipe.objective), "\n\n#line 1 \"the call of objective ",
-      recipe.has_shared ? "with" : "without", " shared\"\n", is_cpp ? "} }\n" : "",
+      is_cpp ? "namespace { namespace zono_user {\n" : "#pragma GCC visibility push(hidden)\n",
+      "#line 1 \"objective\"\n", without_includes(recipe.objective),
+      "\n\n#line 1 \"the call of objective ", recipe.has_shared ? "with" : "without", " shared\"\n",
+      is_cpp ? "} }\n" : "#pragma GCC visibility pop\n",
       "ZONO_FUNCTION real zono_objective(const real* zono_x, GLOBAL const real* zono_data, "
       "GLOBAL const real* zono_shared) { return ",
       is_cpp ? "zono_user::" : "", "objective(zono_x, ZONO_N, zono_data",

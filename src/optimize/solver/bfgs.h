@@ -25,6 +25,7 @@ ZONO_FUNCTION void zono_start_bfgs(zono_Solver* s) {
     zono_vector(s, ZONO_LAST_STEP)[j] = 0;
   }
   s->now.probe = 1;
+  s->now.doubts = 0;
   s->now.telling_probe = INFINITY;
   s->now.step = 0;
   s->now.small_steps = 0;
@@ -52,7 +53,7 @@ ZONO_FUNCTION zono_Ray zono_probe_ray(const zono_Solver* s, int point) {
 /// Shortens probes that left the domain and lengthens those lost in the noise. Tells if any
 /// changed.
 ZONO_FUNCTION bool zono_resize_probes(zono_Solver* s) {
-  if (s->now.tries++ == (s->now.iterations == 0 ? 30 : 4)) {
+  if (s->now.tries++ == (s->now.age == 0 ? 30 : 4)) {
     return false;
   }
   bool has_changed = false;
@@ -98,6 +99,8 @@ ZONO_FUNCTION bool zono_take_differences(zono_Solver* s) {
   const real noise = zono_noise(s);
   bool is_rough = false;
   bool is_concave = false;
+  bool is_flat = false;
+  bool is_skewed = false;
   ZONO_EACH_OF_LANE(j, s) {
     const real behind = zono_vector(s, ZONO_VALUES)[j] - s->now.value;
     const real ahead = zono_vector(s, ZONO_VALUES + 1)[j] - s->now.value;
@@ -107,7 +110,7 @@ ZONO_FUNCTION bool zono_take_differences(zono_Solver* s) {
     const real bend = is_known ? ahead + behind : s->now.probe * s->now.probe;
     const real curvature = zono_max(zono_max(fabs(bend), 1e-4F * fabs(rise)), noise);
     real factor = length * zono_rough_inverse(zono_rough_root(curvature));
-    factor = s->now.iterations == 0 ? factor : zono_clamp(factor, 1e-3F, 1e3F);
+    factor = s->now.age == 0 ? factor : zono_clamp(factor, 1e-3F, 1e3F);
     const real slope = zono_quotient(rise, length);
     zono_vector(s, ZONO_RESCALINGS)[j] = factor;
     zono_vector(s, ZONO_LAST_STEP)[j] = zono_quotient(zono_vector(s, ZONO_LAST_STEP)[j], factor);
@@ -115,12 +118,17 @@ ZONO_FUNCTION bool zono_take_differences(zono_Solver* s) {
     zono_vector(s, ZONO_NEW_SLOPES)[j] = factor * slope;
     is_rough = is_rough || !is_known || factor <= 0.6F;
     is_concave = is_concave || bend < -noise;
+    is_skewed = is_skewed || factor < 0.05F;
+    is_flat = is_flat || ((bend < 16 * noise || factor > 100) && zono_vector(s, ZONO_SCALE)[j] > 0);
   }
+  s->now.doubts =
+      (s->now.doubts & ZONO_MAY_BE_SKEWED) | (zono_any(is_flat) ? ZONO_MAY_BE_PLATEAU : 0);
+  s->now.doubts |= zono_any(is_skewed) && s->now.age > 0 ? ZONO_MAY_BE_SKEWED : 0;
   s->now.is_concave = zono_any(is_concave) ? 1 : 0;
   is_rough = zono_any(is_rough);
   // Probes that keep their length find the same curvature again, even at a kink. So where another
   // method can take over, only far shorter ones clear a doubt. The first axes are rough anyway.
-  if (is_rough && s->settings.method == ZONO_AUTO && s->now.iterations > 2) {
+  if (is_rough && s->settings.method == ZONO_AUTO && s->now.age > 2) {
     s->now.telling_probe = s->now.probe / 256;
   }
   return !is_rough && s->now.is_concave == 0 && s->now.probe <= s->now.telling_probe;
@@ -278,11 +286,23 @@ ZONO_FUNCTION void zono_take_step(zono_Solver* s) {
       zono_max(is_leaving_ridge ? 16 * s->now.probe : probe, 10 * zono_rough_root(zono_noise(s)));
   s->now.small_steps = is_small ? s->now.small_steps + (int)!is_leaving_ridge : 0;
 
-  const bool has_converged = is_small && s->now.is_settled != 0 && s->now.iterations > 0;
-  const int after_stall = s->settings.method == ZONO_AUTO ? ZONO_TO_RESTART : ZONO_FINISHED;
-  const int otherwise = s->now.small_steps == 3 ? after_stall : ZONO_TO_PROBE;
-  zono_end_iteration(s, has_converged ? ZONO_FINISHED : otherwise,
-                     has_converged ? ZONO_CONVERGED : ZONO_STALLED);
+  const bool has_converged = is_small && s->now.is_settled != 0 && s->now.age > 0;
+  const bool has_come_back = zono_has_come_back(s);
+  int next_phase = ZONO_TO_PROBE;
+  if (has_come_back) {
+    next_phase = zono_give_up_excursion(s);
+  } else if (has_converged || s->now.small_steps == 3) {
+    if (!has_converged) {
+      s->now.doubts |= ZONO_MAY_BE_ANYTHING;
+    } else if (zono_is_small_gain(s, zono_max(gain, s->now.descent / 2)) &&
+               s->now.value != s->now.start_value) {
+      s->now.doubts |= zono_doubt_of_fall(s);
+    } else {
+      s->now.doubts |= zono_doubt_of_tolerance(s);
+    }
+    next_phase = zono_phase_after_end(s);
+  }
+  zono_end_iteration(s, next_phase, has_converged || has_come_back ? ZONO_CONVERGED : ZONO_STALLED);
 }
 
 // NOLINTEND(modernize-*, *-enum-*, readability-identifier-naming)

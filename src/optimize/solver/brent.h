@@ -1,5 +1,7 @@
 // Brent's method (1973) on a closed interval. It has one lane, and the length of a ray is the
-// variable itself.
+// variable itself. Of the progress, `probe` is the size below which |x| no longer refines the
+// tolerance, `probe_value` the highest value so far, and `tries` tells whether the ladder was
+// tried.
 
 // NOLINTBEGIN(modernize-*, *-enum-*, readability-identifier-naming): this is C.
 
@@ -32,11 +34,25 @@ ZONO_FUNCTION void zono_start_brent(zono_Solver* s, real one_end, real other_end
   b->low = b->first = zono_min(one_end, other_end);
   b->high = b->last = zono_max(one_end, other_end);
   zono_vector(s, ZONO_POINT)[0] = 0;
+  s->now.probe = 1e-12F * zono_min(b->last - b->first, 1);
+  s->now.tries = 0;
   s->now.length = zono_share_of_bracket(s, 0.381966F);
   zono_ask(s, ZONO_STARTING, 0, 1);
 }
 
+/// From the end that is farther from 0, geometrically towards the point that is nearest to it.
+ZONO_FUNCTION real zono_rung(const zono_Solver* s, int rung) {
+  const ZONO_WORKSPACE zono_Brent* b = zono_brent(s);
+  const real centre = zono_clamp(0, b->first, b->last);
+  const real end = b->last - centre >= centre - b->first ? b->last : b->first;
+  const real share = exp2((real)(sizeof(real) == 4 ? -8 : -16) * (real)rung);
+  return zono_clamp(centre + (end - centre) * share, b->first, b->last);
+}
+
 ZONO_FUNCTION real zono_brent_point(const zono_Solver* s, int point) {
+  if (s->now.phase == ZONO_BRENT_LADDER) {
+    return zono_rung(s, point + 1);
+  }
   if (s->now.phase == ZONO_STARTING || s->now.phase == ZONO_BRENT_STEP) {
     return s->now.length;
   }
@@ -64,10 +80,28 @@ ZONO_FUNCTION real zono_parabolic_step(const zono_Solver* s) {
                        2 * (with_third - with_second));
 }
 
+ZONO_FUNCTION void zono_ask_for_ends(zono_Solver* s) {
+  zono_ask(s, ZONO_BRENT_ENDS, 0, 2);
+  if (!zono_wants_end(s, 0) && !zono_wants_end(s, 1)) {
+    zono_finish_brent(s, ZONO_CONVERGED);
+  }
+}
+
+/// What follows when the interval has shrunk to the tolerance. If all values were alike, the
+/// bracket may be so wide that the function is flat in nearly all of it.
+ZONO_FUNCTION void zono_leave_interval(zono_Solver* s) {
+  const bool was_flat = s->now.probe_value - s->now.value <= 64 * zono_noise(s);
+  if (was_flat && s->now.tries == 0) {
+    s->now.tries = 1;
+    zono_ask(s, ZONO_BRENT_LADDER, 0, ZONO_GRID_POINTS);
+  } else {
+    zono_ask_for_ends(s);
+  }
+}
+
 ZONO_FUNCTION void zono_ask_brent(zono_Solver* s) {
   ZONO_WORKSPACE zono_Brent* b = zono_brent(s);
-  const real half_width = b->last / 2 - b->first / 2;
-  const real scale = zono_min(fabs(b->best), 2 * half_width) + 0.002F * half_width;
+  const real scale = zono_min(fabs(b->best), b->last - b->first) + s->now.probe;
   const real tolerance = s->settings.xtol * scale + 2 * s->settings.epsilon * fabs(b->best);
   const real farther_end = b->best - b->low > b->high - b->best ? b->low : b->high;
   if (s->now.value == -INFINITY) {
@@ -75,10 +109,7 @@ ZONO_FUNCTION void zono_ask_brent(zono_Solver* s) {
     return;
   }
   if (fabs(farther_end - b->best) <= 2 * tolerance) {
-    zono_ask(s, ZONO_BRENT_ENDS, 0, 2);
-    if (!zono_wants_end(s, 0) && !zono_wants_end(s, 1)) {
-      zono_finish_brent(s, ZONO_CONVERGED);
-    }
+    zono_leave_interval(s);
     return;
   }
   if (s->now.iterations >= s->settings.maxiter) {
@@ -103,6 +134,7 @@ ZONO_FUNCTION void zono_take_first_point(zono_Solver* s, real x, real value) {
   ZONO_WORKSPACE zono_Brent* b = zono_brent(s);
   b->best = b->second = b->third = x;
   s->now.value = b->second_value = b->third_value = value;
+  s->now.probe_value = value;
   b->step = b->earlier_step = 0;
 }
 
@@ -110,6 +142,7 @@ ZONO_FUNCTION void zono_take_first_point(zono_Solver* s, real x, real value) {
 ZONO_FUNCTION void zono_take_point(zono_Solver* s, real x, real value) {
   ZONO_WORKSPACE zono_Brent* b = zono_brent(s);
   const bool is_best = value <= s->now.value;
+  s->now.probe_value = zono_max(s->now.probe_value, value);
   const real loser = is_best ? b->best : x;
   const real loser_value = is_best ? s->now.value : value;
   b->best = is_best ? x : b->best;
@@ -160,9 +193,29 @@ ZONO_FUNCTION void zono_read_first_points(zono_Solver* s) {
   }
 }
 
+/// Starts again between the neighbours of the lowest rung, if that is clearly lower.
+ZONO_FUNCTION void zono_read_ladder(zono_Solver* s) {
+  ZONO_WORKSPACE zono_Brent* b = zono_brent(s);
+  const int rung = zono_lowest_point(s, ZONO_GRID_POINTS) + 1;
+  const real value = zono_vector(s, ZONO_VALUES)[rung - 1];
+  if (!(value < s->now.value - 4 * zono_noise(s))) {
+    zono_ask_for_ends(s);
+    return;
+  }
+  const real outer = zono_rung(s, rung - 1);
+  const real inner =
+      rung < ZONO_GRID_POINTS ? zono_rung(s, rung + 1) : zono_clamp(0, b->first, b->last);
+  b->low = zono_min(inner, outer);
+  b->high = zono_max(inner, outer);
+  zono_take_first_point(s, zono_rung(s, rung), value);
+  zono_ask_brent(s);
+}
+
 ZONO_FUNCTION void zono_read_brent(zono_Solver* s) {
   if (s->now.phase == ZONO_BRENT_STEP) {
     zono_step_brent(s, zono_vector(s, ZONO_VALUES)[0]);
+  } else if (s->now.phase == ZONO_BRENT_LADDER) {
+    zono_read_ladder(s);
   } else if (s->now.phase == ZONO_BRENT_ENDS) {
     zono_read_ends(s);
   } else {

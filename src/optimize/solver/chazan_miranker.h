@@ -18,7 +18,7 @@ enum {
 };
 
 ZONO_FUNCTION void zono_restart(zono_Solver* s) {
-  const bool is_start = s->now.iterations == 0;
+  const bool is_start = s->now.age == 0;
   const real share = is_start ? 0.1F * s->settings.beta : sqrt(sqrt(s->settings.epsilon));
   ZONO_EACH_OF_LANE(i, s) {
     const real length = share * (is_start ? zono_size(s, i) : zono_fine(s, i));
@@ -119,7 +119,7 @@ ZONO_FUNCTION real zono_continue_search(const zono_Solver* s, int j) {
   zono_vector(s, ZONO_EARLIER_WIDTHS)[j] = zono_vector(s, ZONO_WIDTHS)[j];
   zono_vector(s, ZONO_WIDTHS)[j] = best == p.t1 ? width : INFINITY;
   // Before the variables have moved together, a long step in one often leads into a wrong valley.
-  const bool is_early = s->now.iterations < zono_n(s) && s->now.iterations < 4;
+  const bool is_early = s->now.age < zono_n(s) && s->now.age < 4;
   const real reach = is_early ? zono_max(s->now.probe, s->now.longest_probe / 2) : INFINITY;
   const real minimum = fit.bend > 0 ? zono_clamp(fit.vertex, best - width, best + width) : best;
   zono_vector(s, ZONO_MINIMA)[j] = zono_clamp(minimum, -reach, reach);
@@ -200,10 +200,19 @@ ZONO_FUNCTION int zono_end_sweep(zono_Solver* s) {
   if (s->now.searches_since_restart == 3 * zono_n(s)) {
     s->now.searches_since_restart = 2 * zono_n(s);  // Later sweeps are all alike.
   }
+  if (zono_has_come_back(s)) {
+    return zono_give_up_excursion(s);
+  }
   if (s->now.small_steps < 2) {
     return ZONO_TO_OPEN;
   }
-  return is_second_sweep ? ZONO_FINISHED : ZONO_TO_RESTART;
+  if (!is_second_sweep) {
+    return ZONO_TO_RESTART;
+  }
+  s->now.doubts = ZONO_MAY_BE_ANYTHING;
+  s->now.doubts |= s->settings.method == ZONO_AUTO ? zono_doubt_of_fall(s) : 0;
+  s->now.doubts |= s->now.value == s->now.start_value ? zono_doubt_of_tolerance(s) : 0;
+  return zono_phase_after_end(s);
 }
 
 /// Moves to the best point of the first search, and turns to the next direction.

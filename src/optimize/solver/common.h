@@ -17,7 +17,9 @@ enum {
   ZONO_SEARCHING,
   ZONO_BRENT_STEP,
   ZONO_BRENT_GRID,
+  ZONO_BRENT_LADDER,
   ZONO_BRENT_ENDS,
+  ZONO_SURVEYING,
 
   // Passed through between two evaluations.
   ZONO_TO_CHOOSE,
@@ -25,7 +27,32 @@ enum {
   ZONO_TO_RESTART,
   ZONO_TO_PROBE,
   ZONO_TO_OPEN,
+  ZONO_TO_REVIEW,
   ZONO_FINISHED
+};
+
+/// The bits of `doubts`: see review.h.
+enum {
+  ZONO_MAY_BE_PLATEAU = 1,
+  ZONO_MAY_BE_SADDLE = 2,
+  ZONO_MAY_BE_RIDGE = 4,
+
+  /// Only the last moves were small, by a tolerance that is still that of a far larger start.
+  ZONO_MAY_BE_COARSE = 8,
+
+  /// A variable has grown far beyond its start.
+  ZONO_MAY_BE_ASTRAY = 16,
+
+  /// A variable has stayed at a start that was far too large.
+  ZONO_MAY_BE_OVERSIZED = 32,
+
+  /// An update of BFGS has gone so wrong that the axes may be nearly parallel.
+  ZONO_MAY_BE_SKEWED = 64,
+
+  /// The method has no way to tell.
+  ZONO_MAY_BE_ANYTHING = 128,
+
+  ZONO_WORTH_SURVEY = ZONO_MAY_BE_PLATEAU | ZONO_MAY_BE_ASTRAY | ZONO_MAY_BE_ANYTHING
 };
 
 /// The workspace is vectors of n numbers, and then the axes. It has three parts, which a driver may
@@ -45,11 +72,15 @@ enum {
   ZONO_PER_LONGEST = ZONO_SCRATCH,
   ZONO_PER_SHORTEST,
 
-  /// The cold part: nine vectors for Chazan-Miranker, which most problems never need.
+  /// The cold part, which most problems never read. Nine vectors serve Chazan-Miranker or a survey.
   ZONO_SEARCHES = ZONO_SCRATCH + 6,
 
+  // The variables as they were given, and as they were before an excursion.
+  ZONO_ORIGIN = ZONO_SEARCHES + 9,
+  ZONO_KEPT_POINT,
+
   // The rest.
-  ZONO_DIRECTION = ZONO_SEARCHES + 9,
+  ZONO_DIRECTION,
 
   /// Four vectors.
   ZONO_VALUES,
@@ -89,7 +120,8 @@ typedef struct {
   zono_Axis axis;
   real length;
 
-  /// The number of an axis; 0 for none.
+  /// The number of an axis; 0 for none. A survey has -1 - i: the point is then `axis` itself, with
+  /// `length` as variable i.
   int offset;
 } zono_Ray;
 
@@ -183,11 +215,17 @@ ZONO_FUNCTION real zono_along(const zono_Solver* s, zono_Ray ray, int i) {
                   ray.offset > 0 ? from + *zono_at(zono_axis(s, ray.offset), i) : from);
 }
 
-/// Folds a free variable into `from` to `to`, one of which may be infinite.
+ZONO_FUNCTION real zono_surveyed(zono_Ray ray, int i) {
+  return ray.offset == -1 - i ? ray.length : *zono_at(ray.axis, i);
+}
+
+/// Folds a free variable into `from` to `to`, one of which may be infinite. The first reflection
+/// leaves the far end out of its sums, which would round to the width.
 ZONO_FUNCTION real zono_mirrored(real y, real from, real to) {
   const real period = 2 * (to - from);
-  if (!zono_is_finite(period)) {
-    return y < from ? from + (from - y) : to - (y - to);
+  const real reflected = y < from ? from + (from - y) : to - (y - to);
+  if (!zono_is_finite(period) || (reflected >= from && reflected <= to)) {
+    return reflected;
   }
   const real phase = zono_fma(-period, floor((y - from) / period), y - from);
   return from + zono_min(phase, period - phase);
@@ -240,6 +278,12 @@ ZONO_FUNCTION real zono_set_bounds(const zono_Solver* s, int i, real x, real low
   return y;
 }
 
+ZONO_FUNCTION real zono_within_bounds(const zono_Solver* s, int i, real x) {
+  return s->settings.is_bounded == 0
+             ? x
+             : zono_clamp(x, zono_vector(s, ZONO_LOWER)[i], zono_vector(s, ZONO_UPPER)[i]);
+}
+
 ZONO_FUNCTION real zono_within_width(const zono_Solver* s, int i, real length) {
   return s->settings.is_bounded == 0
              ? length
@@ -266,6 +310,16 @@ ZONO_FUNCTION bool zono_is_small_gain(const zono_Solver* s, real gain) {
 /// How much of a value may be rounding.
 ZONO_FUNCTION real zono_noise(const zono_Solver* s) {
   return 4 * s->settings.epsilon * fabs(s->now.value) + s->settings.least_noise;
+}
+
+/// What is neither rounding nor too small to care about.
+ZONO_FUNCTION real zono_least_change(const zono_Solver* s) {
+  return 4 * zono_noise(s) + s->settings.ftol * fabs(s->now.value);
+}
+
+/// Whether the result would be the point from before an excursion.
+ZONO_FUNCTION bool zono_prefers_kept(const zono_Solver* s) {
+  return s->now.excursions > 0 && s->now.value >= s->now.bar && s->now.value > s->settings.target;
 }
 
 ZONO_FUNCTION bool zono_is_flat(const zono_Solver* s, real behind, real ahead) {
@@ -312,14 +366,19 @@ ZONO_FUNCTION void zono_end_iteration(zono_Solver* s, int next_phase, int status
     is_far = is_far || fabs(zono_vector(s, ZONO_POINT)[i]) > s->settings.far;
   }
   s->now.iterations += 1;
-  s->now.phase = next_phase;
+  s->now.age += s->now.age < 4 ? 1 : 0;
+  // A review is a request without points. Every other phase makes its own.
+  zono_ask(s, next_phase, 0, 0);
   s->now.status = status;
   if (zono_any(is_far)) {
-    zono_finish(s, ZONO_UNBOUNDED);
+    zono_finish(s, zono_prefers_kept(s) ? ZONO_CONVERGED : ZONO_UNBOUNDED);
   } else if (s->now.value <= s->settings.target) {
     zono_finish(s, ZONO_TARGET_REACHED);
   } else if (next_phase != ZONO_FINISHED && s->now.iterations >= s->settings.maxiter) {
-    zono_finish(s, ZONO_OUT_OF_ITERATIONS);
+    // After so many, what cuts a vain excursion short is not the caller's haste.
+    const bool has_converged =
+        zono_prefers_kept(s) && s->now.iterations >= 500 * (zono_long)zono_n(s);
+    zono_finish(s, has_converged ? ZONO_CONVERGED : ZONO_OUT_OF_ITERATIONS);
   }
 }
 

@@ -5,6 +5,7 @@
 //
 // - real, zono_long: the precision, and a signed type of 64 bits.
 // - ZONO_FUNCTION starts a function that is always inlined.
+// - ZONO_OUT_OF_LINE, if registers are scarce, starts one that never is.
 // - GLOBAL, ZONO_WORKSPACE: the address spaces of arguments and of a problem's workspace.
 // - ZONO_LANE, ZONO_LANES: this thread's place among those that share a problem, and their number.
 // - ZONO_UNROLLED_IF_HELD stands before a loop, and unrolls it if vectors are kept in registers.
@@ -100,6 +101,13 @@ typedef struct {
   real recent_gain;
   real sweep_value;
 
+  /// Where the method last started afresh, other than on an excursion.
+  real start_value;
+
+  // During an excursion: the value at the kept point, and the one to beat.
+  real kept_value;
+  real bar;
+
   unsigned problem;
   unsigned last_of_share;
   int phase;
@@ -115,6 +123,17 @@ typedef struct {
   int is_concave;
   int small_steps;
   int searches_since_restart;
+
+  /// Iterations since the method last started afresh, up to a few.
+  int age;
+
+  // The review: why the point may be no minimum, the excursions made, how many more may be in vain,
+  // the doubt that the last of those resizes for, and how often the tolerance was made finer.
+  int doubts;
+  int excursions;
+  int chances;
+  int resizing;
+  int rescalings;
 } zono_Progress;
 
 enum { ZONO_QUEUE, ZONO_BUSY_SLOTS, ZONO_PAUSED_SLOTS, ZONO_COUNTERS };

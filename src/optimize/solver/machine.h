@@ -21,6 +21,7 @@ ZONO_FUNCTION void zono_start_variable(const zono_Solver* s, const zono_Job* job
   const real upper = s->settings.is_bounded != 0 ? job->upper[at] : INFINITY;
   const real inside = zono_is_finite(x) ? zono_clamp(x, lower, upper) : x;
   zono_vector(s, ZONO_SCALE)[i] = zono_min(inside == 0 ? 1 : fabs(inside), upper - lower);
+  zono_vector(s, ZONO_ORIGIN)[i] = inside;
   zono_vector(s, ZONO_DIRECTION)[i] = 0;
   zono_vector(s, ZONO_POINT)[i] =
       s->settings.is_bounded != 0 ? zono_set_bounds(s, i, inside, lower, upper) : inside;
@@ -31,6 +32,9 @@ ZONO_FUNCTION void zono_begin(zono_Solver* s, const zono_Job* job, unsigned prob
   s->now.problem = problem;
   s->now.iterations = -1;
   s->now.evaluations = 0;
+  s->now.age = -1;
+  s->now.excursions = 0;
+  s->now.rescalings = 0;
   if (s->settings.method == ZONO_BRENT) {
     zono_start_brent(s, start[0], start[1]);
     return;
@@ -49,7 +53,10 @@ ZONO_FUNCTION bool zono_wants(const zono_Solver* s, int point) {
   if (zono_may_use(s, ZONO_CHAZAN_MIRANKER) && (phase == ZONO_OPENING || phase == ZONO_SEARCHING)) {
     return zono_search_wants(s, point);
   }
-  return !zono_may_use(s, ZONO_BRENT) || phase != ZONO_BRENT_ENDS || zono_wants_end(s, point);
+  if (zono_may_use(s, ZONO_BRENT)) {
+    return phase != ZONO_BRENT_ENDS || zono_wants_end(s, point);
+  }
+  return phase != ZONO_SURVEYING || zono_survey_wants(s, point);
 }
 
 ZONO_FUNCTION zono_Ray zono_ray_to(const zono_Solver* s, int point) {
@@ -64,11 +71,17 @@ ZONO_FUNCTION zono_Ray zono_ray_to(const zono_Solver* s, int point) {
   if (zono_may_use(s, ZONO_CHAZAN_MIRANKER) && (phase == ZONO_OPENING || phase == ZONO_SEARCHING)) {
     return zono_search_ray(s, point);
   }
+  if (phase == ZONO_SURVEYING) {
+    return zono_survey_ray(s, point);
+  }
   return zono_ray(direction, phase == ZONO_STARTING ? 0 : zono_line_length(s, point));
 }
 
 /// If one of them is not finite, the point is not to be evaluated: its value is infinity.
 ZONO_FUNCTION real zono_variable(const zono_Solver* s, zono_Ray ray, int i) {
+  if (ray.offset < 0) {
+    return zono_surveyed(ray, i);
+  }
   const real y = zono_may_use(s, ZONO_BRENT) ? ray.length : zono_along(s, ray, i);
   return s->settings.is_bounded != 0 && zono_is_finite(y) ? zono_bounded(s, i, y) : y;
 }
@@ -80,13 +93,21 @@ ZONO_FUNCTION void zono_store_value(const zono_Solver* s, int point, real value)
 }
 
 ZONO_FUNCTION void zono_read_start(zono_Solver* s) {
+  const bool starts_excursion = s->now.excursions > 0 && s->now.value == INFINITY;
   s->now.value = zono_vector(s, ZONO_VALUES)[0];
+  if (starts_excursion) {
+    zono_set_bar(s);
+  } else {
+    s->now.start_value = s->now.value;
+  }
   if (zono_may_use(s, ZONO_BFGS)) {
     zono_start_bfgs(s);
   }
   zono_end_iteration(s, zono_may_use(s, ZONO_BFGS) ? ZONO_TO_PROBE : ZONO_TO_RESTART, ZONO_STOPPED);
-  if (!zono_is_finite(s->now.value)) {
+  if (s->now.iterations == 0 && !zono_is_finite(s->now.value)) {
     zono_finish(s, ZONO_BAD_START);
+  } else if (s->now.value == INFINITY && s->now.phase != ZONO_FINISHED) {
+    s->now.phase = zono_give_up_excursion(s);
   }
 }
 
@@ -124,11 +145,13 @@ ZONO_FUNCTION void zono_advance_chazan_miranker(zono_Solver* s) {
 /// Writes the results as they stand; a problem that has not finished counts as stopped.
 ZONO_FUNCTION void zono_report(const zono_Solver* s, const zono_Job* job) {
   const zono_long problem = s->now.problem;
+  const bool is_kept = !zono_may_use(s, ZONO_BRENT) && zono_prefers_kept(s);
   ZONO_EACH_OF_LANE(i, s) {
-    job->x[problem * zono_n(s) + i] = zono_bounded(s, i, zono_vector(s, ZONO_POINT)[i]);
+    job->x[problem * zono_n(s) + i] =
+        is_kept ? zono_vector(s, ZONO_KEPT_POINT)[i] : zono_present(s, i);
   }
   if (ZONO_LANE == 0) {
-    job->fun[problem] = s->now.value;
+    job->fun[problem] = is_kept ? s->now.kept_value : s->now.value;
     job->nit[problem] = s->now.iterations;
     job->nfev[problem] = s->now.evaluations;
     job->status[problem] = s->now.phase == ZONO_FINISHED ? s->now.status : ZONO_STOPPED;
@@ -141,6 +164,8 @@ ZONO_FUNCTION void zono_advance(zono_Solver* s, const zono_Job* job) {
     zono_read_brent(s);
   } else if (s->now.phase == ZONO_STARTING) {
     zono_read_start(s);
+  } else if (s->now.phase == ZONO_TO_REVIEW || s->now.phase == ZONO_SURVEYING) {
+    zono_review(s);
   }
   if (zono_may_use(s, ZONO_BFGS)) {
     zono_advance_bfgs(s);

@@ -78,7 +78,7 @@ ZONO_FUNCTION bool zono_evaluate(zono_Worker* worker, const zono_Job* job, int p
   const zono_Solver* s = &worker->solver;
   const zono_Ray ray = zono_ray_to(s, point);
   // The usual ray gets a loop of its own, without the offset's loads.
-  const bool is_finite = ray.offset > 0 || ZONO_IS_BOUNDED
+  const bool is_finite = ray.offset != 0 || ZONO_IS_BOUNDED
                              ? zono_make_point(s, ray, worker->x)
                              : zono_make_point(s, zono_ray(ray.axis, ray.length), worker->x);
   zono_store_value(s, point,
@@ -184,7 +184,7 @@ ZONO_FUNCTION void zono_move_workspace(const zono_Solver* s, GLOBAL real* home, 
   for (int i = ZONO_LANE; i < kept; i += ZONO_LANES) {
     zono_move_number(s->workspace.held + i, home + i, is_homeward);
   }
-  const int cold = zono_may_use(s, ZONO_CHAZAN_MIRANKER) ? ZONO_DIRECTION - ZONO_SEARCHES : 0;
+  const int cold = ZONO_METHOD == ZONO_BRENT ? 0 : ZONO_DIRECTION - ZONO_SEARCHES;
   ZONO_NOT_UNROLLED
   for (int i = ZONO_LANE; i < cold * ZONO_N; i += ZONO_LANES) {
     zono_move_number(s->workspace.cold + i, home + ZONO_SEARCHES * ZONO_N + i, is_homeward);
