@@ -118,7 +118,7 @@ ZONO_FUNCTION bool zono_take_differences(zono_Solver* s) {
     zono_vector(s, ZONO_NEW_SLOPES)[j] = factor * slope;
     is_rough = is_rough || !is_known || factor <= 0.6F;
     is_concave = is_concave || bend < -noise;
-    is_skewed = is_skewed || factor < 0.05F;
+    is_skewed = is_skewed || factor < (sizeof(real) == 4 ? 0.05F : 0.01F);
     is_flat = is_flat || ((bend < 16 * noise || factor > 100) && zono_vector(s, ZONO_SCALE)[j] > 0);
   }
   s->now.doubts =
@@ -293,7 +293,7 @@ ZONO_FUNCTION void zono_take_step(zono_Solver* s) {
     next_phase = zono_give_up_excursion(s);
   } else if (has_converged || s->now.small_steps == 3) {
     if (!has_converged) {
-      s->now.doubts |= ZONO_MAY_BE_ANYTHING;
+      s->now.doubts |= s->settings.method == ZONO_AUTO ? ZONO_MAY_BE_RIDGE : ZONO_MAY_BE_ANYTHING;
     } else if (zono_is_small_gain(s, zono_max(gain, s->now.descent / 2)) &&
                s->now.value != s->now.start_value) {
       s->now.doubts |= zono_doubt_of_fall(s);

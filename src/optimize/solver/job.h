@@ -88,18 +88,23 @@ typedef struct {
   /// Longer probes cannot show that f is smooth.
   real telling_probe;
 
-  // The line search of BFGS: the squared slope, the length on trial, the best length and its value,
-  // and the value of the best probe.
-  real descent;
-  real length;
-  real step;
+  // The line search of BFGS has the squared slope, the length on trial, the best length and its
+  // value, and the value of the best probe. Chazan-Miranker has the longest probe allowed, the
+  // fading gain, and the value before this sweep. They take turns, and so share a GPU's registers.
+  union {
+    real descent;
+    real longest_probe;
+  };
+  union {
+    real length;
+    real recent_gain;
+  };
+  union {
+    real step;
+    real sweep_value;
+  };
   real step_value;
   real probe_value;
-
-  // Chazan-Miranker: the longest probe allowed, the fading gain, and the value before this sweep.
-  real longest_probe;
-  real recent_gain;
-  real sweep_value;
 
   /// Where the method last started afresh, other than on an excursion.
   real start_value;
@@ -118,11 +123,13 @@ typedef struct {
   int end_point;
 
   int tries;
-  int may_extend;
+  union {
+    int may_extend;
+    int searches_since_restart;
+  };
   int is_settled;
   int is_concave;
   int small_steps;
-  int searches_since_restart;
 
   /// Iterations since the method last started afresh, up to a few.
   int age;

@@ -77,13 +77,15 @@ ZONO_FUNCTION zono_Ray zono_ray_to(const zono_Solver* s, int point) {
   return zono_ray(direction, phase == ZONO_STARTING ? 0 : zono_line_length(s, point));
 }
 
-/// If one of them is not finite, the point is not to be evaluated: its value is infinity.
-ZONO_FUNCTION real zono_variable(const zono_Solver* s, zono_Ray ray, int i) {
-  if (ray.offset < 0) {
-    return zono_surveyed(ray, i);
-  }
+/// For any ray but a survey's. If one of the variables is not finite, the point is not to be
+/// evaluated: its value is infinity.
+ZONO_FUNCTION real zono_variable_along(const zono_Solver* s, zono_Ray ray, int i) {
   const real y = zono_may_use(s, ZONO_BRENT) ? ray.length : zono_along(s, ray, i);
   return s->settings.is_bounded != 0 && zono_is_finite(y) ? zono_bounded(s, i, y) : y;
+}
+
+ZONO_FUNCTION real zono_variable(const zono_Solver* s, zono_Ray ray, int i) {
+  return ray.offset < 0 ? zono_surveyed(ray, i) : zono_variable_along(s, ray, i);
 }
 
 ZONO_FUNCTION real zono_without_nan(real value) { return value < INFINITY ? value : INFINITY; }

@@ -12,7 +12,7 @@
 enum { ZONO_MOST_RESCALINGS = sizeof(real) == 4 ? 2 : 1 };
 
 ZONO_FUNCTION bool zono_has_grown(const zono_Solver* s, int i, real x) {
-  return fabs(x) > 1e3F * zono_vector(s, ZONO_SCALE)[i];
+  return fabs(x) > (sizeof(real) == 4 ? 1e3F : 1e6F) * zono_vector(s, ZONO_SCALE)[i];
 }
 
 ZONO_FUNCTION bool zono_has_shrunk(const zono_Solver* s, int i, real x) {
@@ -23,22 +23,43 @@ ZONO_FUNCTION real zono_present(const zono_Solver* s, int i) {
   return zono_bounded(s, i, zono_vector(s, ZONO_POINT)[i]);
 }
 
-/// A descent ends at a saddle only if a symmetry holds it there. Then a variable has not moved, or
-/// two that started alike are still so.
-ZONO_FUNCTION bool zono_may_be_held(const zono_Solver* s, int i) {
+ZONO_FUNCTION bool zono_has_stayed(const zono_Solver* s, int i) {
   const real y = fabs(zono_vector(s, ZONO_POINT)[i]);
   const real scale = zono_vector(s, ZONO_SCALE)[i];
-  const real from_zero = scale == 1 || y == 0 ? y : INFINITY;
-  const real from_start = s->settings.is_bounded != 0
-                              ? fabs(y - fabs(zono_vector(s, ZONO_FREE_START)[i]))
-                              : zono_min(fabs(y - scale), from_zero);
-  bool is_held = from_start < 1e-4F * scale;
+  const real least = (sizeof(real) == 4 ? 1e-5F : 1e-8F) * scale;
+  if (s->settings.is_bounded != 0) {
+    return fabs(y - fabs(zono_vector(s, ZONO_FREE_START)[i])) < least;
+  }
+  return fabs(y - scale) < least || y == 0 || (scale == 1 && y < least);
+}
+
+/// Whether an earlier variable started with the same size, and is still within `share` of this one.
+ZONO_FUNCTION bool zono_has_twin(const zono_Solver* s, int i, real share) {
+  const real y = fabs(zono_vector(s, ZONO_POINT)[i]);
+  bool has_twin = false;
   ZONO_UNROLLED_IF_HELD
   for (int j = 0; j < zono_n(s); ++j) {
-    is_held = is_held || (j < i && zono_vector(s, ZONO_SCALE)[j] == scale &&
-                          fabs(fabs(zono_vector(s, ZONO_POINT)[j]) - y) < 0.01F * y);
+    has_twin |= j < i && zono_vector(s, ZONO_SCALE)[j] == zono_vector(s, ZONO_SCALE)[i] &&
+                (share == INFINITY || fabs(fabs(zono_vector(s, ZONO_POINT)[j]) - y) < share * y);
   }
-  return is_held && scale > 0;
+  return has_twin;
+}
+
+/// A descent ends at a saddle only if a symmetry holds it there. Then a variable has not moved, or
+/// two that started alike are still so.
+ZONO_FUNCTION bool zono_may_be_held(const zono_Solver* s) {
+  bool is_held = false;
+  bool started_alike = false;
+  ZONO_EACH_OF_LANE(i, s) {
+    is_held |= zono_has_stayed(s, i);
+    started_alike |= zono_has_twin(s, i, INFINITY);
+  }
+  if (started_alike) {
+    ZONO_EACH_OF_LANE(i, s) {
+      is_held |= zono_vector(s, ZONO_SCALE)[i] > 0 && zono_has_twin(s, i, 0.01F);
+    }
+  }
+  return zono_any(is_held);
 }
 
 /// From a start that is far too large, some variables bring the value down by many orders while the
@@ -56,14 +77,10 @@ ZONO_FUNCTION int zono_doubt_of_tolerance(const zono_Solver* s) {
 
 /// Adds to the doubts that the method has had, and returns the phase that follows its end.
 ZONO_FUNCTION int zono_phase_after_end(zono_Solver* s) {
-  bool may_be_held = false;
   bool has_grown = false;
   zono_sync();
-  ZONO_EACH_OF_LANE(i, s) {
-    may_be_held = may_be_held || zono_may_be_held(s, i);
-    has_grown = has_grown || zono_has_grown(s, i, zono_present(s, i));
-  }
-  s->now.doubts |= zono_any(may_be_held) ? ZONO_MAY_BE_SADDLE : 0;
+  ZONO_EACH_OF_LANE(i, s) { has_grown |= zono_has_grown(s, i, zono_present(s, i)); }
+  s->now.doubts |= zono_may_be_held(s) ? ZONO_MAY_BE_SADDLE : 0;
   s->now.doubts |= zono_any(has_grown) ? ZONO_MAY_BE_ASTRAY : 0;
   return s->now.doubts != 0 || s->now.excursions > 0 ? ZONO_TO_REVIEW : ZONO_FINISHED;
 }
@@ -263,7 +280,7 @@ ZONO_OUT_OF_LINE void zono_review_copy(zono_Solver* s) {
 /// Few problems come here, but inlined it would cost all of them a quarter more registers. It works
 /// on a copy, since what has an address cannot stay in registers.
 ZONO_FUNCTION void zono_review(zono_Solver* s) {
-  constexpr int kCopied = ZONO_HOLDS_VECTORS ? (ZONO_SAVED_POINT + 1) * ZONO_N : 0;
+  constexpr int kCopied = ZONO_HOLDS_VECTORS ? ZONO_SCRATCH * ZONO_N : 0;
   zono_Solver copy = *s;
   real held[kCopied + 1];
   copy.workspace.held = ZONO_HOLDS_VECTORS ? held : s->workspace.held;

@@ -20,7 +20,8 @@ enum {
 };
 
 ZONO_FUNCTION real zono_first_exponent(const zono_Solver* s) {
-  return s->settings.xtol < 2e-4F ? -10 : -4;
+  const real usual = sizeof(real) == 4 ? -8 : -10;
+  return s->settings.xtol < 2e-4F ? usual : -4;
 }
 
 ZONO_FUNCTION real zono_exponent(const zono_Solver* s, int point) {
@@ -96,7 +97,7 @@ ZONO_FUNCTION bool zono_follow_track(const zono_Solver* s, int point) {
   const real exponent = zono_exponent(s, point);
   const real reached = zono_track(s, point);
   const bool has_risen = zono_vector(s, ZONO_VALUES)[point] - s->now.value > zono_least_change(s);
-  const bool is_last = has_risen ? s->now.tries <= 1
+  const bool is_last = has_risen ? s->now.tries <= 1 || exponent <= -2
                                  : exponent > 120 || !(fabs(reached) < 1e-6F * s->settings.far) ||
                                        reached != zono_survey_ray(s, point).length;
   const bool looks_for_kink = has_risen && s->now.tries == 0 && point < ZONO_TO_ZERO * zono_n(s);

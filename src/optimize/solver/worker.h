@@ -66,7 +66,7 @@ ZONO_FUNCTION bool zono_make_point(const zono_Solver* s, zono_Ray ray, real* poi
   real zero = 0;  // Turns to NaN with any that is not.
   ZONO_UNROLLED_IF_HELD
   for (int i = 0; i < ZONO_N; ++i) {
-    const real x = zono_variable(s, ray, i);
+    const real x = zono_variable_along(s, ray, i);
     point[i] = x;
     zero = zono_fma(x, 0, zero);
   }
@@ -77,10 +77,18 @@ ZONO_FUNCTION bool zono_make_point(const zono_Solver* s, zono_Ray ray, real* poi
 ZONO_FUNCTION bool zono_evaluate(zono_Worker* worker, const zono_Job* job, int point) {
   const zono_Solver* s = &worker->solver;
   const zono_Ray ray = zono_ray_to(s, point);
-  // The usual ray gets a loop of its own, without the offset's loads.
-  const bool is_finite = ray.offset != 0 || ZONO_IS_BOUNDED
-                             ? zono_make_point(s, ray, worker->x)
-                             : zono_make_point(s, zono_ray(ray.axis, ray.length), worker->x);
+  // Each kind of ray gets a loop of its own, without the others' loads.
+  bool is_finite = zono_is_finite(ray.length);
+  if (ray.offset < 0) {
+    ZONO_UNROLLED_IF_HELD
+    for (int i = 0; i < ZONO_N; ++i) {
+      worker->x[i] = zono_surveyed(ray, i);
+    }
+  } else if (ray.offset > 0 || ZONO_IS_BOUNDED) {
+    is_finite = zono_make_point(s, ray, worker->x);
+  } else {
+    is_finite = zono_make_point(s, zono_ray(ray.axis, ray.length), worker->x);
+  }
   zono_store_value(s, point,
                    is_finite ? zono_objective(worker->x, worker->data, job->shared) : INFINITY);
   return is_finite;
