@@ -1,19 +1,16 @@
 // Builds the radix tree from its leaves up, in one pass (Apetrei 2014). The leaves are its largest
 // subtrees that have few rows.
 
-#include <bit>
-#include <cmath>
 #include <cstdint>
 #include <utility>
 
 #include "core/findings.hpp"
 #include "core/this_backend.hpp"
+#include "so3/index/crowds.hpp"
 #include "so3/index/store.hpp"
 
 namespace zono::so3 {
 namespace {
-
-constexpr index_t kLeafRows = 16;
 
 /// Rows that crowd towards points in ever smaller steps make leaves of one. If that would take too
 /// much memory, leaves may be larger.
@@ -70,93 +67,6 @@ Array<std::uint32_t, 1> find_leaves(const ThisBackend& backend, const SortedCode
       };
   for_each(backend, "so3.list_leaves", sorted.count + 1, note);
   return starts;
-}
-
-/// Fails the check if more rows than fill a leaf have one key, and not all of them are equal.
-template <Real T>
-void look_for_crowds(const ThisBackend& backend, const Array<std::uint64_t, 1>& keys,
-                     const Quaternion<T>* rows, const std::uint32_t* order, Check crowded) {
-  const auto look = [=, key = keys.data()] ZONO_ANYWHERE(index_t i) {
-    if (i >= kLeafRows && key[i] == key[i - kLeafRows] &&
-        squared_gap(rows[order[i]], rows[order[i - 1]]) > 0) {
-      crowded.fail(0);
-    }
-  };
-  for_each(backend, "so3.crowds", keys.size(), look, 2);
-}
-
-/// The Morton code of a row within `extent` of `centre`, with 8 bits for each of the four axes.
-template <Real T>
-ZONO_INLINE std::uint64_t local_code(const Quaternion<T>& row, const Quaternion<T>& centre,
-                                     double extent) {
-  std::uint32_t code = 0;
-  each<4>([&](int axis) {
-    const double share = extent > 0 ? (row[axis] - centre[axis]) / extent : 0;
-    auto bits = static_cast<std::uint32_t>(127.5 * (share + 1));
-    bits = (bits | bits << 12) & 0x000F000F;
-    bits = (bits | bits << 6) & 0x03030303;
-    bits = (bits | bits << 3) & 0x11111111;
-    code |= bits << axis;
-  });
-  return code;
-}
-
-/// Sorts each run of equal keys by codes of its own scale, which then become part of the keys.
-template <Real T>
-void sort_within_runs(const ThisBackend& backend, const Quaternion<T>* rows,
-                      Array<std::uint64_t, 1>& keys, Array<std::uint32_t, 1>& order) {
-  std::uint64_t* const key = keys.data();
-  const std::uint32_t* const row_at = order.data();
-  const auto heads = lay_out(backend, "so3.runs", keys.size(), [=] ZONO_ANYWHERE(index_t i) {
-    return i == 0 || key[i] != key[i - 1];
-  });
-  const index_t runs = total_of(backend, heads);
-  auto centre_array = backend.allocate<Quaternion<T>>(runs);
-  auto extent_array = zeros<std::uint64_t>(backend, runs);
-  const std::uint32_t* const before = heads.data();
-  Quaternion<T>* const centres = centre_array.data();
-  std::uint64_t* const extents = extent_array.data();
-
-  const auto choose_centre = [=] ZONO_ANYWHERE(index_t i) {
-    if (before[i + 1] > before[i]) {
-      centres[before[i]] = rows[row_at[i]];
-    }
-  };
-  for_each(backend, "so3.run_centres", keys.size(), choose_centre, 4);
-  const auto measure = [=] ZONO_ANYWHERE(index_t i) {
-    const index_t run = before[i + 1] - 1;
-    double extent = 0;
-    each<4>([&](int axis) {
-      extent = greater<double>(extent, std::abs(rows[row_at[i]][axis] - centres[run][axis]));
-    });
-    atomic_raise(extents[run], std::bit_cast<std::uint64_t>(extent));
-  };
-  for_each(backend, "so3.run_extents", keys.size(), measure, 8);
-  const auto encode = [=] ZONO_ANYWHERE(index_t i) {
-    const std::uint64_t run = before[i + 1] - 1;
-    key[i] =
-        run << 32 | local_code(rows[row_at[i]], centres[run], std::bit_cast<double>(extents[run]));
-  };
-  for_each(backend, "so3.local_codes", keys.size(), encode, 16);
-  sort(backend, keys, 32 + bit_width(runs - 1), &order);
-}
-
-/// Rows of one code are parted by their places. That gives tight boxes only if those follow the
-/// rows' positions, however near they lie to each other.
-template <Real T>
-void order_crowds(const ThisBackend& backend, const Quaternion<T>* rows,
-                  const Array<std::uint64_t, 1>& codes, Array<std::uint32_t, 1>& order) {
-  constexpr int kMostRounds = 16;
-  auto keys = backend.allocate<std::uint64_t>(codes.size());
-  backend.copy(codes.data(), keys.data(), keys.size() * sizeof(std::uint64_t));
-  for (int round = 0; round < kMostRounds; ++round) {
-    sort_within_runs(backend, rows, keys, order);
-    Findings crowds(backend);
-    look_for_crowds(backend, keys, rows, order.data(), crowds.check());
-    if (!crowds.first()) {
-      return;
-    }
-  }
 }
 
 /// Goes up from a leaf. Of a node's two children, the one that arrives second goes on.
