@@ -82,8 +82,9 @@ ZONO_INLINE Sums squared_norms(const TensorField& field, index_t pixel) {
     const auto past = [&](int rows, int columns) {
       return tensor((i + rows) % d, (j + columns) % d);
     };
-    const double cofactor = d == 2 ? (i == j ? past(1, 1) : -past(1, 1))
-                                   : past(1, 1) * past(2, 2) - past(1, 2) * past(2, 1);
+    const double sign = i == j ? 1 : -1;
+    const double cofactor =
+        d == 2 ? sign * past(1, 1) : past(1, 1) * past(2, 2) - past(1, 2) * past(2, 1);
     squares += (i == j ? 1 : 2) * tensor(i, j) * tensor(i, j);
     cofactor_squares += (i == j ? 1 : 2) * cofactor * cofactor;
     determinant += i == 0 || j == 0 ? tensor(i, j) * cofactor : 0;
