@@ -138,7 +138,7 @@ TOO_LARGE = {
     "dense_crf": lambda: zono.image.dense_crf(huge(M, M, 2), huge(M, M)),
     "photo_smooth": lambda: zono.image.photo_smooth(huge(M, M), huge(M, M)),
     "matte": lambda: zono.image.matte(huge(M, M), huge(M, M)),
-    "channels": lambda: zono.image.enhance(huge(1000, 1000, M)),
+    "channels": lambda: zono.image.enhance(huge(1000, 1000, M), channel_axis=-1),
     "tips": lambda: zono.geodesic.paths(huge(2, 2), huge(2, 2), huge(M * M, 2)),
     "sources": lambda: zono.geodesic.distance(huge(2, 2), huge(M * M, 2)),
     "rigid": lambda: zono.align.rigid(huge(M * M, 3), np.eye(3)),

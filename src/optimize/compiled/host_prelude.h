@@ -7,6 +7,7 @@
 #define CONSTANT
 #define ZONO_WORKSPACE
 #define ZONO_FUNCTION static inline __attribute__((always_inline))
+#define ZONO_OUT_OF_LINE static __attribute__((noinline, cold))
 #define ZONO_NOT_UNROLLED
 #define ZONO_STAGES_WORKSPACE (ZONO_N <= 16)
 

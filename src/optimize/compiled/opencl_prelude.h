@@ -3,6 +3,7 @@
 #define GLOBAL __global
 #define CONSTANT __constant
 #define ZONO_FUNCTION static inline __attribute__((always_inline))
+#define ZONO_OUT_OF_LINE static __attribute__((noinline, cold))
 #define ZONO_NOT_UNROLLED _Pragma("unroll 1")
 
 #if ZONO_N <= 16

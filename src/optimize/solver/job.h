@@ -5,7 +5,7 @@
 //
 // - real, zono_long: the precision, and a signed type of 64 bits.
 // - ZONO_FUNCTION starts a function that is always inlined.
-// - ZONO_OUT_OF_LINE, if registers are scarce, starts one that never is.
+// - ZONO_OUT_OF_LINE, where the text is compiled at run time, starts one that never is.
 // - GLOBAL, ZONO_WORKSPACE: the address spaces of arguments and of a problem's workspace.
 // - ZONO_LANE, ZONO_LANES: this thread's place among those that share a problem, and their number.
 // - ZONO_UNROLLED_IF_HELD stands before a loop, and unrolls it if vectors are kept in registers.

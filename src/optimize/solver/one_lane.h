@@ -2,6 +2,7 @@
 
 #define ZONO_LANE 0
 #define ZONO_LANES 1
+#define ZONO_HOLDS_VECTORS 0
 #define ZONO_INTERLEAVES_AXES 0
 #define ZONO_PAIRS_PROBES 0
 #define ZONO_QUORUM 1

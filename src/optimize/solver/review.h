@@ -277,23 +277,27 @@ ZONO_OUT_OF_LINE void zono_review_copy(zono_Solver* s) {
   zono_take_review_step(s);
 }
 
-/// Few problems come here, but inlined it would cost all of them a quarter more registers. It works
-/// on a copy, since what has an address cannot stay in registers.
+/// Few problems come here, but inlined it would cost all of them a quarter more registers, and
+/// double the time to compile. It works on a copy, since what has an address cannot stay in
+/// registers.
 ZONO_FUNCTION void zono_review(zono_Solver* s) {
-  constexpr int kCopied = ZONO_HOLDS_VECTORS ? ZONO_SCRATCH * ZONO_N : 0;
   zono_Solver copy = *s;
-  real held[kCopied + 1];
-  copy.workspace.held = ZONO_HOLDS_VECTORS ? held : s->workspace.held;
+#if ZONO_HOLDS_VECTORS
+  real held[ZONO_SCRATCH * ZONO_N];
+  copy.workspace.held = held;
   ZONO_UNROLLED_IF_HELD
-  for (int i = 0; i < kCopied; ++i) {
+  for (int i = 0; i < ZONO_SCRATCH * ZONO_N; ++i) {
     held[i] = s->workspace.held[i];
   }
+#endif
   zono_review_copy(&copy);
   s->now = copy.now;
+#if ZONO_HOLDS_VECTORS
   ZONO_UNROLLED_IF_HELD
-  for (int i = 0; i < kCopied; ++i) {
+  for (int i = 0; i < ZONO_SCRATCH * ZONO_N; ++i) {
     s->workspace.held[i] = held[i];
   }
+#endif
 }
 #else
 ZONO_FUNCTION void zono_review(zono_Solver* s) { zono_take_review_step(s); }
