@@ -61,7 +61,8 @@ class Picture:
         if self.bits not in (8, 16):
             return self.pixels
         scaled: NDArray[Any] = self.pixels * np.float32(2**self.bits - 1)
-        return np.rint(scaled, out=scaled).astype(f"uint{self.bits}")
+        np.rint(scaled, out=scaled)
+        return scaled.astype(f"uint{self.bits}")
 
     def white(self) -> float:
         """In the units of `pixels`: a 16-bit file may hold 12 bits, and floats may run to 255."""
