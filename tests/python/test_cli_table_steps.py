@@ -10,6 +10,7 @@ from zono.cli.tables.delimiter import detect_delimiter
 from zono.cli.tables.header import find_headers, find_start, is_pandas_header, may_be_header
 from zono.cli.tables.lines import lines_of, split, unquoted, without_last_comment
 from zono.cli.tables.rows import row_of, width_of_numbered_rows
+from zono.cli.tables.strings import packed
 from zono.cli.tables.writer import as_text
 
 
@@ -266,8 +267,8 @@ def test_pandas_header():
 def test_choosing_the_columns(headers, data, allows_missing, columns):
     headers, data = rows(headers) if headers else [], rows(data)
     own = range(len(index_columns(headers)), len(data[0].cells))
-    survey = survey_columns(data, own)
-    assert choose_columns(own, headers, survey, allows_missing=allows_missing) == columns
+    contents = survey_columns(data, own, own.stop)
+    assert list(choose_columns(own, headers, contents, allows_missing=allows_missing)) == columns
 
 
 @pytest.mark.parametrize(
@@ -283,3 +284,13 @@ def test_text_stays_text():
         assert as_text(text) == text
     for text in ("=1+1", "+a", "-", "-1+2", "@cmd", "\t5", "\rx"):
         assert as_text(text) == f"'{text}"
+
+
+@pytest.mark.parametrize("count", [0, 999, 1000, 1024, 1025])
+def test_packed_texts_behave_as_a_list(count):
+    texts = [["", "ä", "\udce4", "a\nb", str(n)][n % 5] for n in range(count)]
+    kept = packed(texts)
+    assert [len(kept), list(kept), list(kept[1:-1])] == [count, texts, texts[1:-1]]
+    assert [kept[n] for n in range(-count, count)] == texts * 2
+    with pytest.raises(IndexError):
+        kept[count]

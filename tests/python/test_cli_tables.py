@@ -158,7 +158,7 @@ def test_what_a_csv_writer_wrote_comes_back(tmp_path_factory, rows, delimiter, q
         for name, *numbers in [("name", "a", "b"), *rows]:
             writer.writerow([*numbers[:place], name, *numbers[place:]])
     values, names = read_rows(path, TableOptions(id="name"))
-    assert list(names) == [row[0] for row in rows]
+    assert list(names.cells) == [row[0] for row in rows]
     assert values.tolist() == [list(row[1:]) for row in rows]
 
 
@@ -167,6 +167,30 @@ def test_all_digits_are_read_in_every_block(rng):
     lines = [f"{a!r},{b!r}" for a, b in values.tolist()]
     lines[-1] = lines[-1].replace("e", "D")
     assert_array_equal(read("\r\n".join(lines)).values, values)
+
+
+@pytest.mark.parametrize("count", [1, 2, 40])
+@pytest.mark.parametrize(
+    ("delimiter", "spelling"), [(",", "{}.5"), (";", "{},5"), (" ", '"{}.5"'), ("\t", " {}.5 ")]
+)
+def test_long_rows_are_read_as_short_ones_are(count, delimiter, spelling):
+    width = 3001
+    values = np.arange(count * width).reshape(count, width)
+    header = ['""', *(f"column{column}" for column in range(width)), "kind", "name"]
+    rows = [
+        [str(row), *map(spelling.format, numbers), "Größe", f'"{row}{delimiter}"']
+        for row, numbers in enumerate(values.tolist())
+    ]
+    text = "".join(delimiter.join(cells) + "\r\n" for cells in [header, *rows])
+    Path("in.csv").write_bytes(text.encode())
+    found, names = read_rows(Path("in.csv"), TableOptions(id="NAME"))
+    assert_array_equal(found, values + 0.5)
+    assert list(names.cells) == [f"{row}{delimiter}" for row in range(count)]
+
+
+def test_a_fault_in_a_long_row_is_named():
+    with pytest.raises(Failure, match="line 1 has in column 9001 '5%'"):
+        read("1.5," * 9000 + "5%,2")
 
 
 def test_a_huge_table_is_refused():

@@ -114,7 +114,7 @@ def minimize(
         titles = [*(f"x{i}" for i in range(result.x.shape[1])), "fun", "status"]
         columns = [*result.x.T, result.fun, result.status]
         if names is not None:
-            titles, columns = [names.title, *titles], [names, *columns]
+            titles, columns = [names.title, *titles], [names.cells, *columns]
         is_marked = output is not None and names is not None and names.is_marked
         write_table(file, extension, columns, titles, is_marked=is_marked)
     _report_failures(objective, result.status)

@@ -96,7 +96,9 @@ def nearest(
 
 
 def _names_at(names: Names | None, rows: NDArray[Any]) -> Iterable[str]:
-    return itertools.repeat("", len(rows)) if names is None else (names[row] for row in rows)
+    if names is None:
+        return itertools.repeat("", len(rows))
+    return (names.cells[row] for row in rows)
 
 
 def _require_group(symmetry: Any, file: Path | None) -> None:

@@ -16,7 +16,7 @@ from zono.so3._convention import unlike_matrices
 _UNIT_LENGTH_TOLERANCE = 0.01
 
 
-def find_points(table: Table) -> tuple[list[int], Sequence[str]]:
+def find_points(table: Table) -> tuple[Sequence[int], Sequence[str]]:
     """The columns x, y and z, and a name for each of the table's columns."""
     if found := _by_name(table, point_columns):
         return found

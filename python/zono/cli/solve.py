@@ -77,7 +77,8 @@ def solve(
         elif names is None:
             write_table(file, extension, list(np.atleast_2d(x.T)))
         else:
-            write_table(file, extension, [names, *np.atleast_2d(x.T)], is_marked=names.is_marked)
+            columns = [names.cells, *np.atleast_2d(x.T)]
+            write_table(file, extension, columns, is_marked=names.is_marked)
         file.flush()
         residual = _relative_residual(a, x, b, triangle)
         with printing():

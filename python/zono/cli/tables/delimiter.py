@@ -7,7 +7,15 @@ from collections.abc import Iterable, Sequence
 from clevercsv import Detector
 
 from zono.cli.tables.cells import Kind, Mark, kind_of, read_cell
-from zono.cli.tables.lines import QUOTED, SPACES, Line, is_comment, split, without_last_comment
+from zono.cli.tables.lines import (
+    LONG_LINE,
+    QUOTED,
+    SPACES,
+    Line,
+    is_comment,
+    split,
+    without_last_comment,
+)
 
 _HEAD_LINES = 200
 _SAMPLE_LINES = 10
@@ -29,7 +37,7 @@ def detect_delimiter(lines: Iterable[Line], decimal: Mark | None) -> str:
 
 def _head_of(lines: Iterable[Line]) -> list[Line]:
     """The first lines that are not blank, with the last of each run of comments."""
-    filled = (line for line in lines if line[1].strip())
+    filled = ((line, _first_cells(text)) for line, text in lines if text.strip())
     head: list[Line] = []
     for line in filled:
         if head and is_comment(head[-1][1]) and is_comment(line[1]):
@@ -38,6 +46,13 @@ def _head_of(lines: Iterable[Line]) -> list[Line]:
         if len(head) == _HEAD_LINES:
             break
     return head
+
+
+def _first_cells(text: str) -> str:
+    if len(text) < LONG_LINE:
+        return text
+    end = max(text.rfind(mark, 0, LONG_LINE) for mark in ";\t, ")
+    return text[: end if end > 0 else LONG_LINE]
 
 
 def _simplified(text: str) -> str:

@@ -50,7 +50,7 @@ def _edited_lines(
             yield _other_line(table, line, text, delimiter)
             continue
         (_, data), numbers = upcoming
-        cells = split(data, rows.delimiter)
+        cells = list(split(data, rows.delimiter))
         for column, number in zip(columns, numbers.tolist(), strict=True):
             if not np.isnan(number):
                 cells[column] = repr(number).replace(".", mark)
@@ -59,7 +59,7 @@ def _edited_lines(
 
 
 def _other_line(table: Table, line: int, text: str, delimiter: str) -> str:
-    cells = split(text, table.rows.delimiter)
+    cells = list(split(text, table.rows.delimiter))
     end = text[len(text.rstrip("\r\n")) :]
     header = next((header for header in table.headers if header.line == line), None)
     if header is not None and delimiter != table.rows.delimiter:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from zono.cli.tables.cells import Kind, kind_of
 from zono.cli.tables.lines import is_comment
 from zono.cli.tables.rows import Row, sample_of
+from zono.cli.tables.strings import packed
 
 _NUMERIC = (Kind.NUMBER, Kind.FAULTY)
 _TEXT = (Kind.WORD, Kind.OTHER)
@@ -16,22 +17,24 @@ _PLACEHOLDERS = frozenset(["null", "none", "na", "n.a.", "?", "."])
 
 def find_start(rows: Iterable[Row]) -> int:
     """The line of the first row of data. The rows are passed twice."""
+    first_line, has_numbers = _first_numbers(rows)
+    start, is_below_names = None, False
+    for row in itertools.takewhile(lambda row: row.line < first_line, rows):
+        fits = len(row.cells) == len(has_numbers)
+        is_data = fits and _is_gap(row, has_numbers, is_below_names)
+        start = (start or row.line) if is_data else None
+        is_below_names |= fits
+    return start or first_line
+
+
+def _first_numbers(rows: Iterable[Row]) -> tuple[int, bytes]:
+    """The line of the first row that is no label, and for each column whether it has numbers."""
     sample = sample_of(itertools.dropwhile(_is_label, rows))
     if not sample:
         raise ValueError("has no row of numbers")
-    width = len(sample[0].cells)
-    columns = [
-        column
-        for column in range(width)
-        if any(kind_of(cell) in _NUMERIC for cell in column_of(sample, column))
-    ]
-    start, is_below_names = None, False
-    for row in itertools.takewhile(lambda row: row.line < sample[0].line, rows):
-        fits = len(row.cells) == width
-        is_data = fits and _is_gap(row, columns or range(width), is_below_names)
-        start = (start or row.line) if is_data else None
-        is_below_names |= fits
-    return start or sample[0].line
+    columns = itertools.zip_longest(*(row.cells for row in sample), fillvalue="")
+    has_numbers = bytes(any(kind_of(cell) in _NUMERIC for cell in cells) for cells in columns)
+    return sample[0].line, has_numbers[: len(sample[0].cells)]
 
 
 def column_of(rows: Iterable[Row], column: int) -> Iterable[str]:
@@ -44,12 +47,15 @@ def _is_label(row: Row) -> bool:
     return not any(map(str.strip, row.cells)) or any(kind_of(cell) in _TEXT for cell in row.cells)
 
 
-def _is_gap(row: Row, columns: Iterable[int], is_below_names: bool) -> bool:
-    """Whether it is a row of data with no value in these columns of numbers."""
-    cells = [row.cells[column].strip() for column in columns]
-    if not all(kind_of(cell) is Kind.MISSING or cell in _PLACEHOLDERS for cell in cells):
-        return False
-    return any(cells) or is_below_names or not any(map(str.strip, row.cells))
+def _is_gap(row: Row, has_numbers: bytes, is_below_names: bool) -> bool:
+    """Whether it is a row of data with no value in the columns of numbers."""
+    cells = itertools.compress(row.cells, has_numbers) if any(has_numbers) else row.cells
+    is_filled = False
+    for cell in map(str.strip, cells):
+        if kind_of(cell) is not Kind.MISSING and cell not in _PLACEHOLDERS:
+            return False
+        is_filled |= bool(cell)
+    return is_filled or is_below_names or not any(map(str.strip, row.cells))
 
 
 def find_headers(above: Sequence[Row], sample: Sequence[Row]) -> list[Row]:
@@ -63,14 +69,15 @@ def find_headers(above: Sequence[Row], sample: Sequence[Row]) -> list[Row]:
         filled -= 1
     headers = []
     for row in above:
-        names = [name.strip() for name in row.cells]
+        names = packed(map(str.strip, row.cells))
         if width == 1 and not is_comment(row.text):
             names = [" ".join(names)]
         if len(names) == filled - 1 and _has_row_names(row, sample):
-            names = ["", *names]
+            names = packed(itertools.chain([""], names))
         is_padded_title = filled > 1 and not any(names[1:])
         if len(names) >= filled and not any(names[width:]) and not is_padded_title:
-            headers.append(row._replace(cells=(names + [""] * width)[:width]))
+            padded = itertools.chain(names, itertools.repeat(""))
+            headers.append(row._replace(cells=packed(itertools.islice(padded, width))))
     return headers
 
 

@@ -4,11 +4,13 @@ import codecs
 import functools
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
 import webencodings
+
+from zono.cli.tables.strings import packed
 
 Line: TypeAlias = tuple[int, str]
 """Its number from 1, and its text with the line end."""
@@ -17,6 +19,9 @@ SPACES = " "
 """The delimiter that stands for runs of spaces and tabs."""
 
 QUOTED = r'"(?:[^"]|"")*+"'
+
+LONG_LINE = 1 << 14
+"""From so many characters on, a Python object for each cell would take too much memory."""
 
 _BLOCK_BYTES = 1 << 16
 _MOST_LINES_IN_QUOTES = 1000
@@ -73,10 +78,17 @@ def _whole_lines(blocks: Iterable[str]) -> Iterator[list[str]]:
         pieces.append(block)
         if "\n" in block or "\r" in block:
             # The last line may go on in the next block, if only by the LF after its CR.
-            *lines, last = "".join(pieces).splitlines(keepends=True)
-            pieces = [last]
+            *lines, last = _drained(pieces).splitlines(keepends=True)
+            pieces.append(last)
             yield lines
-    yield "".join(pieces).splitlines(keepends=True)
+    yield _drained(pieces).splitlines(keepends=True)
+
+
+def _drained(pieces: list[str]) -> str:
+    """Joins and frees them, since one line may be the whole file."""
+    text = "".join(pieces)
+    pieces.clear()
+    return text
 
 
 def _opens_a_quote(text: str) -> bool:
@@ -99,15 +111,21 @@ def without_last_comment(text: str) -> str:
     return _LAST_COMMENT.sub("", text)
 
 
-def split(text: str, delimiter: str) -> list[str]:
+def split(text: str, delimiter: str) -> Sequence[str]:
     """The cells as they are written, with their quotes."""
-    text = text.rstrip("\r\n")
+    end = len(text.rstrip(None if delimiter == SPACES else "\r\n"))
+    if end >= LONG_LINE:
+        return packed(found[1] for found in _cell_pattern(delimiter).finditer(text, 0, end))
+    if delimiter == SPACES or '"' in text:
+        return _cell_pattern(delimiter).findall(text, 0, end)
+    return text[:end].split(delimiter)
+
+
+@functools.cache
+def _cell_pattern(delimiter: str) -> re.Pattern[str]:
     if delimiter == SPACES:
-        return re.findall(rf"{QUOTED}(?![^ \t])|[^ \t]+", text.rstrip())
-    if '"' not in text:
-        return text.split(delimiter)
-    cell = rf"{delimiter}( *{QUOTED} *(?={delimiter}|\Z)|[^{delimiter}]*)"
-    return re.findall(cell, delimiter + text)
+        return re.compile(rf"({QUOTED}(?![^ \t])|[^ \t]+)")
+    return re.compile(rf"(?:^|{delimiter})( *{QUOTED} *(?={delimiter}|\Z)|[^{delimiter}]*)")
 
 
 def is_quoted(cell: str) -> bool:

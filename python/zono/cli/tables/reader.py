@@ -10,12 +10,21 @@ from numpy.typing import NDArray
 
 from zono.cli.options import TableOptions, require_file
 from zono.cli.tables.cells import Mark
-from zono.cli.tables.columns import choose_columns, find_column, index_columns, survey_columns
+from zono.cli.tables.columns import (
+    Content,
+    choose_columns,
+    compact,
+    find_column,
+    index_columns,
+    survey_columns,
+    without,
+)
 from zono.cli.tables.delimiter import detect_delimiter
 from zono.cli.tables.header import find_headers, find_start, is_pandas_header, may_be_header
 from zono.cli.tables.lines import lines_of, marked_encoding, read_blocks
 from zono.cli.tables.names import Names
 from zono.cli.tables.rows import Row, Rows, width_of_numbered_rows
+from zono.cli.tables.strings import packed
 from zono.cli.tables.values import find_mark, read_values
 
 _MAX_ROWS = 10**7
@@ -34,26 +43,27 @@ class Table:
     id_column: int | None
     decimal: Mark | None
 
-    def own_columns(self) -> list[int]:
+    def own_columns(self) -> Sequence[int]:
         """All but those that only tell the rows apart."""
-        index = index_columns(self.headers)
-        return [c for c in range(self.width) if c not in index and c != self.id_column]
+        beyond_index = range(index_columns(self.headers).stop, self.width)
+        return compact(column for column in beyond_index if column != self.id_column)
 
-    def data_columns(self) -> list[int]:
+    def data_columns(self) -> Sequence[int]:
         columns = self.own_columns()
-        survey = survey_columns(self.rows, columns)
-        if not self.headers and len(self.rows.sample()) == 1:
-            survey.words.clear()  # In a lone row, nothing tells a name from a mistyped number.
+        contents = survey_columns(self.rows, columns, self.width)
+        if not self.headers and contents[0] == Content.WORDS and len(self.rows.sample()) == 1:
+            contents[0] = Content.EITHER  # In a lone row, it may as well be a mistyped number.
         allows_missing = self.rows.counts_bare_delimiters
-        if chosen := choose_columns(columns, self.headers, survey, allows_missing=allows_missing):
+        if chosen := choose_columns(columns, self.headers, contents, allows_missing=allows_missing):
             return chosen
         raise ValueError("has no column of numbers")
 
-    def empty_columns(self) -> set[int]:
-        return survey_columns(self.rows, range(self.width)).empty
+    def empty_columns(self) -> Sequence[int]:
+        contents = survey_columns(self.rows, range(self.width), self.width)
+        return compact(column for column in range(self.width) if contents[column] == Content.EMPTY)
 
     def decimal_mark(self, columns: Sequence[int]) -> Mark:
-        others = sorted(set(self.own_columns()).difference(columns))
+        others = without(self.own_columns(), columns, self.width)
         return find_mark(self.rows, columns, others, self.decimal)
 
     def read(self, columns: Sequence[int], *, allows_missing: bool = False) -> NDArray[np.float64]:
@@ -67,7 +77,7 @@ class Table:
         titles = (header.cells[column] for header in reversed(self.headers))
         return Names(
             next(filter(None, titles), "id"),
-            (row.cells[column] for row in self.rows),
+            packed(row.cells[column] for row in self.rows),
             is_marked=marked_encoding(self.rows.path) is not None,
         )
 
@@ -108,10 +118,11 @@ def _starts_with_header(rows: Rows, options: TableOptions, length: int | None) -
     """Whether the first row, which has numbers, is one."""
     if options.has_header is not None:
         return options.has_header
+    is_lone = rows.count_lines(most=2) == 1
     first = next(iter(rows))
     if is_pandas_header(first):
         return True
-    if not may_be_header(first, itertools.islice(rows, 1, None)):
+    if is_lone or not may_be_header(first, replace(rows, first_line=first.line + 1)):
         return False
     if length is not None and (spare := sum(1 for _ in rows.lines()) - length) in (0, 1):
         return spare == 1

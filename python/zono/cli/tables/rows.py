@@ -4,13 +4,14 @@ import collections
 import itertools
 import re
 import statistics
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from zono.cli.tables.cells import Kind, kind_of
 from zono.cli.tables.lines import (
+    LONG_LINE,
     SPACES,
     Line,
     is_comment,
@@ -21,6 +22,7 @@ from zono.cli.tables.lines import (
     unquoted,
     without_last_comment,
 )
+from zono.cli.tables.strings import packed
 
 _SAMPLE_ROWS = 20
 _SAMPLE_CELLS = 10_000
@@ -31,13 +33,19 @@ _WHITE = " \t\r\n\f\x1a"  # With the marks that end a page, and a file under DOS
 
 class Row(NamedTuple):
     line: int
-    cells: list[str]
+    cells: Sequence[str]
+
     text: str
+    """Of a long row, only its two ends."""
 
 
 def row_of(line: int, text: str, delimiter: str) -> Row:
     cells = split(text, delimiter)
-    return Row(line, [unquoted(cell) for cell in cells] if '"' in text else cells, text)
+    return Row(line, packed(map(unquoted, cells)) if '"' in text else cells, _ends_of(text))
+
+
+def _ends_of(text: str) -> str:
+    return text if len(text) < 2 * LONG_LINE else text[:LONG_LINE] + text[-LONG_LINE:]
 
 
 def sample_of(rows: Iterable[Row]) -> list[Row]:
@@ -121,15 +129,24 @@ class Rows:
         )
         filled = (line for line in lines if line[1].strip(_WHITE + ',;"'))
         nearest = collections.deque(filled, _MOST_LINES_OF_HEADER)
-        return [Row(line, self._names_in(text), text) for line, text in reversed(nearest)]
+        return [Row(line, self._names_in(text), _ends_of(text)) for line, text in reversed(nearest)]
 
-    def _names_in(self, text: str) -> list[str]:
+    def _names_in(self, text: str) -> Sequence[str]:
         # A # or % with nothing after it in its cell is that column's name.
         text = re.sub(r"^ *(?:#+|%|//) *+(?![,;\t])", "", text)
-        if self.delimiter != SPACES:
-            return row_of(0, text, self.delimiter).cells
-        names: list[str] = []
-        for name in row_of(0, text, SPACES).cells:
-            is_unit = bool(names) and re.fullmatch(r"[\[(].*[\])]", name) is not None
-            names.append(f"{names.pop()} {name}" if is_unit else name)
-        return names
+        names = row_of(0, text, self.delimiter).cells
+        return packed(_with_units(names)) if self.delimiter == SPACES else names
+
+
+def _with_units(words: Iterable[str]) -> Iterator[str]:
+    """A word in brackets is a part of the name before it."""
+    name = None
+    for word in words:
+        if name is not None and re.fullmatch(r"[\[(].*[\])]", word):
+            name = f"{name} {word}"
+            continue
+        if name is not None:
+            yield name
+        name = word
+    if name is not None:
+        yield name

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from zono import _zono
 from zono.cli.tables.cells import Kind, Mark, choose_mark, kind_of, mark_fixed_by, read_cell
-from zono.cli.tables.lines import SPACES, Line, read_blocks
+from zono.cli.tables.lines import LONG_LINE, SPACES, Line, read_blocks
 from zono.cli.tables.rows import Row, Rows, row_of
 
 _CELLS_AT_ONCE = 1 << 14
@@ -55,14 +55,17 @@ def read_values(
     """(rows, columns). NumPy reads blocks of plain numbers, and the others go cell by cell."""
     blocks = []
     lines = rows.lines()
+    # NumPy takes many times a line's size to read it.
+    longest_for_numpy = max(LONG_LINE, rows.path.stat().st_size // 32)
     while block := list(itertools.islice(lines, max(_CELLS_AT_ONCE // width, 1))):
-        values = _load_plain(block, rows.delimiter, width, columns, mark)
+        is_short = len(block[0][1]) < longest_for_numpy
+        values = _load_plain(block, rows.delimiter, width, columns, mark) if is_short else None
         if values is None or not (allows_missing or np.isfinite(values).all()):
             split_rows = (row_of(line, text, rows.delimiter) for line, text in block)
-            values = np.array(
-                [read_row(row, width, columns, mark, allows_missing) for row in split_rows]
-            )
-        blocks.append(values)
+            numbers = (read_row(row, width, columns, mark, allows_missing) for row in split_rows)
+            count = len(block) * len(columns)
+            values = np.fromiter(itertools.chain.from_iterable(numbers), np.float64, count)
+        blocks.append(values.reshape(len(block), len(columns)))
     _zono.require_room(sum(values.nbytes for values in blocks))
     return np.concatenate(blocks)
 
@@ -95,19 +98,17 @@ def _load_plain(
 
 def read_row(
     row: Row, width: int, columns: Sequence[int], mark: Mark, allows_missing: bool
-) -> list[float]:
+) -> Iterator[float]:
     if len(row.cells) != width:
         raise ValueError(
             f"line {row.line} has {len(row.cells)} cells, but the first row of data has {width}"
         )
-    values = []
     for column in columns:
         value = read_cell(row.cells[column], mark)
         if value is None or not (allows_missing or math.isfinite(value)):
             fault = _fault_of(row.cells[column].strip(), mark)
             raise ValueError(f"line {row.line} has in column {column + 1} {fault}")
-        values.append(value)
-    return values
+        yield value
 
 
 def _fault_of(cell: str, mark: Mark) -> str:
