@@ -141,14 +141,16 @@ def test_an_ignored_variable_stays_at_its_start(device):
     assert_allclose(result.x[::2], 1, atol=1e-6)
 
 
-def test_auto_hands_over_at_a_kink(device):
+def test_auto_hands_over_at_a_kink(device, rng):
     def function(x):
         return 10 * abs(x[:, 1] - x[:, 0] ** 2) + abs(1 - x[:, 0])
 
-    assert minimize(function, [-1.2, 1], method="bfgs", device=device).status == 6
-    result = minimize(function, [-1.2, 1], device=device)
-    assert result.success
-    assert result.fun < 1e-6
+    starts = np.array([-1.2, 1]) + rng.uniform(-0.1, 0.1, (20, 2))
+    alone = minimize(function, starts, method="bfgs", device=device)
+    assert np.mean(alone.status == 6) > 0.5
+    result = minimize(function, starts, device=device)
+    assert result.success.all()
+    assert (result.fun < 1e-6).all()
 
 
 def test_target_and_maxiter(options):

@@ -9,6 +9,7 @@ import scipy.optimize
 from numpy.testing import assert_allclose
 
 import zono.dask
+from reference_optimize import ROSENBROCK
 from zono.optimize import Objective, minimize, minimize_scalar
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -78,12 +79,43 @@ def decays(has_offset):
         (1, 1e9),
         (1e6, 1e6),
         (1e-6, 1e-6),
+        (1e5, 1),
+        (1e5, 10),
+        (1e7, 1),
+        (1e9, 1),
+        (1e9, 1e-2),
+        (1e12, 1),
+        (1e12, 100),
     ],
     ids=str,
 )
 def test_a_start_of_any_size(start, options, dtype):
     curves, least = decays(False)
     assert_honest(minimize(DECAY, start, data=curves.astype(dtype), **options), least)
+
+
+@pytest.mark.parametrize("start", [(1e5, 1, 1), (1e7, 1e6, 1), (1e9, 1e9, 1e9)], ids=str)
+def test_a_start_far_too_large_within_bounds(start, options, dtype):
+    curves, least = decays(True)
+    assert_honest(minimize(DECAY, start, data=curves.astype(dtype), lower=0, **options), least)
+
+
+@pytest.mark.parametrize("start", [(0, 0), (1e3, 0), (1e5, 0), (1e7, 1e6), (1e9, 1e6)], ids=str)
+def test_a_line_whose_parameters_make_up_for_each_other(start, options, dtype, rng):
+    years = np.arange(2000, 2016)
+    samples = rng.uniform(30, 200, (50, 1)) * (years - 1990) + rng.normal(0, 20, (50, 16))
+
+    def squares(x, data):
+        return ((x[:, :1] + x[:, 1:] * dtype(years) - data) ** 2).sum(axis=1)
+
+    least = np.polyfit(years, samples.T, 1, full=True)[1]
+    assert_honest(minimize(squares, start, data=dtype(samples), **options), least)
+
+
+@pytest.mark.parametrize("size", [100, 1000])
+def test_a_long_bent_valley(size, options, dtype, rng):
+    starts = dtype(rng.uniform(-2, 2, (100, 2)) * size)
+    assert_honest(minimize(Objective(ROSENBROCK), starts, **options), 0, 1e-3)
 
 
 @pytest.mark.parametrize("upper", [1e9, 1e20])

@@ -25,7 +25,6 @@ ZONO_FUNCTION void zono_start_bfgs(zono_Solver* s) {
     zono_vector(s, ZONO_LAST_STEP)[j] = 0;
   }
   s->now.probe = 1;
-  s->now.doubts = 0;
   s->now.telling_probe = INFINITY;
   s->now.step = 0;
   s->now.small_steps = 0;
@@ -121,9 +120,14 @@ ZONO_FUNCTION bool zono_take_differences(zono_Solver* s) {
     is_skewed = is_skewed || factor < (sizeof(real) == 4 ? 0.05F : 0.01F);
     is_flat = is_flat || ((bend < 16 * noise || factor > 100) && zono_vector(s, ZONO_SCALE)[j] > 0);
   }
-  s->now.doubts =
-      (s->now.doubts & ZONO_MAY_BE_SKEWED) | (zono_any(is_flat) ? ZONO_MAY_BE_PLATEAU : 0);
-  s->now.doubts |= zono_any(is_skewed) && s->now.age > 0 ? ZONO_MAY_BE_SKEWED : 0;
+  is_flat = zono_any(is_flat);
+  is_skewed = zono_any(is_skewed);
+  s->now.doubts &= ZONO_MAY_BE_SKEWED | ZONO_HAS_BEEN_FLAT;
+  s->now.doubts |= is_flat ? ZONO_MAY_BE_PLATEAU : 0;
+  // The first axes are only guesses.
+  if (s->now.age > 0) {
+    s->now.doubts |= (is_flat ? ZONO_HAS_BEEN_FLAT : 0) | (is_skewed ? ZONO_MAY_BE_SKEWED : 0);
+  }
   s->now.is_concave = zono_any(is_concave) ? 1 : 0;
   is_rough = zono_any(is_rough);
   // Probes that keep their length find the same curvature again, even at a kink. So where another
@@ -252,8 +256,11 @@ ZONO_FUNCTION void zono_read_line(zono_Solver* s) {
     s->now.step = length;
     s->now.step_value = value;
     s->now.length = length * zono_min(vertex, 4);
-    goes_on = s->now.may_extend != 0 && point + 1 == s->now.end_point && vertex > 1.5F &&
-              s->now.tries <= 12 && s->now.is_settled == 0;
+    const bool falls_short =
+        s->now.may_extend != 0 && point + 1 == s->now.end_point && vertex > 1.5F;
+    // A step to a probe would teach the axes nothing, and the next line would overshoot again.
+    const bool overshoots = vertex < 0.75F && s->now.probe_value < value;
+    goes_on = (falls_short || overshoots) && s->now.tries <= 12 && s->now.is_settled == 0;
   } else {
     s->now.may_extend = 0;
     s->now.length = length * zono_clamp(vertex, 0.1F, 0.5F);
@@ -262,6 +269,29 @@ ZONO_FUNCTION void zono_read_line(zono_Solver* s) {
   }
   // The step is a request without points, so that the problems of a warp can take theirs together.
   zono_ask(s, goes_on ? ZONO_ON_LINE : ZONO_TO_STEP, 0, goes_on ? 1 : 0);
+}
+
+/// Whether the value is a rounded 0. The probes then had to be lengthened for the variables to move
+/// at all, and rose by more than it.
+ZONO_FUNCTION bool zono_is_rounded_zero(const zono_Solver* s) {
+  bool is_more = false;
+  ZONO_EACH_OF_LANE(j, s) {
+    const real length = zono_vector(s, ZONO_PROBES)[j];
+    is_more |= length <= s->now.probe || fabs(s->now.value) > length * length;
+  }
+  return !zono_any(is_more);
+}
+
+/// Of a descent that has ended with this gain, made or expected.
+ZONO_FUNCTION int zono_doubts_of_end(const zono_Solver* s, bool has_converged, real gain) {
+  const bool is_level = gain < 0.25F * fabs(s->now.value) && !zono_is_rounded_zero(s);
+  if (!has_converged) {
+    const int stall = s->settings.method == ZONO_AUTO ? ZONO_MAY_BE_RIDGE : ZONO_MAY_BE_ANYTHING;
+    return stall | (is_level ? ZONO_MAY_BE_VALLEY : 0);
+  }
+  const bool has_met_ftol = zono_is_small_gain(s, gain) && s->now.value != s->now.start_value;
+  return (has_met_ftol ? 0 : zono_doubt_of_tolerance(s)) |
+         (is_level ? zono_doubt_of_descent(s) : 0);
 }
 
 ZONO_FUNCTION void zono_take_step(zono_Solver* s) {
@@ -281,27 +311,23 @@ ZONO_FUNCTION void zono_take_step(zono_Solver* s) {
   const bool is_small = !zono_any(is_large) || zono_is_small_gain(s, gain);
   // On a ridge, as at a bound that the minimum lies away from, only longer probes lead downhill.
   const bool is_leaving_ridge = is_small && gain > 0 && s->now.is_concave != 0;
-  const real probe = gain > 0 ? 0.01F * zono_rough_root(2 * gain) : s->now.probe / 16;
-  s->now.probe =
-      zono_max(is_leaving_ridge ? 16 * s->now.probe : probe, 10 * zono_rough_root(zono_noise(s)));
   s->now.small_steps = is_small ? s->now.small_steps + (int)!is_leaving_ridge : 0;
 
   const bool has_converged = is_small && s->now.is_settled != 0 && s->now.age > 0;
-  const bool has_come_back = zono_has_come_back(s);
+  // A crawl along a bent valley is a stall too, if another method can take over.
+  const bool is_crawling = s->settings.method == ZONO_AUTO && s->now.age == 250 * zono_n(s);
+  // After so long, an excursion is only passing by.
+  const bool has_come_back = s->now.age < 8 + 2 * zono_n(s) && zono_has_come_back(s);
   int next_phase = ZONO_TO_PROBE;
   if (has_come_back) {
     next_phase = zono_give_up_excursion(s);
-  } else if (has_converged || s->now.small_steps == 3) {
-    if (!has_converged) {
-      s->now.doubts |= s->settings.method == ZONO_AUTO ? ZONO_MAY_BE_RIDGE : ZONO_MAY_BE_ANYTHING;
-    } else if (zono_is_small_gain(s, zono_max(gain, s->now.descent / 2)) &&
-               s->now.value != s->now.start_value) {
-      s->now.doubts |= zono_doubt_of_fall(s);
-    } else {
-      s->now.doubts |= zono_doubt_of_tolerance(s);
-    }
+  } else if (has_converged || s->now.small_steps == 3 || is_crawling) {
+    s->now.doubts |= zono_doubts_of_end(s, has_converged, zono_max(gain, s->now.descent / 2));
     next_phase = zono_phase_after_end(s);
   }
+  const real probe = gain > 0 ? 0.01F * zono_rough_root(2 * gain) : s->now.probe / 16;
+  s->now.probe =
+      zono_max(is_leaving_ridge ? 16 * s->now.probe : probe, 10 * zono_rough_root(zono_noise(s)));
   zono_end_iteration(s, next_phase, has_converged || has_come_back ? ZONO_CONVERGED : ZONO_STALLED);
 }
 

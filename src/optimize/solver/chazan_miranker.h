@@ -184,6 +184,13 @@ ZONO_FUNCTION void zono_shift_vectors(const zono_Solver* s, int i, real last_len
   *zono_at(zono_axis(s, n - 1), i) = offset + last_length * old;
 }
 
+/// Whether rounding has ended the fall of the value, and no start of the wrong size explains it.
+ZONO_FUNCTION bool zono_has_fallen_to_zero(const zono_Solver* s) {
+  const real share = sizeof(real) == 4 ? 1e-13F : 1e-22F;
+  return fabs(s->now.value) <= share * fabs(s->now.start_value) &&
+         !zono_has_other_size(s, 30, 1000);
+}
+
 /// A sweep is n iterations. Returns the phase that follows it.
 ZONO_FUNCTION int zono_end_sweep(zono_Solver* s) {
   bool is_large = false;
@@ -209,8 +216,8 @@ ZONO_FUNCTION int zono_end_sweep(zono_Solver* s) {
   if (!is_second_sweep) {
     return ZONO_TO_RESTART;
   }
-  s->now.doubts = ZONO_MAY_BE_ANYTHING;
-  s->now.doubts |= s->settings.method == ZONO_AUTO ? zono_doubt_of_fall(s) : 0;
+  s->now.doubts = ZONO_MAY_BE_ANYTHING | (s->now.doubts & ZONO_MAY_BE_VALLEY);
+  s->now.doubts |= zono_has_fallen_to_zero(s) ? 0 : zono_doubt_of_descent(s);
   s->now.doubts |= s->now.value == s->now.start_value ? zono_doubt_of_tolerance(s) : 0;
   return zono_phase_after_end(s);
 }

@@ -43,14 +43,17 @@ enum {
   /// A variable has grown far beyond its start.
   ZONO_MAY_BE_ASTRAY = 16,
 
-  /// A variable has stayed at a start that was far too large.
-  ZONO_MAY_BE_OVERSIZED = 32,
+  /// The point may lie on the floor of a narrow valley, which the method cannot see along.
+  ZONO_MAY_BE_VALLEY = 32,
 
   /// An update of BFGS has gone so wrong that the axes may be nearly parallel.
   ZONO_MAY_BE_SKEWED = 64,
 
   /// The method has no way to tell.
   ZONO_MAY_BE_ANYTHING = 128,
+
+  /// No doubt by itself: on the way, BFGS has found no curvature along an axis.
+  ZONO_HAS_BEEN_FLAT = 256,
 
   ZONO_WORTH_SURVEY = ZONO_MAY_BE_PLATEAU | ZONO_MAY_BE_ASTRAY | ZONO_MAY_BE_ANYTHING
 };
@@ -366,7 +369,7 @@ ZONO_FUNCTION void zono_end_iteration(zono_Solver* s, int next_phase, int status
     is_far = is_far || fabs(zono_vector(s, ZONO_POINT)[i]) > s->settings.far;
   }
   s->now.iterations += 1;
-  s->now.age += s->now.age < 4 ? 1 : 0;
+  s->now.age += s->now.age < 1 << 30 ? 1 : 0;
   // A review is a request without points. Every other phase makes its own.
   zono_ask(s, next_phase, 0, 0);
   s->now.status = status;

@@ -131,15 +131,15 @@ typedef struct {
   int is_concave;
   int small_steps;
 
-  /// Iterations since the method last started afresh, up to a few.
+  /// Iterations since the method last started afresh.
   int age;
 
-  // The review: why the point may be no minimum, the excursions made, how many more may be in vain,
-  // the doubt that the last of those resizes for, and how often the tolerance was made finer.
+  // The review: why the point may be no minimum, the excursions made, the kinds of those to come
+  // and of the last one, and how often the tolerance was made finer.
   int doubts;
   int excursions;
-  int chances;
-  int resizing;
+  int plans;
+  int excursion_kind;
   int rescalings;
 } zono_Progress;
 

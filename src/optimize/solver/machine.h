@@ -102,6 +102,7 @@ ZONO_FUNCTION void zono_read_start(zono_Solver* s) {
   } else {
     s->now.start_value = s->now.value;
   }
+  s->now.doubts = 0;
   if (zono_may_use(s, ZONO_BFGS)) {
     zono_start_bfgs(s);
   }

@@ -3,13 +3,36 @@
 //
 // - A plateau is surveyed (survey.h), and the method starts afresh from any lower point.
 // - From the others there are excursions: the point is kept, and the method starts afresh a little
-//   way off, or with some variables resized. The kept point stays the result unless one of them
+//   way off (a kick), or with variables resized. The kept point stays the result unless one of them
 //   gets clearly below it.
+// - A kick that ends elsewhere at much the same value has found a valley. Most lead to where all
+//   variables are smaller: it is from starts too large that they make up for each other.
 
 // NOLINTBEGIN(modernize-*, *-enum-*, readability-identifier-naming): this is C.
 
 /// Each makes tolerances a million times finer, until they are below 1e-16 of the start.
 enum { ZONO_MOST_RESCALINGS = sizeof(real) == 4 ? 2 : 1 };
+
+/// The kinds of excursion, as bits of `plans`. The lowest goes first.
+enum {
+  ZONO_SHRINK_ALL = 1,
+  ZONO_SHRINK_ALL_FAR = 2,
+  ZONO_ONE_KICK = 4,
+  ZONO_TWO_KICKS = ZONO_ONE_KICK | 8,
+  ZONO_THREE_KICKS = ZONO_TWO_KICKS | 16,
+
+  // By the variables' present sizes: a kick by those of a far larger start would leave a valley.
+  ZONO_ONE_FINE_KICK = 32,
+  ZONO_TWO_FINE_KICKS = ZONO_ONE_FINE_KICK | 64,
+
+  ZONO_SHRINK_GROWN = 128,
+  ZONO_GROW_UNMOVED = 256,
+
+  ZONO_LEAVE_VALLEY = ZONO_SHRINK_ALL | ZONO_SHRINK_ALL_FAR
+};
+
+/// An excursion has come back once it is within this share of a kick.
+#define ZONO_NEAR 0.05F
 
 ZONO_FUNCTION bool zono_has_grown(const zono_Solver* s, int i, real x) {
   return fabs(x) > (sizeof(real) == 4 ? 1e3F : 1e6F) * zono_vector(s, ZONO_SCALE)[i];
@@ -62,17 +85,30 @@ ZONO_FUNCTION bool zono_may_be_held(const zono_Solver* s) {
   return zono_any(is_held);
 }
 
-/// From a start that is far too large, some variables bring the value down by many orders while the
-/// others stay. A fall that ends in rounding is no sign of that.
-ZONO_FUNCTION int zono_doubt_of_fall(const zono_Solver* s) {
-  const real share = fabs(s->now.value) * zono_rough_inverse(fabs(s->now.start_value));
-  return share < 1e-6F && share > (sizeof(real) == 4 ? 1e-13F : 1e-22F) ? ZONO_MAY_BE_OVERSIZED : 0;
+/// Whether some variable has grown or shrunk by more than these factors.
+ZONO_FUNCTION bool zono_has_other_size(const zono_Solver* s, real growth, real shrinkage) {
+  bool is_other = false;
+  ZONO_EACH_OF_LANE(i, s) {
+    const real x = fabs(zono_present(s, i));
+    const real scale = zono_vector(s, ZONO_SCALE)[i];
+    is_other |= x > growth * scale || shrinkage * x < scale;
+  }
+  return zono_any(is_other);
+}
+
+/// A method learns only from its steps, and on the floor of a narrow valley none goes along it.
+/// So a descent is trusted only if it began fairly near its end, and yet had some way to fall.
+ZONO_FUNCTION int zono_doubt_of_descent(const zono_Solver* s) {
+  const real value = fabs(s->now.value);
+  const real start = fabs(s->now.start_value);
+  const bool is_trusted = !zono_has_other_size(s, 5, 3) && value > 1e-5F * start &&
+                          value < 0.7F * start && (s->now.doubts & ZONO_HAS_BEEN_FLAT) == 0;
+  return is_trusted ? 0 : ZONO_MAY_BE_VALLEY;
 }
 
 ZONO_FUNCTION int zono_doubt_of_tolerance(const zono_Solver* s) {
-  bool has_shrunk = false;
-  ZONO_EACH_OF_LANE(i, s) { has_shrunk = has_shrunk || zono_has_shrunk(s, i, zono_present(s, i)); }
-  return zono_any(has_shrunk) && s->now.rescalings < ZONO_MOST_RESCALINGS ? ZONO_MAY_BE_COARSE : 0;
+  const bool has_shrunk = zono_has_other_size(s, INFINITY, 1000);
+  return has_shrunk && s->now.rescalings < ZONO_MOST_RESCALINGS ? ZONO_MAY_BE_COARSE : 0;
 }
 
 /// Adds to the doubts that the method has had, and returns the phase that follows its end.
@@ -82,17 +118,14 @@ ZONO_FUNCTION int zono_phase_after_end(zono_Solver* s) {
   ZONO_EACH_OF_LANE(i, s) { has_grown |= zono_has_grown(s, i, zono_present(s, i)); }
   s->now.doubts |= zono_may_be_held(s) ? ZONO_MAY_BE_SADDLE : 0;
   s->now.doubts |= zono_any(has_grown) ? ZONO_MAY_BE_ASTRAY : 0;
+  s->now.doubts &= ~ZONO_HAS_BEEN_FLAT;
   return s->now.doubts != 0 || s->now.excursions > 0 ? ZONO_TO_REVIEW : ZONO_FINISHED;
 }
 
-/// Gives the variables in `ZONO_SAVED_POINT` that have shrunk steps and tolerances of their new
-/// size.
-ZONO_FUNCTION void zono_rescale(const zono_Solver* s) {
-  ZONO_EACH_OF_LANE(i, s) {
-    const real x = zono_vector(s, ZONO_SAVED_POINT)[i];
-    if (zono_has_shrunk(s, i, x)) {
-      zono_vector(s, ZONO_SCALE)[i] = zono_max(fabs(x), 1e-6F * zono_vector(s, ZONO_SCALE)[i]);
-    }
+/// Gives a variable that has shrunk to `x` steps and tolerances of its new size.
+ZONO_FUNCTION void zono_rescale(const zono_Solver* s, int i, real x) {
+  if (zono_has_shrunk(s, i, x)) {
+    zono_vector(s, ZONO_SCALE)[i] = zono_max(fabs(x), 1e-6F * zono_vector(s, ZONO_SCALE)[i]);
   }
 }
 
@@ -132,29 +165,35 @@ ZONO_FUNCTION real zono_kicked(const zono_Solver* s, int i, real x) {
 /// Another size for a variable whose own may be the trouble.
 ZONO_FUNCTION real zono_resized(const zono_Solver* s, int i, real x) {
   const real scale = zono_vector(s, ZONO_SCALE)[i];
-  if (s->now.resizing == ZONO_MAY_BE_ASTRAY) {
-    return zono_has_grown(s, i, x) ? copysign(sqrt(fabs(x)) * sqrt(scale), x) : x;
+  switch (s->now.excursion_kind) {
+    case ZONO_SHRINK_GROWN:
+      return zono_has_grown(s, i, x) ? copysign(sqrt(fabs(x)) * sqrt(scale), x) : x;
+    case ZONO_GROW_UNMOVED:
+      return x == zono_vector(s, ZONO_ORIGIN)[i] ? copysign(zono_max(1000 * fabs(x), 1), x) : x;
+    case ZONO_SHRINK_ALL:
+      return x * 1e-3F;
+    default:
+      return x * 1e-9F;
   }
-  if (s->now.resizing == ZONO_MAY_BE_OVERSIZED) {
-    return fabs(x) > scale / 10 ? x / 1000 : x;
-  }
-  return x == zono_vector(s, ZONO_ORIGIN)[i] ? copysign(zono_max(1000 * fabs(x), 1), x) : x;
 }
 
-/// Keeps the point in `ZONO_SAVED_POINT`, and counts the excursions that its doubts call for.
-ZONO_FUNCTION void zono_plan_excursions(zono_Solver* s) {
-  const int doubts = s->now.doubts;
-  const bool is_ridge = (doubts & ZONO_MAY_BE_RIDGE) != 0;
-  const bool is_stuck = (doubts & ZONO_MAY_BE_PLATEAU) != 0 && (doubts & ZONO_MAY_BE_SADDLE) != 0;
-  s->now.resizing = is_stuck ? ZONO_MAY_BE_PLATEAU : 0;
-  if ((doubts & ZONO_MAY_BE_ASTRAY) != 0) {
-    s->now.resizing = ZONO_MAY_BE_ASTRAY;
-  } else if ((doubts & ZONO_MAY_BE_OVERSIZED) != 0 && !is_ridge) {
-    s->now.resizing = ZONO_MAY_BE_OVERSIZED;
+ZONO_FUNCTION int zono_plans_for(int doubts) {
+  const int stuck = ZONO_MAY_BE_PLATEAU | ZONO_MAY_BE_SADDLE;
+  // One kick may go straight across a valley, and single precision would not notice the rest.
+  const int for_valley = sizeof(real) == 4 ? ZONO_TWO_FINE_KICKS : ZONO_ONE_FINE_KICK;
+  int plans = (doubts & ZONO_MAY_BE_SADDLE) != 0 ? ZONO_ONE_KICK : 0;
+  if ((doubts & ZONO_MAY_BE_RIDGE) != 0) {
+    plans = ZONO_TWO_KICKS;
+  } else if ((doubts & (ZONO_MAY_BE_VALLEY | ZONO_MAY_BE_SKEWED)) != 0) {
+    plans |= for_valley;
   }
-  const bool wants_kick = (doubts & (ZONO_MAY_BE_SADDLE | ZONO_MAY_BE_SKEWED)) != 0;
-  const int kicks = (is_stuck || is_ridge ? 2 : (int)wants_kick) + (int)is_stuck;
-  s->now.chances = kicks + (s->now.resizing != 0 ? 1 : 0);
+  plans |= (doubts & ZONO_MAY_BE_ASTRAY) != 0 ? ZONO_SHRINK_GROWN : 0;
+  return plans | ((doubts & stuck) == stuck ? ZONO_THREE_KICKS | ZONO_GROW_UNMOVED : 0);
+}
+
+/// Keeps the point in `ZONO_SAVED_POINT`, and plans the excursions that its doubts call for.
+ZONO_FUNCTION void zono_plan_excursions(zono_Solver* s) {
+  s->now.plans = zono_plans_for(s->now.doubts);
   ZONO_EACH_OF_LANE(i, s) {
     zono_vector(s, ZONO_KEPT_POINT)[i] = zono_vector(s, ZONO_SAVED_POINT)[i];
     // A finer tolerance has not moved it off 0, and must not shrink its kick.
@@ -165,19 +204,22 @@ ZONO_FUNCTION void zono_plan_excursions(zono_Solver* s) {
   s->now.bar = s->now.kept_value = s->now.value;
 }
 
-/// The kicks come first.
 ZONO_FUNCTION bool zono_is_resizing(const zono_Solver* s) {
-  return s->now.chances == 0 && s->now.resizing != 0;
+  return (s->now.excursion_kind & (ZONO_THREE_KICKS | ZONO_TWO_FINE_KICKS)) == 0;
 }
 
 ZONO_FUNCTION void zono_start_excursion(zono_Solver* s) {
-  s->now.chances -= 1;
+  s->now.excursion_kind = s->now.plans & -s->now.plans;
+  s->now.plans -= s->now.excursion_kind;
   ZONO_EACH_OF_LANE(i, s) {
     const real x = zono_vector(s, ZONO_KEPT_POINT)[i];
+    if (s->now.excursion_kind == ZONO_ONE_FINE_KICK && x != 0) {
+      zono_rescale(s, i, x);
+    }
     const real start = zono_within_bounds(
         s, i, zono_is_resizing(s) ? zono_resized(s, i, x) : zono_kicked(s, i, x));
     zono_vector(s, ZONO_SAVED_POINT)[i] = start;
-    if (zono_is_resizing(s) && fabs(start) < fabs(x)) {
+    if (zono_is_resizing(s) && fabs(start) < fabs(x) && start != 0) {
       zono_vector(s, ZONO_SCALE)[i] = zono_min(zono_vector(s, ZONO_SCALE)[i], fabs(start));
     }
   }
@@ -190,22 +232,59 @@ ZONO_FUNCTION void zono_start_excursion(zono_Solver* s) {
 /// again.
 ZONO_FUNCTION void zono_set_bar(zono_Solver* s) {
   const real kept = s->now.kept_value;
-  const bool is_far = zono_is_resizing(s) && s->now.resizing != ZONO_MAY_BE_PLATEAU;
+  const bool is_far = zono_is_resizing(s) && s->now.excursion_kind != ZONO_GROW_UNMOVED;
   const real rise = zono_is_finite(s->now.value) && !is_far ? zono_max(s->now.value - kept, 0) : 0;
   s->now.bar = kept - (1e-4F * rise + (s->settings.ftol + 16 * s->settings.epsilon) * fabs(kept));
 }
 
-/// Whether an excursion is back within a hundredth of a kick, and has gained nothing.
+/// Whether the variable is further from the kept point than this share of a kick.
+ZONO_FUNCTION bool zono_is_away(const zono_Solver* s, int i, real share) {
+  const real gap = zono_present(s, i) - zono_vector(s, ZONO_KEPT_POINT)[i];
+  return fabs(gap) > share * zono_kick_size(s, i);
+}
+
+/// Whether an excursion has ended elsewhere. One variable that has fallen to about 0 shows nothing,
+/// since it may hardly matter at that size.
+ZONO_FUNCTION bool zono_is_elsewhere(const zono_Solver* s, real share) {
+  int evidence = 0;
+  ZONO_UNROLLED_IF_HELD
+  for (int i = 0; i < zono_n(s); ++i) {
+    const real origin = fabs(zono_vector(s, ZONO_ORIGIN)[i]);
+    const real least = 1e-3F * (origin > 0 ? origin : 1);
+    const int weight = fabs(zono_vector(s, ZONO_KEPT_POINT)[i]) < least ? 1 : 2;
+    evidence += zono_is_away(s, i, share) ? weight : 0;
+  }
+  return evidence >= 2;
+}
+
 ZONO_FUNCTION bool zono_has_come_back(const zono_Solver* s) {
   if (!zono_prefers_kept(s)) {
     return false;
   }
   bool is_away = false;
-  ZONO_EACH_OF_LANE(i, s) {
-    const real gap = zono_present(s, i) - zono_vector(s, ZONO_KEPT_POINT)[i];
-    is_away = is_away || fabs(gap) > zono_kick_size(s, i) / 100;
-  }
+  ZONO_EACH_OF_LANE(i, s) { is_away = is_away || zono_is_away(s, i, ZONO_NEAR); }
   return !zono_any(is_away);
+}
+
+/// With the value at an excursion's end. Far from the kept point, a gain is not just convergence.
+ZONO_FUNCTION void zono_lift_bar(zono_Solver* s) {
+  const real kept = s->now.kept_value;
+  if (s->now.value < kept - 1e-3F * fabs(kept) && zono_is_elsewhere(s, 1)) {
+    s->now.bar = kept;
+  }
+}
+
+/// The plans that follow from an excursion's end in a valley. Gains too small to lead out of it
+/// must not put off those that have been made.
+ZONO_FUNCTION int zono_plans_for_valley(const zono_Solver* s) {
+  const real kept = s->now.kept_value;
+  const bool is_near_floor = !zono_is_resizing(s) || !zono_prefers_kept(s);
+  if (!is_near_floor || !(fabs(s->now.value - kept) < fabs(kept) / 2) ||
+      !zono_is_elsewhere(s, ZONO_NEAR)) {
+    return 0;
+  }
+  return (s->now.plans & ZONO_LEAVE_VALLEY) != 0 ? s->now.plans & ZONO_LEAVE_VALLEY
+                                                 : ZONO_LEAVE_VALLEY;
 }
 
 /// Returns the phase that follows.
@@ -218,7 +297,7 @@ ZONO_FUNCTION int zono_give_up_excursion(zono_Solver* s) {
 /// the map that removes the bounds must change.
 ZONO_FUNCTION void zono_refine_tolerance(zono_Solver* s) {
   s->now.rescalings += 1;
-  zono_rescale(s);
+  ZONO_EACH_OF_LANE(i, s) { zono_rescale(s, i, zono_vector(s, ZONO_SAVED_POINT)[i]); }
   if ((s->now.doubts & ZONO_WORTH_SURVEY) == 0 && s->now.value != s->now.start_value &&
       s->settings.is_bounded == 0) {
     s->now.small_steps = 0;
@@ -237,6 +316,12 @@ ZONO_FUNCTION void zono_conclude(zono_Solver* s) {
     return;
   }
   ZONO_EACH_OF_LANE(i, s) { zono_vector(s, ZONO_SAVED_POINT)[i] = zono_present(s, i); }
+  int for_valley = 0;
+  if (s->now.excursions > 0) {
+    zono_lift_bar(s);
+    for_valley = zono_plans_for_valley(s);
+    zono_sync();  // Each lane has read all scales, which may now change.
+  }
   if (!zono_prefers_kept(s)) {
     if ((s->now.doubts & ZONO_MAY_BE_COARSE) != 0) {
       zono_refine_tolerance(s);
@@ -248,7 +333,8 @@ ZONO_FUNCTION void zono_conclude(zono_Solver* s) {
     }
     zono_plan_excursions(s);
   }
-  if (s->now.chances > 0) {
+  s->now.plans |= for_valley;
+  if (s->now.plans != 0) {
     zono_start_excursion(s);
   } else {
     zono_end_iteration(s, ZONO_FINISHED, ZONO_CONVERGED);
@@ -264,7 +350,7 @@ ZONO_FUNCTION void zono_take_review_step(zono_Solver* s) {
     return;
   } else if (is_surveying && s->now.step_value < s->now.value) {
     s->now.value = s->now.step_value;
-    zono_rescale(s);
+    ZONO_EACH_OF_LANE(i, s) { zono_rescale(s, i, zono_vector(s, ZONO_SAVED_POINT)[i]); }
     zono_start_afresh(s);
   } else {
     zono_conclude(s);
