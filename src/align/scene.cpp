@@ -152,7 +152,7 @@ struct FindFrames {
         sum_kept([&](int i) { return std::array{squared_norm(points[i] - centre)}; })[0];
     if (group.rank() == 0) {
       *surface.frame = {centre, std::sqrt(squares / sums[3]), spacing,
-                        static_cast<double>(counts[0]) / counts[1]};
+                        static_cast<double>(counts[0]) / counts[1], 1 - sums[3] / counts[1]};
     }
   }
 };
@@ -205,13 +205,14 @@ struct SpreadSamples {
   }
 };
 
-enum class Thinning : std::uint8_t { kByIndex, kBySpace };
+/// In place of a number of voxels: rows are picked by their index.
+constexpr index_t kByIndex = 0;
 
-Tree thinned_tree(const ThisBackend& backend, const Cloud& cloud, Thinning thinning) {
-  if (thinning == Thinning::kByIndex) {
+Tree thinned_tree(const ThisBackend& backend, const Cloud& cloud, index_t voxels) {
+  if (voxels == kByIndex) {
     return build_tree(backend, cloud, kMostPoints);
   }
-  const Array<Vector, 1> means = voxel_means(backend, cloud, kMostPoints);
+  const Array<Vector, 1> means = voxel_means(backend, cloud, voxels);
   return build_tree(backend, {reinterpret_cast<const double*>(means.data()), means.size(), 1},
                     kMostPoints);
 }
@@ -228,12 +229,12 @@ Surface make_surface(const ThisBackend& backend, Tree tree, int most_samples,
 
 /// All of a scene but its samples.
 PreparedScene frame_scene(const ThisBackend& backend, const Cloud& source, const Cloud& target,
-                          const std::array<Thinning, 2>& thinnings) {
+                          const std::array<index_t, 2>& voxels) {
   PreparedScene prepared{};
   const Scene& scene =
-      prepared.scene = {make_surface(backend, thinned_tree(backend, source, thinnings[0]),
+      prepared.scene = {make_surface(backend, thinned_tree(backend, source, voxels[0]),
                                      kSourceSamples, prepared.arrays[0]),
-                        make_surface(backend, thinned_tree(backend, target, thinnings[1]),
+                        make_surface(backend, thinned_tree(backend, target, voxels[1]),
                                      kTargetSamples, prepared.arrays[1])};
   auto radii = backend.allocate<double>(2 * kMostPoints);
   auto is_thick = backend.allocate<bool>(radii.size());
@@ -244,27 +245,45 @@ PreparedScene frame_scene(const ThisBackend& backend, const Cloud& source, const
   return prepared;
 }
 
+/// Voxels even out a small scan only if they are far fewer than its points.
+index_t coarse_voxels(const Cloud& cloud, index_t otherwise) {
+  return cloud.size >= 1500 && cloud.size <= 10'000 ? std::max<index_t>(cloud.size / 4, 500)
+                                                    : otherwise;
+}
+
+/// Waits for them.
+std::array<Frame, 2> fetch_frames(const ThisBackend& backend, const Scene& scene) {
+  return {fetch(backend, scene.source.frame), fetch(backend, scene.target.frame)};
+}
+
 }  // namespace
 
 template <class AnyBackend>
 PreparedScene prepare_scene(const AnyBackend& backend, const Cloud& source, const Cloud& target) {
   const auto first_choice = [](const Cloud& cloud) {
-    return cloud.size > kMostPoints ? Thinning::kBySpace : Thinning::kByIndex;
+    return cloud.size > kMostPoints ? kMostPoints : kByIndex;
   };
-  std::array thinnings = {first_choice(source), first_choice(target)};
-  PreparedScene prepared = frame_scene(backend, source, target, thinnings);
+  const std::array<index_t, 2> voxels = {first_choice(source), first_choice(target)};
+  PreparedScene prepared = frame_scene(backend, source, target, voxels);
 
   // A little clutter fills more voxels than any surface does. Rows picked by index keep it little.
-  bool is_cluttered = false;
+  const std::array frames = fetch_frames(backend, prepared.scene);
+  std::array uncluttered = voxels;
+  bool is_uneven = false;
   for (int number = 0; number < 2; ++number) {
-    if (thinnings[number] == Thinning::kBySpace &&
-        fetch(backend, prepared.arrays[number].frame.data()).thick_share > 0.5) {
-      thinnings[number] = Thinning::kByIndex;
-      is_cluttered = true;
-    }
+    uncluttered[number] = frames[number].thick_share > 0.5 ? kByIndex : voxels[number];
+    is_uneven |= frames[number].sparse_share > (voxels[number] == kByIndex ? 0.1 : 0.03);
   }
-  if (is_cluttered) {
-    prepared = frame_scene(backend, source, target, thinnings);
+  const std::array coarse = {coarse_voxels(source, voxels[0]), coarse_voxels(target, voxels[1])};
+  if (uncluttered != voxels) {
+    prepared = frame_scene(backend, source, target, uncluttered);
+  } else if (is_uneven && coarse != voxels) {
+    // The sparse points may be far walls, or again clutter.
+    PreparedScene evened = frame_scene(backend, source, target, coarse);
+    const auto [first, second] = fetch_frames(backend, evened.scene);
+    if (std::max(first.thick_share, second.thick_share) < 0.6) {
+      prepared = std::move(evened);
+    }
   }
   for_each_group(backend, "align.samples", 2, SpreadSamples{prepared.scene});
   return prepared;

@@ -27,6 +27,9 @@ struct Frame {
 
   /// The share of the points whose neighbours fill a volume rather than a surface.
   double thick_share;
+
+  /// The share of the points that were dropped, since their neighbours are far away.
+  double sparse_share;
 };
 
 /// The length that becomes 1. It is not 0 even if all points are equal.

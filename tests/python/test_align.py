@@ -1,5 +1,7 @@
 """`align.rigid`."""
 
+import runpy
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -35,15 +37,25 @@ def test_solves_real_scans_that_overlap_by_half(device, rng, reference_data):
         assert pair.is_solved_by(rigid(source, target, device=device))
 
 
+@pytest.mark.parametrize("count", [4000, None])
 @pytest.mark.parametrize("name", ["room", "apartment", "kinect_a", "kinect_b", "yard", "street"])
-def test_solves_real_scans_of_uneven_density(name, device, rng, reference_data):
+def test_solves_real_scans_of_uneven_density(name, count, device, rng, reference_data):
     scans = np.load(reference_data / "poses/scans.npz")
     source, target = (
-        scans[f"{name}_{role}"] * scans[f"{name}_unit"] for role in ("source", "target")
+        rng.permutation(scans[f"{name}_{role}"])[:count] * scans[f"{name}_unit"]
+        for role in ("source", "target")
     )
     pose = scans[f"{name}_pose"]
     pair = reference.posed(source, target, rng, pose[:3, :3], pose[:3, 3])
     assert pair.is_solved_by(rigid(np.float32(pair.source), np.float32(pair.target), device=device))
+
+
+@pytest.mark.parametrize(("seed", "rays"), [(0, 20_000), (1, 20_000), (2, 6000), (3, 4000)])
+def test_solves_two_sweeps_of_a_lidar_in_a_hall(seed, rays, device, rng, reference_data):
+    hall_pair = runpy.run_path(reference_data / "poses/workloads.py")["hall_pair"]
+    source, target, pose = hall_pair(seed, rays)
+    pair = reference.posed(source, target, rng, pose[:3, :3], pose[:3, 3])
+    assert pair.is_solved_by(rigid(pair.source, pair.target, device=device))
 
 
 @pytest.mark.parametrize("seed", range(4))
