@@ -74,7 +74,7 @@ lint: build
 	.venv/bin/ruff check
 	.venv/bin/mypy
 	@clang-format-19 --dry-run --Werror $(cpp_files)
-	run-clang-tidy-22 -quiet -p $(tree) '/(bindings|tests/cpp|src/[a-z0-9/]+)/\w+\.cpp$$'
+	.venv/bin/python tools/tidy.py $(tree) '/(bindings|tests/cpp|src/[a-z0-9/]+)/\w+\.cpp$$'
 	clang-tidy-22 --quiet examples/cpp/*.cpp -- -std=c++20 -Iinclude
 
 # Unoptimised and for one instruction set, since it only has to link.

@@ -6,6 +6,7 @@ nanobind_add_module(_zono STABLE_ABI NB_SUPPRESS_WARNINGS
   optimize.cpp so3.cpp sparse.cpp voronoi.cpp
 )
 target_link_libraries(_zono PRIVATE zono::zono)
+zono_precompile_headers(_zono nanobind/nanobind.h nanobind/ndarray.h)
 set_target_properties(_zono PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
 install(TARGETS _zono LIBRARY DESTINATION . COMPONENT python)
 install(TARGETS zono LIBRARY DESTINATION lib COMPONENT python)

@@ -11,7 +11,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 find_program(CCACHE ccache)
 if(CCACHE)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+  # Without this it caches nothing that uses a precompiled header.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
   set(CMAKE_CUDA_COMPILER_LAUNCHER ${CCACHE})
 endif()
 
@@ -59,3 +60,15 @@ if(ZONO_SANITIZE)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${sanitizers};-O1;-g1;-D_GLIBCXX_ASSERTIONS>")
   add_link_options(${sanitizers})
 endif()
+
+# Reading the standard library takes a third of the host compiler's time. Further arguments are
+# other libraries' headers that all of the target's sources include.
+function(zono_precompile_headers target)
+  set(standard
+    algorithm array atomic bit chrono cmath functional limits memory mutex numeric optional span
+    sstream string thread vector
+  )
+  foreach(header IN LISTS standard ARGN)
+    target_precompile_headers(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:<${header}$<ANGLE-R>>")
+  endforeach()
+endfunction()

@@ -187,6 +187,7 @@ if(ZONO_WITH_CUDA)
   target_link_libraries(zono PRIVATE CUDA::cudart_static)
 endif()
 
+zono_precompile_headers(zono)
 # Without optimisation, reading these takes most of the time.
 if(CMAKE_BUILD_TYPE STREQUAL "None")
   target_precompile_headers(zono PRIVATE core/call.hpp core/this_backend.hpp)

@@ -69,7 +69,7 @@ def commands_for(tree: str, paths: list[str]) -> list[list[str]]:
         commands.append(["clang-format-19", "--dry-run", "--Werror", *cpp])
         commands.append(["ctest", "--test-dir", tree, "--output-on-failure"])
     if sources := sources_to_tidy(tree, cpp):
-        commands.append(["run-clang-tidy-22", "-quiet", "-p", tree, *map(re.escape, sources)])
+        commands.append([sys.executable, "tools/tidy.py", tree, *map(re.escape, sources)])
     if examples := [path for path in cpp if path.startswith("examples/")]:
         commands.append(["clang-tidy-22", "--quiet", *examples, "--", "-std=c++20", "-Iinclude"])
     if tests := sorted({test for path in paths for test in tests_of(path)}):

@@ -3,6 +3,7 @@ add_executable(zono_tests
   optimize_test.cpp so3_test.cpp sparse_test.cpp voronoi_test.cpp
 )
 target_link_libraries(zono_tests PRIVATE zono::zono GTest::gtest_main Threads::Threads)
+zono_precompile_headers(zono_tests gtest/gtest.h random)
 if(ZONO_WITH_CUDA)
   target_compile_definitions(zono_tests PRIVATE ZONO_WITH_CUDA)
   target_link_libraries(zono_tests PRIVATE CUDA::cudart_static)

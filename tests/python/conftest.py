@@ -43,9 +43,11 @@ def dtype(request):
 
 @pytest.fixture(scope="session", autouse=True)
 def compile_cache(tmp_path_factory):
-    """Keeps the tests' objectives out of the user's cache."""
+    """Keeps the tests' objectives out of the user's cache. The workers of one run share theirs."""
+    folder = tmp_path_factory.getbasetemp()
+    folder = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ZONO_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("ZONO_CACHE_DIR", str(folder / "objectives"))
         yield
 
 
