@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/greatest.hpp"
+#include "core/reduce.hpp"
 
 namespace zono::align {
 

@@ -1,8 +1,6 @@
 #include "image/extremes.hpp"
 
-#include <cmath>
-
-#include "core/this_backend.hpp"
+#include "image/channel_sums.hpp"
 
 namespace zono::image {
 
@@ -11,18 +9,11 @@ Extremes find_extremes(const AnyBackend& backend, Reals values, index_t count) {
   if (count == 0) {
     return {};
   }
-  // Sums start from zero, so they take how far each value lies from the first. Halves never
-  // overflow.
-  const auto half = [=]
-      ZONO_ANYWHERE(index_t i) { return std::isfinite(values[i]) ? values[i] / 2 : 0; };
-  const auto spread = [=]
-      ZONO_ANYWHERE(index_t i, int) { return Sums{half(0) - half(i), half(i) - half(0)}; };
   auto found = backend.template allocate<Extremes>(1);
-  const auto finish = [=, out = found.data()] ZONO_ANYWHERE(int, const Sums& greatest) {
-    *out = {2 * (half(0) - greatest[0]), 2 * (half(0) + greatest[1])};
-  };
-  ColumnSums table(backend, count, 1);
-  sum_columns(backend, "image.extremes", table, spread, finish, Greatest());
+  find_ranges(backend, count, 1, values,
+              [out = found.data()] ZONO_ANYWHERE(index_t, double half_least, double half_greatest) {
+                *out = {2 * half_least, 2 * half_greatest};
+              });
   return fetch(backend, found.data());
 }
 

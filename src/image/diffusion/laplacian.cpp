@@ -1,6 +1,6 @@
 #include "image/diffusion/laplacian.hpp"
 
-#include "core/greatest.hpp"
+#include "core/reduce.hpp"
 #include "image/diffusion/scatter.hpp"
 
 namespace zono::image {

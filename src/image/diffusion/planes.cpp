@@ -4,24 +4,10 @@
 #include <cmath>
 
 #include "core/this_backend.hpp"
+#include "image/channel_sums.hpp"
 
 namespace zono::image {
 namespace {
-
-/// `sum_columns` over the pixels, for any number of channels.
-template <class Term, class Finish, class Combine>
-void sum_channels(const ThisBackend& backend, const char* name, index_t pixels, index_t channels,
-                  const Term& term, const Finish& finish, const Combine& combine) {
-  for (index_t first = 0; first < channels; first += ColumnSums::kMaxColumns) {
-    const auto count =
-        static_cast<int>(std::min<index_t>(channels - first, ColumnSums::kMaxColumns));
-    ColumnSums table(backend, pixels, count);
-    sum_columns(
-        backend, name, table,
-        [=] ZONO_ANYWHERE(index_t pixel, int column) { return term(pixel, first + column); },
-        [=] ZONO_ANYWHERE(int column, const Sums& sums) { finish(first + column, sums); }, combine);
-  }
-}
 
 /// The origin is 0 unless the values lie within a factor of 2, where subtraction is exact. So zeros
 /// stay zeros, and a narrow range far from 0 keeps its digits. All arguments are halved.
@@ -31,23 +17,6 @@ ZONO_INLINE Tone tone_for(double half_least, double half_greatest) {
   const double half_origin = std::abs(far) <= 2 * std::abs(near) ? near : 0;
   const int exponent = ilogb(greater(std::abs(far - half_origin), 0x1p-1022)) + 2;
   return {2 * half_origin, std::ldexp(1.0, lesser(exponent, 1022))};
-}
-
-/// Calls `finish(channel, half_least, half_greatest)`. Halves, so that no difference overflows.
-/// Numbers that are not finite count as 0.
-template <class Finish>
-void find_ranges(const ThisBackend& backend, index_t pixels, index_t channels, Reals image,
-                 const Finish& finish) {
-  const auto half = [=]
-      ZONO_ANYWHERE(index_t i) { return std::isfinite(image[i]) ? image[i] / 2 : 0; };
-  const auto spread = [=] ZONO_ANYWHERE(index_t pixel, index_t channel) {
-    const double above_first = half(pixel * channels + channel) - half(channel);
-    return Sums{-above_first, above_first};
-  };
-  const auto report = [=] ZONO_ANYWHERE(index_t channel, const Sums& greatest) {
-    finish(channel, half(channel) - greatest[0], half(channel) + greatest[1]);
-  };
-  sum_channels(backend, "diffusion.range", pixels, channels, spread, report, Greatest());
 }
 
 /// The sample at `centre`, clipped to the range of the pixels around it.

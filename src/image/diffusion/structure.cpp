@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "core/eigen.hpp"
-#include "core/greatest.hpp"
+#include "core/reduce.hpp"
 #include "voronoi/matrix.hpp"
 
 namespace zono::image {

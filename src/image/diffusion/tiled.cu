@@ -6,7 +6,7 @@
 #include <span>
 #include <utility>
 
-#include "core/greatest.hpp"
+#include "core/reduce.hpp"
 #include "image/diffusion/series.hpp"
 #include "image/diffusion/tile.cuh"
 #include "image/diffusion/tiled.hpp"

@@ -10,7 +10,7 @@
 #include <numbers>
 
 #include "core/findings.hpp"
-#include "core/this_backend.hpp"
+#include "core/reduce.hpp"
 #include "sparse/factor/cholesky.hpp"
 
 namespace zono::sparse {
@@ -28,18 +28,6 @@ ZONO_INLINE double pseudo_random(std::uint64_t index) {
   bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
   bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
   return static_cast<double>(static_cast<std::int64_t>(bits)) * (0x1p-63 * std::numbers::sqrt3);
-}
-
-/// Combines `term(i)` below `count`, and waits for the result.
-template <class Term, class Combine = Add>
-Sums reduce(const ThisBackend& backend, const char* name, index_t count, const Term& term,
-            const Combine& combine = {}) {
-  ColumnSums table(backend, count, 1);
-  auto result = backend.allocate<Sums>(1);
-  sum_columns(
-      backend, name, table, [=] ZONO_ANYWHERE(index_t i, int) { return term(i); },
-      [out = result.data()] ZONO_ANYWHERE(int, const Sums& sums) { *out = sums; }, combine);
-  return fetch(backend, result.data());
 }
 
 /// The greatest sum of a row's magnitudes over its diagonal entry, and the noise.
