@@ -14,6 +14,7 @@ include(GNUInstallDirs)
 include(cmake/Compilers.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Embed.cmake)
+include(cmake/Modules.cmake)
 
 add_subdirectory(src)
 if(SKBUILD)

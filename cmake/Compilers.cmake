@@ -52,7 +52,7 @@ endif()
 
 # Fused multiply-adds would make a point's simplex depend on the processor.
 set(host_flags -Wall -Wextra -ffp-contract=off -fno-math-errno)
-set(cuda_flags --expt-relaxed-constexpr -Xcompiler=-ffp-contract=off)
+set(cuda_flags --expt-relaxed-constexpr --extended-lambda -Xcompiler=-ffp-contract=off)
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${host_flags}>" "$<$<COMPILE_LANGUAGE:CUDA>:${cuda_flags}>")
 
 if(ZONO_SANITIZE)

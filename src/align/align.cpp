@@ -6,7 +6,7 @@
 
 #include "align/passes.hpp"
 #include "align/search.hpp"
-#include "core/call.hpp"
+#include "core/call/call.hpp"
 
 namespace zono::align {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "core/portable.hpp"
+#include "core/math/scalars.hpp"
 
 namespace zono::align {
 

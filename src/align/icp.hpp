@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "align/search.hpp"
+#include "core/math/scalars.hpp"
 
 namespace zono::align {
 

@@ -3,7 +3,7 @@
 // The two passes over whole clouds.
 
 #include "align/tree.hpp"
-#include "core/check.hpp"
+#include "core/call/check.hpp"
 
 namespace zono::align {
 

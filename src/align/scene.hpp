@@ -3,6 +3,7 @@
 // The two clouds as the search sees them: thinned, rid of stray points, centred, and of size 1.
 
 #include "align/tree.hpp"
+#include "core/math/scalars.hpp"
 
 namespace zono::align {
 

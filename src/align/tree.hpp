@@ -3,7 +3,9 @@
 // A balanced k-d tree. Since it splits at medians, neither outliers nor clusters deepen it.
 
 #include "align/geometry.hpp"
-#include "core/any_width.hpp"
+#include "core/call/any_width.hpp"
+#include "core/math/integers.hpp"
+#include "core/math/scalars.hpp"
 
 namespace zono::align {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/call.hpp"
+#include "core/call/call.hpp"
 #include "geodesic/points.hpp"
 #include "geodesic/trace.hpp"
 #include "voronoi/refusal.hpp"

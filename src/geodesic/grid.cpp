@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "core/math/integers.hpp"
+
 namespace zono::geodesic {
 
 TiledGrid<> tile_grid(const Shape& shape) {

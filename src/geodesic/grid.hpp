@@ -3,8 +3,8 @@
 #include <array>
 #include <cstdint>
 
-#include "core/shape.hpp"
-#include "core/small_size.hpp"
+#include "core/call/shape.hpp"
+#include "core/math/small_size.hpp"
 #include "zono/geodesic.hpp"
 
 namespace zono::geodesic {

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "core/math/scalars.hpp"
 #include "geodesic/graph.hpp"
 
 namespace zono::geodesic {

@@ -1,4 +1,4 @@
-#include "core/call.hpp"
+#include "core/call/call.hpp"
 #include "image/pixels.hpp"
 #include "lattice/backward.hpp"
 #include "lattice/filter.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/any_width.hpp"
+#include "core/call/any_width.hpp"
 
 namespace zono::image {
 

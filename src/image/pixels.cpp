@@ -4,7 +4,7 @@
 #include <cmath>
 #include <string_view>
 
-#include "core/text.hpp"
+#include "core/runtime/text.hpp"
 
 namespace zono::image {
 namespace {

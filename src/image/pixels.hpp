@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/shape.hpp"
+#include "core/call/shape.hpp"
 #include "lattice/points.hpp"
 
 namespace zono::image {

@@ -77,14 +77,12 @@ class Backward {
       const Slopes<T> slopes = filter_.queries ? own.view() : query_slopes.view(true);
       const Role<T> role{lattice_.sources.view(), field.view(), filter_.signal(),
                          extra_column(filter_.signal())};
-      Steps::measure_slopes(backend_, role, {}, slopes);
+      measure_slopes(backend_, role, {}, slopes);
       write_gradient(sources_, lattice_.sources, slopes, pullback_.d_positions);
     }
   }
 
  private:
-  using Steps = GradientSteps<AnyBackend, T>;
-
   bool is_gaussian() const { return pullback_.kind == PositionGradient::kGaussian; }
   bool moves_points() const {
     return pullback_.d_positions != nullptr || pullback_.d_queries != nullptr;
@@ -117,7 +115,7 @@ class Backward {
       extras_ = backend_.template allocate<T>(query_points().count);
     }
     const Role<T> role{queries().view(), forward->view(), grad, extra_column(values)};
-    Steps::measure_slopes(backend_, role, {factors_.data(), extras_.data()}, slopes);
+    measure_slopes(backend_, role, {factors_.data(), extras_.data()}, slopes);
     grad.has_extra = filter_.normalize && moves_points();
     grad.factors = factors_.data();
     grad.extras = extras_.data();
@@ -127,7 +125,7 @@ class Backward {
   void write_gradient(const Points<T>& points, const Corners<T>& corners, const Slopes<T>& slopes,
                       T* out) const {
     const PositionOutput<T> output{out, out == pullback_.d_values, scale(), overflow_};
-    Steps::position_gradient(backend_, lattice_.graph.geometry, points, corners, slopes, output);
+    position_gradient(backend_, lattice_.graph.geometry, points, corners, slopes, output);
   }
 
   const AnyBackend& backend_;

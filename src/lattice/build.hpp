@@ -7,7 +7,7 @@
 #include <optional>
 #include <utility>
 
-#include "core/call.hpp"
+#include "core/call/call.hpp"
 #include "lattice/steps.hpp"
 
 namespace zono::lattice {
@@ -80,11 +80,11 @@ inline void require_few_candidates(index_t count) {
 }
 
 template <class AnyBackend>
-void link_graph(const AnyBackend& backend, const Sieve& sieve, Graph& graph) {
+void link_graph(const AnyBackend& backend, const BloomFilter& bloom, Graph& graph) {
   const int axes = graph.geometry.dimension + 1;
   graph.ahead = backend.template allocate<std::uint32_t>(axes * graph.rows());
   graph.behind = zeros<std::uint32_t>(backend, axes * graph.rows());
-  link(backend, Linking{graph.table, sieve, graph.geometry.words, axes, graph.geometry.unit,
+  link(backend, Linking{graph.table, bloom, graph.geometry.words, axes, graph.geometry.unit,
                         graph.rows(), graph.ahead.data(), graph.behind.data()});
 }
 
@@ -108,14 +108,14 @@ Corners<T> build_graph(const AnyBackend& backend, Located<T> located, Graph& gra
     throw_invalid("positions make ", graph.vertices, " lattice vertices; the limit is 2^31 - 1");
   }
 
-  auto sieve_words =
-      zeros<std::uint32_t>(backend, Sieve::words_for(graph.vertices, graph.geometry.dimension));
-  const Sieve sieve(sieve_words.data(), sieve_words.size());
-  GraphSteps<AnyBackend>::collect(backend, candidates, sieve, graph);
+  auto bloom_words = zeros<std::uint32_t>(
+      backend, BloomFilter::words_for(graph.vertices, graph.geometry.dimension));
+  const BloomFilter bloom(bloom_words.data(), bloom_words.size());
+  collect_vertices(backend, candidates, bloom, graph);
   // Freed first, so that the links can take their place.
   located.keys = {};
   owners = {};
-  link_graph(backend, sieve, graph);
+  link_graph(backend, bloom, graph);
   prepare_splat(backend, graph, corners);
   return std::move(corners);
 }
@@ -138,7 +138,7 @@ Corners<T> find_corners(const AnyBackend& backend, const Graph& graph, const Poi
   Located<T> located = locate(backend, graph.geometry, queries);
   require_few_candidates(located.corners.candidates);
   located.corners.vertices =
-      GraphSteps<AnyBackend>::find(backend, graph, located.keys.data(), located.corners.candidates);
+      find_vertices(backend, graph, located.keys.data(), located.corners.candidates);
   return std::move(located.corners);
 }
 

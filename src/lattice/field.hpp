@@ -8,11 +8,11 @@
 #include <limits>
 #include <type_traits>
 
-#include "core/backend.hpp"
-#include "core/check.hpp"
-#include "core/pack.hpp"
-#include "core/portable.hpp"
-#include "core/text.hpp"
+#include "core/call/check.hpp"
+#include "core/math/integers.hpp"
+#include "core/math/pack.hpp"
+#include "core/parallel/backend.hpp"
+#include "core/runtime/text.hpp"
 #include "lattice/geometry.hpp"
 
 namespace zono::lattice {

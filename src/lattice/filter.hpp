@@ -8,7 +8,7 @@
 #include <optional>
 #include <utility>
 
-#include "core/call.hpp"
+#include "core/call/call.hpp"
 #include "lattice/build.hpp"
 #include "lattice/steps.hpp"
 #include "zono/lattice.hpp"
@@ -93,8 +93,7 @@ Field<T> spread(const AnyBackend& backend, const Graph& graph, const Corners<T>&
                  moments_of == nullptr ? 1 : corners.per_point);
   Array<T, 1> weights;
   if (moments_of != nullptr) {
-    weights =
-        GradientSteps<AnyBackend, T>::moment_weights(backend, graph.geometry, *moments_of, corners);
+    weights = weigh_moments(backend, graph.geometry, *moments_of, corners);
   }
   splat(backend, corners, signal, std::as_const(weights).data(), field);
   weights = {};

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "core/portable.hpp"
+#include "core/math/scalars.hpp"
 #include "lattice/points.hpp"
 
 namespace zono::lattice {

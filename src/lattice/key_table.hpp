@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <span>
 
-#include "core/portable.hpp"
+#include "core/math/atomics.hpp"
 
 namespace zono::lattice {
 
@@ -167,15 +167,13 @@ class KeyTable {
 
   /// Reads a bucket that others may be filling.
   ZONO_INLINE static Bucket look_at(Bucket& bucket) {
-#ifdef __CUDA_ARCH__
-    return bucket;
-#else
-    Bucket seen;
-    for (int i = 0; i < 4; ++i) {
-      seen.cells[i] = std::atomic_ref(bucket.cells[i]).load(std::memory_order_relaxed);
+    if constexpr (kIsOnGpu) {
+      return bucket;
+    } else {
+      Bucket seen;
+      each<4>([&](int i) { seen.cells[i] = atomic_read(bucket.cells[i]); });
+      return seen;
     }
-    return seen;
-#endif
   }
 
   ZONO_INLINE static std::uint32_t least(const Four& numbers) {
@@ -193,5 +191,16 @@ class KeyTable {
   std::uint32_t size_ = 0;
   std::uint32_t number_mask_ = 0;
 };
+
+/// Asks for the bucket of a key that comes some way after `index`.
+template <class Words>
+ZONO_INLINE void prefetch_ahead(Words words, const KeyTable& table, const std::uint64_t* keys,
+                                index_t index, index_t count) {
+  if constexpr (!kIsOnGpu) {
+    if (const index_t later = index + 24; later < count) {
+      prefetch(table.address(hash_key(words, load_key(words, keys, later))));
+    }
+  }
+}
 
 }  // namespace zono::lattice

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <utility>
 
-#include "core/call.hpp"
+#include "core/call/call.hpp"
 #include "lattice/backward.hpp"
 #include "lattice/filter.hpp"
 #include "lattice/shapes.hpp"

@@ -6,9 +6,9 @@
 #include <cstdint>
 #include <limits>
 
-#include "core/check.hpp"
-#include "core/portable.hpp"
-#include "core/small_size.hpp"
+#include "core/call/check.hpp"
+#include "core/math/atomics.hpp"
+#include "core/math/small_size.hpp"
 
 namespace zono::lattice {
 

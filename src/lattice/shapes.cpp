@@ -1,6 +1,6 @@
 #include "lattice/shapes.hpp"
 
-#include "core/text.hpp"
+#include "core/runtime/text.hpp"
 #include "lattice/points.hpp"
 
 namespace zono::lattice {

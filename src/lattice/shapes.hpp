@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "core/shape.hpp"
+#include "core/call/shape.hpp"
 
 namespace zono::lattice {
 

@@ -1,13 +1,13 @@
 #pragma once
 
-// The steps that each back end schedules in its own way, under cpu/ and cuda/.
+// The steps of the lattice. Those with two overloads lie in cpu/ and cuda/, the others in common/.
 
 #include <cstdint>
 
-#include "core/cpu_backend.hpp"
-#include "core/cuda_backend.hpp"
+#include "core/cuda/backend.hpp"
+#include "core/parallel/cpu_backend.hpp"
+#include "lattice/bloom_filter.hpp"
 #include "lattice/field.hpp"
-#include "lattice/sieve.hpp"
 #include "lattice/structure.hpp"
 
 namespace zono::lattice {
@@ -46,7 +46,7 @@ Numbering number_vertices(const CudaBackend& gpu, const Candidates& candidates);
 /// The search for neighbours. Only those ahead are looked up, which tells them who is behind.
 struct Linking {
   KeyTable table;
-  Sieve sieve;
+  BloomFilter bloom;
   int words;
   int axes;
   decltype(Geometry::unit) unit;
@@ -100,17 +100,15 @@ template <Real T>
 void slice(const CudaBackend& gpu, const Corners<T>& corners, const FieldView<const T>& field,
            const Readout<T>& readout);
 
-/// Steps on the graph that are the same on both back ends; defined in graph_steps.hpp.
+/// Gives every candidate its owner's vertex, and fills the graph's keys, its table and the filter.
 template <class AnyBackend>
-struct GraphSteps {
-  /// Gives every candidate its owner's vertex, and fills the graph's keys, its table and the sieve.
-  static void collect(const AnyBackend& backend, const Candidates& candidates, const Sieve& sieve,
-                      Graph& graph);
+void collect_vertices(const AnyBackend& backend, const Candidates& candidates,
+                      const BloomFilter& bloom, Graph& graph);
 
-  /// The vertex of each of `count` keys, or `kAbsent`.
-  static Array<std::uint32_t, 1> find(const AnyBackend& backend, const Graph& graph,
+/// The vertex of each of `count` keys, or `kAbsent`.
+template <class AnyBackend>
+Array<std::uint32_t, 1> find_vertices(const AnyBackend& backend, const Graph& graph,
                                       const std::uint64_t* keys, index_t count);
-};
 
 /// One of the two parts that points play in g . K v: their corners meet a field, and `signal` is
 /// what they weigh it with. Queries meet the blurred values with g; sources, the reverse.
@@ -147,21 +145,20 @@ struct PositionOutput {
   Check overflow;
 };
 
-/// Steps of the gradient that are the same on both back ends; defined in gradient_steps.hpp.
+/// (d, entries): each weight times the step from its corner to its point.
 template <class AnyBackend, Real T>
-struct GradientSteps {
-  /// (d, entries): each weight times the step from its corner to its point.
-  static Array<T, 1> moment_weights(const AnyBackend& backend, const Geometry& geometry,
-                                    const Points<T>& points, const Corners<T>& corners);
+Array<T, 1> weigh_moments(const AnyBackend& backend, const Geometry& geometry,
+                          const Points<T>& points, const Corners<T>& corners);
 
-  /// Fills those of `normalization` and `slopes` that are not null.
-  static void measure_slopes(const AnyBackend& backend, const Role<T>& role,
-                             const Normalization<T>& normalization, const Slopes<T>& slopes);
+/// Fills those of `normalization` and `slopes` that are not null.
+template <class AnyBackend, Real T>
+void measure_slopes(const AnyBackend& backend, const Role<T>& role,
+                    const Normalization<T>& normalization, const Slopes<T>& slopes);
 
-  /// The Gaussian gradient if the slopes have moments, and else the exact one.
-  static void position_gradient(const AnyBackend& backend, const Geometry& geometry,
-                                const Points<T>& points, const Corners<T>& corners,
-                                const Slopes<T>& slopes, const PositionOutput<T>& output);
-};
+/// The Gaussian gradient if the slopes have moments, and else the exact one.
+template <class AnyBackend, Real T>
+void position_gradient(const AnyBackend& backend, const Geometry& geometry, const Points<T>& points,
+                       const Corners<T>& corners, const Slopes<T>& slopes,
+                       const PositionOutput<T>& output);
 
 }  // namespace zono::lattice

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "core/backend.hpp"
+#include "core/parallel/backend.hpp"
 #include "lattice/geometry.hpp"
 #include "lattice/key_table.hpp"
 #include "lattice/tiling.hpp"

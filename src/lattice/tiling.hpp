@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "core/portable.hpp"
+#include "core/math/integers.hpp"
 #include "lattice/points.hpp"
 
 namespace zono::lattice {

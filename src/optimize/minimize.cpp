@@ -43,7 +43,7 @@ History<T> minimize(const Context& context, const Objective& objective, const Pr
   run_call(context, [&](auto& call) {
     task.read_inputs(call, problems);
     task.job = task.outputs(call, result);
-    hire(call.backend(), objective, task, options.opencl_device)->work(call.backend(), task.job);
+    compile(call.backend(), objective, task, options.opencl_device)->work(call.backend(), task.job);
     call.await_checks();
   });
   return {};

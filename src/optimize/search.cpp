@@ -93,7 +93,7 @@ void Search<T>::run(const Context& context, const Objective& objective) {
   State& state = *state_;
   state.call(context, [&](auto& call) {
     if (!state.workers) {
-      state.workers = hire(call.backend(), objective, state.task, state.opencl_device);
+      state.workers = compile(call.backend(), objective, state.task, state.opencl_device);
     }
     state.paused = state.workers->work(call.backend(), state.task.job);
   });
@@ -199,11 +199,10 @@ History<T> Search<T>::history(const Context& context) const {
   state.call(context, [&](auto& call) {
     for (index_t entry = 0; entry < entries && count > 0; ++entry) {
       const T* record = state.records[entry].data();
-      zono::run(call.backend(),
-                StridedCopy<T>({record, {count, n}},
-                               {history.x.data() + entry * n, {count, n}, {entries * n, 1}}));
-      zono::run(call.backend(), StridedCopy<T>({record + count * n, {count}},
-                                               {history.fun.data() + entry, {count}, {entries}}));
+      copy_strided(call.backend(), AnyView<const T>(record, {count, n}),
+                   AnyView<T>(history.x.data() + entry * n, {count, n}, {entries * n, 1}));
+      copy_strided(call.backend(), AnyView<const T>(record + count * n, {count}),
+                   AnyView<T>(history.fun.data() + entry, {count}, {entries}));
     }
   });
   return history;

@@ -5,7 +5,7 @@
 
 #include <math.h>  // NOLINT(modernize-deprecated-headers): the solver calls these without std::.
 
-#include "core/portable.hpp"
+#include "core/math/scalars.hpp"
 
 namespace zono::optimize {
 

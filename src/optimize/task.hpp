@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "core/call.hpp"
+#include "core/call/call.hpp"
 #include "optimize/solver.hpp"
 #include "zono/optimize.hpp"
 
@@ -54,7 +54,7 @@ struct Task {
                                       job.settings.start_stride, problems.x0.extent(-1));
     job.starts = starts.data;
     if (is_scalar) {
-      run(call.backend(), FiniteCheck<T>{starts, input_sizes().starts});
+      check_finite(call.backend(), starts, input_sizes().starts);
     }
     if (problems.data) {
       job.data =

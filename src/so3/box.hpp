@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "core/math/scalars.hpp"
 #include "so3/quaternion.hpp"
 
 namespace zono::so3 {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/call.hpp"
+#include "core/call/call.hpp"
 #include "so3/rotations.hpp"
 #include "zono/so3.hpp"
 

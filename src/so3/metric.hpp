@@ -8,7 +8,7 @@
 #include <numbers>
 #include <type_traits>
 
-#include "core/portable.hpp"
+#include "core/math/scalars.hpp"
 #include "zono/so3.hpp"
 
 namespace zono::so3 {

@@ -5,6 +5,7 @@
 #include <array>
 #include <type_traits>
 
+#include "core/math/scalars.hpp"
 #include "so3/box.hpp"
 
 namespace zono::so3 {

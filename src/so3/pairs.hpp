@@ -2,8 +2,8 @@
 
 // The steps behind the distances of pairs and boxes.
 
-#include "core/cpu_backend.hpp"
-#include "core/cuda_backend.hpp"
+#include "core/cuda/backend.hpp"
+#include "core/parallel/cpu_backend.hpp"
 #include "so3/rotations.hpp"
 #include "zono/so3.hpp"
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <cmath>
 
-#include "core/call.hpp"
+#include "core/call/call.hpp"
 
 namespace zono::so3 {
 namespace {

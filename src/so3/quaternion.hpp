@@ -7,7 +7,7 @@
 #include <array>
 #include <cmath>
 
-#include "core/portable.hpp"
+#include "core/math/scalars.hpp"
 
 namespace zono::so3 {
 

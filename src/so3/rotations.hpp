@@ -6,8 +6,9 @@
 #include <cmath>
 #include <type_traits>
 
-#include "core/any_width.hpp"
-#include "core/check.hpp"
+#include "core/call/any_width.hpp"
+#include "core/call/check.hpp"
+#include "core/math/scalars.hpp"
 #include "so3/quaternion.hpp"
 
 namespace zono::so3 {

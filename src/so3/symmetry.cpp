@@ -5,7 +5,8 @@
 #include <numbers>
 #include <utility>
 
-#include "core/text.hpp"
+#include "core/math/scalars.hpp"
+#include "core/runtime/text.hpp"
 #include "so3/metric.hpp"
 #include "so3/quaternion.hpp"
 #include "zono/so3.hpp"

@@ -4,7 +4,7 @@
 #include <shared_mutex>
 #include <stdexcept>
 
-#include "core/fair_lock.hpp"
+#include "core/parallel/fair_lock.hpp"
 #include "sparse/front_end.hpp"
 
 namespace zono::sparse {

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "core/call.hpp"
+#include "core/call/call.hpp"
 #include "sparse/factor/cholesky.hpp"
 #include "sparse/matrix/stored.hpp"
 #include "sparse/sides.hpp"

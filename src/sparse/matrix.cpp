@@ -66,7 +66,7 @@ void solve_backward(const Context& context, const Pattern<I>& pattern, const Any
     const Input<T> gradient = call.input("d_b", d_b, of_x);
     const Input<T> solution = call.input("X", x, of_x);
     for (const Input<T>& input : {gradient, solution}) {
-      run(call.backend(), FiniteCheck<T>{input, product(x.shape())});
+      check_finite(call.backend(), input, product(x.shape()));
     }
     pull_back(call.backend(), read_pattern(call, pattern),
               {.d_b = gradient.data,

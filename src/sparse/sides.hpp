@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/any_width.hpp"
-#include "core/check.hpp"
+#include "core/call/any_width.hpp"
+#include "core/call/check.hpp"
 
 namespace zono::sparse {
 

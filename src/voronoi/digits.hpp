@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 
+#include "core/math/integers.hpp"
 #include "voronoi/exact.hpp"
 
 namespace zono::voronoi {

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "core/portable.hpp"
+#include "core/math/portable.hpp"
 
 namespace zono::voronoi {
 

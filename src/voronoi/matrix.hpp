@@ -8,6 +8,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "core/math/scalars.hpp"
 #include "voronoi/exact.hpp"
 
 namespace zono::voronoi {

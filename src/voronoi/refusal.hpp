@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/shape.hpp"
-#include "core/text.hpp"
+#include "core/call/shape.hpp"
+#include "core/runtime/text.hpp"
 #include "zono/errors.hpp"
 
 namespace zono::voronoi {

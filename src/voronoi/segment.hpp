@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "core/portable.hpp"
+#include "core/math/portable.hpp"
 
 namespace zono::voronoi {
 

@@ -4,9 +4,9 @@
 
 #include <cmath>
 
-#include "core/check.hpp"
-#include "core/cpu_backend.hpp"
-#include "core/cuda_backend.hpp"
+#include "core/call/check.hpp"
+#include "core/cuda/backend.hpp"
+#include "core/parallel/cpu_backend.hpp"
 #include "voronoi/solve.hpp"
 
 namespace zono::voronoi {

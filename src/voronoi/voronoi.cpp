@@ -1,6 +1,6 @@
 #include "zono/voronoi.hpp"
 
-#include "core/call.hpp"
+#include "core/call/call.hpp"
 #include "voronoi/reconstruct.hpp"
 #include "voronoi/refusal.hpp"
 #include "voronoi/steps.hpp"
@@ -159,16 +159,15 @@ void reconstruct(const Context& context, const AnyView<const T>& weights,
   const auto d = static_cast<int>(offsets.extent(-1));
   require_shape("matrices", matrices.shape(), joined(*batch, {d, d}));
   run_call(context, [&](auto& call) {
-    run(call.backend(),
-        Reconstruct<T, Offset>{
-            .weights = call.input("weights", weights, Layout(joined(*batch, {terms}))),
-            .offsets = call.input("offsets", offsets, Layout(joined(*batch, {terms, d})),
-                                  "must be an integer within the limit of 2^31 - 1 = 2147483647"),
-            .matrices = call.output("matrices", matrices, Layout(matrices.shape())),
-            .count = product(*batch),
-            .terms = terms,
-            .dimension = d,
-            .overflow = overflow_check(call, "sum", *batch)});
+    const Terms<T, Offset> given = {
+        .weights = call.input("weights", weights, Layout(joined(*batch, {terms}))),
+        .offsets = call.input("offsets", offsets, Layout(joined(*batch, {terms, d})),
+                              "must be an integer within the limit of 2^31 - 1 = 2147483647"),
+        .count = product(*batch),
+        .per_matrix = terms,
+        .dimension = d};
+    T* const sums = call.output("matrices", matrices, Layout(matrices.shape()));
+    sum_terms(call.backend(), given, sums, overflow_check(call, "sum", *batch));
     call.await_checks();
   });
 }

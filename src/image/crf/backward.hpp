@@ -77,8 +77,6 @@ class Backward {
   }
 
  private:
-  using GradientSteps = lattice::GradientSteps<AnyBackend, T>;
-
   const Term<T>& moving() const { return *model_.terms.back(); }
   Input<T> checked(const T* rows) const { return {rows, model_.overflow}; }
 
@@ -113,8 +111,7 @@ class Backward {
   void add_heights(const Field<T>& field, const lattice::Signal<T>& signal) {
     const lattice::Role<T> role{moving().lattice.sources.view(), field.view(), signal,
                                 signal.has_extra ? 0 : -1};
-    GradientSteps::measure_slopes(backend_, role, {},
-                                  {.heights = heights_.data(), .accumulate = true});
+    lattice::measure_slopes(backend_, role, {}, {.heights = heights_.data(), .accumulate = true});
   }
 
   /// The norms move with the points too.
@@ -126,9 +123,9 @@ class Backward {
     add_heights(lattice::spread(backend_, structure.graph, structure.sources, grad,
                                 lattice::Order::kTransposed),
                 {.rows = {}, .has_extra = true});
-    GradientSteps::position_gradient(backend_, structure.graph.geometry, points, structure.sources,
-                                     {.heights = heights_.data()},
-                                     {pullback_.d_features, false, moving().gain, model_.overflow});
+    lattice::position_gradient(backend_, structure.graph.geometry, points, structure.sources,
+                               {.heights = heights_.data()},
+                               {pullback_.d_features, false, moving().gain, model_.overflow});
   }
 
   const AnyBackend& backend_;

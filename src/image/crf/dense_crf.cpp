@@ -7,7 +7,7 @@
 #include <optional>
 #include <utility>
 
-#include "core/call.hpp"
+#include "core/call/call.hpp"
 #include "image/crf/backward.hpp"
 #include "image/crf/inference.hpp"
 #include "image/extremes.hpp"

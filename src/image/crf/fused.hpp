@@ -8,8 +8,8 @@
 #include <span>
 #include <vector>
 
-#include "core/cpu_backend.hpp"
-#include "core/cuda_backend.hpp"
+#include "core/cuda/backend.hpp"
+#include "core/parallel/cpu_backend.hpp"
 #include "image/crf/model.hpp"
 
 namespace zono::image::crf {

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/call.hpp"
+#include "core/call/call.hpp"
 #include "image/crf/fused.hpp"
 #include "image/crf/steps.hpp"
 #include "lattice/filter.hpp"

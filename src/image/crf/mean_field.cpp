@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/call.hpp"
+#include "core/call/call.hpp"
 #include "image/crf/inference.hpp"
 #include "image/pixels.hpp"
 

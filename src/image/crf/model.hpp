@@ -4,7 +4,8 @@
 
 #include <vector>
 
-#include "core/check.hpp"
+#include "core/call/check.hpp"
+#include "core/math/integers.hpp"
 #include "lattice/field.hpp"
 #include "lattice/structure.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "core/call.hpp"
+#include "core/call/call.hpp"
 #include "image/diffusion/laplacian.hpp"
 #include "image/diffusion/structure.hpp"
 #include "image/diffusion/tiled.hpp"

@@ -2,7 +2,8 @@
 
 // A pixel that hardly conducts stops the heat that its neighbours send across it.
 
-#include "core/small_size.hpp"
+#include "core/math/scalars.hpp"
+#include "core/math/small_size.hpp"
 #include "image/diffusion/planes.hpp"
 #include "voronoi/segment.hpp"
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/math/scalars.hpp"
 #include "image/diffusion/insulators.hpp"
 #include "voronoi/solve.hpp"
 

@@ -6,10 +6,10 @@
 #include <cstdint>
 #include <optional>
 
-#include "core/any_width.hpp"
-#include "core/check.hpp"
-#include "core/cpu_backend.hpp"
-#include "core/cuda_backend.hpp"
+#include "core/call/any_width.hpp"
+#include "core/call/check.hpp"
+#include "core/cuda/backend.hpp"
+#include "core/parallel/cpu_backend.hpp"
 
 namespace zono::image {
 

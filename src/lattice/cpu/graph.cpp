@@ -4,8 +4,9 @@
 #include <array>
 #include <cmath>
 
-#include "core/algorithms.hpp"
-#include "lattice/graph_steps.hpp"
+#include "core/math/atomics.hpp"
+#include "core/parallel/algorithms.hpp"
+#include "lattice/steps.hpp"
 
 namespace zono::lattice {
 namespace {
@@ -102,7 +103,6 @@ void prepare_splat(const CpuBackend& cpu, const Graph& graph, Corners<T>& corner
   });
 }
 
-template struct GraphSteps<CpuBackend>;
 template Box survey(const CpuBackend&, const Points<float>&);
 template Box survey(const CpuBackend&, const Points<double>&);
 template void prepare_splat(const CpuBackend&, const Graph&, Corners<float>&);

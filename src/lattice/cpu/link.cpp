@@ -25,18 +25,18 @@ void link_batch(Words words, const Linking& linking, index_t begin, index_t end)
   for (int axis = 0; axis < linking.axes; ++axis) {
     for (index_t vertex = begin; vertex < end; ++vertex) {
       const std::uint64_t hash = hash_key(words, linking.key_ahead(words, vertex, axis));
-      __builtin_prefetch(linking.sieve.is_used() ? linking.sieve.address(hash)
+      __builtin_prefetch(linking.bloom.is_used() ? linking.bloom.address(hash)
                                                  : linking.table.address(hash));
       searches[count++] = {hash, static_cast<std::uint32_t>(vertex), axis};
     }
   }
-  if (linking.sieve.is_used()) {
+  if (linking.bloom.is_used()) {
     const int asked = std::exchange(count, 0);
     for (int i = 0; i < asked; ++i) {
       const Search search = searches[i];
       linking.connect(search.vertex, search.axis, kAbsent);
       searches[count] = search;
-      count += linking.sieve.may_hold(search.hash) ? 1 : 0;
+      count += linking.bloom.may_hold(search.hash) ? 1 : 0;
     }
     for (int i = 0; i < count; ++i) {
       __builtin_prefetch(linking.table.address(searches[i].hash));

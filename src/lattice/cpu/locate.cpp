@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "core/vectorised.hpp"
+#include "core/parallel/vectorised.hpp"
 #include "lattice/cpu/tile.hpp"
 #include "lattice/steps.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/cpu_backend.hpp"
+#include "core/parallel/cpu_backend.hpp"
 #include "lattice/field.hpp"
 #include "lattice/structure.hpp"
 

@@ -1,6 +1,7 @@
 #include <cstdint>
 
-#include "core/cuda_launch.cuh"
+#include "core/cuda/launch.cuh"
+#include "core/math/integers.hpp"
 #include "lattice/steps.hpp"
 
 namespace zono::lattice {

@@ -3,9 +3,11 @@
 #include <cstdint>
 #include <limits>
 
-#include "core/cuda_launch.cuh"
-#include "core/cuda_warp.cuh"
-#include "lattice/graph_steps.hpp"
+#include "core/cuda/launch.cuh"
+#include "core/cuda/warp.cuh"
+#include "core/math/atomics.hpp"
+#include "core/math/integers.hpp"
+#include "lattice/steps.hpp"
 
 namespace zono::lattice {
 namespace {
@@ -131,7 +133,7 @@ __global__ __launch_bounds__(kWarpSize* kMaxCorners) void link_kernel(
   if (vertex != kAbsent) {
     const auto key = linking.key_ahead(words, vertex, axis);
     const std::uint64_t hash = hash_key(words, key);
-    if (!linking.sieve.is_used() || linking.sieve.may_hold(hash)) {
+    if (!linking.bloom.is_used() || linking.bloom.may_hold(hash)) {
       neighbour = linking.table.find(words, key, hash);
     }
   }
@@ -178,7 +180,6 @@ Numbering number_vertices(const CudaBackend& gpu, const Candidates& candidates) 
   return fetch(gpu, numbering);
 }
 
-template struct GraphSteps<CudaBackend>;
 template Box survey(const CudaBackend&, const Points<float>&);
 template Box survey(const CudaBackend&, const Points<double>&);
 

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdint>
 
+#include "core/math/atomics.hpp"
 #include "lattice/cuda/tile.cuh"
 #include "lattice/steps.hpp"
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "core/math/integers.hpp"
 #include "lattice/cuda/tile.cuh"
 #include "lattice/steps.hpp"
 

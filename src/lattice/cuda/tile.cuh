@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <type_traits>
 
-#include "core/cuda_launch.cuh"
-#include "core/cuda_warp.cuh"
+#include "core/cuda/launch.cuh"
+#include "core/cuda/warp.cuh"
 #include "lattice/structure.hpp"
 
 namespace zono::lattice {

@@ -12,8 +12,8 @@
 #include <optional>
 #include <utility>
 
-#include "core/descriptor.hpp"
-#include "core/text.hpp"
+#include "core/runtime/descriptor.hpp"
+#include "core/runtime/text.hpp"
 
 namespace zono::optimize {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "core/text.hpp"
+#include "core/runtime/text.hpp"
 #include "zono/optimize.hpp"
 
 namespace zono::optimize {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <initializer_list>
 
-#include "core/text.hpp"
+#include "core/runtime/text.hpp"
 #include "optimize/compiled/includes.hpp"
 
 namespace zono::optimize {
@@ -72,7 +72,7 @@ std::string solver_part(Dialect dialect) {
   using namespace embedded;
   switch (dialect) {
     case Dialect::kHost:
-      return concatenate(kHostPrelude, kOneLane, kSolver, kHostEntry);
+      return concatenate(kCpuPrelude, kOneLane, kSolver, kCpuEntry);
     case Dialect::kOpencl:
       return concatenate(kOpenclPrelude, kOneLane, kSolver, kOpenclEntry);
     default:

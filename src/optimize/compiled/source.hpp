@@ -15,8 +15,8 @@ namespace zono::optimize {
 namespace embedded {
 extern const std::string_view kSolver;
 extern const std::string_view kOneLane;
-extern const std::string_view kHostPrelude;
-extern const std::string_view kHostEntry;
+extern const std::string_view kCpuPrelude;
+extern const std::string_view kCpuEntry;
 extern const std::string_view kOpenclPrelude;
 extern const std::string_view kOpenclEntry;
 extern const std::string_view kCudaPrelude;

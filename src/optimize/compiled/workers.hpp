@@ -21,7 +21,7 @@ class Workers {
   Workers& operator=(const Workers&) = delete;
 
   /// Launches until all problems have finished or paused, and returns how many have paused. The
-  /// back end is of the kind that hired them.
+  /// back end is of the kind that they were compiled for.
   index_t work(const Backend& backend, Job<T>& job) {
     using S = Solver<T>;
     job.settings.slots = slots_;
@@ -93,14 +93,14 @@ class Workers {
 /// Compiles the objective, unless it is cached, and makes the slots. On the host it takes the
 /// system's compiler, or failing that an OpenCL device that is a CPU.
 template <Real T>
-std::unique_ptr<Workers<T>> hire(const CpuBackend& cpu, const Objective& objective,
-                                 const Task<T>& task, std::optional<int> opencl_device);
+std::unique_ptr<Workers<T>> compile(const CpuBackend& cpu, const Objective& objective,
+                                    const Task<T>& task, std::optional<int> opencl_device);
 template <Real T>
-std::unique_ptr<Workers<T>> hire(const CudaBackend& gpu, const Objective& objective,
-                                 const Task<T>& task, std::optional<int> opencl_device);
+std::unique_ptr<Workers<T>> compile(const CudaBackend& gpu, const Objective& objective,
+                                    const Task<T>& task, std::optional<int> opencl_device);
 
 template <Real T>
-std::unique_ptr<Workers<T>> hire_from_opencl(const Objective& objective, const Task<T>& task,
-                                             int device);
+std::unique_ptr<Workers<T>> compile_for_opencl(const Objective& objective, const Task<T>& task,
+                                               int device);
 
 }  // namespace zono::optimize

@@ -6,6 +6,8 @@
 #include <array>
 #include <cstdint>
 
+#include "core/math/integers.hpp"
+#include "core/math/scalars.hpp"
 #include "so3/index/probe.hpp"
 
 namespace zono::so3 {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "core/cpu_backend.hpp"
+#include "core/parallel/cpu_backend.hpp"
 #include "so3/index/store.hpp"
 
 namespace zono::so3 {

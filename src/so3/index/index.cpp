@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/fair_lock.hpp"
+#include "core/parallel/fair_lock.hpp"
 #include "so3/index/growing_part.hpp"
 #include "so3/index/query.hpp"
 #include "so3/index/zone_store.hpp"

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <limits>
 
+#include "core/math/scalars.hpp"
 #include "so3/index/catalogue.hpp"
 #include "so3/index/run.hpp"
 #include "so3/metric.hpp"

@@ -6,7 +6,9 @@
 #include <limits>
 #include <span>
 
-#include "so3/index/host_scan.hpp"
+#include "core/math/integers.hpp"
+#include "core/math/scalars.hpp"
+#include "so3/index/cpu/scan.hpp"
 #include "so3/index/zone.hpp"
 
 namespace zono::so3 {

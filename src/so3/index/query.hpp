@@ -2,19 +2,12 @@
 
 // The searches for a batch of queries.
 
-#include "core/cpu_backend.hpp"
+#include "core/parallel/cpu_backend.hpp"
 #include "so3/index/catalogue.hpp"
 #include "so3/index/run.hpp"
 #include "zono/so3.hpp"
 
 namespace zono::so3 {
-
-/// Only the host needs this: a GPU has other threads to run while one waits.
-ZONO_INLINE void prefetch([[maybe_unused]] const void* address) {
-#ifndef __CUDA_ARCH__
-  __builtin_prefetch(address);
-#endif
-}
 
 struct Queries {
   Rotations rotations;

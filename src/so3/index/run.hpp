@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "core/portable.hpp"
+#include "core/math/portable.hpp"
 
 namespace zono::so3 {
 

@@ -8,6 +8,8 @@
 #include <cstdint>
 #include <numbers>
 
+#include "core/math/integers.hpp"
+#include "core/math/scalars.hpp"
 #include "so3/rotations.hpp"
 
 namespace zono::so3 {

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "core/portable.hpp"
+#include "core/math/integers.hpp"
 #include "sparse/ordering/ordering.hpp"
 
 namespace zono::sparse {

@@ -7,8 +7,9 @@
 
 #include <cstdint>
 
-#include "core/cpu_backend.hpp"
-#include "core/cuda_backend.hpp"
+#include "core/cuda/backend.hpp"
+#include "core/math/integers.hpp"
+#include "core/parallel/cpu_backend.hpp"
 #include "sparse/factor/front.hpp"
 
 namespace zono::sparse {

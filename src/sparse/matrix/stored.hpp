@@ -6,8 +6,8 @@
 #include <optional>
 #include <string>
 
-#include "core/any_width.hpp"
-#include "core/check.hpp"
+#include "core/call/any_width.hpp"
+#include "core/call/check.hpp"
 #include "sparse/matrix/symmetric.hpp"
 #include "zono/sparse.hpp"
 

@@ -4,7 +4,7 @@
 #include <limits>
 #include <memory>
 
-#include "core/portable.hpp"
+#include "core/math/search.hpp"
 #include "zono/array.hpp"
 
 namespace zono::sparse {

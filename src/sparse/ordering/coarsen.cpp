@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/math/integers.hpp"
 #include "sparse/ordering/graph.hpp"
 
 namespace zono::sparse {

@@ -1,19 +1,15 @@
-// From a matrix on any device to its graph on the host, and back to an ordering.
+// From a matrix's pattern to its graph, and back to an order of its rows.
 
 #include "sparse/ordering/graph.hpp"
 
 #include <algorithm>
 #include <utility>
 
-#include "core/algorithms.hpp"
-#include "core/cuda_backend.hpp"
+#include "core/parallel/algorithms.hpp"
 #include "sparse/ordering/dissect.hpp"
 
 namespace zono::sparse {
 namespace {
-
-/// What a graph, its coarser images and its parts take together.
-constexpr double kBytesPerEntry = 48;
 
 /// A structure's copy on the host.
 struct Pattern {
@@ -92,24 +88,16 @@ Graph graph_of(const CpuBackend& cpu, const Pattern& pattern, const std::uint32_
 
 }  // namespace
 
-template <class AnyBackend>
-Ordering dissect_graph(const AnyBackend& backend, const Structure& structure) {
-  require_room(kBytesPerEntry * static_cast<double>(structure.entries() + structure.size()));
-  const Context host{.interrupt = backend.context().interrupt};
-  const CpuBackend cpu(host);
-  Pattern pattern{to_host(backend, structure.starts.data(), structure.size() + 1),
-                  to_host(backend, structure.columns.data(), structure.entries())};
+std::pair<Tree, std::vector<std::uint32_t>> dissect_pattern(const CpuBackend& cpu,
+                                                            Array<std::uint32_t, 1> starts,
+                                                            Array<std::int32_t, 1> columns) {
+  Pattern pattern{std::move(starts), std::move(columns)};
   const auto numbered = breadth_first(cpu, pattern);
   Graph graph = graph_of(cpu, std::exchange(pattern, {}), numbered.data());
   auto [tree, order] = dissect(cpu, std::move(graph), kLeafRows);
   std::vector<std::uint32_t> rows(order.size());
   std::ranges::transform(order, rows.begin(), [&](Vertex v) { return numbered.data()[v]; });
-  return {std::move(tree), to_device(backend, rows)};
+  return {std::move(tree), std::move(rows)};
 }
-
-template Ordering dissect_graph(const CpuBackend&, const Structure&);
-#ifdef ZONO_WITH_CUDA
-template Ordering dissect_graph(const CudaBackend&, const Structure&);
-#endif
 
 }  // namespace zono::sparse

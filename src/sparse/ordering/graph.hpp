@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "core/cpu_backend.hpp"
+#include "core/parallel/cpu_backend.hpp"
 
 namespace zono::sparse {
 

@@ -5,8 +5,10 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
+#include "core/parallel/cpu_backend.hpp"
 #include "sparse/matrix/symmetric.hpp"
 #include "sparse/ordering/stencil.hpp"
 
@@ -55,9 +57,22 @@ template <class AnyBackend>
 Ordering dissect_grid(const AnyBackend& backend, const Stencil& stencil, index_t size,
                       const std::int32_t* points);
 
+/// The tree, and the row at each position, for a `Structure`'s arrays on the host.
+std::pair<Tree, std::vector<std::uint32_t>> dissect_pattern(const CpuBackend& cpu,
+                                                            Array<std::uint32_t, 1> starts,
+                                                            Array<std::int32_t, 1> columns);
+
 /// Cuts any graph, on all of the host's cores.
 template <class AnyBackend>
-Ordering dissect_graph(const AnyBackend& backend, const Structure& structure);
+Ordering dissect_graph(const AnyBackend& backend, const Structure& structure) {
+  constexpr double kBytesPerEntry = 48;  // Of a graph, its coarser images and its parts together.
+  require_room(kBytesPerEntry * static_cast<double>(structure.entries() + structure.size()));
+  const Context host{.interrupt = backend.context().interrupt};
+  auto [tree, rows] = dissect_pattern(
+      CpuBackend(host), to_host(backend, structure.starts.data(), structure.size() + 1),
+      to_host(backend, structure.columns.data(), structure.entries()));
+  return {std::move(tree), to_device(backend, rows)};
+}
 
 /// On the grid if there is one.
 template <class AnyBackend>

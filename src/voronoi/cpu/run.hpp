@@ -1,6 +1,8 @@
 #pragma once
 
-#include "core/rows.hpp"
+#include "core/math/integers.hpp"
+#include "core/math/scalars.hpp"
+#include "core/parallel/rows.hpp"
 #include "voronoi/cpu/bundle.hpp"
 #include "voronoi/steps.hpp"
 

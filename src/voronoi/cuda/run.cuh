@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/cuda_rows.cuh"
+#include "core/cuda/rows.cuh"
 #include "voronoi/steps.hpp"
 
 namespace zono::voronoi {

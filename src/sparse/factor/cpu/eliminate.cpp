@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "core/math/integers.hpp"
 #include "sparse/factor/cpu/tasks.hpp"
 
 #undef HWY_TARGET_INCLUDE

@@ -3,7 +3,8 @@
 
 #include <cuda_pipeline.h>
 
-#include "core/cuda_launch.cuh"
+#include "core/cuda/launch.cuh"
+#include "core/math/integers.hpp"
 #include "sparse/factor/cuda/fragment.cuh"
 #include "sparse/factor/cuda/tasks.cuh"
 

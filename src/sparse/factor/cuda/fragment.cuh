@@ -2,7 +2,7 @@
 
 // Products of small blocks of doubles on the tensor cores. The lanes of a warp form 8 quads of 4.
 
-#include "core/cuda_warp.cuh"
+#include "core/cuda/warp.cuh"
 
 namespace zono::sparse {
 

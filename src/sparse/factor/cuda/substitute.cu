@@ -3,7 +3,7 @@
 
 #include <cuda_pipeline.h>
 
-#include "core/cuda_launch.cuh"
+#include "core/cuda/launch.cuh"
 #include "sparse/factor/cuda/fragment.cuh"
 #include "sparse/factor/cuda/tasks.cuh"
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <cuda/atomic>
 
-#include "core/cuda_warp.cuh"
+#include "core/cuda/warp.cuh"
 #include "sparse/factor/sweep.hpp"
 
 namespace zono::sparse {

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/call/check.hpp"
+#include "core/parallel/backend.hpp"
+#include "core/runtime/idle_blocks.hpp"
+
+// Needs no CUDA header, so that front ends are plain C++. Only builds with CUDA define these.
+struct CUstream_st;  // NOLINT(readability-identifier-naming): CUDA's name.
+
+namespace zono {
+
+class CudaDevice;
+struct Mailbox;
+
+/// Names the work that is queued while it lives, for a profiler.
+class ProfilerRange {
+ public:
+  explicit ProfilerRange(const char* name);
+  ~ProfilerRange();
+  ProfilerRange(const ProfilerRange&) = delete;
+  ProfilerRange& operator=(const ProfilerRange&) = delete;
+};
+
+/// Makes the context's GPU current while it lives, and then restores the caller's.
+class CudaBackend : public Backend {
+ public:
+  /// Throws `DeviceError` if the GPU is absent or this process cannot use it.
+  explicit CudaBackend(const Context& context);
+  ~CudaBackend();
+  CudaBackend(const CudaBackend&) = delete;
+  CudaBackend& operator=(const CudaBackend&) = delete;
+
+  int multiprocessors() const;
+
+  /// How many independent tasks keep the device busy.
+  int workers() const { return 4 * multiprocessors(); }
+
+  /// Throws `MemoryError` if allocations of `bytes` in all are sure to fail.
+  void require_capacity(double bytes) const;
+
+  /// The most bytes, up to `wanted`, for which allocations are not sure to fail.
+  double capacity(double wanted) const;
+
+  /// A status with an alarm, until the call ends. It is empty if there is none to spare, or if the
+  /// call's kernels may outlive it.
+  Status borrow_status() const;
+
+  /// Throws `DeviceError` if the kernel that was launched last could not start.
+  static void check_launch(const char* name);
+
+  /// The stream, for work that is about to be queued on it.
+  CUstream_st* queue() const;
+
+  /// Whether a kernel may start before the last has ended: see `Predecessor`.
+  bool overlaps_kernels() const;
+
+  /// Returns when the stream has finished its work.
+  void wait() const;
+
+  /// Waits, and copies a few bytes to the host.
+  void read(const void* from, void* to, std::size_t bytes) const;
+
+  /// Instead of waiting: orders later calls, on any stream, after this one.
+  void leave_running() const;
+
+  // These are queued on the stream.
+  void zero(void* data, std::size_t bytes) const;
+  void copy(const void* from, void* to, std::size_t bytes) const;
+
+  /// Where kernels find a table that lives as long as the process. It is copied once.
+  template <class Table>
+  const Table* constant(const Table& table) const {
+    return static_cast<const Table*>(constant(&table, sizeof(Table)));
+  }
+
+  /// Throws `MemoryError` if the GPU has no room.
+  static Block acquire(const Context& context, std::size_t bytes);
+
+  /// Kernels of a call in progress may still use the block, so until it ends no other gets it.
+  static void release(Device device, Block block) noexcept;
+
+  /// Throws `std::invalid_argument` unless kernels can reach `data`. An illegal address would ruin
+  /// CUDA for the whole process.
+  void require_reachable(const char* name, const void* data) const;
+
+ private:
+  const void* constant(const void* table, std::size_t bytes) const;
+  Block acquire(std::size_t bytes) const;
+  void release_freed() const noexcept;
+  void post(const void* from, std::size_t bytes, Mailbox* mailbox) const;
+
+  CudaDevice* device_ = nullptr;
+  mutable IdleBlocks freed_;
+  mutable std::vector<Status> borrowed_;
+  mutable std::uint64_t caught_up_ = 0;
+  mutable bool is_idle_ = false;
+  int callers_device_ = 0;
+  int exceptions_at_start_;
+  const CudaBackend* outer_call_;
+};
+
+/// The GPUs that this process can use: none without a driver, or after a fork.
+int count_gpus();
+std::string describe_gpu(Device device);
+void empty_gpu_pools();
+
+}  // namespace zono

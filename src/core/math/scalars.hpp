@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cmath>
+#include <type_traits>
+
+#include "core/math/portable.hpp"
+
+namespace zono {
+
+/// A product that is never fused into an addition, so that every device rounds alike.
+/// The host's compiler is told the same by -ffp-contract=off.
+ZONO_INLINE double unfused_product(double a, double b) {
+#ifdef __CUDA_ARCH__
+  return __dmul_rn(a, b);
+#else
+  return a * b;
+#endif
+}
+
+ZONO_INLINE float unfused_product(float a, float b) {
+#ifdef __CUDA_ARCH__
+  return __fmul_rn(a, b);
+#else
+  return a * b;
+#endif
+}
+
+/// Always fused on a GPU and never on the host, so that each rounds alike wherever it is inlined.
+template <Real T>
+ZONO_INLINE T multiply_add(T a, T b, T c) {
+  if constexpr (kIsOnGpu) {
+    return std::fma(a, b, c);
+  } else {
+    return a * b + c;
+  }
+}
+
+// One instruction each, on either device. What they make of NaN differs.
+
+template <class T>
+ZONO_INLINE T lesser(T a, T b) {
+  if constexpr (kIsOnGpu && Real<T>) {
+    return std::fmin(a, b);
+  } else {
+    return a < b ? a : b;
+  }
+}
+
+template <class T>
+ZONO_INLINE T greater(T a, T b) {
+  if constexpr (kIsOnGpu && Real<T>) {
+    return std::fmax(a, b);
+  } else {
+    return a > b ? a : b;
+  }
+}
+
+/// A square root that may be off in the last digit, and take a subnormal number for 0.
+template <Real T>
+ZONO_INLINE T quick_root(T x) {
+#ifdef __CUDA_ARCH__
+  if constexpr (std::is_same_v<T, float>) {
+    asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+  } else {
+    x = std::sqrt(x);
+  }
+  return x;
+#else
+  return std::sqrt(x);
+#endif
+}
+
+/// A quotient that may be off in the last two digits, by a divisor that is a normal number below
+/// 2^126.
+template <Real T>
+ZONO_INLINE T quick_quotient(T dividend, T divisor) {
+#ifdef __CUDA_ARCH__
+  if constexpr (std::is_same_v<T, float>) {
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(divisor));
+    return dividend * divisor;
+  }
+#endif
+  return dividend / divisor;
+}
+
+template <Real T>
+ZONO_INLINE T inverse_root(T x) {
+#ifdef __CUDA_ARCH__
+  return rsqrt(x);
+#else
+  return 1 / std::sqrt(x);
+#endif
+}
+
+}  // namespace zono

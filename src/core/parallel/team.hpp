@@ -1,0 +1,52 @@
+#pragma once
+
+#include "core/math/scalars.hpp"
+
+namespace zono {
+
+/// Adjacent threads of a GPU that share one item, so that they read its row together. On the host a
+/// team is one thread.
+class Team {
+ public:
+  /// Teams have 2^bits threads.
+  ZONO_INLINE Team(index_t thread, int bits) : thread_(thread), bits_(bits) {}
+
+  ZONO_INLINE index_t item() const { return thread_ >> bits_; }
+  ZONO_INLINE int size() const { return 1 << bits_; }
+  ZONO_INLINE int rank() const { return static_cast<int>(thread_) & (size() - 1); }
+
+  /// Replaces each value by its sum over the team.
+  template <class Values>
+  ZONO_INLINE void sum([[maybe_unused]] Values& values) const {
+#ifdef __CUDA_ARCH__
+    for (int distance = 1; distance < size(); distance *= 2) {
+      ZONO_UNROLL
+      for (auto& value : values) {
+        value += __shfl_xor_sync(lanes(), value, distance);
+      }
+    }
+#endif
+  }
+
+  template <Real T>
+  ZONO_INLINE T greatest(T value) const {
+#ifdef __CUDA_ARCH__
+    for (int distance = 1; distance < size(); distance *= 2) {
+      value = greater(value, __shfl_xor_sync(lanes(), value, distance));
+    }
+#endif
+    return value;
+  }
+
+ private:
+#ifdef __CUDACC__
+  __device__ unsigned lanes() const {
+    return ((1U << size()) - 1) << ((threadIdx.x - rank()) % 32);
+  }
+#endif
+
+  index_t thread_;
+  int bits_;
+};
+
+}  // namespace zono

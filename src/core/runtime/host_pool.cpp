@@ -1,0 +1,71 @@
+#include "core/runtime/host_pool.hpp"
+
+#include <sys/mman.h>
+
+#include <cstdlib>
+#include <mutex>
+
+#include "core/math/integers.hpp"
+#include "core/runtime/text.hpp"
+#include "zono/array.hpp"
+#include "zono/errors.hpp"
+
+namespace zono {
+namespace {
+
+constexpr std::size_t kCacheLine = 64;
+constexpr std::size_t kHugePage = 2 << 20;
+constexpr std::size_t kLeastPooled = 128 << 10;  // The heap reuses smaller blocks by itself.
+constexpr std::size_t kIdleLimit = 512 << 20;
+
+// Nobody waits for the lock, as a fork may have left it held for good: whoever finds it taken does
+// without the pool.
+constinit std::mutex mutex;
+constinit IdleBlocks idle;
+
+void dispose(Block block) { std::free(block.data); }
+
+}  // namespace
+
+Block acquire_on_host(std::size_t bytes, Fit fit) {
+  const std::size_t alignment = bytes >= kHugePage ? kHugePage : kCacheLine;
+  const std::size_t padded = ceil_div(bytes, alignment) * alignment;
+  if (std::unique_lock lock(mutex, std::defer_lock); padded >= kLeastPooled && lock.try_lock()) {
+    if (const Block block = idle.take(padded, fit); block.data != nullptr) {
+      return block;
+    }
+  }
+  require_room(static_cast<double>(bytes));
+  void* data = std::aligned_alloc(alignment, padded);
+  if (data == nullptr && empty_host_pool()) {
+    data = std::aligned_alloc(alignment, padded);
+  }
+  if (data == nullptr) {
+    throw MemoryError(
+        concatenate("the system refused ", format_bytes(static_cast<double>(bytes)), " of memory"));
+  }
+  if (alignment == kHugePage) {
+    madvise(data, padded, MADV_HUGEPAGE);
+  }
+  return {data, padded};
+}
+
+void release_on_host(Block block) noexcept {
+  if (std::unique_lock lock(mutex, std::defer_lock);
+      block.bytes >= kLeastPooled && lock.try_lock()) {
+    idle.keep(block, kIdleLimit, dispose);
+  } else {
+    dispose(block);
+  }
+}
+
+bool empty_host_pool() noexcept {
+  const std::unique_lock lock(mutex, std::try_to_lock);
+  if (!lock || idle.is_empty()) {
+    return false;
+  }
+  idle.clear(dispose);
+  return true;
+}
+
+}  // namespace zono

@@ -1,0 +1,82 @@
+#include "core/call/dispatch.hpp"
+#include "core/runtime/host_pool.hpp"
+#include "core/runtime/text.hpp"
+#include "zono/array.hpp"
+#include "zono/errors.hpp"
+
+namespace zono {
+namespace {
+
+void require_possible(double bytes) {
+  constexpr double kImpossibleBytes = 0x1p60;  // Beyond any machine, and safely within 64 bits.
+  if (bytes > kImpossibleBytes) {
+    throw MemoryError("this needs " + format_bytes(bytes) + " of memory, more than any device has");
+  }
+}
+
+Block acquire(const Context& context, std::size_t bytes) {
+  if (!context.device.is_cuda()) {
+    return acquire_on_host(bytes, Fit::kLoose);
+  }
+#ifdef ZONO_WITH_CUDA
+  return CudaBackend::acquire(context, bytes);
+#else
+  throw_built_without_cuda(context.device);
+#endif
+}
+
+}  // namespace
+
+Buffer::Buffer(const Context& context, std::span<const index_t> extents, std::size_t item_size) {
+  auto needed = static_cast<double>(item_size);
+  std::size_t bytes = item_size;
+  for (const index_t extent : extents) {
+    if (extent < 0) {
+      throw_invalid("an array cannot have the extent ", extent);
+    }
+    needed *= static_cast<double>(extent);
+    bytes *= extent;
+  }
+  require_possible(needed);
+  if (bytes == 0) {
+    return;
+  }
+  const Block block = acquire(context, bytes);
+  data_ = {block.data, Release{context.device, bytes, block.bytes}};
+}
+
+Buffer Buffer::lasting_on_host(std::size_t bytes) {
+  require_possible(static_cast<double>(bytes));
+  Buffer buffer;
+  if (bytes > 0) {
+    const Block block = acquire_on_host(bytes, Fit::kExact);
+    buffer.data_ = {block.data, Release{Device(), bytes, block.bytes}};
+  }
+  return buffer;
+}
+
+void Buffer::Release::operator()(void* data) const noexcept {
+#ifdef ZONO_WITH_CUDA
+  if (device.is_cuda()) {
+    CudaBackend::release(device, {data, capacity});
+    return;
+  }
+#endif
+  release_on_host({data, capacity});
+}
+
+void transfer(const Context& context, const void* from, void* to, std::size_t bytes) {
+  dispatch(context, [&](const auto& backend) {
+    backend.copy(from, to, bytes);
+    backend.wait();
+  });
+}
+
+void empty_cache() {
+  empty_host_pool();
+#ifdef ZONO_WITH_CUDA
+  empty_gpu_pools();
+#endif
+}
+
+}  // namespace zono

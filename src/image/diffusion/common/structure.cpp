@@ -1,0 +1,146 @@
+#include "image/diffusion/structure.hpp"
+
+#include <cmath>
+
+#include "core/math/eigen.hpp"
+#include "core/math/scalars.hpp"
+#include "core/parallel/reduce.hpp"
+#include "voronoi/matrix.hpp"
+
+namespace zono::image {
+namespace {
+
+using voronoi::each_in_triangle;
+using voronoi::kTriangle;
+
+/// The sum over the channels of g g^T.
+template <Real T, int d>
+struct OuterProducts {
+  Raster raster;
+  index_t channels;
+  const T* smooth;
+  const Tone* tones;
+  const double* greatest_scale;
+  T* out;
+
+  ZONO_INLINE void operator()(index_t pixel) const {
+    const Coordinates at = raster.pixel_at(pixel);
+    voronoi::Symmetric<T, d> sum{};
+    for (index_t channel = 0; channel < channels; ++channel) {
+      const T* centre = smooth + channel * raster.pixels() + pixel;
+      const T scale = channels == 1 ? 1 : static_cast<T>(tones[channel].scale / *greatest_scale);
+      std::array<T, d> gradient;
+      each<d>([&](int axis) {
+        Coordinates unit{};
+        unit[axis] = 1;
+        const index_t step = raster.index_of(unit);
+        gradient[axis] = scale * (centre[at[axis] + 1 < raster.extents[axis] ? step : 0] -
+                                  centre[at[axis] > 0 ? -step : 0]);
+      });
+      each_in_triangle<d>([&](int i, int j) { sum(i, j) += gradient[i] * gradient[j]; });
+    }
+    each<kTriangle<d>>([&](int k) { out[k * raster.pixels() + pixel] = sum.entries[k]; });
+  }
+};
+
+template <Real T, int d>
+struct ReplaceEigenvalues {
+  index_t pixels;
+  T* tensors;
+  const double* greatest_trace;
+  Enhancement kind;
+  T contrast;
+  T alpha;
+
+  ZONO_INLINE T& entry(index_t pixel, int i, int j) const {
+    return tensors[voronoi::Symmetric<T, d>::place(i, j) * pixels + pixel];
+  }
+
+  ZONO_INLINE T trace(index_t pixel) const {
+    T sum = 0;
+    each<d>([&](int i) { sum += entry(pixel, i, i); });
+    return sum;
+  }
+
+  ZONO_INLINE T gate(T gap) const {
+    const T ratio = quick_quotient(contrast, gap);
+    return gap >= std::numeric_limits<T>::min() ? std::exp(-ratio * ratio) : 0;
+  }
+
+  ZONO_INLINE void operator()(index_t pixel) const {
+    const auto greatest = static_cast<T>(*greatest_trace);
+    const T scale = greatest > std::numeric_limits<T>::min() ? quick_quotient(T{1}, greatest) : 0;
+    SquareMatrix<T, d> structure;
+    each<d, d>([&](int i, int j) { structure[i][j] = scale * entry(pixel, i, j); });
+    const Eigenpairs<T, d> eigen = eigenpairs(structure);
+    T least = eigen.values[0];
+    T most = least;
+    each<d>([&](int k) {
+      least = lesser(least, eigen.values[k]);
+      most = greater(most, eigen.values[k]);
+    });
+    // The identity is added last, so that where nothing stands out it is exact.
+    std::array<T, d> excess;
+    each<d>([&](int k) {
+      excess[k] = kind == Enhancement::kCoherence ? gate(most - eigen.values[k])
+                                                  : -gate(eigen.values[k] - least);
+    });
+    const T base = kind == Enhancement::kCoherence ? alpha : 1;
+    each_in_triangle<d>([&](int i, int j) {
+      T sum = 0;
+      each<d>([&](int k) { sum += excess[k] * eigen.vectors[k][i] * eigen.vectors[k][j]; });
+      entry(pixel, i, j) = (1 - alpha) * sum + (i == j ? base : 0);
+    });
+  }
+};
+
+template <Real T, int d>
+Array<T, 1> structure_tensors(const ThisBackend& backend, const Planes<T>& planes,
+                              const Gaussian<T>& inner, const Gaussian<T>& outer) {
+  const Raster& raster = planes.raster;
+  const Tone* const tones = planes.tones.data();
+  const auto scale = [=] ZONO_ANYWHERE(index_t channel) { return tones[channel].scale; };
+  const auto greatest_scale = greatest_of(backend, "enhance.scale", planes.channels, scale);
+  const auto smooth = blur(backend, raster, inner, planes.values);
+  auto products = backend.allocate<T>(kTriangle<d> * raster.pixels());
+  const OuterProducts<T, d> multiply{raster, planes.channels,       smooth.data(),
+                                     tones,  greatest_scale.data(), products.data()};
+  for_each(backend, "enhance.gradients", raster.pixels(), multiply, 16 * planes.channels);
+  return blur(backend, raster, outer, products);
+}
+
+template <Real T, int d>
+void replace_eigenvalues(const ThisBackend& backend, Array<T, 1>& tensors,
+                         const EnhanceOptions& options) {
+  constexpr double kGreatestContrast = 100;  // The gate is 0 long before.
+  ReplaceEigenvalues<T, d> replace{
+      .pixels = tensors.size() / kTriangle<d>,
+      .tensors = tensors.data(),
+      .greatest_trace = nullptr,
+      .kind = options.kind,
+      .contrast = static_cast<T>(lesser(options.contrast, kGreatestContrast)),
+      .alpha = static_cast<T>(options.alpha)};
+  const auto trace = [=] ZONO_ANYWHERE(index_t pixel) { return replace.trace(pixel); };
+  const auto greatest_trace = greatest_of(backend, "enhance.trace", replace.pixels, trace);
+  replace.greatest_trace = greatest_trace.data();
+  for_each(backend, "enhance.tensors", replace.pixels, replace, 8 * d * d * d);
+}
+
+}  // namespace
+
+template <class AnyBackend, Real T>
+Array<T, 1> enhancing_tensors(const AnyBackend& backend, const Planes<T>& planes,
+                              const Gaussian<T>& inner, const Gaussian<T>& outer,
+                              const EnhanceOptions& options) {
+  const auto make = [&]<int d>() {
+    auto tensors = structure_tensors<T, d>(backend, planes, inner, outer);
+    replace_eigenvalues<T, d>(backend, tensors, options);
+    return tensors;
+  };
+  return planes.raster.dimension == 2 ? make.template operator()<2>()
+                                      : make.template operator()<3>();
+}
+
+ZONO_FOR_THIS_BACKEND_AND_REALS(enhancing_tensors);
+
+}  // namespace zono::image

@@ -1,0 +1,130 @@
+// The steps that follow the caller's own order of the entries.
+
+#include "sparse/matrix/stored.hpp"
+
+#include "core/call/findings.hpp"
+#include "core/math/integers.hpp"
+#include "core/math/search.hpp"
+#include "core/parallel/this_backend.hpp"
+#include "core/runtime/text.hpp"
+
+namespace zono::sparse {
+namespace {
+
+enum Finding : std::uint8_t { kBadStart, kBadIndex, kNotAscending };
+
+/// The entries after one search for their outer index. On a GPU, neighbours write side by side.
+constexpr index_t kRunLength = kThisIsGpu ? 4 : 1024;
+
+void check_starts(const ThisBackend& backend, const Stored& stored, Check check) {
+  for_each(backend, "sparse.check_starts", stored.size + 1, [=] ZONO_ANYWHERE(index_t i) {
+    const index_t start = stored.outer[i];
+    const bool follows = i == 0 ? start == 0 : start >= stored.outer[i - 1];
+    if (!follows || start > stored.entries || (i == stored.size && start != stored.entries)) {
+      check.fail(i);
+    }
+  });
+}
+
+void expand_starts(const ThisBackend& backend, const Stored& stored, std::int32_t* outer) {
+  const auto expand = [=] ZONO_ANYWHERE(index_t run) {
+    const index_t end = std::min((run + 1) * kRunLength, stored.entries);
+    index_t line = 0;
+    for (index_t entry = run * kRunLength; entry < end; ++entry) {
+      const auto has_ended = [&](index_t i) { return stored.outer[i + 1] <= entry; };
+      if (line < stored.size && has_ended(line)) {
+        ++line;
+        if (line < stored.size && has_ended(line)) {
+          line = partition_point(line, stored.size, has_ended);
+        }
+      }
+      outer[entry] = static_cast<std::int32_t>(line);
+    }
+  };
+  for_each(backend, "sparse.expand", ceil_div(stored.entries, kRunLength), expand, kRunLength);
+}
+
+void copy_indices(const ThisBackend& backend, const Stored& stored, Places& places, Check bad_index,
+                  Check not_ascending) {
+  const bool is_expanded = stored.format != Format::kCoo;
+  const Integers outer = is_expanded ? Integers(places.outer.data()) : stored.outer;
+  std::int32_t* outer_copy = places.outer.data();
+  std::int32_t* inner_copy = places.inner.data();
+  for_each(backend, "sparse.indices", stored.entries, [=] ZONO_ANYWHERE(index_t entry) {
+    const index_t i = outer[entry];
+    const index_t j = stored.inner[entry];
+    if (i < 0 || i >= stored.size || j < 0 || j >= stored.size) {
+      bad_index.fail(entry);
+    }
+    if (entry > 0) {
+      const index_t before = outer[entry - 1];
+      if (before > i || (before == i && stored.inner[entry - 1] >= j)) {
+        not_ascending.fail(0);
+      }
+    }
+    inner_copy[entry] = static_cast<std::int32_t>(j);
+    if (!is_expanded) {
+      outer_copy[entry] = static_cast<std::int32_t>(i);
+    }
+  });
+}
+
+}  // namespace
+
+template <class AnyBackend>
+Places locate(const AnyBackend& backend, const Stored& stored) {
+  Places places{backend.template allocate<std::int32_t>(stored.entries),
+                backend.template allocate<std::int32_t>(stored.entries)};
+  Findings findings(backend);
+  if (stored.format != Format::kCoo) {
+    check_starts(backend, stored, findings.check(kBadStart));
+    expand_starts(backend, stored, places.outer.data());
+  }
+  copy_indices(backend, stored, places, findings.check(kBadIndex), findings.check(kNotAscending));
+
+  const std::optional<Check::Failure> found = findings.first();
+  if (found && found->id == kBadStart) {
+    throw_invalid("the index pointers of A must rise from 0 to its ", stored.entries,
+                  " entries, but pointer ", found->index, " is ",
+                  stored.outer.fetch(backend, found->index));
+  }
+  if (found && found->id == kBadIndex) {
+    const index_t i = stored.format == Format::kCoo
+                          ? stored.outer.fetch(backend, found->index)
+                          : fetch(backend, places.outer.data() + found->index);
+    const index_t j = stored.inner.fetch(backend, found->index);
+    throw_invalid("entry ", found->index, " of A has the index ",
+                  format_shape(stored.is_transposed() ? Shape{j, i} : Shape{i, j}),
+                  ", which is out of range for the shape ",
+                  format_shape({stored.size, stored.size}));
+  }
+  places.is_ascending = !found;
+  return places;
+}
+
+template <class AnyBackend>
+void pull_back(const AnyBackend& backend, const Stored& stored, const EntryGradients& gradients) {
+  const Places places = locate(backend, stored);
+  const std::int32_t* outer = places.outer.data();
+  const std::int32_t* inner = places.inner.data();
+  const auto pull = [=] ZONO_ANYWHERE(index_t entry) {
+    const index_t i = outer[entry];
+    const index_t j = inner[entry];
+    const index_t columns = gradients.columns;
+    double sum = 0;
+    for (index_t c = 0; c < columns && !stored.ignores(i, j); ++c) {
+      sum -= gradients.d_b[i * columns + c] * gradients.x[j * columns + c] +
+             gradients.d_b[j * columns + c] * gradients.x[i * columns + c];
+    }
+    const bool is_mirrored = stored.triangle != Triangle::kBoth && i != j;
+    if (!gradients.d_values.store(entry, is_mirrored ? sum : sum / 2)) {
+      gradients.overflow.fail(entry);
+    }
+  };
+  for_each(backend, "sparse.pull_back", stored.entries, pull, 4 * gradients.columns);
+}
+
+ZONO_FOR_THIS_BACKEND(locate);
+ZONO_FOR_THIS_BACKEND(pull_back);
+
+}  // namespace zono::sparse

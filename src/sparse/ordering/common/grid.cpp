@@ -1,0 +1,168 @@
+// Dissection of a grid. The cuts follow from its extents alone, so each row finds its own way down
+// the tree of boxes, and one sort gives the order.
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "core/math/integers.hpp"
+#include "core/math/search.hpp"
+#include "core/parallel/this_backend.hpp"
+#include "sparse/ordering/ordering.hpp"
+
+namespace zono::sparse {
+namespace {
+
+/// A part of the grid.
+struct Box {
+  Triple extents;
+
+  /// Its axes are then the grid's diagonals, and only every other point is one of the grid's.
+  bool is_turned = false;
+
+  /// Puts the box into one that is turned by 45 degrees, and returns the point's place in that.
+  /// A cross reaches as far along these axes, but a square of as many points has a border that is
+  /// shorter by the root of 2.
+  ZONO_INLINE Triple turn(const Triple& point = {}) {
+    const Triple turned = {0, point[1] + point[2], point[1] - point[2] + extents[2] - 1};
+    extents[1] = extents[2] = extents[1] + extents[2] - 1;
+    is_turned = true;
+    return turned;
+  }
+
+  /// The axis whose separator has the fewest points, or -1 if the box is a leaf.
+  ZONO_INLINE int axis_to_cut(const Triple& reach) const {
+    int best = -1;
+    index_t best_reach = 1;
+    index_t best_extent = 0;
+    each<kGridAxes>([&](int axis) {
+      if (extents[axis] >= index_t{reach[axis]} + 2 &&
+          reach[axis] * best_extent < best_reach * extents[axis]) {
+        best = axis;
+        best_reach = reach[axis];
+        best_extent = extents[axis];
+      }
+    });
+    return volume(extents) > (is_turned ? 2 * kLeafRows : kLeafRows) ? best : -1;
+  }
+};
+
+/// After how many cuts the boxes are turned, if at all: when they are about square.
+int depth_of_turn(const Stencil& stencil) {
+  const auto [shorter, longer] = std::minmax(stencil.extents[1], stencil.extents[2]);
+  return stencil.is_cross ? std::ilogb(longer / shorter) : -1;
+}
+
+/// The most cuts on the way to a leaf, found by always taking the larger part.
+int height_of(const Stencil& stencil) {
+  Box box{stencil.extents};
+  for (int depth = 0;; ++depth) {
+    if (depth == depth_of_turn(stencil)) {
+      box.turn();
+    }
+    const int axis = box.axis_to_cut(stencil.reach);
+    if (axis < 0) {
+      return depth;
+    }
+    box.extents[axis] = ceil_div(box.extents[axis] - stencil.reach[axis], 2);
+  }
+}
+
+/// A subtree of a complete binary tree whose nodes are numbered children first.
+struct Slots {
+  std::uint32_t first;
+  int height;
+
+  ZONO_INLINE std::uint32_t root() const { return first + (2U << height) - 2; }
+  ZONO_INLINE Slots part(int side) const {
+    return {first + side * ((1U << height) - 1), height - 1};
+  }
+};
+
+/// The node whose separator holds the point.
+ZONO_INLINE std::uint32_t slot_of(Triple point, const Stencil& stencil, int turn_depth,
+                                  Slots slots) {
+  Box box{stencil.extents};
+  for (int depth = 0; slots.height > 0; ++depth) {
+    if (depth == turn_depth) {
+      point = box.turn(point);
+    }
+    const int cut = box.axis_to_cut(stencil.reach);
+    int side = -1;
+    each<kGridAxes>([&](int axis) {  // Constant indices keep the arrays in registers.
+      const int left = (box.extents[axis] - stencil.reach[axis]) / 2;
+      const int right_begin = left + stencil.reach[axis];
+      if (axis == cut && point[axis] < left) {
+        side = 0;
+        box.extents[axis] = left;
+      } else if (axis == cut && point[axis] >= right_begin) {
+        side = 1;
+        box.extents[axis] -= right_begin;
+        point[axis] -= right_begin;
+      }
+    });
+    if (side < 0) {
+      break;
+    }
+    slots = slots.part(side);
+  }
+  return slots.root();
+}
+
+/// The tree of the slots that hold rows, given the position at which each slot starts.
+Tree prune(Slots whole, const std::int32_t* starts) {
+  const auto node_of = [&](Slots slots) {
+    const std::int32_t begin = starts[slots.first];
+    const std::int32_t end = starts[slots.root() + 1];
+    return slots.height == 0 || end - begin <= kLeafRows
+               ? Node::leaf(begin, end)
+               : Node{begin, starts[slots.part(1).first], starts[slots.root()], end};
+  };
+  Tree tree;
+  for (std::vector<Slots> level = {whole}, next; !level.empty(); level.swap(next), next.clear()) {
+    for (Slots slots : level) {
+      Node node = node_of(slots);
+      while (node.pivots() == 0 && node.has_part(0) != node.has_part(1)) {  // It cuts nothing.
+        slots = slots.part(node.has_part(0) ? 0 : 1);
+        node = node_of(slots);
+      }
+      tree.nodes.push_back(node);
+      for (const int side : {0, 1}) {
+        if (node.has_part(side)) {
+          next.push_back(slots.part(side));
+        }
+      }
+    }
+    tree.end_level();
+  }
+  return tree;
+}
+
+}  // namespace
+
+template <class AnyBackend>
+Ordering dissect_grid(const AnyBackend& backend, const Stencil& stencil, index_t size,
+                      const std::int32_t* points) {
+  const Slots whole{0, height_of(stencil)};
+  const int turn_depth = depth_of_turn(stencil);
+  auto slots = backend.template allocate<std::uint64_t>(size);
+  auto rows = backend.template allocate<std::uint32_t>(size);
+  const auto descend = [=, keys = slots.data(), values = rows.data()] ZONO_ANYWHERE(index_t row) {
+    const Triple point = point_at(points == nullptr ? row : points[row], stencil.extents);
+    keys[row] = slot_of(point, stencil, turn_depth, whole);
+    values[row] = row;
+  };
+  for_each(backend, "sparse.descend", size, descend, 32);
+  sort(backend, slots, whole.height + 1, &rows);
+
+  auto starts = backend.template allocate<std::int32_t>(index_t{whole.root()} + 2);
+  const auto search = [=, keys = slots.data(), out = starts.data()] ZONO_ANYWHERE(index_t slot) {
+    out[slot] = static_cast<std::int32_t>(lower_bound(keys, 0, size, slot));
+  };
+  for_each(backend, "sparse.slot_starts", starts.size(), search, 16);
+  return {prune(whole, to_host(backend, starts.data(), starts.size()).data()), std::move(rows)};
+}
+
+ZONO_FOR_THIS_BACKEND(dissect_grid);
+
+}  // namespace zono::sparse
