@@ -1,10 +1,11 @@
 cmake_minimum_required(VERSION 3.25)
-project(zono VERSION 0.1.0 LANGUAGES CXX)
+project(zono VERSION 0.2.0 LANGUAGES CXX)
 
 set(ZONO_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO (if nvcc is found)")
 set_property(CACHE ZONO_CUDA PROPERTY STRINGS AUTO ON OFF)
 option(ZONO_BUILD_TESTS "Build the C++ tests" OFF)
 option(ZONO_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(ZONO_ASSERTIONS "Check invariants, and fill fresh memory with NaN" ${ZONO_SANITIZE})
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

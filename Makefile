@@ -1,4 +1,4 @@
-# make demo | test | check | lint | sanitize | bench | docs | wheel | setup
+# make demo | test | check | lint | sanitize | portability | bench | docs | wheel | setup
 #
 #   PYTHON     the interpreter that .venv is made from (3.11 or later)
 #   ZONO_CUDA  ON, OFF, or AUTO: on if there is an NVIDIA driver and nvcc
@@ -33,7 +33,7 @@ cpp_tests := ON
 cpp_files = $(shell find bindings examples/cpp include src tests/cpp -name '*.[ch]pp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
 
 .NOTPARALLEL:
-.PHONY: demo setup build test test-cpp test-python check lint link-without-cuda sanitize bench docs wheel
+.PHONY: demo setup build test test-cpp test-python check lint link-without-cuda sanitize portability bench docs wheel
 
 demo: cpp_tests := OFF
 demo: build
@@ -83,15 +83,22 @@ link-without-cuda: setup
 	  -DCMAKE_CXX_FLAGS=-DHWY_COMPILE_ONLY_STATIC -DCMAKE_SHARED_LINKER_FLAGS=-Wl,--no-undefined >/dev/null
 	CCACHE_DISABLE=1 cmake --build build/link -- --quiet
 
-sanitize: setup $(if $(and $(has_driver),$(filter ON,$(cuda))),build)
-	cmake -S . -B build/sanitize -G Ninja -DZONO_CUDA=OFF -DZONO_SANITIZE=ON -DZONO_BUILD_TESTS=ON >/dev/null
-	cmake --build build/sanitize
-	ctest --test-dir build/sanitize --output-on-failure
+sanitize: setup
+	cmake --preset sanitize >/dev/null
+	cmake --build --preset sanitize
+	ctest --preset sanitize
 ifneq ($(and $(has_driver),$(filter ON,$(cuda))),)
+	cmake --preset cuda -B build/sanitize-cuda -DZONO_ASSERTIONS=ON >/dev/null
+	cmake --build build/sanitize-cuda
 	for tool in memcheck racecheck; do \
-	  compute-sanitizer --tool $$tool --error-exitcode 1 $(tree)/tests/cpp/zono_tests --gtest_filter='*/cuda' || exit; \
+	  compute-sanitizer --tool $$tool --error-exitcode 1 build/sanitize-cuda/tests/cpp/zono_tests \
+	    --gtest_filter='*/cuda' || exit; \
 	done
 endif
+
+portability: setup
+	@$(setup) portability
+	tools/portability.sh
 
 bench: build
 	@$(setup) bench

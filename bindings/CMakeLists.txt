@@ -9,4 +9,5 @@ target_link_libraries(_zono PRIVATE zono::zono)
 zono_precompile_headers(_zono nanobind/nanobind.h nanobind/ndarray.h)
 set_target_properties(_zono PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
 install(TARGETS _zono LIBRARY DESTINATION . COMPONENT python)
-install(TARGETS zono LIBRARY DESTINATION lib COMPONENT python)
+# In a wheel, a link would become a copy.
+install(TARGETS zono LIBRARY DESTINATION lib COMPONENT python NAMELINK_SKIP)

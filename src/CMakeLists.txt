@@ -1,6 +1,7 @@
 add_library(zono SHARED)
 zono_add_modules(zono core lattice voronoi sparse so3 optimize image geodesic align)
 add_library(zono::zono ALIAS zono)
+set_target_properties(zono PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
 # The solver's text, which is compiled at run time together with an objective.
 set(solver_files
@@ -23,7 +24,11 @@ target_include_directories(zono
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}
 )
-target_compile_definitions(zono PRIVATE ZONO_VERSION="${PROJECT_VERSION}" HWY_DISABLED_TARGETS=HWY_SSSE3)
+target_compile_definitions(zono PRIVATE ZONO_VERSION="${PROJECT_VERSION}")
+# SSSE3 is not worth its time to compile. SVE forbids vectors as members and in arrays.
+target_compile_definitions(zono PRIVATE
+  "$<$<COMPILE_LANGUAGE:CXX>:HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)>"
+)
 target_link_libraries(zono PRIVATE Threads::Threads hwy::hwy ${CMAKE_DL_LIBS})
 target_link_options(zono PRIVATE LINKER:--exclude-libs,ALL)
 

@@ -36,6 +36,15 @@ case $group in
     need clang-format-19 command -v clang-format-19
     need clang-tidy-22 command -v clang-tidy-22
     ;;
+  portability)
+    need clang-22 command -v clang++-22
+    need libc++-22-dev test -e /usr/lib/llvm-22/include/c++/v1/vector
+    need libc++abi-22-dev test -e /usr/lib/llvm-22/include/c++/v1/cxxabi.h
+    need g++-aarch64-linux-gnu command -v aarch64-linux-gnu-g++
+    need qemu-user command -v qemu-aarch64
+    need libhwy-dev:arm64 test -e /usr/lib/aarch64-linux-gnu/libhwy.so
+    need googletest test -e /usr/src/googletest/CMakeLists.txt
+    ;;
 esac
 
 if ((${#missing[@]})); then
@@ -46,10 +55,13 @@ if ((${#missing[@]})); then
   echo "Installing system packages: ${missing[*]}"
   as_root=()
   ((EUID == 0)) || as_root=(sudo)
+  [[ ${missing[*]} != *:arm64* ]] || "${as_root[@]}" dpkg --add-architecture arm64
   "${as_root[@]}" apt-get update -qq
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -qq --yes --no-install-recommends "${missing[@]}" >/dev/null
 fi
+
+[[ $group != portability ]] || exit 0 # It needs no Python package.
 
 if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
   echo "Zono needs Python 3.11 or later: name one with make PYTHON=..." >&2

@@ -136,6 +136,17 @@ Block CudaBackend::acquire(const Context& context, std::size_t bytes) {
   return CudaBackend(context).acquire(bytes);
 }
 
+void CudaBackend::set_all_bits(const Context& context, const Block& block) {
+  const auto fill = [&](const CudaBackend& gpu) {
+    check(cudaMemsetAsync(block.data, 0xFF, block.bytes, gpu.queue()), "filling GPU memory");
+  };
+  if (call_in_progress != nullptr && &call_in_progress->context() == &context) {
+    fill(*call_in_progress);
+  } else {
+    fill(CudaBackend(context));
+  }
+}
+
 Block CudaBackend::acquire(std::size_t bytes) const {
   Block block = freed_.take(bytes);
   if (block.data == nullptr) {

@@ -80,6 +80,7 @@ class CudaBackend : public Backend {
 
   /// Throws `MemoryError` if the GPU has no room.
   static Block acquire(const Context& context, std::size_t bytes);
+  static void set_all_bits(const Context& context, const Block& block);
 
   /// Kernels of a call in progress may still use the block, so until it ends no other gets it.
   static void release(Device device, Block block) noexcept;

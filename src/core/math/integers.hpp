@@ -4,12 +4,14 @@
 #include <concepts>
 #include <cstdint>
 
+#include "core/math/assert.hpp"
 #include "core/math/portable.hpp"
 
 namespace zono {
 
 template <std::integral I>
 ZONO_INLINE constexpr I ceil_div(I dividend, I divisor) {
+  ZONO_ASSERT(divisor > 0);
   return (dividend + divisor - 1) / divisor;
 }
 
@@ -20,6 +22,7 @@ ZONO_INLINE constexpr I round_up(I value, I step) {
 
 /// The place of the lowest bit that is set.
 ZONO_INLINE int lowest_bit(std::uint32_t bits) {
+  ZONO_ASSERT(bits != 0);
 #ifdef __CUDA_ARCH__
   return __ffs(bits) - 1;
 #else

@@ -2,6 +2,7 @@
 
 #include <type_traits>
 
+#include "core/math/assert.hpp"
 #include "core/math/portable.hpp"
 
 namespace zono {
@@ -25,6 +26,7 @@ ZONO_INLINE index_t partition_point(index_t begin, index_t end, const Predicate&
 template <class T>
 ZONO_INLINE index_t lower_bound(const T* sorted, index_t begin, index_t end,
                                 std::type_identity_t<T> value) {
+  ZONO_ASSERT(begin >= end || sorted[begin] <= sorted[end - 1]);
   return partition_point(begin, end, [=](index_t i) { return sorted[i] < value; });
 }
 

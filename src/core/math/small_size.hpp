@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/math/assert.hpp"
 #include "core/math/portable.hpp"
 
 namespace zono {
@@ -11,7 +12,9 @@ class SmallSize {
  public:
   static constexpr int kMost = kLimit;
 
-  ZONO_INLINE explicit SmallSize(int value) : value_(value) {}
+  ZONO_INLINE explicit SmallSize(int value) : value_(value) {
+    ZONO_ASSERT(kExact ? value == kLimit : value <= kLimit);
+  }
 
   ZONO_INLINE int operator()() const { return kExact ? kLimit : value_; }
 

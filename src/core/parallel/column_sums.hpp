@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "core/math/assert.hpp"
 #include "core/math/integers.hpp"
 #include "core/parallel/cpu_backend.hpp"
 
@@ -39,7 +40,9 @@ struct ColumnSums {
       : rows(rows),
         columns(columns),
         parts(backend.template allocate<Sums>(kMaxParts * columns)),
-        finished_parts(zeros<std::uint32_t>(backend, 1)) {}
+        finished_parts(zeros<std::uint32_t>(backend, 1)) {
+    ZONO_ASSERT(columns <= kMaxColumns);
+  }
 
   index_t rows;
   int columns;

@@ -1,3 +1,5 @@
+#include <cstring>
+
 #include "core/call/dispatch.hpp"
 #include "core/runtime/host_pool.hpp"
 #include "core/runtime/text.hpp"
@@ -25,6 +27,18 @@ Block acquire(const Context& context, std::size_t bytes) {
 #endif
 }
 
+/// A pool would hide a read of memory that was never written: it often holds the last call's right
+/// answer. All bits set are NaN in either precision, and far out of range as an index.
+[[maybe_unused]] void fill_with_nan(const Context& context, const Block& block) {
+  if (!context.device.is_cuda()) {
+    std::memset(block.data, 0xFF, block.bytes);
+    return;
+  }
+#ifdef ZONO_WITH_CUDA
+  CudaBackend::set_all_bits(context, block);
+#endif
+}
+
 }  // namespace
 
 Buffer::Buffer(const Context& context, std::span<const index_t> extents, std::size_t item_size) {
@@ -43,6 +57,9 @@ Buffer::Buffer(const Context& context, std::span<const index_t> extents, std::si
   }
   const Block block = acquire(context, bytes);
   data_ = {block.data, Release{context.device, bytes, block.bytes}};
+#ifdef ZONO_ASSERTIONS
+  fill_with_nan(context, block);
+#endif
 }
 
 Buffer Buffer::lasting_on_host(std::size_t bytes) {

@@ -170,12 +170,13 @@ class Lanes {
     });
   }
 
-  Symmetric<Vec, d> gram_;
+  // With braces, since NEON's vectors cannot be made by the constructor of std::array.
+  Symmetric<Vec, d> gram_{};
 
   /// Those of a well-conditioned matrix are small, so doubles hold them exactly.
-  Square<Vec, d> offsets_;
+  Square<Vec, d> offsets_{};
 
-  std::array<Vec, kSlots<d>> weights_;
+  std::array<Vec, kSlots<d>> weights_{};
   Vec scale_;
   Mask is_solved_;
 };

@@ -104,7 +104,7 @@ struct Product {
   template <int kVectors>
   HWY_INLINE void subtract_patch(int row, int c) const {
     const Tag tag;
-    std::array<std::array<hn::Vec<Tag>, kVectors>, kPatchColumns> sums;
+    std::array<std::array<hn::Vec<Tag>, kVectors>, kPatchColumns> sums{};
     for (int j = 0; j < kPatchColumns; ++j) {
       for (int i = 0; i < kVectors; ++i) {
         sums[j][i] = hn::Load(tag, result.column(c + j) + row + i * kLanes);
