@@ -94,7 +94,7 @@ def specialisation(number: int, forms: list[Form]) -> str:
     inverse, denominator = scaled_inverse(rays(form.vectors)[: form.size])
     members = [
         f"  static constexpr int kDenominator = {denominator};",
-        table(f"Vector<{d}>", "kVectors", [braced(vector) for vector in form.vectors]),
+        table(f"LatticeVector<{d}>", "kVectors", [braced(vector) for vector in form.vectors]),
     ]
     if form.name == "D4":
         members.append(table("std::array<int, 4>", "kFrames", frames(form)))

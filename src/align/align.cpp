@@ -38,25 +38,23 @@ std::array<Cloud, 2> read_clouds(Call<AnyBackend>& call, const AnyView<const T>&
   return clouds;
 }
 
-template <Real T>
-Vector rounded(const Vector& exact) {
-  const auto round = [](double number) -> double {
+template <Real T, std::size_t kCount>
+void round_to(std::array<double, kCount>& numbers) {
+  for (double& number : numbers) {
     // GCC 12 drops a conversion to float and back when it vectorises it.
     const volatile auto narrow = static_cast<T>(number);
-    return narrow;
-  };
-  return {round(exact.x), round(exact.y), round(exact.z)};
+    number = narrow;
+  }
 }
 
 /// The pose in the caller's units and precision. The rotation is rounded first, so that the
 /// translation makes up for that even far from the origin.
 template <Real T>
 Pose callers_pose(Pose pose, const Frame& source, const Frame& target, double unit, double scale) {
-  for (Vector& row : pose.rotation.rows) {
-    row = rounded<T>(row);
-  }
-  const Vector shift = target.centre + unit * pose.translation - pose.rotation * source.centre;
-  pose.translation = rounded<T>(1 / scale * shift);
+  round_to<T>(pose.rotation.entries);
+  const Vector3 shift = target.centre + unit * pose.translation - pose.rotation * source.centre;
+  pose.translation = 1 / scale * shift;
+  round_to<T>(pose.translation.entries);
   if (!std::isfinite(pose.translation[main_axis(pose.translation)])) {
     throw_invalid("the translation overflows its type");
   }
@@ -67,7 +65,7 @@ template <Real T>
 std::array<T, 16> matrix_of(const Pose& pose) {
   std::array<T, 16> matrix{};
   each<3, 4>([&](int i, int j) {
-    matrix[4 * i + j] = static_cast<T>(j < 3 ? pose.rotation.rows[i][j] : pose.translation[i]);
+    matrix[4 * i + j] = static_cast<T>(j < 3 ? pose.rotation(i, j) : pose.translation[i]);
   });
   matrix.back() = 1;
   return matrix;

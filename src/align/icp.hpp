@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "align/search.hpp"
+#include "core/math/ldl.hpp"
 #include "core/math/scalars.hpp"
 
 namespace zono::align {
@@ -19,69 +20,57 @@ class Equations {
     if (std::abs(dot(moved.normal, match.normal)) <= kLeastCosine) {
       return;
     }
-    const Vector gap = match.position - moved.position;
+    const Vector3 gap = match.position - moved.position;
     const auto bell = [&](double square) { return std::exp(-square / (2 * width * width)); };
     const double residual = dot(match.normal, gap);
     const double weight = bell(residual * residual);
     add_row(moved.position, match.normal, residual, weight);
-    sums_.back() += weight;
+    sums_.entries.back() += weight;
     if (grip > 0) {
-      add_row(moved.position, {1, 0, 0}, gap.x, grip * weight);
-      add_row(moved.position, {0, 1, 0}, gap.y, grip * weight);
-      add_row(moved.position, {0, 0, 1}, gap.z, grip * weight);
-      sums_.back() += grip * bell(squared_norm(gap));
+      add_row(moved.position, {1, 0, 0}, gap[0], grip * weight);
+      add_row(moved.position, {0, 1, 0}, gap[1], grip * weight);
+      add_row(moved.position, {0, 0, 1}, gap[2], grip * weight);
+      sums_.entries.back() += grip * bell(squared_norm(gap));
     }
   }
 
   template <class AnyGroup>
   ZONO_INLINE void sum_over(const AnyGroup& group) {
-    sums_ = group.sum(sums_);
+    sums_.entries = group.sum(sums_.entries);
   }
 
-  ZONO_INLINE double weight() const { return sums_.back(); }
+  ZONO_INLINE double weight() const { return sums_.entries.back(); }
 
   /// The damping leaves alone what the surfaces do not fix, such as a slide along a plane.
-  ZONO_INLINE Pose improve(const Pose& pose) {
-    each<kUnknowns>([&](int i) { entry(i, i) += 1e-3 * weight() + 1e-9; });
-    // L D L^T, with the right-hand side as a last row.
-    std::array<double, kUnknowns> inverses;
-    each<kUnknowns>([&](int k) {
-      inverses[k] = 1 / entry(k, k);
-      each<kUnknowns + 1, kUnknowns>([&](int i, int j) {
-        if (k < j && j <= i) {
-          entry(i, j) -= entry(i, k) * inverses[k] * entry(j, k);
-        }
-      });
+  ZONO_INLINE Pose improve(const Pose& pose) const {
+    Symmetric<double, kUnknowns> normal;
+    Vector<double, kUnknowns> side;
+    each_in_triangle<kUnknowns>([&](int i, int j) { normal(i, j) = sums_(i, j); });
+    each<kUnknowns>([&](int i) {
+      normal(i, i) += 1e-3 * weight() + 1e-9;
+      side[i] = sums_(kUnknowns, i);
     });
-    std::array<double, kUnknowns> step{};
-    each<kUnknowns>([&](int from_last) {
-      const int k = kUnknowns - 1 - from_last;
-      double rest = entry(kUnknowns, k);
-      each<kUnknowns>([&](int i) { rest -= i > k ? entry(i, k) * step[i] : 0; });
-      step[k] = rest * inverses[k];
-    });
-    const Pose change{Rotation::of({step[0], step[1], step[2]}, 2), {step[3], step[4], step[5]}};
-    return {change.rotation * pose.rotation, change * pose.translation};
+    factorise_ldl(normal);
+    const auto step = solve_ldl(normal, side);
+    return Pose{rotation_of({step[0], step[1], step[2], 2}), {step[3], step[4], step[5]}} * pose;
   }
 
  private:
   static constexpr int kUnknowns = 6;
 
-  ZONO_INLINE void add_row(const Vector& point, const Vector& along, double residual,
+  ZONO_INLINE void add_row(const Vector3& point, const Vector3& along, double residual,
                            double weight) {
-    const Vector lever = cross(point, along);
-    const std::array row = {lever.x, lever.y, lever.z, along.x, along.y, along.z, residual};
+    const Vector3 lever = cross(point, along);
+    const std::array row = {lever[0], lever[1], lever[2], along[0], along[1], along[2], residual};
     each<kUnknowns + 1, kUnknowns>([&](int i, int j) {
       if (j <= i) {
-        entry(i, j) += weight * row[i] * row[j];
+        sums_(i, j) += weight * row[i] * row[j];
       }
     });
   }
 
-  ZONO_INLINE double& entry(int i, int j) { return sums_[i * (i + 1) / 2 + j]; }
-
-  /// A lower triangle, whose last entry holds the sum of the weights.
-  std::array<double, (kUnknowns + 1) * (kUnknowns + 2) / 2> sums_{};
+  /// The last row is the right-hand side, and ends with the sum of the weights.
+  Symmetric<double, kUnknowns + 1> sums_{};
 };
 
 /// The width falls geometrically. One more pass at the last width gives the merit.

@@ -21,7 +21,7 @@ std::unique_ptr<const RotationGrid> make_grid() {
 
   auto grid = std::make_unique<RotationGrid>();
   for (index_t i = 0; i < kCount; ++i) {
-    grid->rotations[i] = Rotation::of({q(i, 0), q(i, 1), q(i, 2)}, q(i, 3));
+    grid->rotations[i] = rotation_of({q(i, 0), q(i, 1), q(i, 2), q(i, 3)});
     for (int k = 0; k < RotationGrid::kNeighbours; ++k) {
       grid->neighbours[i][k] = static_cast<std::uint16_t>(nearest.view()(i, k + 1));
     }

@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdint>
 
-#include "align/geometry.hpp"
+#include "core/math/pose.hpp"
 
 namespace zono::align {
 

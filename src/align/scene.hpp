@@ -13,12 +13,12 @@ constexpr int kTargetSamples = 512;
 
 /// A point of a surface. Its normal has no sign.
 struct Surfel {
-  Vector position;
-  Vector normal;
+  Vector3 position;
+  Vector3 normal;
 };
 
 struct Frame {
-  Vector centre;
+  Vector3 centre;
 
   /// The root mean square distance from the centre.
   double size;
@@ -44,7 +44,7 @@ struct Surface {
   Frame* frame;
 
   /// For each point of the tree.
-  Vector* normals;
+  Vector3* normals;
   bool* is_kept;
 
   /// Points that are spread evenly, centred and scaled.
@@ -63,7 +63,7 @@ struct Scene {
 struct SurfaceArrays {
   Tree tree;
   Array<Frame, 1> frame;
-  Array<Vector, 1> normals;
+  Array<Vector3, 1> normals;
   Array<bool, 1> is_kept;
   Array<Surfel, 1> samples;
 };

@@ -2,9 +2,10 @@
 
 // A balanced k-d tree. Since it splits at medians, neither outliers nor clusters deepen it.
 
-#include "align/geometry.hpp"
+#include "align/box.hpp"
 #include "core/call/any_width.hpp"
 #include "core/math/integers.hpp"
+#include "core/math/pose.hpp"
 #include "core/math/scalars.hpp"
 
 namespace zono::align {
@@ -15,8 +16,8 @@ struct Cloud {
   index_t size;
   double scale;
 
-  ZONO_INLINE Vector operator[](index_t i) const {
-    return scale * Vector{coordinates[3 * i], coordinates[3 * i + 1], coordinates[3 * i + 2]};
+  ZONO_INLINE Vector3 operator[](index_t i) const {
+    return scale * Vector3{coordinates[3 * i], coordinates[3 * i + 1], coordinates[3 * i + 2]};
   }
 };
 
@@ -32,7 +33,7 @@ ZONO_INLINE std::uint32_t picked_row(index_t i, index_t size, index_t kept) {
 struct TreeView {
   index_t size;
   int depth;
-  const Vector* points;
+  const Vector3* points;
   const Box* boxes;
 
   /// Where the points of a level's node start. `number` counts from the level's first node.
@@ -41,7 +42,7 @@ struct TreeView {
   /// Calls `take(i, squared_distance)` for each point that is nearer than the root of `bound`.
   /// That returns the new bound.
   template <class Take>
-  ZONO_INLINE void search(const Vector& query, double bound, const Take& take) const {
+  ZONO_INLINE void search(const Vector3& query, double bound, const Take& take) const {
     const std::uint32_t first_leaf = 1U << depth;
     std::uint32_t node = 1;
     // Bit k is set if the sibling of the ancestor k levels up is still to be seen.
@@ -75,7 +76,7 @@ struct TreeView {
 
 struct Tree {
   int depth;
-  Array<Vector, 1> points;
+  Array<Vector3, 1> points;
   Array<Box, 1> boxes;
 
   TreeView view() const { return {points.size(), depth, points.data(), boxes.data()}; }

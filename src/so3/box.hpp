@@ -2,8 +2,8 @@
 
 #include <limits>
 
+#include "core/math/quaternion.hpp"
 #include "core/math/scalars.hpp"
-#include "so3/quaternion.hpp"
 
 namespace zono::so3 {
 

@@ -8,8 +8,8 @@
 
 #include "core/call/any_width.hpp"
 #include "core/call/check.hpp"
+#include "core/math/quaternion.hpp"
 #include "core/math/scalars.hpp"
-#include "so3/quaternion.hpp"
 
 namespace zono::so3 {
 
@@ -38,7 +38,7 @@ struct Rotations {
     double shrinkage = 1;
     if (const double square = dot(q, q); !(square > 0x1p-100) || square > 0x1p100) {
       if (!is_rotation(q, row)) {
-        return {identity<double>(), 1};
+        return {Quaternion<double>::identity(), 1};
       }
       shrinkage = std::ldexp(1.0, -std::clamp(std::ilogb(largest_magnitude(q)), -1022, 1022));
       q = scaled(q, shrinkage);

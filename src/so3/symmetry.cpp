@@ -5,10 +5,10 @@
 #include <numbers>
 #include <utility>
 
+#include "core/math/quaternion.hpp"
 #include "core/math/scalars.hpp"
 #include "core/runtime/text.hpp"
 #include "so3/metric.hpp"
-#include "so3/quaternion.hpp"
 #include "zono/so3.hpp"
 
 namespace zono::so3 {
@@ -80,8 +80,8 @@ MemberSet about_z(int order, bool has_half_turns) {
 MemberSet polyhedral(const Turn& extra) {
   const Turn third = {{0.5, 0.5, 0.5, 0.5}};
   MemberSet group;
-  for (const Turn& half :
-       {identity<double>(), Turn{{1, 0, 0, 0}}, Turn{{0, 1, 0, 0}}, Turn{{0, 0, 1, 0}}}) {
+  for (const Turn& half : {Quaternion<double>::identity(), Turn{{1, 0, 0, 0}}, Turn{{0, 1, 0, 0}},
+                           Turn{{0, 0, 1, 0}}}) {
     for (const Turn& member : {half, half * third, half * third * third}) {
       group.insert(member);
     }
@@ -99,7 +99,7 @@ MemberSet named(std::string_view name) {
   using std::numbers::phi;
   using std::numbers::sqrt2;
   if (name == "T") {
-    return polyhedral(identity<double>());
+    return polyhedral(Quaternion<double>::identity());
   }
   if (name == "O") {
     return polyhedral({{0, 0, sqrt2 / 2, sqrt2 / 2}});

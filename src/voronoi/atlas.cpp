@@ -44,9 +44,9 @@ class Symmetry {
  public:
   template <class Vectors>
   Symmetry(const Move<d>& move, const Vectors& vectors) : move_(move), dual_(dual(move)) {
-    for (const Vector<d>& vector : vectors) {
-      Vector<d> image{};
-      Vector<d> opposite{};
+    for (const LatticeVector<d>& vector : vectors) {
+      LatticeVector<d> image{};
+      LatticeVector<d> opposite{};
       each<d, d>([&](int i, int k) {
         image[k] += vector[i] * move(i, k);
         opposite[k] -= vector[i] * move(i, k);
@@ -98,7 +98,7 @@ template <class Form>
 void Atlas<d>::add_vectors(int form) {
   std::ranges::copy(Form::kVectors, vectors_[form].begin());
   for (int number = kTriangle<d>; number < std::ssize(Form::kVectors); ++number) {
-    const Vector<d>& vector = Form::kVectors[number];
+    const LatticeVector<d>& vector = Form::kVectors[number];
     Symmetric<int, d> ray;
     each_in_triangle<d>([&](int i, int j) { ray(i, j) = vector[i] * vector[j]; });
     const auto weights = Form::weights(ray.entries);

@@ -30,7 +30,9 @@ class Atlas<d> {
   /// Expands the orbits of facets.
   Atlas();
 
-  ZONO_INLINE const Vector<d>& vector(int form, int number) const { return vectors_[form][number]; }
+  ZONO_INLINE const LatticeVector<d>& vector(int form, int number) const {
+    return vectors_[form][number];
+  }
 
   /// The rows of the tableau whose basis is the reference vectors.
   ZONO_INLINE const typename Tableau<d>::Rows& first_rows(int form) const { return rows_[form]; }
@@ -78,7 +80,7 @@ class Atlas<d> {
   template <class Form>
   void add_facets(int form, int& count);
 
-  std::array<std::array<Vector<d>, kMostVectors<d>>, kForms<d>> vectors_{};
+  std::array<std::array<LatticeVector<d>, kMostVectors<d>>, kForms<d>> vectors_{};
   std::array<typename Tableau<d>::Rows, kForms<d>> rows_{};
   std::array<std::int64_t, 1U << d> heights_{};
   std::array<std::uint64_t, 1U << kSlotBits> slots_{};

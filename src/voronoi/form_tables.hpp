@@ -10,7 +10,7 @@ namespace zono::voronoi {
 template <>
 struct PerfectForm<1, 0> {  // A1
   static constexpr int kDenominator = 1;
-  static constexpr std::array<Vector<1>, 1> kVectors = {{
+  static constexpr std::array<LatticeVector<1>, 1> kVectors = {{
     {1}}};
   template <class N>
   ZONO_INLINE static std::array<N, 1> weights(const std::array<N, 1>& x) {
@@ -27,7 +27,7 @@ struct PerfectForm<1, 0> {  // A1
 template <>
 struct PerfectForm<2, 0> {  // A2
   static constexpr int kDenominator = 1;
-  static constexpr std::array<Vector<2>, 3> kVectors = {{
+  static constexpr std::array<LatticeVector<2>, 3> kVectors = {{
     {1,0}, {0,1}, {1,-1}}};
   template <class N>
   ZONO_INLINE static std::array<N, 3> weights(const std::array<N, 3>& x) {
@@ -44,7 +44,7 @@ struct PerfectForm<2, 0> {  // A2
 template <>
 struct PerfectForm<3, 0> {  // A3
   static constexpr int kDenominator = 1;
-  static constexpr std::array<Vector<3>, 6> kVectors = {{
+  static constexpr std::array<LatticeVector<3>, 6> kVectors = {{
     {1,0,0}, {0,1,0}, {0,0,1}, {1,0,-1}, {1,-1,0}, {0,1,-1}}};
   template <class N>
   ZONO_INLINE static std::array<N, 6> weights(const std::array<N, 6>& x) {
@@ -61,7 +61,7 @@ struct PerfectForm<3, 0> {  // A3
 template <>
 struct PerfectForm<4, 0> {  // D4
   static constexpr int kDenominator = 1;
-  static constexpr std::array<Vector<4>, 12> kVectors = {{
+  static constexpr std::array<LatticeVector<4>, 12> kVectors = {{
     {1,0,0,0}, {0,1,0,0}, {0,0,1,0}, {0,0,0,1}, {1,0,-1,0}, {1,-1,0,0}, {0,1,0,-1}, {0,1,-1,0},
     {0,0,1,-1}, {1,0,-1,1}, {1,-1,0,1}, {1,-1,-1,1}}};
   static constexpr std::array<std::array<int, 4>, 3> kFrames = {{
@@ -89,7 +89,7 @@ struct PerfectForm<4, 0> {  // D4
 template <>
 struct PerfectForm<4, 1> {  // A4
   static constexpr int kDenominator = 1;
-  static constexpr std::array<Vector<4>, 10> kVectors = {{
+  static constexpr std::array<LatticeVector<4>, 10> kVectors = {{
     {1,0,0,0}, {0,1,0,0}, {0,0,1,0}, {0,0,0,1}, {1,0,0,-1}, {1,0,-1,0}, {1,-1,0,0}, {0,1,0,-1},
     {0,1,-1,0}, {0,0,1,-1}}};
   static constexpr std::array<Move<4>, 3> kSymmetries = {{
@@ -114,7 +114,7 @@ struct PerfectForm<4, 1> {  // A4
 template <>
 struct PerfectForm<5, 0> {  // D5
   static constexpr int kDenominator = 1;
-  static constexpr std::array<Vector<5>, 20> kVectors = {{
+  static constexpr std::array<LatticeVector<5>, 20> kVectors = {{
     {1,0,0,0,0}, {0,1,0,0,0}, {0,0,1,0,0}, {0,0,0,1,0}, {0,0,0,0,1}, {1,0,0,-1,0}, {1,0,-1,0,0},
     {1,-1,0,0,0}, {0,1,0,0,-1}, {0,1,0,-1,0}, {0,1,-1,0,0}, {0,0,1,0,-1}, {0,0,1,-1,0},
     {0,0,0,1,-1}, {1,0,0,-1,1}, {1,0,-1,0,1}, {1,-1,0,0,1}, {1,0,-1,-1,1}, {1,-1,0,-1,1},
@@ -149,7 +149,7 @@ struct PerfectForm<5, 0> {  // D5
 template <>
 struct PerfectForm<5, 1> {  // A5
   static constexpr int kDenominator = 1;
-  static constexpr std::array<Vector<5>, 15> kVectors = {{
+  static constexpr std::array<LatticeVector<5>, 15> kVectors = {{
     {1,0,0,0,0}, {0,1,0,0,0}, {0,0,1,0,0}, {0,0,0,1,0}, {0,0,0,0,1}, {1,0,0,0,-1}, {1,0,0,-1,0},
     {1,0,-1,0,0}, {1,-1,0,0,0}, {0,1,0,0,-1}, {0,1,0,-1,0}, {0,1,-1,0,0}, {0,0,1,0,-1},
     {0,0,1,-1,0}, {0,0,0,1,-1}}};
@@ -179,7 +179,7 @@ struct PerfectForm<5, 1> {  // A5
 template <>
 struct PerfectForm<5, 2> {  // A5^+3
   static constexpr int kDenominator = 2;
-  static constexpr std::array<Vector<5>, 15> kVectors = {{
+  static constexpr std::array<LatticeVector<5>, 15> kVectors = {{
     {1,0,0,0,0}, {0,1,0,0,0}, {0,0,1,0,0}, {0,0,0,1,0}, {0,0,0,0,1}, {1,0,0,1,0}, {1,0,0,0,1},
     {0,1,0,1,0}, {0,1,0,0,1}, {0,0,1,1,0}, {0,0,1,0,1}, {1,1,0,1,1}, {1,0,1,1,1}, {0,1,1,1,1},
     {1,1,1,1,1}}};
@@ -220,7 +220,7 @@ struct PerfectForm<5, 2> {  // A5^+3
 template <>
 struct PerfectForm<6, 0> {  // A6
   static constexpr int kDenominator = 1;
-  static constexpr std::array<Vector<6>, 21> kVectors = {{
+  static constexpr std::array<LatticeVector<6>, 21> kVectors = {{
     {1,0,0,0,0,0}, {0,1,0,0,0,0}, {0,0,1,0,0,0}, {0,0,0,1,0,0}, {0,0,0,0,1,0}, {0,0,0,0,0,1},
     {1,0,0,0,0,-1}, {1,0,0,0,-1,0}, {1,0,0,-1,0,0}, {1,0,-1,0,0,0}, {1,-1,0,0,0,0},
     {0,1,0,0,0,-1}, {0,1,0,0,-1,0}, {0,1,0,-1,0,0}, {0,1,-1,0,0,0}, {0,0,1,0,0,-1},
@@ -254,7 +254,7 @@ struct PerfectForm<6, 0> {  // A6
 template <>
 struct PerfectForm<6, 1> {  // D6
   static constexpr int kDenominator = 1;
-  static constexpr std::array<Vector<6>, 30> kVectors = {{
+  static constexpr std::array<LatticeVector<6>, 30> kVectors = {{
     {1,0,0,0,0,0}, {0,1,0,0,0,0}, {0,0,1,0,0,0}, {0,0,0,1,0,0}, {0,0,0,0,1,0}, {0,0,0,0,0,1},
     {1,0,0,0,0,-1}, {1,0,0,0,-1,0}, {1,0,0,-1,0,0}, {1,0,-1,0,0,0}, {0,1,0,0,0,-1},
     {0,1,0,0,-1,0}, {0,1,0,-1,0,0}, {0,1,-1,0,0,0}, {0,0,1,0,0,-1}, {0,0,1,0,-1,0},
@@ -296,7 +296,7 @@ struct PerfectForm<6, 1> {  // D6
 template <>
 struct PerfectForm<6, 2> {  // E6
   static constexpr int kDenominator = 1;
-  static constexpr std::array<Vector<6>, 36> kVectors = {{
+  static constexpr std::array<LatticeVector<6>, 36> kVectors = {{
     {1,0,0,0,0,0}, {0,1,0,0,0,0}, {0,0,1,0,0,0}, {0,0,0,1,0,0}, {0,0,0,0,1,0}, {0,0,0,0,0,1},
     {1,0,0,0,0,-1}, {1,0,0,0,-1,0}, {1,0,0,-1,0,0}, {0,1,0,0,0,-1}, {0,1,0,0,-1,0},
     {0,1,0,-1,0,0}, {0,1,-1,0,0,0}, {0,0,1,0,0,-1}, {0,0,1,0,-1,0}, {0,0,1,-1,0,0},
@@ -344,7 +344,7 @@ struct PerfectForm<6, 2> {  // E6
 template <>
 struct PerfectForm<6, 3> {  // phi3
   static constexpr int kDenominator = 2;
-  static constexpr std::array<Vector<6>, 21> kVectors = {{
+  static constexpr std::array<LatticeVector<6>, 21> kVectors = {{
     {1,0,0,0,0,0}, {0,1,0,0,0,0}, {0,0,1,0,0,0}, {0,0,0,1,0,0}, {0,0,0,0,1,0}, {0,0,0,0,0,1},
     {1,0,0,0,0,-1}, {1,0,0,0,-1,0}, {1,0,0,-1,0,0}, {1,0,-1,0,0,0}, {0,1,0,0,0,-1},
     {0,1,0,0,-1,0}, {0,1,0,-1,0,0}, {0,1,-1,0,0,0}, {0,0,1,0,0,-1}, {0,0,1,0,-1,0},
@@ -394,7 +394,7 @@ struct PerfectForm<6, 3> {  // phi3
 template <>
 struct PerfectForm<6, 4> {  // E6*
   static constexpr int kDenominator = 2;
-  static constexpr std::array<Vector<6>, 27> kVectors = {{
+  static constexpr std::array<LatticeVector<6>, 27> kVectors = {{
     {1,0,0,0,0,0}, {0,1,0,0,0,0}, {0,0,1,0,0,0}, {0,0,0,1,0,0}, {0,0,0,0,1,0}, {0,0,0,0,0,1},
     {1,0,0,0,0,-1}, {1,0,0,0,-1,0}, {1,0,0,-1,0,0}, {1,0,-1,0,0,0}, {0,1,0,0,0,-1},
     {0,1,0,0,-1,0}, {0,1,0,-1,0,0}, {0,1,-1,0,0,0}, {1,1,0,0,-1,-1}, {1,1,0,-1,0,-1},
@@ -455,7 +455,7 @@ struct PerfectForm<6, 4> {  // E6*
 template <>
 struct PerfectForm<6, 5> {  // phi5
   static constexpr int kDenominator = 2;
-  static constexpr std::array<Vector<6>, 22> kVectors = {{
+  static constexpr std::array<LatticeVector<6>, 22> kVectors = {{
     {1,0,0,0,0,0}, {0,1,0,0,0,0}, {0,0,1,0,0,0}, {0,0,0,1,0,0}, {0,0,0,0,1,0}, {0,0,0,0,0,1},
     {1,0,0,0,0,-1}, {1,0,0,0,-1,0}, {1,0,0,-1,0,0}, {1,0,-1,0,0,0}, {0,1,0,0,0,-1},
     {0,1,0,0,-1,0}, {0,1,0,-1,0,0}, {0,1,-1,0,0,0}, {0,0,1,0,0,-1}, {0,0,0,1,0,-1},
@@ -507,7 +507,7 @@ struct PerfectForm<6, 5> {  // phi5
 template <>
 struct PerfectForm<6, 6> {  // phi6
   static constexpr int kDenominator = 2;
-  static constexpr std::array<Vector<6>, 21> kVectors = {{
+  static constexpr std::array<LatticeVector<6>, 21> kVectors = {{
     {1,0,0,0,0,0}, {0,1,0,0,0,0}, {0,0,1,0,0,0}, {0,0,0,1,0,0}, {0,0,0,0,1,0}, {0,0,0,0,0,1},
     {1,0,0,0,-1,0}, {1,0,0,-1,0,0}, {0,1,0,0,0,-1}, {0,1,0,-1,0,0}, {0,1,-1,0,0,0},
     {0,0,1,0,0,-1}, {0,0,1,0,-1,0}, {0,0,1,-1,0,0}, {0,0,0,1,-1,0}, {1,1,0,-1,0,0},

@@ -8,11 +8,11 @@
 namespace zono::voronoi {
 
 template <int d>
-using Vector = std::array<std::int8_t, d>;
+using LatticeVector = std::array<std::int8_t, d>;
 
 /// A change of the basis of offsets: row i holds the coordinates of the new vector i.
 template <int d>
-using Move = Square<std::int8_t, d>;
+using Move = Matrix<std::int8_t, d>;
 
 /// Minimal vectors of one form, a bit for each. A facet is known by the set that is off it.
 using VectorSet = std::uint64_t;

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "core/math/ldl.hpp"
 #include "voronoi/matrix.hpp"
 
 namespace zono::voronoi {
@@ -14,29 +15,6 @@ struct Rebased {
   Symmetric<double, d> gram;
   Basis<d> offsets;
 };
-
-/// Overwrites the matrix with the L and D of L D L^T. Returns whether all pivots are positive and
-/// finite, which they are not if any entry is infinite or NaN.
-template <int d>
-ZONO_INLINE bool factorise(Symmetric<double, d>& matrix) {
-  bool is_definite = true;
-  each<d>([&](int k) {
-    is_definite &= matrix(k, k) > 0 && std::isfinite(matrix(k, k));
-    const double inverse = 1 / matrix(k, k);
-    each<d>([&](int from_last) {
-      if (const int i = d - 1 - from_last; i > k) {
-        const double factor = matrix(i, k) * inverse;
-        each<d>([&](int j) {
-          if (k < j && j <= i) {
-            matrix(i, j) -= factor * matrix(j, k);
-          }
-        });
-        matrix(i, k) = factor;
-      }
-    });
-  });
-  return is_definite;
-}
 
 /// A number with twice the digits of a double, for sums that cancel.
 struct Compensated {
@@ -59,7 +37,7 @@ template <int d>
 class Lll {
  public:
   ZONO_INLINE explicit Lll(const Symmetric<double, d>& matrix) : factors_(matrix) {
-    factorise(factors_);
+    factorise_ldl(factors_);
     // Each sweep but the last shrinks a product of pivots that the range of a double bounds.
     for (bool has_swapped = true; has_swapped;) {
       has_swapped = false;
@@ -135,8 +113,8 @@ class Lll {
   }
 
   Symmetric<double, d> factors_;
-  Square<double, d> basis_ = Square<double, d>::identity();
-  Square<double, d> offsets_ = Square<double, d>::identity();
+  Matrix<double, d> basis_ = Matrix<double, d>::identity();
+  Matrix<double, d> offsets_ = Matrix<double, d>::identity();
 };
 
 }  // namespace zono::voronoi

@@ -1,6 +1,6 @@
 #pragma once
 
-// Small matrices. Every loop over them unrolls on a GPU, so they live in registers.
+// What the reduction needs of small matrices, beyond core/math/matrix.hpp.
 
 #include <algorithm>
 #include <array>
@@ -8,59 +8,15 @@
 #include <cmath>
 #include <cstdint>
 
+#include "core/math/matrix.hpp"
 #include "core/math/scalars.hpp"
 #include "voronoi/exact.hpp"
 
 namespace zono::voronoi {
 
-/// The entries of a lower triangle.
-template <int d>
-constexpr int kTriangle = d * (d + 1) / 2;
-
-/// A symmetric matrix, packed as m00, m10, m11, m20, ...
-template <class N, int d>
-struct Symmetric {
-  std::array<N, kTriangle<d>> entries;
-
-  ZONO_INLINE static constexpr int place(int i, int j) {
-    return i < j ? j * (j + 1) / 2 + i : i * (i + 1) / 2 + j;
-  }
-
-  ZONO_INLINE N& operator()(int i, int j) { return entries[place(i, j)]; }
-  ZONO_INLINE const N& operator()(int i, int j) const { return entries[place(i, j)]; }
-};
-
-template <class N, int d>
-struct Square {
-  std::array<N, std::size_t{d} * d> entries;
-
-  ZONO_INLINE static Square identity() {
-    Square result;
-    each<d, d>([&](int i, int j) { result(i, j) = i == j ? 1 : 0; });
-    return result;
-  }
-
-  ZONO_INLINE N& operator()(int i, int j) { return entries[i * d + j]; }
-  ZONO_INLINE const N& operator()(int i, int j) const { return entries[i * d + j]; }
-
-  ZONO_INLINE void add_row(int to, int from, N factor) {
-    each<d>([&](int k) { (*this)(to, k) += factor * (*this)(from, k); });
-  }
-};
-
 /// A basis of the integer lattice, one vector a row.
 template <int d>
-using Basis = Square<std::int32_t, d>;
-
-/// Calls `body(i, j)` for each j <= i < d.
-template <int d, class Body>
-ZONO_INLINE void each_in_triangle(const Body& body) {
-  each<d, d>([&](int i, int j) {
-    if (j <= i) {
-      body(i, j);
-    }
-  });
-}
+using Basis = Matrix<std::int32_t, d>;
 
 /// The symmetric part of the matrix whose entries are `entry(i, j)`.
 template <int d, class Entry>
@@ -109,25 +65,9 @@ ZONO_INLINE bool is_nearly_symmetric(const Entry& entry) {
   return !is_too_far;
 }
 
-template <class M, class N, int d>
-ZONO_INLINE Square<N, d> operator*(const Square<M, d>& left, const Square<N, d>& right) {
-  Square<N, d> product{};
-  each<d, d>([&](int i, int j) {
-    each<d>([&](int k) { product(i, j) += static_cast<N>(left(i, k) * right(k, j)); });
-  });
-  return product;
-}
-
-template <class N, int d>
-ZONO_INLINE Square<N, d> transposed(const Square<N, d>& matrix) {
-  Square<N, d> result;
-  each<d, d>([&](int i, int j) { result(i, j) = matrix(j, i); });
-  return result;
-}
-
 /// A G A^T
 template <class M, class N, int d>
-ZONO_INLINE Symmetric<N, d> congruent(const Square<M, d>& a, const Symmetric<N, d>& g) {
+ZONO_INLINE Symmetric<N, d> congruent(const Matrix<M, d>& a, const Symmetric<N, d>& g) {
   Symmetric<N, d> result{};
   each<d>([&](int i) {
     std::array<N, d> row{};
@@ -159,8 +99,8 @@ ZONO_INLINE double power_of_two(int exponent) {
 /// The basis B with B A^T = I. Elimination modulo 2^32 is exact whenever the answer fits.
 template <int d>
 ZONO_INLINE Basis<d> dual(const Basis<d>& basis) {
-  Square<std::uint32_t, d> left;
-  auto right = Square<std::uint32_t, d>::identity();
+  Matrix<std::uint32_t, d> left;
+  auto right = Matrix<std::uint32_t, d>::identity();
   each<d, d>([&](int i, int j) { left(i, j) = basis(j, i); });
   const auto add_row = [&](int to, int from, std::uint32_t factor) {
     left.add_row(to, from, factor);

@@ -77,14 +77,14 @@ ZONO_INLINE bool is_well_conditioned(Symmetric<double, d> matrix) {
   double trace = matrix(0, 0);
   each<d - 1>([&](int i) { trace += matrix(i + 1, i + 1); });
   each<d>([&](int i) { matrix(i, i) -= 0x1p-10 * trace; });
-  return factorise(matrix);
+  return factorise_ldl(matrix);
 }
 
-/// The margin covers the rounding of `factorise`, so that no singular matrix passes.
+/// The margin covers the rounding of `factorise_ldl`, so that no singular matrix passes.
 template <int d>
 ZONO_INLINE bool is_definite(Symmetric<double, d> matrix) {
   each<d>([&](int i) { matrix(i, i) *= 1 - 0x1p-47; });
-  return factorise(matrix);
+  return factorise_ldl(matrix);
 }
 
 enum class Verdict : std::uint8_t { kSolved, kNotPositiveDefinite, kOutOfRange };

@@ -142,7 +142,7 @@ class Simplex {
     std::array<Exact, kMostVectors<d>> heights;
     ZONO_NO_UNROLL
     for (int number = 0; number < kMostVectors<d>; ++number) {
-      const Vector<d>& vector = atlas.vector(solution.form, number);
+      const LatticeVector<d>& vector = atlas.vector(solution.form, number);
       unsigned sum = 0;
       each<d>([&](int i) { sum ^= (vector[i] & 1U) * parities[i]; });
       heights[number] = atlas.height(sum);

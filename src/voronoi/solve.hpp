@@ -28,7 +28,7 @@ template <int d>
 ZONO_INLINE std::array<std::int32_t, kSlots<d> * d> stencil(const Atlas<d>& atlas,
                                                             const Solution<d>& solution) {
   std::array<std::int32_t, kSlots<d> * d> offsets{};
-  const auto set = [&](int slot, const Vector<d>& vector) {
+  const auto set = [&](int slot, const LatticeVector<d>& vector) {
     each<d, d>([&](int k, int i) { offsets[slot * d + k] += vector[i] * solution.offsets(i, k); });
   };
   if constexpr (d <= 4) {

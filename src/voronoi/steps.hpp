@@ -78,7 +78,7 @@ struct PullBack {
     const Symmetric<double, d> of_matrix = pull_back(solution, of_weights);
 
     Symmetric<T, d> packed;
-    Square<T, d> full;
+    Matrix<T, d> full;
     bool is_finite = true;
     each_in_triangle<d>([&](int i, int j) {
       packed(i, j) = static_cast<T>(is_packed && i != j ? 2 * of_matrix(i, j) : of_matrix(i, j));

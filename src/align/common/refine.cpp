@@ -21,7 +21,7 @@ class Scaled {
   }
 
   /// The nearest within reach, or `kNone`. With `slack`, one that is nearly so will do.
-  ZONO_INLINE int nearest(const Vector& position, double reach, double slack = 0) const {
+  ZONO_INLINE int nearest(const Vector3& position, double reach, double slack = 0) const {
     int found = kNone;
     const auto take = [&](index_t i, double distance) {
       if (surface_.is_kept[i]) {
@@ -37,7 +37,7 @@ class Scaled {
 
  private:
   const Surface& surface_;
-  Vector centre_;
+  Vector3 centre_;
   double unit_;
   double inverse_;
 };
@@ -51,14 +51,14 @@ struct MatchTable {
   Box* bounds;
   std::int16_t* points;
 
-  ZONO_INLINE Vector centre_of(int cell) const {
+  ZONO_INLINE Vector3 centre_of(int cell) const {
     const auto along = [&](int axis, int place) {
       return bounds->low[axis] + (place + 0.5) / kSide * (bounds->high[axis] - bounds->low[axis]);
     };
     return {along(0, cell / kSide / kSide), along(1, cell / kSide % kSide), along(2, cell % kSide)};
   }
 
-  ZONO_INLINE int at(const Vector& position) const {
+  ZONO_INLINE int at(const Vector3& position) const {
     int cell = 0;
     each<3>([&](int axis) {
       const double share =
@@ -78,7 +78,7 @@ void fill(const ThisBackend& backend, const Scene& scene, const MatchTable& tabl
     for (int i = 0; i < scene.target.sample_count; ++i) {
       box.include({scene.target.samples[i].position, scene.target.samples[i].position});
     }
-    const Vector margin = MatchTable::kMargin * Vector{1, 1, 1};
+    const Vector3 margin = MatchTable::kMargin * Vector3{1, 1, 1};
     *table.bounds = {box.low - margin, box.high + margin};
   };
   for_each(backend, "align.bounds", 1, enclose);
@@ -107,7 +107,7 @@ struct Coarse {
     }
   }
 
-  ZONO_INLINE int match(const Scene& /*scene*/, const Scaled& target, const Vector& position,
+  ZONO_INLINE int match(const Scene& /*scene*/, const Scaled& target, const Vector3& position,
                         double width) const {
     const double reach = greater(0.15, 2 * width);
     const int point = table.at(position);
@@ -137,7 +137,7 @@ struct Fine {
     }
   }
 
-  ZONO_INLINE static int match(const Scene& scene, const Scaled& target, const Vector& position,
+  ZONO_INLINE static int match(const Scene& scene, const Scaled& target, const Vector3& position,
                                double /*width*/) {
     return target.nearest(position, 0.6 * scene.target.frame->spacing / scene.unit());
   }
@@ -161,7 +161,7 @@ struct Iterate {
       const double width = schedule.width(step);
       Equations equations;
       stage.for_each_point(scene, group.rank(), AnyGroup::kSize, [&](const Surfel& point) {
-        const Vector position = pose * point.position;
+        const Vector3 position = pose * point.position;
         if (const int match = stage.match(scene, target, position, width); match != kNone) {
           equations.add({position, pose.rotation * point.normal}, target[match], width,
                         Stage::kGrip);
@@ -201,7 +201,7 @@ struct Shortlist {
       group.wait();
       group.for_each(count, [&](int i) {
         const Pose& pose = candidates[i].pose;
-        if (pose.rotation.cosine_to(winner.pose.rotation) > kAlikeCosine &&
+        if (cosine_between(pose.rotation, winner.pose.rotation) > kAlikeCosine &&
             squared_norm(pose.translation - winner.pose.translation) < kAlikeShift * kAlikeShift) {
           candidates[i].merit = 0;
         }

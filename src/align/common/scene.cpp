@@ -52,7 +52,7 @@ struct FitNormals {
     if (point >= surface.tree.size || !surface.is_kept[point]) {
       return;
     }
-    const Vector centre = surface.tree.points[point];
+    const Vector3 centre = surface.tree.points[point];
     std::array<double, kNeighbours> distances;
     std::array<int, kNeighbours> nearest{};
     each<kNeighbours>([&](int k) { distances[k] = kInfinity; });
@@ -73,20 +73,20 @@ struct FitNormals {
 
     double count = 0;
     double farthest = 0;
-    Vector sum{};
-    SquareMatrix<double, 3> moments{};
+    Vector3 sum{};
+    Symmetric<double, 3> moments{};
     each<kNeighbours>([&](int k) {
       if (distances[k] != kInfinity) {
-        const Vector step = surface.tree.points[nearest[k]] - centre;
+        const Vector3 step = surface.tree.points[nearest[k]] - centre;
         count += 1;
         farthest = distances[k];
         sum = sum + step;
-        each<3, 3>([&](int i, int j) { moments[i][j] += step[i] * step[j]; });
+        each_in_triangle<3>([&](int i, int j) { moments(i, j) += step[i] * step[j]; });
       }
     });
     const double scale = farthest > 0 ? 1 / (count * farthest) : 0;
-    each<3, 3>(
-        [&](int i, int j) { moments[i][j] = scale * (moments[i][j] - sum[i] * sum[j] / count); });
+    each_in_triangle<3>(
+        [&](int i, int j) { moments(i, j) = scale * (moments(i, j) - sum[i] * sum[j] / count); });
     const Eigenpairs<double, 3> eigen = eigenpairs(moments);
     const double least = lesser(eigen.values[0], lesser(eigen.values[1], eigen.values[2]));
     surface.normals[point] = flattest_direction(eigen);
@@ -94,13 +94,13 @@ struct FitNormals {
     radii[item] = std::sqrt(farthest);
   }
 
-  ZONO_INLINE static Vector flattest_direction(const Eigenpairs<double, 3>& eigen) {
-    Vector direction{};
+  ZONO_INLINE static Vector3 flattest_direction(const Eigenpairs<double, 3>& eigen) {
+    Vector3 direction{};
     double least = kInfinity;
     each<3>([&](int k) {
       if (eigen.values[k] < least) {
         least = eigen.values[k];
-        direction = {eigen.vectors[k][0], eigen.vectors[k][1], eigen.vectors[k][2]};
+        direction = eigen.vectors.row(k);
       }
     });
     return direction;
@@ -145,10 +145,10 @@ struct FindFrames {
       surface.is_kept[i] = surface.is_kept[i] && radii[i] <= 2 * spacing;
     });
 
-    const Vector* points = surface.tree.points;
+    const Vector3* points = surface.tree.points;
     const auto sums =
-        sum_kept([&](int i) { return std::array{points[i].x, points[i].y, points[i].z, 1.0}; });
-    const Vector centre = {sums[0] / sums[3], sums[1] / sums[3], sums[2] / sums[3]};
+        sum_kept([&](int i) { return std::array{points[i][0], points[i][1], points[i][2], 1.0}; });
+    const Vector3 centre = {sums[0] / sums[3], sums[1] / sums[3], sums[2] / sums[3]};
     const double squares =
         sum_kept([&](int i) { return std::array{squared_norm(points[i] - centre)}; })[0];
     if (group.rank() == 0) {
@@ -178,7 +178,7 @@ struct SpreadSamples {
     each<kOwn>([&](int k) {
       const int i = k * AnyGroup::kSize + group.rank();
       const bool is_kept = i < surface.tree.size && surface.is_kept[i];
-      const Vector position = is_kept ? scaled(i) : Vector{};
+      const Vector3 position = is_kept ? scaled(i) : Vector3{};
       each<3>([&](int axis) { own[axis][k] = static_cast<float>(position[axis]); });
       gaps[k] = is_kept ? static_cast<float>(squared_norm(position)) : -1;
     });
@@ -190,7 +190,7 @@ struct SpreadSamples {
         farthest = greater(farthest, gaps[k] >= 0 ? key : 0);
       });
       const auto chosen = static_cast<int>(group.greatest(farthest) % kMostPoints);
-      const Vector position = scaled(chosen);
+      const Vector3 position = scaled(chosen);
       if (group.rank() == 0) {
         surface.samples[sample] = {position, surface.normals[chosen]};
       }
@@ -213,7 +213,7 @@ Tree thinned_tree(const ThisBackend& backend, const Cloud& cloud, index_t voxels
   if (voxels == kByIndex) {
     return build_tree(backend, cloud, kMostPoints);
   }
-  const Array<Vector, 1> means = voxel_means(backend, cloud, voxels);
+  const Array<Vector3, 1> means = voxel_means(backend, cloud, voxels);
   return build_tree(backend, {reinterpret_cast<const double*>(means.data()), means.size(), 1},
                     kMostPoints);
 }
@@ -222,7 +222,7 @@ Surface make_surface(const ThisBackend& backend, Tree tree, int most_samples,
                      SurfaceArrays& arrays) {
   const index_t size = tree.points.size();
   const int samples = std::min(static_cast<int>(size), most_samples);
-  arrays = {std::move(tree), backend.allocate<Frame>(1), backend.allocate<Vector>(size),
+  arrays = {std::move(tree), backend.allocate<Frame>(1), backend.allocate<Vector3>(size),
             backend.allocate<bool>(size), backend.allocate<Surfel>(samples)};
   return {arrays.tree.view(),    arrays.frame.data(),   arrays.normals.data(),
           arrays.is_kept.data(), arrays.samples.data(), samples};

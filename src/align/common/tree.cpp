@@ -40,14 +40,14 @@ void split_level(const ThisBackend& backend, const Cloud& cloud, const TreeView&
   const auto choose = [=, rows = order.data(), out = cuts.data()] ZONO_ANYWHERE(index_t node) {
     const index_t first = tree.start_of(level, node);
     const index_t count = tree.start_of(level, node + 1) - first;
-    const Vector middle = cloud[rows[first + count / 2]];
+    const Vector3 middle = cloud[rows[first + count / 2]];
     Box box{middle, middle};
     each<kSamples>([&](int k) {
-      const Vector point = cloud[rows[first + k * (count - 1) / (kSamples - 1)]];
+      const Vector3 point = cloud[rows[first + k * (count - 1) / (kSamples - 1)]];
       box.include({point, point});
     });
     const int axis = main_axis(box.high - box.low);
-    out[node] = {axis, middle[axis]};
+    out[node] = {axis, middle.select(axis)};
   };
   for_each(backend, "align.cuts", cuts.size(), choose, 8 * kSamples);
 
@@ -56,7 +56,7 @@ void split_level(const ThisBackend& backend, const Cloud& cloud, const TreeView&
       ZONO_ANYWHERE(index_t i) {
         const index_t node = (((i + 1) << level) - 1) / tree.size;
         const auto bits = std::bit_cast<std::uint32_t>(
-            static_cast<float>(cloud[rows[i]][all[node].axis] - all[node].origin));
+            static_cast<float>(cloud[rows[i]].select(all[node].axis) - all[node].origin));
         const std::uint32_t ascending = bits >> 31 != 0 ? ~bits : bits | 1U << 31;
         out[i] = node << kKeyBits | ascending >> (32 - kKeyBits);
       };
@@ -90,7 +90,7 @@ template <class AnyBackend>
 Tree build_tree(const AnyBackend& backend, const Cloud& cloud, index_t most) {
   const index_t size = std::min(cloud.size, most);
   const int depth = bit_width((size - 1) / kLeafSize);
-  Tree tree{depth, backend.template allocate<Vector>(size),
+  Tree tree{depth, backend.template allocate<Vector3>(size),
             backend.template allocate<Box>(index_t{2} << depth)};
   Order order = thin(backend, cloud.size, size);
   for (int level = 0; level < depth; ++level) {

@@ -21,20 +21,21 @@ struct Directions {
   static constexpr int kCells = 3 * kSide * kSide;
   static constexpr int kWords = kTargetSamples / 32;
 
-  ZONO_INLINE static int cell_of(const Vector& normal) {
+  ZONO_INLINE static int cell_of(const Vector3& normal) {
     const int face = main_axis(normal);
-    const auto place = [&, scale = 0.5 * kSide / normal[face]](int axis) {
-      return lesser(static_cast<int>(scale * normal[axis % 3] + 0.5 * kSide), kSide - 1);
+    const auto place = [&, scale = 0.5 * kSide / normal.select(face)](int axis) {
+      return lesser(static_cast<int>(scale * normal.select(axis % 3) + 0.5 * kSide), kSide - 1);
     };
     return (face * kSide + place(face + 1)) * kSide + place(face + 2);
   }
 
-  ZONO_INLINE static Vector centre_of(int cell) {
+  ZONO_INLINE static Vector3 centre_of(int cell) {
     const auto coordinate = [](int place) { return (2.0 * place + 1) / kSide - 1; };
-    const Vector on_face = {1, coordinate(cell / kSide % kSide), coordinate(cell % kSide)};
+    const Vector3 on_face = {1, coordinate(cell / kSide % kSide), coordinate(cell % kSide)};
     const int shift = 3 - cell / kSide / kSide;
-    return inverse_root(squared_norm(on_face)) *
-           Vector{on_face[shift % 3], on_face[(shift + 1) % 3], on_face[(shift + 2) % 3]};
+    return inverse_root(squared_norm(on_face)) * Vector3{on_face.select(shift % 3),
+                                                         on_face.select((shift + 1) % 3),
+                                                         on_face.select((shift + 2) % 3)};
   }
 };
 
@@ -42,7 +43,7 @@ Array<std::uint32_t, 1> match_directions(const ThisBackend& backend, const Surfa
   constexpr double kLeastCosine = 0.9659;  // 15 degrees
   auto words = backend.allocate<std::uint32_t>(Directions::kCells * Directions::kWords);
   const auto match = [=, out = words.data()] ZONO_ANYWHERE(index_t i) {
-    const Vector direction = Directions::centre_of(static_cast<int>(i / Directions::kWords));
+    const Vector3 direction = Directions::centre_of(static_cast<int>(i / Directions::kWords));
     const auto first = static_cast<int>(i % Directions::kWords * 32);
     std::uint32_t word = 0;
     for (int k = 0; k < lesser(32, target.sample_count - first); ++k) {
@@ -73,7 +74,7 @@ struct Ballot {
 
   std::array<Row, kRows> rows;
 
-  ZONO_INLINE static Place place_of(const Vector& position, double offset = 0) {
+  ZONO_INLINE static Place place_of(const Vector3& position, double offset = 0) {
     Place place;
     each<3>([&](int axis) {
       place.at[axis] =

@@ -15,12 +15,12 @@ namespace zono::align {
 
 /// A grid of cubes.
 struct Voxels {
-  Vector origin;
+  Vector3 origin;
   double side;
 
   /// A hash of the cube, so that no outlier can stretch the grid. A rare collision makes one stray
   /// point.
-  ZONO_INLINE std::uint64_t key_of(const Vector& point) const {
+  ZONO_INLINE std::uint64_t key_of(const Vector3& point) const {
     std::uint64_t hash = 0;
     each<3>([&](int axis) {
       const double place = std::floor((point[axis] - origin[axis]) / side);
@@ -35,18 +35,18 @@ struct Voxels {
 inline Voxels guess_voxels(const ThisBackend& backend, const Cloud& cloud) {
   constexpr index_t kFew = 255;
   constexpr double kSidesPerSize = 15;
-  auto picked = backend.allocate<Vector>(kFew);
+  auto picked = backend.allocate<Vector3>(kFew);
   const auto pick = [=, out = picked.data()]
       ZONO_ANYWHERE(index_t i) { out[i] = cloud[picked_row(i, cloud.size, kFew)]; };
   for_each(backend, "align.few", kFew, pick);
   auto few = to_host(backend, picked.data(), kFew);
   const auto median_along = [&](int axis) {
-    std::ranges::sort(few.span(), {}, [&](const Vector& point) { return point[axis]; });
+    std::ranges::sort(few.span(), {}, [&](const Vector3& point) { return point[axis]; });
     return few.data()[kFew / 2][axis];
   };
-  const Vector centre = {median_along(0), median_along(1), median_along(2)};
+  const Vector3 centre = {median_along(0), median_along(1), median_along(2)};
   std::vector<double> distances;
-  for (const Vector& point : few.span()) {
+  for (const Vector3& point : few.span()) {
     if (const double distance = std::sqrt(squared_norm(point - centre)); distance > 0) {
       distances.push_back(distance);
     }
@@ -57,8 +57,8 @@ inline Voxels guess_voxels(const ThisBackend& backend, const Cloud& cloud) {
 
 /// The mean of each voxel that holds any of a few times `wanted` rows. The voxels' side is sought
 /// for nearly `wanted` means, and each try waits for their number.
-inline Array<Vector, 1> voxel_means(const ThisBackend& backend, const Cloud& cloud,
-                                    index_t wanted) {
+inline Array<Vector3, 1> voxel_means(const ThisBackend& backend, const Cloud& cloud,
+                                     index_t wanted) {
   constexpr int kMostTries = 8;
   const index_t count = std::min(cloud.size, 5 * wanted);
   auto keys = backend.allocate<std::uint64_t>(count);
@@ -82,14 +82,14 @@ inline Array<Vector, 1> voxel_means(const ThisBackend& backend, const Cloud& clo
     voxels.side *= std::sqrt(static_cast<double>(occupied) / (0.94 * static_cast<double>(wanted)));
   }
 
-  auto means = backend.allocate<Vector>(occupied);
+  auto means = backend.allocate<Vector3>(occupied);
   const auto average = [=, key = keys.data(), row = rows.data(), before = heads.data(),
                         out = means.data()] ZONO_ANYWHERE(index_t head) {
     if (before[head + 1] == before[head]) {
       return;
     }
-    const Vector first = cloud[row[head]];
-    Vector sum{};
+    const Vector3 first = cloud[row[head]];
+    Vector3 sum{};
     index_t end = head;
     for (; end < count && key[end] == key[head]; ++end) {
       sum = sum + (cloud[row[end]] - first);

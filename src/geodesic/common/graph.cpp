@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/math/ldl.hpp"
 #include "core/math/scalars.hpp"
 #include "core/parallel/group.hpp"
 #include "geodesic/walls.hpp"
@@ -12,11 +13,6 @@
 
 namespace zono::geodesic {
 namespace {
-
-using voronoi::each_in_triangle;
-
-template <int d>
-using Matrix = voronoi::Symmetric<double, d>;
 
 /// A `Graph` of either precision, to write to.
 struct Target {
@@ -133,29 +129,6 @@ struct AxisTerms {
 };
 
 template <int d>
-ZONO_INLINE Matrix<d> identity() {
-  Matrix<d> matrix;
-  each_in_triangle<d>([&](int i, int j) { matrix(i, j) = i == j ? 1 : 0; });
-  return matrix;
-}
-
-/// By sweeping each pivot in turn, which leaves minus the inverse.
-template <int d>
-ZONO_INLINE Matrix<d> inverse_of(Matrix<d> matrix) {
-  each<d>([&](int k) {
-    const double inverse = 1 / matrix(k, k);
-    each_in_triangle<d>([&](int i, int j) {
-      if (i != k && j != k) {
-        matrix(i, j) -= matrix(i, k) * inverse * matrix(j, k);
-      }
-    });
-    each<d>([&](int i) { matrix(i, k) = i == k ? -inverse : matrix(i, k) * inverse; });
-  });
-  each_in_triangle<d>([&](int i, int j) { matrix(i, j) = -matrix(i, j); });
-  return matrix;
-}
-
-template <int d>
 struct MetricTerms {
   /// A term that makes up less than this share of the matrix in every direction is only rounding.
   static constexpr double kLeastShare = 1e-13;
@@ -170,7 +143,7 @@ struct MetricTerms {
 
   /// The metric for steps in index units, divided by `length` squared.
   struct Scaled {
-    Matrix<d> matrix;
+    Symmetric<double, d> matrix;
     double length;
   };
 
@@ -202,9 +175,10 @@ struct MetricTerms {
     writer.finish();
   }
 
-  ZONO_INLINE static Scaled unusable() { return {identity<d>(), kUnreached}; }
+  ZONO_INLINE static Scaled unusable() { return {Symmetric<double, d>::identity(), kUnreached}; }
 
-  ZONO_INLINE static double squared_length(const Matrix<d>& matrix, const Point& offset) {
+  ZONO_INLINE static double squared_length(const Symmetric<double, d>& matrix,
+                                           const Point& offset) {
     double sum = 0;
     each_in_triangle<d>(
         [&](int i, int j) { sum += (i == j ? 1 : 2) * matrix(i, j) * offset[i] * offset[j]; });
@@ -213,7 +187,7 @@ struct MetricTerms {
 
   ZONO_INLINE Scaled read(index_t index) const {
     const index_t first = index * d * d;
-    Matrix<d> matrix;
+    Symmetric<double, d> matrix;
     terrain.metric.visit([&](const auto* entries) {
       const auto entry = [&](int i, int j) { return entries[first + i * d + j]; };
       matrix = voronoi::symmetric_part<d>(entry);

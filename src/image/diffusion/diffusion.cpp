@@ -123,7 +123,7 @@ void enhance_planes(Call<AnyBackend>& call, Planes<T>& planes, const EnhanceOpti
     const Array<T, 1> tensors = enhancing_tensors(backend, planes, inner, outer, options);
     TensorField field{.entries = tensors.data(), .pixel_stride = 1, .places = {}};
     each<3, 3>([&](int i, int j) {
-      field.places[i][j] = voronoi::Symmetric<T, 3>::place(i, j) * planes.raster.pixels();
+      field.places[i][j] = Symmetric<T, 3>::place(i, j) * planes.raster.pixels();
     });
     const Medium medium{.raster = planes.raster,
                         .time = options.time / static_cast<double>(options.updates),

@@ -32,7 +32,7 @@ struct Medium {
   template <int d>
   ZONO_INLINE std::array<Link, voronoi::kSlots<d>> links_at(index_t pixel) const {
     const auto place = [&](int i, int j) { return tensors.place(pixel, i, j); };
-    voronoi::Symmetric<double, d> matrix;
+    Symmetric<double, d> matrix;
     double asymmetry = 0;
     tensors.entries.visit([&](const auto* entries) {
       const auto entry = [&](int i, int j) { return entries[place(i, j)]; };

@@ -29,7 +29,7 @@ ZONO_INLINE Matched match(const Pairs& pairs, index_t i) {
   const Normalised q = pairs.q.read(i);
   const bool is_plain = pairs.group.size == 1;
   const Vector member =
-      is_plain ? identity<double>() : pairs.group.nearest(conjugate(q.unit) * p.unit);
+      is_plain ? Quaternion<double>::identity() : pairs.group.nearest(conjugate(q.unit) * p.unit);
   const Vector image = is_plain ? q.unit : q.unit * member;
   const double sign = pairs.metric == Metric::kPseudoSigned ? 1 : nearer_sign(p.unit, image);
   return {p, q, scaled(member, sign), scaled(image, sign), moved(p.unit, -sign, image)};

@@ -54,8 +54,8 @@ ZoneStore<T>::ZoneStore(const Context& context, const Convention& convention) {
     closest = std::min(closest, squared_chord(folds[g], folds[0]));
   }
   if (is_folded) {
-    folds[0] = identity<double>();
-    images[0] = identity<T>();
+    folds[0] = Quaternion<double>::identity();
+    images[0] = Quaternion<T>::identity();
   } else {
     folds.clear();
   }

@@ -140,7 +140,7 @@ class Lanes {
 
   void rotate_unless_weakest_pair_is_first() {
     const Symmetric<Vec, d> gram = gram_;
-    const Square<Vec, d> offsets = offsets_;
+    const Matrix<Vec, d> offsets = offsets_;
     const Mask rotates = hn::Min(hn::Abs(gram(1, 2)), hn::Abs(gram(0, 2))) < hn::Abs(gram(0, 1));
     each<3, 3>([&](int i, int j) HWY_ATTR {
       offsets_(i, j) = hn::IfThenElse(rotates, offsets((i + 1) % 3, j), offsets(i, j));
@@ -174,7 +174,7 @@ class Lanes {
   Symmetric<Vec, d> gram_{};
 
   /// Those of a well-conditioned matrix are small, so doubles hold them exactly.
-  Square<Vec, d> offsets_{};
+  Matrix<Vec, d> offsets_{};
 
   std::array<Vec, kSlots<d>> weights_{};
   Vec scale_;

@@ -21,7 +21,7 @@ struct Bundle {
   Numbers asymmetries;
 
   std::array<Numbers, kSlots<d>> weights;
-  Square<std::array<std::int32_t, kSize>, d> offsets;
+  Matrix<std::array<std::int32_t, kSize>, d> offsets;
 
   /// A bit for each matrix. Those that are not well conditioned, or not surely symmetric enough,
   /// are left to `solve`.

@@ -72,7 +72,7 @@ void sum_diagonal(const ThisBackend& backend, Laplacian& laplacian) {
 /// and the inverse of the least. The second is infinite if the determinant leaves its type's range.
 template <int d>
 ZONO_INLINE Sums squared_norms(const TensorField& field, index_t pixel) {
-  voronoi::Symmetric<double, d> tensor;
+  Symmetric<double, d> tensor;
   field.entries.visit([&](const auto* entries) {
     tensor =
         voronoi::symmetric_part<d>([&](int i, int j) { return entries[field.place(pixel, i, j)]; });
@@ -80,7 +80,7 @@ ZONO_INLINE Sums squared_norms(const TensorField& field, index_t pixel) {
   double squares = 0;
   double cofactor_squares = 0;
   double determinant = 0;
-  voronoi::each_in_triangle<d>([&](int i, int j) {
+  each_in_triangle<d>([&](int i, int j) {
     const auto past = [&](int rows, int columns) {
       return tensor((i + rows) % d, (j + columns) % d);
     };

@@ -10,9 +10,6 @@
 namespace zono::image {
 namespace {
 
-using voronoi::each_in_triangle;
-using voronoi::kTriangle;
-
 /// The sum over the channels of g g^T.
 template <Real T, int d>
 struct OuterProducts {
@@ -25,7 +22,7 @@ struct OuterProducts {
 
   ZONO_INLINE void operator()(index_t pixel) const {
     const Coordinates at = raster.pixel_at(pixel);
-    voronoi::Symmetric<T, d> sum{};
+    Symmetric<T, d> sum{};
     for (index_t channel = 0; channel < channels; ++channel) {
       const T* centre = smooth + channel * raster.pixels() + pixel;
       const T scale = channels == 1 ? 1 : static_cast<T>(tones[channel].scale / *greatest_scale);
@@ -53,7 +50,7 @@ struct ReplaceEigenvalues {
   T alpha;
 
   ZONO_INLINE T& entry(index_t pixel, int i, int j) const {
-    return tensors[voronoi::Symmetric<T, d>::place(i, j) * pixels + pixel];
+    return tensors[Symmetric<T, d>::place(i, j) * pixels + pixel];
   }
 
   ZONO_INLINE T trace(index_t pixel) const {
@@ -70,8 +67,8 @@ struct ReplaceEigenvalues {
   ZONO_INLINE void operator()(index_t pixel) const {
     const auto greatest = static_cast<T>(*greatest_trace);
     const T scale = greatest > std::numeric_limits<T>::min() ? quick_quotient(T{1}, greatest) : 0;
-    SquareMatrix<T, d> structure;
-    each<d, d>([&](int i, int j) { structure[i][j] = scale * entry(pixel, i, j); });
+    Symmetric<T, d> structure;
+    each_in_triangle<d>([&](int i, int j) { structure(i, j) = scale * entry(pixel, i, j); });
     const Eigenpairs<T, d> eigen = eigenpairs(structure);
     T least = eigen.values[0];
     T most = least;
@@ -88,7 +85,7 @@ struct ReplaceEigenvalues {
     const T base = kind == Enhancement::kCoherence ? alpha : 1;
     each_in_triangle<d>([&](int i, int j) {
       T sum = 0;
-      each<d>([&](int k) { sum += excess[k] * eigen.vectors[k][i] * eigen.vectors[k][j]; });
+      each<d>([&](int k) { sum += excess[k] * eigen.vectors(k, i) * eigen.vectors(k, j); });
       entry(pixel, i, j) = (1 - alpha) * sum + (i == j ? base : 0);
     });
   }

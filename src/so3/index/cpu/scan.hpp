@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include "so3/quaternion.hpp"
+#include "core/math/quaternion.hpp"
 
 namespace zono::so3 {
 

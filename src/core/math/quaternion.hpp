@@ -9,22 +9,20 @@
 
 #include "core/math/scalars.hpp"
 
-namespace zono::so3 {
+namespace zono {
 
 template <Real T>
 struct alignas(16) Quaternion {
   std::array<T, 4> components;
 
+  ZONO_INLINE static Quaternion identity() { return {{0, 0, 0, 1}}; }
+
   ZONO_INLINE T& operator[](int axis) { return components[axis]; }
   ZONO_INLINE T operator[](int axis) const { return components[axis]; }
 };
 
+/// The index of the scalar part.
 constexpr int kScalar = 3;
-
-template <Real T>
-ZONO_INLINE Quaternion<T> identity() {
-  return {{0, 0, 0, 1}};
-}
 
 template <Real T, Real U>
 ZONO_INLINE Quaternion<T> rounded(const Quaternion<U>& q) {
@@ -98,4 +96,4 @@ ZONO_INLINE double length(const Quaternion<double>& q) {
   return std::sqrt(dot(enlarged, enlarged)) * 0x1p-600;
 }
 
-}  // namespace zono::so3
+}  // namespace zono
