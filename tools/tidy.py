@@ -18,7 +18,7 @@ def precompile_headers(tree: Path) -> None:
             _, *words = shlex.split(entry["command"])
             flags = words[: words.index("-include")]
             header = source.with_suffix("")
-            command = ["clang++-22", *flags, "-fpch-instantiate-templates", str(header)]
+            command = ["clang++-22", *flags, "-w", "-fpch-instantiate-templates", str(header)]
             subprocess.check_call([*command, "-o", f"{header}.pch"])
 
 
