@@ -50,9 +50,9 @@ if(ZONO_WITH_CUDA)
   set(CMAKE_CUDA_EXTENSIONS OFF)
 endif()
 
-# Fused multiply-adds would make a point's simplex depend on the processor.
+# No compiler fuses a product into a sum, so that all devices round alike and break ties alike.
 set(host_flags -Wall -Wextra -ffp-contract=off -fno-math-errno)
-set(cuda_flags --expt-relaxed-constexpr --extended-lambda -Xcompiler=-ffp-contract=off)
+set(cuda_flags --expt-relaxed-constexpr --extended-lambda -fmad=false -Xcompiler=-ffp-contract=off)
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${host_flags}>" "$<$<COMPILE_LANGUAGE:CUDA>:${cuda_flags}>")
 
 if(ZONO_ASSERTIONS)

@@ -33,17 +33,6 @@ target_link_libraries(zono PRIVATE Threads::Threads hwy::hwy ${CMAKE_DL_LIBS})
 target_link_options(zono PRIVATE LINKER:--exclude-libs,ALL)
 
 if(ZONO_WITH_CUDA)
-  # These decompose matrices, and round as the host does to give the same bits.
-  set(twins ${CMAKE_CURRENT_BINARY_DIR}/twins)
-  set_property(SOURCE
-    ${twins}/geodesic/common/graph.cpp.cu
-    ${twins}/image/diffusion/common/laplacian.cpp.cu
-    ${twins}/voronoi/common/reconstruct.cpp.cu
-    image/diffusion/cuda/tiled.cu
-    voronoi/cuda/large.cu
-    voronoi/cuda/small.cu
-    APPEND PROPERTY COMPILE_OPTIONS -fmad=false
-  )
   target_compile_definitions(zono PRIVATE ZONO_WITH_CUDA)
   # Static, and without libcuda, so that the library loads where there is no driver.
   target_link_libraries(zono PRIVATE CUDA::cudart_static)

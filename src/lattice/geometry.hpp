@@ -89,7 +89,7 @@ struct Geometry {
     double sum = 0;
     corners.each_but_last([&](int axis) {
       sum += y[axis];
-      position[axis] = scale[axis] * (sum - (axis + 1) * y[axis + 1]);
+      position[axis] = scale[axis] * multiply_add<double>(-(axis + 1), y[axis + 1], sum);
     });
     return position;
   }
@@ -105,8 +105,8 @@ struct Geometry {
     double sum = 0;
     ZONO_UNROLL
     for (int i = kSize - 1; i > 0; --i) {
-      const double scaled = unfused_product(double{position[i - 1]}, scale[i - 1]);
-      y[i] = sum - unfused_product(static_cast<double>(i), scaled);
+      const double scaled = position[i - 1] * scale[i - 1];
+      y[i] = sum - i * scaled;
       sum += scaled;
     }
     y[0] = sum;

@@ -99,7 +99,7 @@ struct MeasureSlopes {
 
     const auto interpolate = [&](int column) {
       T sum = 0;
-      size.each([&](int k) { sum += weights[k] * rows[k][column]; });
+      size.each([&](int k) { sum = multiply_add(weights[k], rows[k][column], sum); });
       return sum;
     };
     T factor = 1;
@@ -163,7 +163,9 @@ struct PositionGradientOfPoint {
     Vector shift{};
     for (int k = 0; k < size(); ++k) {
       const double mass = corners.weights[entry + k * kGroup] * slopes.heights[entry + k * kGroup];
-      size.each([&](int i) { shift[i] += mass * simplex.from_corner(k, i, size() - 1); });
+      size.each([&](int i) {
+        shift[i] = multiply_add(mass, simplex.from_corner(k, i, size() - 1), shift[i]);
+      });
     }
     Vector gradient = geometry.pull_back(size, shift);
     size.each_but_last([&](int axis) {

@@ -2,9 +2,8 @@
 
 // The decomposition of one matrix, for whoever needs it inside a kernel.
 //
-// Every operation here is exact or correctly rounded, and none may be fused into another, so all
-// devices give the same bits. CUDA files that include this are compiled with -fmad=false, and
-// from five dimensions on, all threads of a block must call `solve` together.
+// Every operation here is exact or correctly rounded, and none is a `multiply_add`, so all devices
+// give the same bits. From five dimensions on, all threads of a block must call `solve` together.
 
 #include "voronoi/selling.hpp"
 #include "voronoi/walk.hpp"

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "core/math/portable.hpp"
+#include "core/math/scalars.hpp"
 
 namespace zono {
 
@@ -17,7 +17,7 @@ struct alignas(kSize * sizeof(T) < 16 ? kSize * sizeof(T) : 16) Pack {
   ZONO_INLINE void add(T factor, const Pack& other) {
     ZONO_UNROLL
     for (int i = 0; i < kSize; ++i) {
-      lanes[i] += factor * other.lanes[i];
+      lanes[i] = multiply_add(factor, other.lanes[i], lanes[i]);
     }
   }
 
@@ -25,7 +25,7 @@ struct alignas(kSize * sizeof(T) < 16 ? kSize * sizeof(T) : 16) Pack {
     T sum = lanes[0] * other.lanes[0];
     ZONO_UNROLL
     for (int i = 1; i < kSize; ++i) {
-      sum += lanes[i] * other.lanes[i];
+      sum = multiply_add(lanes[i], other.lanes[i], sum);
     }
     return sum;
   }

@@ -31,8 +31,7 @@ ZONO_INLINE Quaternion<T> rounded(const Quaternion<U>& q) {
 
 template <Real T>
 ZONO_INLINE Quaternion<T> scaled(const Quaternion<T>& q, T factor) {
-  return {{unfused_product(factor, q[0]), unfused_product(factor, q[1]),
-           unfused_product(factor, q[2]), unfused_product(factor, q[3])}};
+  return {{factor * q[0], factor * q[1], factor * q[2], factor * q[3]}};
 }
 
 /// p + factor q
@@ -49,7 +48,7 @@ ZONO_INLINE Quaternion<T> conjugate(const Quaternion<T>& q) {
 
 template <Real T>
 ZONO_INLINE T dot(const Quaternion<T>& p, const Quaternion<T>& q) {
-  T sum = unfused_product(p[0], q[0]);
+  T sum = p[0] * q[0];
   each<3>([&](int axis) { sum = multiply_add(p[axis + 1], q[axis + 1], sum); });
   return sum;
 }

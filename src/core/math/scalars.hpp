@@ -7,25 +7,7 @@
 
 namespace zono {
 
-/// A product that is never fused into an addition, so that every device rounds alike.
-/// The host's compiler is told the same by -ffp-contract=off.
-ZONO_INLINE double unfused_product(double a, double b) {
-#ifdef __CUDA_ARCH__
-  return __dmul_rn(a, b);
-#else
-  return a * b;
-#endif
-}
-
-ZONO_INLINE float unfused_product(float a, float b) {
-#ifdef __CUDA_ARCH__
-  return __fmul_rn(a, b);
-#else
-  return a * b;
-#endif
-}
-
-/// Always fused on a GPU and never on the host, so that each rounds alike wherever it is inlined.
+/// For hot loops, since no compiler fuses by itself: fused on a GPU, and never on the host.
 template <Real T>
 ZONO_INLINE T multiply_add(T a, T b, T c) {
   if constexpr (kIsOnGpu) {

@@ -28,7 +28,6 @@ struct Medium {
   Check not_definite;
   Check out_of_range;
 
-  /// CUDA files that call this are compiled with -fmad=false: see voronoi/solve.hpp.
   template <int d>
   ZONO_INLINE std::array<Link, voronoi::kSlots<d>> links_at(index_t pixel) const {
     const auto place = [&](int i, int j) { return tensors.place(pixel, i, j); };

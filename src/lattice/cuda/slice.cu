@@ -104,7 +104,7 @@ __global__ __launch_bounds__(kTileSize<Size>) void slice_wide_kernel(Predecessor
     T sum = 0;
     size.each([&](int k) {
       const Corner<T> corner = corners[k][place];
-      sum += corner.weight * *job.field.from_column(channel).row(corner.vertex);
+      sum = multiply_add(corner.weight, *job.field.from_column(channel).row(corner.vertex), sum);
     });
     job.readout.write(at, factors[place] * sum);
     channel += kWarpSize % channels;

@@ -135,7 +135,7 @@ class Splatter {
         const Values values = band_[(at & (kTile - 1)) * packs() + column_];
 #pragma unroll
         for (int i = 0; i < kPackSize; ++i) {
-          sum[i] += Sum{node.weight} * values.lanes[i];
+          sum[i] = multiply_add<Sum>(node.weight, values.lanes[i], sum[i]);
         }
         at = node.next;
       }

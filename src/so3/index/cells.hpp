@@ -29,7 +29,7 @@ struct Chart {
     std::array<float, 3> at = coordinates(q, chart);
     each<3>([&](int axis) {
       const auto count = static_cast<float>(cells[axis]);
-      const float from_middle = unfused_product(at[axis], axis == 2 ? aspect * scale : scale);
+      const float from_middle = at[axis] * (axis == 2 ? aspect * scale : scale);
       at[axis] = lesser(greater(from_middle + count / 2, 0.0F), count * 0.9999999F);
     });
     return at;
