@@ -41,9 +41,9 @@ struct Context {
   /// Called on the calling thread about every 50 ms of a long call. Throw from it to stop the call.
   std::function<void()> interrupt{};
 
-  /// For training loops: return once the work is queued on the stream. A forward call still refuses
-  /// bad arguments. What would take waiting for the end is not reported, on any device: a gradient
-  /// that is not finite, or an overflow, flows into the result.
+  /// For training loops. A backward pass returns once its work is queued on the stream, and checks
+  /// no values; a forward call still waits, to refuse bad arguments. On any device, a gradient that
+  /// is not finite, or a filter's overflow, flows into the result.
   bool asynchronous = false;
 };
 

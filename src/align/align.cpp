@@ -90,8 +90,7 @@ double rigid(const Context& context, const AnyView<const T>& source, const AnyVi
     const Scene& scene = prepared.scene;
     const Candidate best = refine(backend, scene, vote(backend, scene));
 
-    const Frame source_frame = fetch(backend, scene.source.frame);
-    const Frame target_frame = fetch(backend, scene.target.frame);
+    const auto [source_frame, target_frame] = fetch(backend, prepared.frames.data());
     const double unit = unit_of(source_frame, target_frame);
     const Pose pose = callers_pose<T>(best.pose, source_frame, target_frame, unit, to.scale);
     const std::array<T, 16> matrix = matrix_of<T>(pose);

@@ -62,7 +62,6 @@ struct Scene {
 /// Owns what a `Surface` points to.
 struct SurfaceArrays {
   Tree tree;
-  Array<Frame, 1> frame;
   Array<Vector3, 1> normals;
   Array<bool, 1> is_kept;
   Array<Surfel, 1> samples;
@@ -70,6 +69,7 @@ struct SurfaceArrays {
 
 struct PreparedScene {
   std::array<SurfaceArrays, 2> arrays;
+  Array<std::array<Frame, 2>, 1> frames;  ///< Together, so that one wait reads both.
   Scene scene;
 };
 

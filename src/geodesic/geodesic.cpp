@@ -112,9 +112,9 @@ void measure(Call<AnyBackend>& call, const Terrain& terrain, bool sources_differ
     return graph;
   };
   const auto write_out = [&] {
-    Findings<AnyBackend> unreached(backend);
-    write_distance(backend, terrain, values, out, unreached.check(), overflow);
-    return unreached.first().has_value();
+    const Call unreached(backend);
+    write_distance(backend, terrain, values, out, unreached.finding(), overflow);
+    return unreached.first_failure().has_value();
   };
   const Graph<T> upwind = graph_of(Scheme::kUpwind, nullptr);
 
@@ -172,7 +172,6 @@ void distance(const Context& context, const AnyView<const T>& metric,
         options.source_values && product(options.source_values->shape()) > 1;
     measure(call, terrain, sources_differ, values.data(), call.output("out", out, grid),
             grid.shape);
-    call.await_checks();
   });
 }
 
@@ -201,7 +200,6 @@ Paths<T> paths(const Context& context, const AnyView<const T>& distance,
     found = trace(backend, graph, is_wall.data(), values.data(),
                   call.input("tips", tips, Layout(tips.shape()), "must be in the grid"),
                   tips.extent(0));
-    call.await_checks();
   });
   return found;
 }

@@ -58,7 +58,7 @@ void bilateral_backward(const Context& context, const AnyView<const T>& grad,
   require_shape("grad", grad.shape(), image.shape());
   require_gradient_shape("d_image", gradients.image, std::optional(image));
   require_gradient_shape("d_guide", gradients.guide, options.guide);
-  run_call(context, [&](auto& call) {
+  run_call(context, Direction::kBackward, [&](auto& call) {
     job.read(call, image, options);
     const Layout layout = job.image_axes.layout();
     T* d_image = call.output("d_image", gradients.image, layout);

@@ -50,6 +50,9 @@ struct Recording {
 /// Finite input can still sum to more than its type holds. Ask for this after the inputs' checks.
 template <class AnyBackend>
 Check overflow_check(Call<AnyBackend>& call) {
+  if (call.backend().context().asynchronous) {
+    return {};  // In training, loss scaling looks for the overflow in the result.
+  }
   return call.check([](index_t /*index*/) {
     throw_invalid("the result is not finite: the values are too large for their type");
   });
@@ -109,7 +112,6 @@ Field<T> apply(Call<AnyBackend>& call, const Structure<T>& lattice, const Filter
   if (filter.queries) {
     queries = find_corners(backend, lattice.graph, *filter.queries);
   }
-  call.check_early(filter.values, lattice.points * filter.channels);
   Field<T> blurred =
       spread(backend, lattice.graph, lattice.sources, filter.signal(), Order::kForward, moments_of);
   const Readout<T> readout{.out = out,

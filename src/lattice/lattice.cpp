@@ -78,7 +78,7 @@ void gaussian_filter_backward(const Context& context, const AnyView<const T>& gr
   require_gradient_shape("d_values", gradients.values, std::optional(values));
   require_gradient_shape("d_positions", gradients.positions, std::optional(positions));
   require_gradient_shape("d_queries", gradients.queries, options.queries);
-  run_call(context, [&](auto& call) {
+  run_call(context, Direction::kBackward, [&](auto& call) {
     const Points<T> sources = read_points(call, "positions", positions, shapes.items());
     Filter<T> filter = read_filter(call, shapes, sources.dimension, options);
     filter.values = call.input("values", values, shapes.values());
@@ -148,7 +148,7 @@ void Lattice<T>::filter_backward(const Context& context, const AnyView<const T>&
                                  const AnyView<T>& d_values, const Options<T>& options) const {
   const Shapes shapes = state_->check(context, "d_values", d_values.shape(), options);
   require_shape("grad", grad.shape(), shapes.result().shape);
-  run_call(context, [&](auto& call) {
+  run_call(context, Direction::kBackward, [&](auto& call) {
     const Filter<T> filter = read_filter(call, shapes, state_->positions.back(), options);
     const Pullback<T> pullback{.grad = call.input("grad", grad, shapes.result()),
                                .d_values = call.output("d_values", d_values, shapes.values())};

@@ -44,7 +44,6 @@ History<T> minimize(const Context& context, const Objective& objective, const Pr
     task.read_inputs(call, problems);
     task.job = task.outputs(call, result);
     compile(call.backend(), objective, task, options.opencl_device)->work(call.backend(), task.job);
-    call.await_checks();
   });
   return {};
 }

@@ -84,7 +84,6 @@ Search<T>::Search(const Context& context, const Problems<T>& problems, const Opt
   run_call(context, [&](auto& call) {
     state_->task.read_inputs(call, problems);
     state_->own_arrays(call.backend());
-    call.await_checks();
   });
 }
 

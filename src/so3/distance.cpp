@@ -26,12 +26,12 @@ Shape broadcast_with(const Shape& so_far, const char* name, const Shape& shape) 
 /// Calls `body(call, pairs, batch)`, where `result` is the shape of the distances.
 template <Real T, class Body>
 void run_on_pairs(const Context& context, const AnyView<const T>& p, const AnyView<const T>& q,
-                  const char* result_name, const Shape& result, const Options& options,
+                  Direction direction, const Shape& result, const Options& options,
                   const Body& body) {
   require_compatible(options);
   const Shape batch = broadcast_with(batch_of("p", p.shape()), "q", q.shape());
-  require_shape(result_name, result, batch);
-  run_call(context, [&](auto& call) {
+  require_shape(direction == Direction::kForward ? "out" : "grad", result, batch);
+  run_call(context, direction, [&](auto& call) {
     const DeviceGroup group(call.backend(), members_of<double>(options.convention));
     body(call, Pairs{.p = read_rotations(call, "p", p, batch, options.convention),
                      .q = read_rotations(call, "q", q, batch, options.convention),
@@ -66,7 +66,6 @@ void run_on_boxes(const Context& context, const AnyView<const T>& q, const AnyVi
                             .metric = metric,
                             .is_split = is_split};
     measure_boxes(call.backend(), boxes, call.output("out", out, Layout(out.shape())));
-    call.await_checks();
   });
 }
 
@@ -77,10 +76,10 @@ void distance(const Context& context, const AnyView<const T>& p, const AnyView<c
               const AnyView<T>& out, const Options& options) {
   refuse_pose_matrices(context, "p", p);
   refuse_pose_matrices(context, "q", q);
-  run_on_pairs(context, p, q, "out", out.shape(), options, [&](auto& call, const Pairs& pairs) {
-    measure_pairs(call.backend(), pairs, call.output("out", out, Layout(out.shape())));
-    call.await_checks();
-  });
+  run_on_pairs(context, p, q, Direction::kForward, out.shape(), options,
+               [&](auto& call, const Pairs& pairs) {
+                 measure_pairs(call.backend(), pairs, call.output("out", out, Layout(out.shape())));
+               });
 }
 
 template <Real T>
@@ -90,11 +89,12 @@ void distance_backward(const Context& context, const AnyView<const T>& grad,
                        const Options& options) {
   require_gradient_shape<T>("d_p", d_p, p);
   require_gradient_shape<T>("d_q", d_q, q);
-  run_on_pairs(context, p, q, "grad", grad.shape(), options, [&](auto& call, const Pairs& pairs) {
-    const Layout rows(joined(grad.shape(), {4}));
-    pull_back(call.backend(), pairs, call.input("grad", grad, Layout(grad.shape())),
-              call.output("d_p", d_p, rows), call.output("d_q", d_q, rows));
-  });
+  run_on_pairs(context, p, q, Direction::kBackward, grad.shape(), options,
+               [&](auto& call, const Pairs& pairs) {
+                 const Layout rows(joined(grad.shape(), {4}));
+                 pull_back(call.backend(), pairs, call.input("grad", grad, Layout(grad.shape())),
+                           call.output("d_p", d_p, rows), call.output("d_q", d_q, rows));
+               });
 }
 
 template <Real T>
@@ -117,7 +117,6 @@ void cdist(const Context& context, const AnyView<const T>& p, const AnyView<cons
     const AllPairs<T> pairs = {units.data(), rows,         units.data() + rows,
                                columns,      group.view(), options.metric};
     measure_all_pairs(backend, pairs, call.output("out", out, Layout(out.shape())));
-    call.await_checks();
   });
 }
 

@@ -28,16 +28,13 @@ struct Factor::State {
 
   template <Real T>
   void solve(const Context& context, const char* name, const AnyView<const T>& b,
-             const AnyView<T>& x, bool is_forward) {
+             const AnyView<T>& x, Direction direction) {
     require_device("the factor", device, context);
     columns_of(name, b.shape(), cholesky.analysis.size());
     require_shape("X", x.shape(), b.shape());
     const auto held = usable();
-    run_call(context, [&](auto& call) {
+    run_call(context, direction, [&](auto& call) {
       substitute(call.backend(), cholesky, read_sides(call, name, b, x));
-      if (is_forward) {
-        call.await_checks();
-      }
     });
   }
 };
@@ -61,13 +58,13 @@ Factor::Factor(const Context& context, const Matrix& a, const Shape& grid)
 
 template <Real T>
 void Factor::solve(const Context& context, const AnyView<const T>& b, const AnyView<T>& x) const {
-  state_->solve(context, "B", b, x, true);
+  state_->solve(context, "B", b, x, Direction::kForward);
 }
 
 template <Real T>
 void Factor::solve_backward(const Context& context, const AnyView<const T>& grad,
                             const AnyView<T>& d_b) const {
-  state_->solve(context, "grad", grad, d_b, false);
+  state_->solve(context, "grad", grad, d_b, Direction::kBackward);
 }
 
 void Factor::refactor(const Context& context, const Matrix& a) {

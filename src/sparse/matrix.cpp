@@ -60,7 +60,7 @@ void solve_backward(const Context& context, const Pattern<I>& pattern, const Any
   require_pattern(pattern, d_values.extent(0));
   const index_t columns = columns_of("X", x.shape(), pattern.size);
   require_shape("d_b", d_b.shape(), x.shape());
-  run_call(context, [&](auto& call) {
+  run_call(context, Direction::kBackward, [&](auto& call) {
     const Layout of_x(x.shape());
     const Shape entries = {d_values.extent(0)};
     const Input<T> gradient = call.input("d_b", d_b, of_x);

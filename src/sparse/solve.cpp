@@ -70,7 +70,6 @@ void iterate(const Context& context, const Symmetric& matrix, const AnyView<cons
         is_trial ? affordable_steps(call.backend(), *matrix.structure, options.grid, sides.columns)
                  : step_limit(matrix.size());
     conjugate_gradients(call.backend(), matrix, sides, options.rtol.value_or(kDefaultRtol), steps);
-    call.await_checks();
   });
 }
 

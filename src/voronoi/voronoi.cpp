@@ -100,7 +100,6 @@ void decompose(const Context& context, const AnyView<const T>& matrices, const A
     const Decompose<T> step{.weights = call.output("weights", weights, of_weights),
                             .offsets = call.output("offsets", offsets, of_offsets)};
     solve_all(call.backend(), d, input, {.decompose = step});
-    call.await_checks();
   });
 }
 
@@ -111,7 +110,7 @@ void decompose_backward(const Context& context, const AnyView<const T>& grad,
   const Batch<T> batch(matrices, options);
   const Layout of_grad = batch.layout("grad", grad.shape(), {num_weights(batch.dimension())});
   require_shape("d_matrices", d_matrices.shape(), matrices.shape());
-  run_call(context, [&](auto& call) {
+  run_call(context, Direction::kBackward, [&](auto& call) {
     const Matrices<T> input = batch.read(call);
     const PullBack<T> step{
         .grad = call.input("grad", grad, of_grad),
@@ -137,7 +136,6 @@ void reduce(const Context& context, const AnyView<const T>& matrices, const Redu
                          .objective = call.output("objective", out.objective, of_objective),
                          .overflow = overflow_check(call, "objective", batch.shape())};
     solve_all(call.backend(), d, input, {.reduce = step});
-    call.await_checks();
   });
 }
 
@@ -168,7 +166,6 @@ void reconstruct(const Context& context, const AnyView<const T>& weights,
         .dimension = d};
     T* const sums = call.output("matrices", matrices, Layout(matrices.shape()));
     sum_terms(call.backend(), given, sums, overflow_check(call, "sum", *batch));
-    call.await_checks();
   });
 }
 

@@ -218,25 +218,27 @@ Tree thinned_tree(const ThisBackend& backend, const Cloud& cloud, index_t voxels
                     kMostPoints);
 }
 
-Surface make_surface(const ThisBackend& backend, Tree tree, int most_samples,
+Surface make_surface(const ThisBackend& backend, Tree tree, int most_samples, Frame* frame,
                      SurfaceArrays& arrays) {
   const index_t size = tree.points.size();
   const int samples = std::min(static_cast<int>(size), most_samples);
-  arrays = {std::move(tree), backend.allocate<Frame>(1), backend.allocate<Vector3>(size),
-            backend.allocate<bool>(size), backend.allocate<Surfel>(samples)};
-  return {arrays.tree.view(),    arrays.frame.data(),   arrays.normals.data(),
-          arrays.is_kept.data(), arrays.samples.data(), samples};
+  arrays = {std::move(tree), backend.allocate<Vector3>(size), backend.allocate<bool>(size),
+            backend.allocate<Surfel>(samples)};
+  return {arrays.tree.view(),    frame,  arrays.normals.data(), arrays.is_kept.data(),
+          arrays.samples.data(), samples};
 }
 
 /// All of a scene but its samples.
 PreparedScene frame_scene(const ThisBackend& backend, const Cloud& source, const Cloud& target,
                           const std::array<index_t, 2>& voxels) {
   PreparedScene prepared{};
+  prepared.frames = backend.allocate<std::array<Frame, 2>>(1);
+  Frame* const frames = prepared.frames.data()->data();
   const Scene& scene =
       prepared.scene = {make_surface(backend, thinned_tree(backend, source, voxels[0]),
-                                     kSourceSamples, prepared.arrays[0]),
+                                     kSourceSamples, frames, prepared.arrays[0]),
                         make_surface(backend, thinned_tree(backend, target, voxels[1]),
-                                     kTargetSamples, prepared.arrays[1])};
+                                     kTargetSamples, frames + 1, prepared.arrays[1])};
   auto radii = backend.allocate<double>(2 * kMostPoints);
   auto is_thick = backend.allocate<bool>(radii.size());
   for_each(backend, "align.repeats", radii.size(), DropRepeats{scene}, 64);
@@ -252,11 +254,6 @@ index_t coarse_voxels(const Cloud& cloud, index_t otherwise) {
                                                     : otherwise;
 }
 
-/// Waits for them.
-std::array<Frame, 2> fetch_frames(const ThisBackend& backend, const Scene& scene) {
-  return {fetch(backend, scene.source.frame), fetch(backend, scene.target.frame)};
-}
-
 }  // namespace
 
 template <class AnyBackend>
@@ -268,7 +265,7 @@ PreparedScene prepare_scene(const AnyBackend& backend, const Cloud& source, cons
   PreparedScene prepared = frame_scene(backend, source, target, voxels);
 
   // A little clutter fills more voxels than any surface does. Rows picked by index keep it little.
-  const std::array frames = fetch_frames(backend, prepared.scene);
+  const std::array frames = fetch(backend, prepared.frames.data());
   std::array uncluttered = voxels;
   bool is_uneven = false;
   for (int number = 0; number < 2; ++number) {
@@ -281,7 +278,7 @@ PreparedScene prepare_scene(const AnyBackend& backend, const Cloud& source, cons
   } else if (is_uneven && coarse != voxels) {
     // The sparse points may be far walls, or again clutter.
     PreparedScene evened = frame_scene(backend, source, target, coarse);
-    const auto [first, second] = fetch_frames(backend, evened.scene);
+    const auto [first, second] = fetch(backend, evened.frames.data());
     if (std::max(first.thick_share, second.thick_share) < 0.6) {
       prepared = std::move(evened);
     }

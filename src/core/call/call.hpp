@@ -10,22 +10,31 @@
 
 #include "core/call/check.hpp"
 #include "core/call/dispatch.hpp"
-#include "core/call/findings.hpp"
 #include "core/call/finite_check.hpp"
 #include "core/call/shape.hpp"
 #include "core/call/strided_copy.hpp"
+#include "core/math/assert.hpp"
 #include "core/runtime/text.hpp"
 
 namespace zono {
+
+/// A backward pass has the arguments that a forward pass has accepted, and a gradient.
+enum class Direction : std::uint8_t { kForward, kBackward };
 
 /// What stands between a front end and its kernels. It makes arguments contiguous, copies results
 /// back, and turns a failed check into an error that names the element as the caller indexes it.
 template <class AnyBackend>
 class Call {
  public:
-  explicit Call(const AnyBackend& backend) : backend_(backend), findings_(backend) {
-    raisers_.reserve(kUsualChecks);
+  explicit Call(const AnyBackend& backend, Direction direction = Direction::kForward)
+      : backend_(backend) {
+    if (direction == Direction::kForward || !backend.context().asynchronous) {
+      open_status();
+    }
   }
+
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
 
   const AnyBackend& backend() const { return backend_; }
 
@@ -41,11 +50,12 @@ class Call {
       copy_strided<AnyBackend, T>(backend_, arranged, copy);
       data = copy.data();
     }
-    auto raise = [=, this, layout = std::move(layout), rank = view.rank()](index_t index) {
-      throw_invalid(name, "[", format_indices(layout.argument_index(index, rank)), "] is ",
-                    fetch(backend_, data + index), ", but ", rule);
+    const index_t count = product(layout.shape);
+    auto raise = [=, layout = std::move(layout), rank = view.rank()](const Failure& failure) {
+      throw_invalid(name, "[", format_indices(layout.argument_index(failure.index, rank)), "] is ",
+                    failure.value<T>(), ", but ", rule);
     };
-    return {.data = data, .check = check(std::move(raise))};
+    return {.data = data, .check = enrol(std::move(raise)).of_values(data, count)};
   }
 
   /// Where kernels write `view`. If it is broadcast to the layout, it receives the sum.
@@ -70,31 +80,34 @@ class Call {
   }
 
   /// A check whose failure calls `raise(index)`, which throws. Earlier checks take precedence.
-  Check check(std::function<void(index_t)> raise) {
-    raisers_.push_back(std::move(raise));
-    return findings_.check(static_cast<int>(raisers_.size()) - 1);
+  template <class Raise>
+  Check check(Raise raise) {
+    return enrol([raise = std::move(raise)](const Failure& failure) { raise(failure.index); });
+  }
+
+  /// For a step that makes a call of its own, to decide by `first_failure` how to go on. The lowest
+  /// `kind` takes precedence.
+  Check finding(int kind = 0) const { return {status_, kind}; }
+
+  /// Waits for the device.
+  std::optional<Failure> first_failure() const {
+    if (status_.record == nullptr) {
+      return std::nullopt;
+    }
+    if (status_.alarm != nullptr) {
+      backend_.wait("wait for its checks");
+      backend_.poll();
+      if (*status_.alarm == 0) {
+        return std::nullopt;
+      }
+    }
+    return fetch(backend_, status_.record).first();
   }
 
   /// Waits for the device, and throws if a check has failed.
   void raise_failure() const {
-    if (const std::optional<Check::Failure> failure = findings_.first()) {
-      raisers_[failure->id](failure->index);
-    }
-  }
-
-  /// After kernels that check their input: even an asynchronous call waits for their verdict.
-  void await_checks() const {
-    if (backend_.context().asynchronous) {
-      raise_failure();
-    }
-  }
-
-  /// An asynchronous call does not wait for the kernels that read `input`, so it checks beforehand.
-  template <Real T>
-  void check_early(const Input<T>& input, index_t count) const {
-    if (backend_.context().asynchronous) {
-      check_finite(backend_, input, count);
-      raise_failure();
+    if (const std::optional<Failure> failure = first_failure()) {
+      raisers_[failure->id](*failure);
     }
   }
 
@@ -102,13 +115,32 @@ class Call {
     for (const auto& deliver : deliveries_) {
       deliver();
     }
-    if (!backend_.context().asynchronous) {
-      raise_failure();
-    }
+    raise_failure();
   }
 
  private:
+  using Raiser = std::function<void(const Failure&)>;
+
   static constexpr int kUsualChecks = 8;
+
+  void open_status() {
+    if constexpr (std::is_same_v<AnyBackend, CudaBackend>) {
+      status_ = backend_.borrow_status();
+    } else {
+      status_.record = &host_record_;
+    }
+    if (status_.record == nullptr) {
+      own_record_ = zeros<FailureRecord>(backend_, 1);
+      status_.record = own_record_.data();
+    }
+  }
+
+  Check enrol(Raiser raise) {
+    ZONO_ASSERT(raisers_.size() < FailureRecord::kMaxChecks);
+    raisers_.reserve(kUsualChecks);
+    raisers_.push_back(std::move(raise));
+    return {status_, static_cast<int>(raisers_.size()) - 1};
+  }
 
   template <class T>
   void require_reachable(const char* name, const AnyView<T>& view) const {
@@ -132,21 +164,28 @@ class Call {
   }
 
   const AnyBackend& backend_;
-  Findings<AnyBackend> findings_;
+  Status status_;  ///< Empty if the call reports nothing.
+  FailureRecord host_record_{};
+  Array<FailureRecord, 1> own_record_;
   std::vector<Buffer> copies_;
-  std::vector<std::function<void(index_t)>> raisers_;
+  std::vector<Raiser> raisers_;
   std::vector<std::function<void()>> deliveries_;
 };
 
 /// The frame of every public function: calls `body(call)` on the context's device, delivers the
 /// outputs, and throws if a check failed.
 template <class Body>
-void run_call(const Context& context, const Body& body) {
+void run_call(const Context& context, Direction direction, const Body& body) {
   dispatch(context, [&]<class AnyBackend>(const AnyBackend& backend) {
-    Call<AnyBackend> call(backend);
+    Call<AnyBackend> call(backend, direction);
     body(call);
     call.finish();
   });
+}
+
+template <class Body>
+void run_call(const Context& context, const Body& body) {
+  run_call(context, Direction::kForward, body);
 }
 
 }  // namespace zono

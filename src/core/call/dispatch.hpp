@@ -21,7 +21,7 @@ void dispatch(const Context& context, const Body& body) {
 #ifdef ZONO_WITH_CUDA
   const CudaBackend gpu(context);
   body(gpu);
-  context.asynchronous ? gpu.leave_running() : gpu.wait();
+  context.asynchronous ? gpu.leave_running() : gpu.wait("finish before it returns");
 #else
   throw_built_without_cuda(context.device);
 #endif

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <ranges>
-#include <utility>
 
 #include "core/runtime/text.hpp"
 #include "zono/errors.hpp"
@@ -21,7 +19,7 @@ index_t stride_along(int axis, const Shape& shape, const Shape& argument_shape,
 
 }  // namespace
 
-index_t product(const Shape& shape) {
+index_t product(std::span<const index_t> shape) {
   if (std::ranges::find(shape, 0) != shape.end()) {
     return 0;
   }
@@ -32,10 +30,9 @@ index_t product(const Shape& shape) {
     if (extent < 0) {
       throw_invalid("an array cannot have the shape ", format_shape(shape));
     }
-    if (extent > kMost / count) {
+    if (__builtin_mul_overflow(count, extent, &count) || count > kMost) {
       throw MemoryError("an array of shape " + format_shape(shape) + " fits on no device");
     }
-    count *= extent;
   }
   return count;
 }
@@ -100,13 +97,13 @@ void require_grid_size(const char* name, const Shape& grid) {
   }
 }
 
-Layout::Layout(Shape shape) : shape(std::move(shape)), order(this->shape.size()) {
-  std::iota(order.begin(), order.end(), 0);
-}
-
 void Layout::move_last(int axis) {
-  std::erase(order, axis);
-  order.push_back(axis);
+  if (order_.empty()) {
+    order_.resize(shape.size());
+    std::iota(order_.begin(), order_.end(), 0);
+  }
+  std::erase(order_, axis);
+  order_.push_back(axis);
 }
 
 bool Layout::is_that_of(const Shape& argument_shape, const Shape& argument_strides) const {
@@ -114,7 +111,8 @@ bool Layout::is_that_of(const Shape& argument_shape, const Shape& argument_strid
     return true;
   }
   index_t expected = 1;
-  for (const int axis : std::views::reverse(order)) {
+  for (int place = rank() - 1; place >= 0; --place) {
+    const int axis = axis_at(place);
     if (shape[axis] != 1 &&
         stride_along(axis, shape, argument_shape, argument_strides) != expected) {
       return false;
@@ -125,27 +123,25 @@ bool Layout::is_that_of(const Shape& argument_shape, const Shape& argument_strid
 }
 
 Shape Layout::arrange_strides(const Shape& argument_shape, const Shape& argument_strides) const {
-  Shape strides;
-  strides.reserve(order.size());
-  for (const int axis : order) {
-    strides.push_back(stride_along(axis, shape, argument_shape, argument_strides));
+  Shape strides(shape.size());
+  for (int place = 0; place < rank(); ++place) {
+    strides[place] = stride_along(axis_at(place), shape, argument_shape, argument_strides);
   }
   return strides;
 }
 
 Shape Layout::arranged_shape() const {
-  Shape arranged;
-  arranged.reserve(order.size());
-  for (const int axis : order) {
-    arranged.push_back(shape[axis]);
+  Shape arranged(shape.size());
+  for (int place = 0; place < rank(); ++place) {
+    arranged[place] = shape[axis_at(place)];
   }
   return arranged;
 }
 
 Shape Layout::argument_index(index_t offset, int argument_rank) const {
   Shape index(shape.size());
-  for (std::size_t place = order.size(); place > 0; --place) {
-    const int axis = order[place - 1];
+  for (int place = rank() - 1; place >= 0; --place) {
+    const int axis = axis_at(place);
     index[axis] = offset % shape[axis];
     offset /= shape[axis];
   }

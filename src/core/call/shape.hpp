@@ -1,7 +1,10 @@
 #pragma once
 
+#include <initializer_list>
 #include <optional>
+#include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "core/runtime/text.hpp"
@@ -11,7 +14,8 @@
 namespace zono {
 
 /// The number of elements. Throws `MemoryError` if it is beyond counting.
-index_t product(const Shape& shape);
+index_t product(std::span<const index_t> shape);
+inline index_t product(std::initializer_list<index_t> shape) { return product(std::span(shape)); }
 
 /// All but the last `count` extents.
 Shape without_last(const Shape& shape, int count);
@@ -45,13 +49,12 @@ void require_gradient_shape(const std::string& name, const std::optional<AnyView
   }
 }
 
-/// How a kernel wants an argument: broadcast to `shape`, and contiguous with its axes in `order`.
+/// How a kernel wants an argument: broadcast to `shape`, and contiguous, perhaps with axes moved.
 struct Layout {
   Shape shape;
-  std::vector<int> order;
 
   /// With the axes in their own order.
-  explicit Layout(Shape shape);
+  explicit Layout(Shape shape) : shape(std::move(shape)) {}
 
   /// Moves an axis of `shape` behind all the others.
   void move_last(int axis);
@@ -59,13 +62,19 @@ struct Layout {
   /// Whether a kernel can take the argument as it lies.
   bool is_that_of(const Shape& argument_shape, const Shape& argument_strides) const;
 
-  /// The strides of an argument, for each axis in `order`; 0 where it is broadcast.
+  /// The strides of an argument, for each axis as arranged; 0 where it is broadcast.
   Shape arrange_strides(const Shape& argument_shape, const Shape& argument_strides) const;
 
   Shape arranged_shape() const;
 
   /// From an offset into the arranged array to the index by which the caller knows the element.
   Shape argument_index(index_t offset, int argument_rank) const;
+
+ private:
+  int rank() const { return static_cast<int>(shape.size()); }
+  int axis_at(int place) const { return order_.empty() ? place : order_[place]; }
+
+  std::vector<int> order_;  ///< Empty until an axis is moved.
 };
 
 }  // namespace zono

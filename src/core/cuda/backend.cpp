@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <cstring>
 #include <exception>
 #include <stdexcept>
 
 #include "core/cuda/device.hpp"
+#include "core/cuda/wait.hpp"
 #include "core/runtime/text.hpp"
 #include "zono/errors.hpp"
 
@@ -43,7 +43,7 @@ CudaBackend::CudaBackend(const Context& context)
 CudaBackend::~CudaBackend() {
   if (std::uncaught_exceptions() > exceptions_at_start_) {
     // The caller may free its arrays as soon as it has the error.
-    cudaStreamSynchronize(stream_of(*this));
+    drain(stream_of(*this));
     cudaGetLastError();
   }
   for (const Status& status : borrowed_) {
@@ -70,8 +70,8 @@ double CudaBackend::capacity(double wanted) const {
 }
 
 Status CudaBackend::borrow_status() const {
-  const Status status = context().asynchronous ? Status() : device_->lend_status();
-  if (status.word != nullptr) {
+  const Status status = device_->lend_status();
+  if (status.record != nullptr) {
     borrowed_.push_back(status);
   }
   return status;
@@ -86,9 +86,9 @@ cudaStream_t CudaBackend::queue() const {
 
 bool CudaBackend::overlaps_kernels() const { return device_->overlaps_kernels(); }
 
-void CudaBackend::wait() const {
+void CudaBackend::wait(const char* reason) const {
   if (!is_idle_) {
-    check(cudaStreamSynchronize(stream_of(*this)), "a CUDA kernel");
+    wait_for(stream_of(*this), reason);
     is_idle_ = true;
   }
 }
@@ -97,27 +97,25 @@ void CudaBackend::read(const void* from, void* to, std::size_t bytes) const {
   const Status status = bytes <= sizeof(Mailbox::bytes) ? device_->lend_status() : Status();
   if (status.alarm == nullptr) {
     copy(from, to, bytes);
-    wait();
+    wait("read a number");
     return;
   }
   borrowed_.push_back(status);  // In case of an error.
   Mailbox* const mailbox = Mailbox::of(status);
-  const std::atomic_ref is_full(mailbox->is_full);
-  is_full.store(0, std::memory_order_relaxed);
+  std::atomic_ref(mailbox->is_full).store(0, std::memory_order_relaxed);
   post(from, bytes, mailbox);
-  // Watching the mailbox notices the end sooner than the driver does, but not a kernel that fails.
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(1);
-  while (is_full.load(std::memory_order_acquire) == 0) {
-    if (std::chrono::steady_clock::now() > deadline) {
-      wait();
-    }
-  }
+  wait_for(stream_of(*this), "read a number", &mailbox->is_full);
+  is_idle_ = true;  // So asking for the checks next costs no second wait.
   std::memcpy(to, mailbox->bytes.data(), bytes);
   borrowed_.pop_back();
   device_->take_back(status);
 }
 
-void CudaBackend::leave_running() const { device_->leave_running(stream_of(*this)); }
+void CudaBackend::leave_running() const {
+  if (!is_idle_) {
+    device_->leave_running(stream_of(*this));
+  }
+}
 
 void CudaBackend::copy(const void* from, void* to, std::size_t bytes) const {
   if (bytes > 0) {
@@ -153,7 +151,7 @@ Block CudaBackend::acquire(std::size_t bytes) const {
     block = device_->acquire(bytes);
   }
   if (block.data == nullptr) {
-    wait();
+    wait("make room in its pool");
     release_freed();
     device_->trim();
     block = device_->acquire(bytes);
@@ -174,7 +172,7 @@ void CudaBackend::release(Device device, Block block) noexcept {
   const CudaBackend* call = call_in_progress;
   if (call != nullptr && call->context().device == device) {
     call->freed_.keep(block, call->device_->idle_limit(), [&](Block old) {
-      cudaStreamSynchronize(stream_of(*call));
+      drain(stream_of(*call));
       call->device_->release(old);
     });
   } else if (!forked_after_cuda_started()) {

@@ -46,8 +46,8 @@ class CudaBackend : public Backend {
   /// The most bytes, up to `wanted`, for which allocations are not sure to fail.
   double capacity(double wanted) const;
 
-  /// A status with an alarm, until the call ends. It is empty if there is none to spare, or if the
-  /// call's kernels may outlive it.
+  /// A status with an alarm, for kernels that end before the call does. It is empty if there is
+  /// none to spare.
   Status borrow_status() const;
 
   /// Throws `DeviceError` if the kernel that was launched last could not start.
@@ -59,8 +59,8 @@ class CudaBackend : public Backend {
   /// Whether a kernel may start before the last has ended: see `Predecessor`.
   bool overlaps_kernels() const;
 
-  /// Returns when the stream has finished its work.
-  void wait() const;
+  /// Returns when the stream has finished its work. `reason` completes "this call must ...".
+  void wait(const char* reason) const;
 
   /// Waits, and copies a few bytes to the host.
   void read(const void* from, void* to, std::size_t bytes) const;

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "core/cuda/backend.hpp"
+#include "core/cuda/wait.hpp"
 #include "core/runtime/process.hpp"
 #include "core/runtime/text.hpp"
 #include "zono/errors.hpp"
@@ -105,15 +106,15 @@ CudaDevice::CudaDevice(int index) : index_(index), overlaps_kernels_(kernels_awa
 
 void CudaDevice::make_statuses() {
   constexpr int kCount = 256;
-  void* words = nullptr;
+  void* records = nullptr;
   void* mailboxes = nullptr;
-  check(cudaMalloc(&words, kCount * sizeof(std::uint64_t)), "starting CUDA");
-  check(cudaMemsetAsync(words, 0, kCount * sizeof(std::uint64_t), stream_), "starting CUDA");
-  check(cudaStreamSynchronize(stream_), "starting CUDA");
+  check(cudaMalloc(&records, kCount * sizeof(FailureRecord)), "starting CUDA");
+  check(cudaMemsetAsync(records, 0, kCount * sizeof(FailureRecord), stream_), "starting CUDA");
+  check(drain(stream_), "starting CUDA");
   check(cudaHostAlloc(&mailboxes, kCount * sizeof(Mailbox), cudaHostAllocMapped), "starting CUDA");
   for (int i = 0; i < kCount; ++i) {
     idle_statuses_.push_back(
-        {static_cast<std::uint64_t*>(words) + i, &static_cast<Mailbox*>(mailboxes)[i].alarm});
+        {static_cast<FailureRecord*>(records) + i, &static_cast<Mailbox*>(mailboxes)[i].alarm});
     *idle_statuses_.back().alarm = 0;
   }
 }
@@ -130,8 +131,8 @@ Status CudaDevice::lend_status() {
 
 void CudaDevice::take_back(Status status) noexcept {
   if (*status.alarm != 0) {
-    cudaMemsetAsync(status.word, 0, sizeof(*status.word), stream_);
-    cudaStreamSynchronize(stream_);
+    cudaMemsetAsync(status.record, 0, sizeof(FailureRecord), stream_);
+    drain(stream_);
     *status.alarm = 0;
   }
   const std::scoped_lock lock(mutex_);
@@ -154,7 +155,7 @@ Block CudaDevice::acquire(std::size_t bytes) {
     return {};
   }
   check(status, "allocating GPU memory");
-  check(cudaStreamSynchronize(stream_), "allocating GPU memory");
+  check(drain(stream_), "allocating GPU memory");
   return {block.data, bytes};
 }
 
@@ -172,7 +173,7 @@ void CudaDevice::dispose(Block block) const noexcept {
   cudaSetDevice(index_);
   cudaStreamWaitEvent(stream_, left_running_);
   cudaFreeAsync(block.data, stream_);
-  cudaStreamSynchronize(stream_);  // Only then does the pool shrink to its threshold.
+  drain(stream_);  // Only then does the pool shrink to its threshold.
   if (callers_device != index_) {
     cudaSetDevice(callers_device);
   }
@@ -201,7 +202,7 @@ const void* CudaDevice::constant(const void* table, std::size_t bytes) {
     void* copy = nullptr;
     check(cudaMalloc(&copy, bytes), "allocating GPU memory");
     check(cudaMemcpyAsync(copy, table, bytes, cudaMemcpyHostToDevice, stream_), "copying a table");
-    check(cudaStreamSynchronize(stream_), "copying a table");
+    check(drain(stream_), "copying a table");
     known = copy;
   }
   return known;

@@ -55,6 +55,16 @@ class Backend {
   mutable std::atomic<bool> is_interrupted_ = false;
 };
 
+/// How often this thread has waited for a GPU.
+ZONO_API index_t& waits_of_this_thread();
+
+/// Lets the work that is queued end, so that a long call can be interrupted.
+template <class AnyBackend>
+void wait_and_poll(const AnyBackend& backend) {
+  backend.wait("stay interruptible");
+  backend.poll();
+}
+
 /// An array whose bytes are all zero.
 template <class T, class AnyBackend>
 Array<T, 1> zeros(const AnyBackend& backend, index_t count) {
@@ -77,7 +87,7 @@ template <class AnyBackend, class T>
 Array<T, 1> to_host(const AnyBackend& backend, const T* data, index_t count) {
   Array<T, 1> copy(Context(), {count});
   backend.copy(data, copy.data(), count * sizeof(T));
-  backend.wait();
+  backend.wait("read an array");
   backend.poll();
   return copy;
 }

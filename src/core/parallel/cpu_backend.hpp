@@ -35,7 +35,7 @@ class CpuBackend : public Backend {
   static int workers() { return num_threads(); }
 
   /// Loops have finished when they return.
-  void wait() const {}
+  void wait(const char* /*reason*/) const {}
 
   static void read(const void* from, void* to, std::size_t bytes) { std::memcpy(to, from, bytes); }
 

@@ -61,6 +61,11 @@ bool built_with_cuda() {
 #endif
 }
 
+index_t& waits_of_this_thread() {
+  thread_local index_t count = 0;
+  return count;
+}
+
 std::string version() { return ZONO_VERSION; }
 
 }  // namespace zono

@@ -85,7 +85,7 @@ void Buffer::Release::operator()(void* data) const noexcept {
 void transfer(const Context& context, const void* from, void* to, std::size_t bytes) {
   dispatch(context, [&](const auto& backend) {
     backend.copy(from, to, bytes);
-    backend.wait();
+    backend.wait("finish a transfer");
   });
 }
 

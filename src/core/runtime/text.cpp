@@ -5,7 +5,7 @@
 
 namespace zono {
 
-std::string format_indices(const Shape& indices) {
+std::string format_indices(std::span<const index_t> indices) {
   std::string text;
   for (const index_t index : indices) {
     text += concatenate(text.empty() ? "" : ", ", index);
@@ -13,7 +13,7 @@ std::string format_indices(const Shape& indices) {
   return text;
 }
 
-std::string format_shape(const Shape& shape) {
+std::string format_shape(std::span<const index_t> shape) {
   return concatenate("(", format_indices(shape), shape.size() == 1 ? ",)" : ")");
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <locale>
+#include <span>
 #include <sstream>
 #include <stdexcept>
 #include <string>
@@ -23,10 +24,10 @@ template <class... Parts>
 }
 
 /// "3, 4"
-std::string format_indices(const Shape& indices);
+std::string format_indices(std::span<const index_t> indices);
 
 /// "(3, 4)"
-std::string format_shape(const Shape& shape);
+std::string format_shape(std::span<const index_t> shape);
 
 /// "1.5 GiB"
 std::string format_bytes(double bytes);

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "core/call/findings.hpp"
+#include "core/call/call.hpp"
 #include "core/math/atomics.hpp"
 #include "core/parallel/this_backend.hpp"
 
@@ -71,8 +71,8 @@ void keep_unbeaten(const AnyBackend& backend, const Array<double, 1>& given, dou
 
 template <class AnyBackend>
 bool restore_sources(const AnyBackend& backend, const Array<double, 1>& given, double* values) {
-  Findings<AnyBackend> fallen(backend);
-  const auto restore = [=, starts = given.data(), check = fallen.check()]
+  const Call fallen(backend);
+  const auto restore = [=, starts = given.data(), check = fallen.finding()]
       ZONO_ANYWHERE(index_t slot) {
         if (starts[slot] < values[slot]) {
           values[slot] = starts[slot];
@@ -80,7 +80,7 @@ bool restore_sources(const AnyBackend& backend, const Array<double, 1>& given, d
         }
       };
   for_each(backend, "geodesic.restore", given.size(), restore);
-  return fallen.first().has_value();
+  return fallen.first_failure().has_value();
 }
 
 template <class AnyBackend>

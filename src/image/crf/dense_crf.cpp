@@ -107,7 +107,6 @@ class DenseCrf {
                             Normalization::kSymmetric, overflow);
     };
     std::array terms{term(grid_, options_.weight_smooth), term(pixels_, options_.weight)};
-    call.await_checks();
     const crf::Model<T> model{table_, logits.data(), {&terms.front(), &terms.back()}, overflow};
     const crf::Inference inference(backend, model);
     auto pairs = backend.template allocate<T>(pairs_.size());
@@ -230,7 +229,7 @@ void dense_crf_backward(const Context& context, const AnyView<const T>& grad,
   require_gradient_shape("d_probabilities", gradients.probabilities, std::optional(probabilities));
   require_gradient_shape("d_image", gradients.image, std::optional(image));
   require_gradient_shape("d_compatibility", gradients.compatibility, options.compatibility);
-  run_call(context, [&](auto& call) {
+  run_call(context, Direction::kBackward, [&](auto& call) {
     job.read(call, probabilities, image);
     const Input<T> upstream = call.input("grad", grad, job.layout());
     if (tape.recording) {

@@ -35,7 +35,7 @@ template <class AnyBackend>
 void pace(const AnyBackend& backend, index_t iteration) {
   constexpr index_t kMostQueued = 16;
   if (iteration % kMostQueued == kMostQueued - 1) {
-    backend.wait();
+    wait_and_poll(backend);
   }
   backend.poll();
 }

@@ -80,7 +80,6 @@ void transform(Call<AnyBackend>& call, const ImageAxes& axes, const AnyView<cons
   change(planes);
   merge_channels(call.backend(), planes, set_aside, call.output("out", out, axes.layout()),
                  call.check([](index_t) { throw_invalid("the result overflows its type"); }));
-  call.await_checks();
 }
 
 template <class AnyBackend, Real T>

@@ -55,9 +55,9 @@ struct Index<T>::State {
   /// way says what is wrong with it.
   template <class Body>
   bool with_lone_row(Reals row, const Body& body) const {
-    std::uint64_t status = 0;
-    body(in_convention(row, Check({&status}, 0), convention));
-    return status == 0;
+    FailureRecord record{};
+    body(in_convention(row, Check({&record}, 0), convention));
+    return !record.first();
   }
 
   template <Real U>
@@ -88,7 +88,6 @@ struct Index<T>::State {
       } else {
         growth = merge(call.backend(), arrivals);
       }
-      call.await_checks();
     });
     if (is_lone && !fits_tail) {
       growth.part.make_room(CpuBackend(context), most_size_after(growth.parts_kept));
@@ -216,7 +215,6 @@ void Index<T>::query(const Context& context, const std::type_identity_t<AnyView<
     const Run<T> out = {call.output("distances", distances, answers),
                         call.output("indices", indices, answers)};
     query_nearest(call.backend(), state.catalogue, queries, k, out);
-    call.await_checks();
   });
 }
 
@@ -237,7 +235,6 @@ Neighbours<T> Index<T>::query_radius(const Context& context,
   run_call(context, [&](auto& call) {
     const Queries queries = {read_rotations(call, "q", q, batch, state.convention), product(batch)};
     found = query_within(call.backend(), state.catalogue, queries, radius);
-    call.await_checks();
   });
   return found;
 }

@@ -12,7 +12,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "core/call/findings.hpp"
+#include "core/call/call.hpp"
 #include "core/math/integers.hpp"
 #include "core/math/scalars.hpp"
 #include "image/crf/fused.hpp"
@@ -391,7 +391,7 @@ std::optional<Fusion> plan_fusion(const CudaBackend& gpu, const Model<T>& model)
     return std::nullopt;
   }
   Fusion fusion;
-  Findings crowds(gpu);
+  const Call crowds(gpu);
   bool has_counted = false;
   for (const Term<T>* term : model.terms) {
     const lattice::Corners<T>& corners = term->lattice.sources;
@@ -401,9 +401,9 @@ std::optional<Fusion> plan_fusion(const CudaBackend& gpu, const Model<T>& model)
     auto tallies = counts ? zeros<unsigned>(gpu, term->lattice.graph.rows()) : Array<unsigned, 1>();
     fusion.ranks.push_back(gpu.allocate<std::uint16_t>(corners.entries()));
     launch(gpu, "crf.rank", rank_kernel<T>, {corners.tiling.tiles(), kTile}, corners.view(),
-           fusion.ranks.back().data(), tallies.data(), crowds.check());
+           fusion.ranks.back().data(), tallies.data(), crowds.finding());
   }
-  return has_counted && crowds.first() ? std::nullopt : std::optional(std::move(fusion));
+  return has_counted && crowds.first_failure() ? std::nullopt : std::optional(std::move(fusion));
 }
 
 template <Real T>

@@ -72,8 +72,7 @@ void evolve(const AnyBackend& backend, const Laplacian& laplacian, Planes<T>& pl
     scatter(backend, "diffusion.exchange", laplacian, planes.channels, exchange);
     std::swap(newer, older);
     if (queued += count + kValuesPerLaunch; queued > kValuesBetweenPolls) {
-      backend.wait();
-      backend.poll();
+      wait_and_poll(backend);
       queued = 0;
     }
   }

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "core/call/findings.hpp"
+#include "core/call/call.hpp"
 #include "core/math/atomics.hpp"
 #include "core/math/integers.hpp"
 #include "core/math/scalars.hpp"
@@ -131,10 +131,10 @@ PartStore<T> build_tree(const AnyBackend& backend, const Array<Quaternion<T>, 1>
   const SortedCodes sorted = {codes.data(), codes.size()};
 
   PartStore<T> part;
-  Findings crowds(backend);
-  look_for_crowds(backend, codes, rows.data(), order.data(), crowds.check());
+  const Call crowds(backend);
+  look_for_crowds(backend, codes, rows.data(), order.data(), crowds.finding());
   part.starts = find_leaves(backend, sorted);
-  if (crowds.first()) {
+  if (crowds.first_failure()) {
     order_crowds(backend, rows.data(), codes, order);
   }
   part.rows = gather(backend, rows, std::move(order), first_number);

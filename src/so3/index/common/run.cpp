@@ -65,8 +65,7 @@ void sort_runs(const AnyBackend& backend, const Runs<T>& runs) {
     }
     sort_batch(backend, runs.all.from(offset), start_of(end) - offset, runs, first, end - first,
                offset);
-    backend.wait();
-    backend.poll();
+    wait_and_poll(backend);
   }
 }
 

@@ -71,8 +71,7 @@ void for_each_query(const ThisBackend& backend, const char* name, const Catalogu
   const index_t share = std::max<index_t>((index_t{1} << 30) / cost, 1 << 17);
   for (index_t first = 0; first < queries.count; first += share) {
     if (first > 0) {
-      backend.wait();
-      backend.poll();
+      wait_and_poll(backend);
     }
     const QueryStep<T, Answer> step = {answer, queries, order.data(), first, catalogue};
     for_each(backend, name, std::min(share, queries.count - first), step, cost);

@@ -9,7 +9,7 @@
 #include <limits>
 #include <numbers>
 
-#include "core/call/findings.hpp"
+#include "core/call/call.hpp"
 #include "core/parallel/reduce.hpp"
 #include "sparse/factor/cholesky.hpp"
 
@@ -88,8 +88,8 @@ class InverseIteration {
     for_each(backend_, "sparse.weigh", z_.size(), [=, length = length_] ZONO_ANYWHERE(index_t row) {
       z[row] = z[row] / length * diagonal[row];
     });
-    Findings unread(backend_);
-    substitute(backend_, factor_, {1, z, unread.check(), z, unread.check()});
+    const Call unread(backend_);
+    substitute(backend_, factor_, {1, z, unread.finding(), z, unread.finding()});
     const auto square = [=]
         ZONO_ANYWHERE(index_t row) { return Sums{z[row] * diagonal[row] * z[row], 0}; };
     length_ = std::sqrt(reduce(backend_, "sparse.length", z_.size(), square)[0]);
@@ -112,16 +112,16 @@ class InverseIteration {
 
   /// The lowest row at which x is about as large as its root mean square, or larger.
   index_t large_row() const {
-    Findings large(backend_);
+    const Call large(backend_);
     const double least = length_ / std::sqrt(static_cast<double>(z_.size())) / 2;
-    const auto look = [=, z = z_.data(), diagonal = matrix_.diagonal.data(), check = large.check()]
-        ZONO_ANYWHERE(index_t row) {
-          if (!(std::abs(z[row]) * std::sqrt(diagonal[row]) < least)) {
-            check.fail(row);
-          }
-        };
+    const auto look = [=, z = z_.data(), diagonal = matrix_.diagonal.data(),
+                       check = large.finding()] ZONO_ANYWHERE(index_t row) {
+      if (!(std::abs(z[row]) * std::sqrt(diagonal[row]) < least)) {
+        check.fail(row);
+      }
+    };
     for_each(backend_, "sparse.large", z_.size(), look, 4);
-    return large.first().value_or(Check::Failure{}).index;
+    return large.first_failure().value_or(Failure{}).index;
   }
 
  private:
@@ -163,13 +163,13 @@ std::optional<index_t> find_singular_row(const AnyBackend& backend, const Choles
   if (2 - greatest_sum > 8 * noise) {
     return std::nullopt;
   }
-  Findings exploded(backend);
+  const Call exploded(backend);
   // With four degrees of freedom, chi^2 is below 1e-4 once in 10^9 times.
-  if (probe(backend, factor, matrix, exploded.check()) * noise < 1e-4) {
+  if (probe(backend, factor, matrix, exploded.finding()) * noise < 1e-4) {
     return std::nullopt;
   }
   // Past the first such position, infinities may have spread to other components.
-  if (const auto first = exploded.first()) {
+  if (const auto first = exploded.first_failure()) {
     return fetch(backend, factor.analysis.rows.data() + first->index);
   }
   return iterate(backend, factor, matrix, noise);

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <utility>
 
-#include "core/call/findings.hpp"
+#include "core/call/call.hpp"
 #include "core/math/search.hpp"
 #include "core/parallel/this_backend.hpp"
 #include "core/runtime/text.hpp"
@@ -72,8 +72,7 @@ void eliminate_levels(const ThisBackend& backend, Cholesky& factor, Workspace& w
       run(backend, step, tasks * part / parts, tasks * (part + 1) / parts);
       queued_flops += flops / static_cast<double>(parts);
       if (queued_flops > kFlopsPerWait) {
-        backend.wait();
-        backend.poll();
+        wait_and_poll(backend);
         queued_flops = 0;
       }
     }
@@ -84,10 +83,10 @@ void eliminate_levels(const ThisBackend& backend, Cholesky& factor, Workspace& w
 /// drops out of the elimination, so it makes no other component fail.
 std::optional<index_t> read_pivots(const ThisBackend& backend, Cholesky& factor, Workspace& work) {
   const Analysis& analysis = factor.analysis;
-  Findings failures(backend);
+  const Call failures(backend);
   const auto term = [fronts = analysis.fronts.data(), owners = analysis.owners.data(),
                      rows = analysis.rows.data(), panels = factor.panels.data(),
-                     failed = failures.check()] ZONO_ANYWHERE(index_t position, int) {
+                     failed = failures.finding()] ZONO_ANYWHERE(index_t position, int) {
     const Front& front = fronts[owners[rows[position]]];
     const index_t pivot = position - front.node.first_pivot;
     const double reciprocal = panels[front.at(pivot, pivot)];
@@ -99,7 +98,7 @@ std::optional<index_t> read_pivots(const ThisBackend& backend, Cholesky& factor,
   sum_columns(backend, "sparse.pivots", work.table, term,
               [out = work.logdet.data()] ZONO_ANYWHERE(int, const Sums& sums) { *out = sums[0]; });
   factor.logdet = fetch(backend, work.logdet.data());
-  const std::optional<Check::Failure> failure = failures.first();
+  const std::optional<Failure> failure = failures.first_failure();
   return failure ? std::optional(failure->index) : std::nullopt;
 }
 

@@ -87,8 +87,7 @@ void substitute(const AnyBackend& backend, const Cholesky& factor, const Sides& 
   auto x = backend.template allocate<double>(size * std::min(sides.columns, kPassColumns));
   for (index_t first = 0; first < sides.columns && size > 0; first += kPassColumns) {
     if (first > 0) {
-      backend.wait();
-      backend.poll();
+      wait_and_poll(backend);
     }
     const Pass pass{factor.analysis.rows.data(), size, first,
                     static_cast<int>(std::min(sides.columns - first, kPassColumns)), x.data()};

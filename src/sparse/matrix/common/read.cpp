@@ -6,7 +6,7 @@
 #include <limits>
 #include <utility>
 
-#include "core/call/findings.hpp"
+#include "core/call/call.hpp"
 #include "core/math/search.hpp"
 #include "core/parallel/this_backend.hpp"
 #include "core/runtime/text.hpp"
@@ -116,12 +116,12 @@ ZONO_INLINE index_t mirror_of(const StructureView& view, index_t entry) {
 }
 
 void average_triangles(const ThisBackend& backend, Symmetric& matrix, Reals values, double epsilon,
-                       Findings<ThisBackend>& findings) {
+                       const Call<ThisBackend>& findings) {
   const StructureView view = matrix.structure->view();
   const auto average = [=, tolerance = std::sqrt(epsilon), diagonal = matrix.diagonal.data(),
-                        means = matrix.values.data(), no_mirror = findings.check(kNoMirror),
-                        not_finite = findings.check(kNotFinite),
-                        asymmetric = findings.check(kAsymmetric)] ZONO_ANYWHERE(index_t entry) {
+                        means = matrix.values.data(), no_mirror = findings.finding(kNoMirror),
+                        not_finite = findings.finding(kNotFinite),
+                        asymmetric = findings.finding(kAsymmetric)] ZONO_ANYWHERE(index_t entry) {
     const index_t mirror = mirror_of(view, entry);
     if (mirror < 0) {
       no_mirror.fail(0);
@@ -169,11 +169,11 @@ std::optional<Reading> read_ascending(const ThisBackend& backend, const Stored& 
   matrix.structure = index_rows(backend, stored.size, std::move(places));
   matrix.values = backend.allocate<double>(matrix.structure->entries());
   matrix.diagonal = backend.allocate<double>(stored.size);
-  Findings findings(backend);
-  find_diagonal(backend, matrix, values, findings.check(kBadDiagonal));
+  const Call findings(backend);
+  find_diagonal(backend, matrix, values, findings.finding(kBadDiagonal));
   average_triangles(backend, matrix, values, epsilon, findings);
 
-  const std::optional<Check::Failure> found = findings.first();
+  const std::optional<Failure> found = findings.first_failure();
   const auto text = [&](index_t entry) {
     return describe(backend, stored, *matrix.structure, values, entry);
   };
@@ -201,11 +201,11 @@ std::optional<Reading> read_ascending(const ThisBackend& backend, const Stored& 
 std::optional<std::string> find_lost_entry(const ThisBackend& backend, const Stored& stored,
                                            const Places& places, Reals values,
                                            const Symmetric& matrix, double epsilon) {
-  Findings findings(backend);
+  const Call findings(backend);
   const auto look_up = [=, outer = places.outer.data(), inner = places.inner.data(),
                         view = matrix.structure->view(), diagonal = matrix.diagonal.data(),
                         tolerance = std::sqrt(epsilon),
-                        lost = findings.check()] ZONO_ANYWHERE(index_t entry) {
+                        lost = findings.finding()] ZONO_ANYWHERE(index_t entry) {
     const std::int32_t i = outer[entry];
     const std::int32_t j = inner[entry];
     if (stored.ignores(i, j) && view.find(i, j, entry) < 0 &&
@@ -214,7 +214,7 @@ std::optional<std::string> find_lost_entry(const ThisBackend& backend, const Sto
     }
   };
   for_each(backend, "sparse.lost", stored.entries, look_up, 4);
-  const auto found = findings.first();
+  const auto found = findings.first_failure();
   if (!found) {
     return std::nullopt;
   }
@@ -256,15 +256,15 @@ Reading read(const AnyBackend& backend, const Stored& stored, Reals values) {
 template <class AnyBackend>
 void require_inside(const AnyBackend& backend, const Symmetric& matrix, const Structure& pattern) {
   const StructureView view = matrix.structure->view();
-  Findings findings(backend);
+  const Call findings(backend);
   const auto look_up = [=, known = pattern.view(), values = matrix.values.data(),
-                        outside = findings.check()] ZONO_ANYWHERE(index_t entry) {
+                        outside = findings.finding()] ZONO_ANYWHERE(index_t entry) {
     if (known.find(view.rows[entry], view.columns[entry], entry) < 0 && values[entry] != 0) {
       outside.fail(entry);
     }
   };
   for_each(backend, "sparse.inside", view.entries, look_up, 4);
-  if (const auto found = findings.first()) {
+  if (const auto found = findings.first_failure()) {
     throw_invalid("A[", fetch(backend, view.rows + found->index), ", ",
                   fetch(backend, view.columns + found->index),
                   "] is not zero, but lies outside the pattern that was first factored");

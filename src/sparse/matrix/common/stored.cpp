@@ -2,7 +2,7 @@
 
 #include "sparse/matrix/stored.hpp"
 
-#include "core/call/findings.hpp"
+#include "core/call/call.hpp"
 #include "core/math/integers.hpp"
 #include "core/math/search.hpp"
 #include "core/parallel/this_backend.hpp"
@@ -75,14 +75,15 @@ template <class AnyBackend>
 Places locate(const AnyBackend& backend, const Stored& stored) {
   Places places{backend.template allocate<std::int32_t>(stored.entries),
                 backend.template allocate<std::int32_t>(stored.entries)};
-  Findings findings(backend);
+  const Call findings(backend);
   if (stored.format != Format::kCoo) {
-    check_starts(backend, stored, findings.check(kBadStart));
+    check_starts(backend, stored, findings.finding(kBadStart));
     expand_starts(backend, stored, places.outer.data());
   }
-  copy_indices(backend, stored, places, findings.check(kBadIndex), findings.check(kNotAscending));
+  copy_indices(backend, stored, places, findings.finding(kBadIndex),
+               findings.finding(kNotAscending));
 
-  const std::optional<Check::Failure> found = findings.first();
+  const std::optional<Failure> found = findings.first_failure();
   if (found && found->id == kBadStart) {
     throw_invalid("the index pointers of A must rise from 0 to its ", stored.entries,
                   " entries, but pointer ", found->index, " is ",
@@ -96,7 +97,7 @@ Places locate(const AnyBackend& backend, const Stored& stored) {
     throw_invalid("entry ", found->index, " of A has the index ",
                   format_shape(stored.is_transposed() ? Shape{j, i} : Shape{i, j}),
                   ", which is out of range for the shape ",
-                  format_shape({stored.size, stored.size}));
+                  format_shape(Shape{stored.size, stored.size}));
   }
   places.is_ascending = !found;
   return places;
