@@ -34,8 +34,8 @@ ZONO_INLINE Eigenpairs<T, d> eigenpairs(Symmetric<T, d> matrix) {
         quick_quotient(twice, gap + std::copysign(quick_root(gap * gap + twice * twice), gap));
     const T cosine = inverse_root(1 + tangent * tangent);
     const auto mix = [&](T& a, T& b) {
-      const T turned = cosine * (a - tangent * b);
-      b = cosine * (b + tangent * a);
+      const T turned = cosine * multiply_add(-tangent, b, a);
+      b = cosine * multiply_add(tangent, a, b);
       a = turned;
     };
     matrix(p, p) -= tangent * matrix(p, q);

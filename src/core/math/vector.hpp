@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "core/math/portable.hpp"
+#include "core/math/scalars.hpp"
 
 namespace zono {
 
@@ -43,7 +43,7 @@ using Vector3 = Vector<double, 3>;
 template <class T, int d>
 ZONO_INLINE T dot(const Vector<T, d>& a, const Vector<T, d>& b) {
   T sum = a[0] * b[0];
-  each<d - 1>([&](int i) { sum += a[i + 1] * b[i + 1]; });
+  each<d - 1>([&](int i) { sum = multiply_add(a[i + 1], b[i + 1], sum); });
   return sum;
 }
 

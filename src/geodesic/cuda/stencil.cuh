@@ -86,8 +86,8 @@ class Stencil {
     T slope = 0;
     each<kTerms>([&](int k) {
       const T rise = positive_part((bound - upwind[k]) * rates_[k]);
-      squares += rise * rise;
-      slope += rise * rates_[k];
+      squares = multiply_add(rise, rise, squares);
+      slope = multiply_add(rise, rates_[k], slope);
     });
     if (squares > 1 && scheme == Scheme::kUpwind) {
       bound -= quick_quotient(squares - quick_root(squares), slope);

@@ -129,7 +129,10 @@ struct BlurRow {
     each<kRun / kQuad>([&](int quad) { read(quad, quad * kQuad); });
     std::array<Quad, kRun / kQuad> sums{};
     const auto add = [&](T weight, int offset) {
-      each<kRun>([&](int k) { sums[k / kQuad].lanes[k % kQuad] += weight * window[offset + k]; });
+      each<kRun>([&](int k) {
+        T& sum = sums[k / kQuad].lanes[k % kQuad];
+        sum = multiply_add(weight, window[offset + k], sum);
+      });
     };
     for (int quad = 0; quad < 2 * radius_in_quads; ++quad) {
       read(quad + kRun / kQuad, kRun);
