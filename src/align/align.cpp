@@ -6,19 +6,19 @@
 
 #include "align/passes.hpp"
 #include "align/search.hpp"
+#include "align/signatures.hpp"
 #include "core/call/call.hpp"
 
 namespace zono::align {
 namespace {
 
-void require_cloud(const char* name, const Shape& shape) {
+void require_count(const char* name, index_t points) {
   constexpr index_t kLimit = std::numeric_limits<std::int32_t>::max();
-  if (shape.size() != 2 || shape[1] != 3 || shape[0] < 3) {
-    throw_invalid(name, " must have shape (n, 3) with at least 3 points, not ",
-                  format_shape(shape));
+  if (points < 3) {
+    throw_invalid(name, " must have shape (n, 3) with at least 3 points, not (", points, ", 3)");
   }
-  if (shape[0] > kLimit) {
-    throw_invalid(name, " has ", shape[0], " points, but the limit is 2^31 - 1 = ", kLimit);
+  if (points > kLimit) {
+    throw_invalid(name, " has ", points, " points, but the limit is 2^31 - 1 = ", kLimit);
   }
 }
 
@@ -73,15 +73,20 @@ std::array<T, 16> matrix_of(const Pose& pose) {
 
 }  // namespace
 
-template <Real T>
-double rigid(const Context& context, const AnyView<const T>& source, const AnyView<const T>& target,
-             const AnyView<T>& transform, const Options& options) {
-  require_cloud("source", source.shape());
-  require_cloud("target", target.shape());
-  require_shape("transform", transform.shape(), {4, 4});
+Match match_rigid(GivenShapes shapes, const Options& options) {
+  const Match match(kRigid, shapes);
+  require_count("source", match["n"]);
+  require_count("target", match["m"]);
   if (options.sigma && (!std::isfinite(*options.sigma) || *options.sigma <= 0)) {
     throw_invalid("sigma must be positive and finite, not ", *options.sigma);
   }
+  return match;
+}
+
+template <Real T>
+double rigid(const Context& context, const AnyView<const T>& source, const AnyView<const T>& target,
+             const AnyView<T>& transform, const Options& options) {
+  match_rigid(shapes_of(source, target), options).require_results(shapes_of(transform));
   double result = 0;
   run_call(context, [&](auto& call) {
     const auto& backend = call.backend();

@@ -4,39 +4,40 @@
 
 #include "core/call/call.hpp"
 #include "geodesic/points.hpp"
+#include "geodesic/signatures.hpp"
 #include "geodesic/trace.hpp"
 #include "voronoi/refusal.hpp"
 
 namespace zono::geodesic {
 namespace {
 
-/// The dimension that a list of points has.
-int dimension_of(const char* name, const Shape& points) {
-  if (points.size() != 2 || points[1] < kMinDimension || points[1] > kMaxDimension) {
-    throw_invalid(name, " must have shape (n, d) with d from ", kMinDimension, " to ",
-                  kMaxDimension, ", not ", format_shape(points));
+/// Completes a signature with the grid of a metric, for `points` of d coordinates.
+Match match_grid(const Signature& signature, GivenShapes shapes, const char* points,
+                 const std::vector<double>& spacing) {
+  Match match(signature, shapes);
+  const auto d = static_cast<int>(match.specialise("d"));
+  const Shape metric = match.shape("metric");
+  const bool has_matrices = std::ssize(metric) == d + 2 && metric[d] == d && metric[d + 1] == d;
+  if (std::ssize(metric) != d && !has_matrices) {
+    throw_invalid(points, " have ", d, " coordinates, so metric must have ", d,
+                  " axes, or those and (", d, ", ", d, "), not the shape ", format_shape(metric));
   }
-  return static_cast<int>(points[1]);
+  match.define_as("grid", "field", d);
+  require_grid_size("metric", match.axes("grid"));
+  if (const double least = std::ranges::min(one_for_each("spacing", spacing, d, "axes"));
+      least <= 0) {
+    throw_invalid("spacing must be positive, not ", least);
+  }
+  return match;
 }
 
 /// The arguments that both functions share.
 template <Real T>
 class Metric {
  public:
-  Metric(const AnyView<const T>& metric, const char* points, int d,
-         const std::vector<double>& spacing)
-      : metric_(metric), is_cost_(metric.rank() == d) {
-    if (!is_cost_ && (metric.rank() != d + 2 || metric.extent(-1) != d || metric.extent(-2) != d)) {
-      throw_invalid(points, " have ", d, " coordinates, so metric must have ", d,
-                    " axes, or those and (", d, ", ", d, "), not the shape ",
-                    format_shape(metric.shape()));
-    }
-    grid_ = without_last(metric.shape(), is_cost_ ? 0 : 2);
-    require_grid_size("metric", grid_);
-    std::ranges::copy(one_for_each("spacing", spacing, d, "axes"), spacing_.begin());
-    if (const double least = std::ranges::min(spacing); least <= 0) {
-      throw_invalid("spacing must be positive, not ", least);
-    }
+  Metric(const AnyView<const T>& metric, const Match& match, const std::vector<double>& spacing)
+      : metric_(metric), is_cost_(metric.rank() == match["d"]), grid_(match.axes("grid")) {
+    std::ranges::copy(one_for_each("spacing", spacing, match["d"], "axes"), spacing_.begin());
   }
 
   const Shape& grid() const { return grid_; }
@@ -141,23 +142,36 @@ void measure(Call<AnyBackend>& call, const Terrain& terrain, bool sources_differ
 
 }  // namespace
 
+Match match_distance(GivenShapes shapes, const Options& options) {
+  const Match match = match_grid(kDistance, shapes, "sources", options.spacing);
+  if (shapes[kDistance.parameter("walls")]) {
+    require_shape("walls", match.shape("walls"), match.axes("grid"));
+  }
+  const Shape values = match.shape("source_values");
+  if (const Shape count = {match["s"]}; broadcast(values, count) != count) {
+    throw_invalid("source_values must be one number, or one for each of the ", count[0],
+                  " sources, not of shape ", format_shape(values));
+  }
+  return match;
+}
+
+Match match_paths(GivenShapes shapes, const std::vector<double>& spacing) {
+  require_grid_size("distance", to_shape(shapes[0]));
+  const Match match = match_grid(kPaths, shapes, "tips", spacing);
+  require_shape("distance", match.shape("distance"), match.axes("grid"));
+  return match;
+}
+
 template <Real T>
 void distance(const Context& context, const AnyView<const T>& metric,
               const AnyView<const std::int64_t>& sources, const AnyView<T>& out,
               const Options& options) {
-  const Metric<T> given(metric, "sources", dimension_of("sources", sources.shape()),
-                        options.spacing);
+  const Match match =
+      match_distance(shapes_of(metric, sources, options.walls, options.source_values), options);
+  match.require_results(shapes_of(out));
+  const Metric<T> given(metric, match, options.spacing);
   const Layout grid(given.grid());
-  const Shape count = {sources.extent(0)};
-  require_shape("out", out.shape(), grid.shape);
-  if (options.walls) {
-    require_shape("walls", options.walls->shape(), grid.shape);
-  }
-  if (options.source_values && broadcast(options.source_values->shape(), count) != count) {
-    throw_invalid("source_values must be one number, or one for each of the ", count[0],
-                  " sources, not of shape ", format_shape(options.source_values->shape()));
-  }
-  if (given.is_empty("sources", count[0])) {
+  if (given.is_empty("sources", match["s"])) {
     return;
   }
   run_call(context, [&](auto& call) {
@@ -179,10 +193,9 @@ template <Real T>
 Paths<T> paths(const Context& context, const AnyView<const T>& distance,
                const AnyView<const T>& metric, const AnyView<const double>& tips,
                const std::vector<double>& spacing) {
-  const int d = dimension_of("tips", tips.shape());
-  const Metric<T> given(metric, "tips", d, spacing);
-  require_shape("distance", distance.shape(), given.grid());
-  Paths<T> found{Array<T, 2>(context, {0, d}), {0}};
+  const Match match = match_paths(shapes_of(distance, metric, tips), spacing);
+  const Metric<T> given(metric, match, spacing);
+  Paths<T> found{Array<T, 2>(context, {0, match["d"]}), {0}};
   if (given.is_empty("tips", tips.extent(0)) || tips.extent(0) == 0) {
     return found;
   }

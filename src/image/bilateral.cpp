@@ -1,5 +1,6 @@
 #include "core/call/call.hpp"
 #include "image/pixels.hpp"
+#include "image/signatures.hpp"
 #include "lattice/backward.hpp"
 #include "lattice/filter.hpp"
 #include "zono/image.hpp"
@@ -10,15 +11,16 @@ namespace {
 /// The arguments that the forward and the backward call share, as a filter on the lattice.
 template <Real T>
 struct Bilateral {
+  Match match;
   ImageAxes image_axes;
   ImageAxes guide_axes;
   lattice::Points<T> pixels;
   lattice::Filter<T> filter;
 
-  Bilateral(const AnyView<const T>& image, const BilateralOptions<T>& options)
-      : image_axes("image", image.shape(), options.channel_axis, options.spatial_ndim),
-        guide_axes(options.guide ? image_axes.of_guide("guide", options.guide->shape())
-                                 : image_axes),
+  Bilateral(GivenShapes shapes, const BilateralOptions<T>& options)
+      : match(kBilateral, shapes),
+        image_axes("image", match.shape("image"), options.channel_axis, options.spatial_ndim),
+        guide_axes(shapes[1] ? image_axes.of_guide("guide", match.shape("guide")) : image_axes),
         pixels(
             pixel_points<T>(guide_axes, options.sigma_space, options.sigma_range, options.origin)),
         filter{.values = {}, .channels = image_axes.channels()} {}
@@ -39,10 +41,15 @@ struct Bilateral {
 }  // namespace
 
 template <Real T>
+Match match_bilateral(GivenShapes shapes, const BilateralOptions<T>& options) {
+  return Bilateral<T>(shapes, options).match;
+}
+
+template <Real T>
 void bilateral(const Context& context, const AnyView<const T>& image, const AnyView<T>& out,
                const BilateralOptions<T>& options, lattice::Tape<T>* tape) {
-  Bilateral<T> job(image, options);
-  require_shape("out", out.shape(), image.shape());
+  Bilateral<T> job(shapes_of(image, options.guide), options);
+  job.match.require_results(shapes_of(out));
   run_call(context, [&](auto& call) {
     job.read(call, image, options);
     T* result = call.output("out", out, job.image_axes.layout());
@@ -54,7 +61,7 @@ template <Real T>
 void bilateral_backward(const Context& context, const AnyView<const T>& grad,
                         const AnyView<const T>& image, const BilateralGradients<T>& gradients,
                         const BilateralOptions<T>& options, const lattice::Tape<T>& tape) {
-  Bilateral<T> job(image, options);
+  Bilateral<T> job(shapes_of(image, options.guide), options);
   require_shape("grad", grad.shape(), image.shape());
   require_gradient_shape("d_image", gradients.image, std::optional(image));
   require_gradient_shape("d_guide", gradients.guide, options.guide);
@@ -70,12 +77,10 @@ void bilateral_backward(const Context& context, const AnyView<const T>& grad,
   });
 }
 
-#define ZONO_INSTANTIATE(T)                                                               \
-  template void bilateral(const Context&, const AnyView<const T>&, const AnyView<T>&,     \
-                          const BilateralOptions<T>&, lattice::Tape<T>*);                 \
-  template void bilateral_backward(const Context&, const AnyView<const T>&,               \
-                                   const AnyView<const T>&, const BilateralGradients<T>&, \
-                                   const BilateralOptions<T>&, const lattice::Tape<T>&)
+#define ZONO_INSTANTIATE(T)                                 \
+  template decltype(match_bilateral<T>) match_bilateral<T>; \
+  template decltype(bilateral<T>) bilateral<T>;             \
+  template decltype(bilateral_backward<T>) bilateral_backward<T>
 ZONO_INSTANTIATE(float);
 ZONO_INSTANTIATE(double);
 

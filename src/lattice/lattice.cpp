@@ -9,14 +9,12 @@
 #include "lattice/backward.hpp"
 #include "lattice/filter.hpp"
 #include "lattice/shapes.hpp"
+#include "lattice/signatures.hpp"
 
 namespace zono::lattice {
 namespace {
 
-template <Real T>
-std::optional<Shape> shape_of(const std::optional<AnyView<const T>>& view) {
-  return view ? std::optional(view->shape()) : std::nullopt;
-}
+static_assert(kGaussianFilter[1].terms[2].most == kMaxDimension);
 
 template <class T>
 Layout points_layout(const Shape& items, const AnyView<T>& view) {
@@ -57,8 +55,9 @@ template <Real T>
 void gaussian_filter(const Context& context, const AnyView<const T>& values,
                      const AnyView<const T>& positions, const AnyView<T>& out,
                      const Options<T>& options, Tape<T>* tape) {
-  const Shapes shapes("values", values.shape(), positions.shape(), shape_of(options.queries));
-  require_shape("out", out.shape(), shapes.result().shape);
+  const Match match = match_filter(kGaussianFilter, shapes_of(values, positions, options.queries));
+  match.require_results(shapes_of(out));
+  const Shapes shapes(match, positions.shape());
   run_call(context, [&](auto& call) {
     const Points<T> sources = read_points(call, "positions", positions, shapes.items());
     Filter<T> filter = read_filter(call, shapes, sources.dimension, options);
@@ -73,7 +72,8 @@ void gaussian_filter_backward(const Context& context, const AnyView<const T>& gr
                               const AnyView<const T>& values, const AnyView<const T>& positions,
                               const Gradients<T>& gradients, const Options<T>& options,
                               const Tape<T>& tape) {
-  const Shapes shapes("values", values.shape(), positions.shape(), shape_of(options.queries));
+  const Shapes shapes(match_filter(kGaussianFilter, shapes_of(values, positions, options.queries)),
+                      positions.shape());
   require_shape("grad", grad.shape(), shapes.result().shape);
   require_gradient_shape("d_values", gradients.values, std::optional(values));
   require_gradient_shape("d_positions", gradients.positions, std::optional(positions));
@@ -101,12 +101,11 @@ struct Lattice<T>::State {
   Shape positions;  ///< With the batch axes of the support too.
   Structure<T> structure;
 
-  Shapes check(const Context& context, const char* values_name, const Shape& values,
-               const Options<T>& options) const {
+  Shapes check(const Context& context, const Shape& values, const Options<T>& options) const {
     if (context.device != device) {
       throw_invalid("the lattice lies on ", device.name(), ", not on ", context.device.name());
     }
-    Shapes shapes(values_name, values, positions, shape_of(options.queries));
+    Shapes shapes(match_filter(kFilter, shapes_of(positions, values, options.queries)), positions);
     if (product(shapes.items()) != product(without_last(positions, 2))) {
       throw_invalid("the batch axes of queries must broadcast to the lattice's, ",
                     format_shape(without_last(positions, 2)));
@@ -118,8 +117,7 @@ struct Lattice<T>::State {
 template <Real T>
 Lattice<T>::Lattice(const Context& context, const AnyView<const T>& positions,
                     const std::optional<AnyView<const T>>& support) {
-  const Shape items = support ? batch_beside("support", support->shape(), positions.shape())
-                              : batch_of_points("positions", positions.shape());
+  const Shape items = Match(kBuild, shapes_of(positions, support)).batch();
   run_call(context, [&](auto& call) {
     const Points<T> sources = read_points(call, "positions", positions, items);
     std::optional<Points<T>> extra;
@@ -134,7 +132,7 @@ Lattice<T>::Lattice(const Context& context, const AnyView<const T>& positions,
 template <Real T>
 void Lattice<T>::filter(const Context& context, const AnyView<const T>& values,
                         const AnyView<T>& out, const Options<T>& options) const {
-  const Shapes shapes = state_->check(context, "values", values.shape(), options);
+  const Shapes shapes = state_->check(context, values.shape(), options);
   require_shape("out", out.shape(), shapes.result().shape);
   run_call(context, [&](auto& call) {
     Filter<T> filter = read_filter(call, shapes, state_->positions.back(), options);
@@ -146,7 +144,7 @@ void Lattice<T>::filter(const Context& context, const AnyView<const T>& values,
 template <Real T>
 void Lattice<T>::filter_backward(const Context& context, const AnyView<const T>& grad,
                                  const AnyView<T>& d_values, const Options<T>& options) const {
-  const Shapes shapes = state_->check(context, "d_values", d_values.shape(), options);
+  const Shapes shapes = state_->check(context, d_values.shape(), options);
   require_shape("grad", grad.shape(), shapes.result().shape);
   run_call(context, Direction::kBackward, [&](auto& call) {
     const Filter<T> filter = read_filter(call, shapes, state_->positions.back(), options);

@@ -1,24 +1,17 @@
 #pragma once
 
-#include <optional>
+#include <vector>
 
+#include "core/call/match.hpp"
 #include "core/call/shape.hpp"
 
 namespace zono::lattice {
-
-/// Checks that an argument is (..., n, d) with d in 1..16, and returns its batch shape.
-Shape batch_of_points(const char* name, const Shape& shape);
-
-/// The same for points that go with `positions`. Returns the batch shape of both together.
-Shape batch_beside(const char* name, const Shape& shape, const Shape& positions);
 
 /// How the arguments of one filter broadcast. A batch axis along which only the values vary becomes
 /// more channels, so that those items share one lattice.
 class Shapes {
  public:
-  /// `values_name` is for errors. Throws `std::invalid_argument` if the shapes disagree.
-  Shapes(const char* values_name, const Shape& values, const Shape& positions,
-         const std::optional<Shape>& queries);
+  Shapes(const Match& filter, const Shape& positions);
 
   /// The batch shape of the lattice.
   const Shape& items() const { return items_; }

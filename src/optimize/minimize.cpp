@@ -52,7 +52,7 @@ template <Real T>
 History<T> minimize(const Context& context, const Callable<T>& objective,
                     const Problems<T>& problems, const Result<T>& result, const Options& options,
                     const Watch& watch) {
-  const Extents extents = Task<T>(problems, options).extents;
+  const Extents extents(problems, options);
   Search<T> search(context, problems, options, is_stepwise(watch));
   return follow(context, search, result, watch, [&] {
     while (const index_t rows = search.ask(context)) {

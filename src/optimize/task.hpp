@@ -5,25 +5,11 @@
 #include <optional>
 
 #include "core/call/call.hpp"
+#include "optimize/signatures.hpp"
 #include "optimize/solver.hpp"
 #include "zono/optimize.hpp"
 
 namespace zono::optimize {
-
-/// The shapes of a batch of problems, checked.
-struct Extents {
-  Shape batch;
-  index_t problems = 0;
-  index_t variables = 0;
-  index_t data = 0;
-  std::optional<index_t> shared;
-  bool is_scalar = false;
-
-  /// Of x, for points with this batch shape.
-  Shape of_points(const Shape& points) const {
-    return is_scalar ? points : joined(points, {variables});
-  }
-};
 
 /// How many numbers each of a job's inputs has.
 struct InputSizes {

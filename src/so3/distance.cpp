@@ -7,30 +7,11 @@
 namespace zono::so3 {
 namespace {
 
-void require_compatible(const Options& options) {
-  if (options.metric == Metric::kPseudoSigned && options.convention.symmetry.members().size() > 1) {
-    throw_invalid("the metric 'pseudo_signed' takes no symmetry");
-  }
-}
-
-/// The batch that `so_far` and another argument broadcast to.
-Shape broadcast_with(const Shape& so_far, const char* name, const Shape& shape) {
-  const std::optional<Shape> both = broadcast(so_far, batch_of(name, shape));
-  if (!both) {
-    throw_invalid(name, " has shape ", format_shape(shape), ", which does not broadcast with ",
-                  format_shape(joined(so_far, {4})));
-  }
-  return *both;
-}
-
-/// Calls `body(call, pairs, batch)`, where `result` is the shape of the distances.
+/// Calls `body(call, pairs)`.
 template <Real T, class Body>
-void run_on_pairs(const Context& context, const AnyView<const T>& p, const AnyView<const T>& q,
-                  Direction direction, const Shape& result, const Options& options,
+void run_on_pairs(const Context& context, Direction direction, const AnyView<const T>& p,
+                  const AnyView<const T>& q, const Shape& batch, const Options& options,
                   const Body& body) {
-  require_compatible(options);
-  const Shape batch = broadcast_with(batch_of("p", p.shape()), "q", q.shape());
-  require_shape(direction == Direction::kForward ? "out" : "grad", result, batch);
   run_call(context, direction, [&](auto& call) {
     const DeviceGroup group(call.backend(), members_of<double>(options.convention));
     body(call, Pairs{.p = read_rotations(call, "p", p, batch, options.convention),
@@ -48,9 +29,10 @@ void run_on_boxes(const Context& context, const AnyView<const T>& q, const AnyVi
   refuse_pose_matrices(context, "q", q);
   refuse_pose_matrices(context, "lower", lower);
   refuse_pose_matrices(context, "upper", upper);
-  const Shape batch = broadcast_with(
-      broadcast_with(batch_of("q", q.shape()), "lower", lower.shape()), "upper", upper.shape());
-  require_shape("out", out.shape(), is_split ? joined(batch, {16}) : batch);
+  const Match match =
+      match_rotations(is_split ? kChildDistances : kBoxDistance, shapes_of(q, lower, upper));
+  match.require_results(shapes_of(out));
+  const Shape batch = match.batch();
   const Layout rows(joined(batch, {4}));
   const auto raise_reversed = [&](index_t index) {
     throw_invalid("lower[", format_indices(rows.argument_index(index, lower.rank())),
@@ -76,10 +58,11 @@ void distance(const Context& context, const AnyView<const T>& p, const AnyView<c
               const AnyView<T>& out, const Options& options) {
   refuse_pose_matrices(context, "p", p);
   refuse_pose_matrices(context, "q", q);
-  run_on_pairs(context, p, q, Direction::kForward, out.shape(), options,
-               [&](auto& call, const Pairs& pairs) {
-                 measure_pairs(call.backend(), pairs, call.output("out", out, Layout(out.shape())));
-               });
+  match_distance(shapes_of(p, q), options).require_results(shapes_of(out));
+  const auto measure = [&](auto& call, const Pairs& pairs) {
+    measure_pairs(call.backend(), pairs, call.output("out", out, Layout(out.shape())));
+  };
+  run_on_pairs(context, Direction::kForward, p, q, out.shape(), options, measure);
 }
 
 template <Real T>
@@ -89,23 +72,23 @@ void distance_backward(const Context& context, const AnyView<const T>& grad,
                        const Options& options) {
   require_gradient_shape<T>("d_p", d_p, p);
   require_gradient_shape<T>("d_q", d_q, q);
-  run_on_pairs(context, p, q, Direction::kBackward, grad.shape(), options,
-               [&](auto& call, const Pairs& pairs) {
-                 const Layout rows(joined(grad.shape(), {4}));
-                 pull_back(call.backend(), pairs, call.input("grad", grad, Layout(grad.shape())),
-                           call.output("d_p", d_p, rows), call.output("d_q", d_q, rows));
-               });
+  require_shape("grad", grad.shape(), match_distance(shapes_of(p, q), options).shape("out"));
+  const auto differentiate = [&](auto& call, const Pairs& pairs) {
+    const Layout rows(joined(grad.shape(), {4}));
+    pull_back(call.backend(), pairs, call.input("grad", grad, Layout(grad.shape())),
+              call.output("d_p", d_p, rows), call.output("d_q", d_q, rows));
+  };
+  run_on_pairs(context, Direction::kBackward, p, q, grad.shape(), options, differentiate);
 }
 
 template <Real T>
 void cdist(const Context& context, const AnyView<const T>& p, const AnyView<const T>& q,
            const AnyView<T>& out, const Options& options) {
-  require_compatible(options);
   refuse_pose_matrices(context, "p", p);
   refuse_pose_matrices(context, "q", q);
-  const index_t rows = rows_of("p", p.shape());
-  const index_t columns = rows_of("q", q.shape());
-  require_shape("out", out.shape(), {rows, columns});
+  match_cdist(shapes_of(p, q), options).require_results(shapes_of(out));
+  const index_t rows = p.extent(0);
+  const index_t columns = q.extent(0);
   run_call(context, [&](auto& call) {
     const auto& backend = call.backend();
     auto units = backend.template allocate<Quaternion<T>>(rows + columns);

@@ -4,24 +4,10 @@
 
 #include "core/call/call.hpp"
 #include "so3/rotations.hpp"
+#include "so3/signatures.hpp"
 #include "zono/so3.hpp"
 
 namespace zono::so3 {
-
-/// The shape without its last axis, which must have four numbers.
-inline Shape batch_of(const char* name, const Shape& shape) {
-  if (shape.empty() || shape.back() != 4) {
-    throw_invalid(name, " must have shape (..., 4), not ", format_shape(shape));
-  }
-  return without_last(shape, 1);
-}
-
-inline index_t rows_of(const char* name, const Shape& shape) {
-  if (shape.size() != 2 || shape[1] != 4) {
-    throw_invalid(name, " must have shape (n, 4), not ", format_shape(shape));
-  }
-  return shape[0];
-}
 
 inline Rotations in_convention(Reals data, Check check, const Convention& convention) {
   return {data, check, convention.scalar_first, convention.symmetry_side == Side::kLeft};

@@ -9,7 +9,8 @@ namespace zono::so3 {
 
 void grid(View<double, 2> out) {
   constexpr double kPsi = 1.533751168755204288;  // The positive root of x^4 = x + 4.
-  const index_t count = rows_of("out", {out.extent(0), out.extent(1)});
+  const index_t count = out.extent(0);
+  require_shape("out", {count, out.extent(1)}, {count, 4});
   const auto write_row = [&](index_t i) {
     const double s = static_cast<double>(i) + 0.5;
     const double share = s / static_cast<double>(count);

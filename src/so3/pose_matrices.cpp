@@ -67,20 +67,28 @@ std::array<Matrix4, 2> first_and_last(const Context& context, const char* name,
 
 }  // namespace
 
+bool may_hold_poses(const Shape& shape) {
+  return shape.size() >= 2 && shape.back() == 4 && (shape.end()[-2] == 3 || shape.end()[-2] == 4);
+}
+
+std::string advice_on_poses(std::string_view name) {
+  return concatenate(
+      "so3 takes quaternions and compares no translations, as a distance in se3 "
+      "would: pass SciPy's Rotation.from_matrix(",
+      name, "[..., :3, :3])");
+}
+
 template <Real T>
 void refuse_pose_matrices(const Context& context, const char* name, const AnyView<const T>& view) {
-  if (view.rank() < 2 || view.extent(-1) != 4 || (view.extent(-2) != 3 && view.extent(-2) != 4) ||
-      product(view.shape()) == 0) {
+  if (!may_hold_poses(view.shape()) || product(view.shape()) == 0) {
     return;
   }
   const auto [first, last] = first_and_last(context, name, view);
   // People write the identity and the half turns about the axes so.
   const bool is_lone_identity = view.rank() == 2 && first.entries == Matrix4::identity().entries;
   if (!is_lone_identity && (is_pose(first) || is_pose(last))) {
-    throw_invalid(name, " of shape ", format_shape(view.shape()),
-                  " holds pose matrices, but so3 takes quaternions and compares no translations, "
-                  "as a distance in se3 would: pass SciPy's Rotation.from_matrix(",
-                  name, "[..., :3, :3])");
+    throw_invalid(name, " of shape ", format_shape(view.shape()), " holds pose matrices, but ",
+                  advice_on_poses(name));
   }
 }
 

@@ -30,8 +30,7 @@ struct Factor::State {
   void solve(const Context& context, const char* name, const AnyView<const T>& b,
              const AnyView<T>& x, Direction direction) {
     require_device("the factor", device, context);
-    columns_of(name, b.shape(), cholesky.analysis.size());
-    require_shape("X", x.shape(), b.shape());
+    match_solve(shapes_of(Shape(2, cholesky.analysis.size()), b)).require_results(shapes_of(x));
     const auto held = usable();
     run_call(context, direction, [&](auto& call) {
       substitute(call.backend(), cholesky, read_sides(call, name, b, x));

@@ -45,4 +45,10 @@ index_t columns_of(const char* name, const Shape& shape, index_t size) {
   return shape.size() == 1 ? 1 : shape[1];
 }
 
+Match match_solve(GivenShapes shapes) {
+  const Match match(kSolve, shapes);
+  columns_of("B", match.shape("B"), match["n"]);
+  return match;
+}
+
 }  // namespace zono::sparse

@@ -8,6 +8,7 @@
 #include "sparse/factor/cholesky.hpp"
 #include "sparse/matrix/stored.hpp"
 #include "sparse/sides.hpp"
+#include "sparse/signatures.hpp"
 
 namespace zono::sparse {
 

@@ -92,8 +92,7 @@ template <Real T>
 std::optional<Factor> solve(const Context& context, const Matrix& a, const AnyView<const T>& b,
                             const AnyView<T>& x, const Options& options) {
   require_grid(options.grid, a.size());
-  columns_of("B", b.shape(), a.size());
-  require_shape("X", x.shape(), b.shape());
+  match_solve(shapes_of(Shape(2, a.size()), b)).require_results(shapes_of(x));
   const bool may_iterate =
       options.method == Method::kCg || (options.method == Method::kAuto && options.rtol);
   if (may_iterate && options.rtol && (!std::isfinite(*options.rtol) || *options.rtol < 0)) {

@@ -3,6 +3,7 @@
 #include "core/call/call.hpp"
 #include "voronoi/reconstruct.hpp"
 #include "voronoi/refusal.hpp"
+#include "voronoi/signatures.hpp"
 #include "voronoi/steps.hpp"
 
 namespace zono::voronoi {
@@ -20,20 +21,14 @@ Check overflow_check(Call<AnyBackend>& call, const char* result, const Shape& ba
 template <Real T>
 class Batch {
  public:
-  Batch(const AnyView<const T>& matrices, const Options& options)
+  Batch(const AnyView<const T>& matrices, const Match& match, const Options& options)
       : matrices_(matrices),
         is_packed_(options.packed),
-        dimension_(dimension_of(matrices.shape(), options)),
-        shape_(without_last(matrices.shape(), is_packed_ ? 1 : 2)) {}
+        dimension_(static_cast<int>(match["d"])),
+        shape_(match.batch()) {}
 
   int dimension() const { return dimension_; }
   const Shape& shape() const { return shape_; }
-
-  /// Of an argument that has an item of this shape for each matrix.
-  Layout layout(const char* name, const Shape& argument, const Shape& item) const {
-    require_shape(name, argument, joined(shape_, item));
-    return Layout(argument);
-  }
 
   template <class AnyBackend>
   Matrices<T> read(Call<AnyBackend>& call) const {
@@ -73,7 +68,27 @@ void solve_all(const AnyBackend& backend, int dimension, const Matrices<T>& matr
   }
 }
 
+Match match_matrices(const Signature& signature, GivenShapes shapes, const Options& options) {
+  const int d = dimension_of(to_shape(shapes[0]), options);
+  Match match(signature, shapes);
+  match.specialise(options.packed ? "entries" : "d");
+  if (options.packed) {
+    match.define("d", d);
+  }
+  return match;
+}
+
 }  // namespace
+
+Match match_decompose(GivenShapes shapes, const Options& options) {
+  Match match = match_matrices(options.packed ? kDecomposePacked : kDecompose, shapes, options);
+  match.define("K", num_weights(static_cast<int>(match["d"])));
+  return match;
+}
+
+Match match_reduce(GivenShapes shapes, const Options& options) {
+  return match_matrices(options.packed ? kReducePacked : kReduce, shapes, options);
+}
 
 int dimension_of(const Shape& matrices, const Options& options) {
   const std::size_t rank = matrices.size();
@@ -91,15 +106,14 @@ int dimension_of(const Shape& matrices, const Options& options) {
 template <Real T>
 void decompose(const Context& context, const AnyView<const T>& matrices, const AnyView<T>& weights,
                const AnyView<std::int32_t>& offsets, const Options& options) {
-  const Batch<T> batch(matrices, options);
-  const int d = batch.dimension();
-  const Layout of_weights = batch.layout("weights", weights.shape(), {num_weights(d)});
-  const Layout of_offsets = batch.layout("offsets", offsets.shape(), {num_weights(d), d});
+  const Match match = match_decompose(shapes_of(matrices), options);
+  match.require_results(shapes_of(weights, offsets));
+  const Batch<T> batch(matrices, match, options);
   run_call(context, [&](auto& call) {
     const Matrices<T> input = batch.read(call);
-    const Decompose<T> step{.weights = call.output("weights", weights, of_weights),
-                            .offsets = call.output("offsets", offsets, of_offsets)};
-    solve_all(call.backend(), d, input, {.decompose = step});
+    const Decompose<T> step{.weights = call.output("weights", weights, Layout(weights.shape())),
+                            .offsets = call.output("offsets", offsets, Layout(offsets.shape()))};
+    solve_all(call.backend(), batch.dimension(), input, {.decompose = step});
   });
 }
 
@@ -107,13 +121,14 @@ template <Real T>
 void decompose_backward(const Context& context, const AnyView<const T>& grad,
                         const AnyView<const T>& matrices, const AnyView<T>& d_matrices,
                         const Options& options) {
-  const Batch<T> batch(matrices, options);
-  const Layout of_grad = batch.layout("grad", grad.shape(), {num_weights(batch.dimension())});
+  const Match match = match_decompose(shapes_of(matrices), options);
+  const Batch<T> batch(matrices, match, options);
+  require_shape("grad", grad.shape(), match.shape("weights"));
   require_shape("d_matrices", d_matrices.shape(), matrices.shape());
   run_call(context, Direction::kBackward, [&](auto& call) {
     const Matrices<T> input = batch.read(call);
     const PullBack<T> step{
-        .grad = call.input("grad", grad, of_grad),
+        .grad = call.input("grad", grad, Layout(grad.shape())),
         .d_matrices = call.output("d_matrices", d_matrices, Layout(matrices.shape())),
         .is_packed = options.packed,
         .overflow = overflow_check(call, "gradient", batch.shape())};
@@ -124,18 +139,17 @@ void decompose_backward(const Context& context, const AnyView<const T>& grad,
 template <Real T>
 void reduce(const Context& context, const AnyView<const T>& matrices, const Reduction<T>& out,
             const Options& options) {
-  const Batch<T> batch(matrices, options);
-  const int d = batch.dimension();
-  const Layout of_basis = batch.layout("basis", out.basis.shape(), {d, d});
-  const Layout of_vertex = batch.layout("vertex", out.vertex.shape(), {});
-  const Layout of_objective = batch.layout("objective", out.objective.shape(), {});
+  const Match match = match_reduce(shapes_of(matrices), options);
+  match.require_results(shapes_of(out.basis, out.vertex, out.objective));
+  const Batch<T> batch(matrices, match, options);
+  const Layout items(batch.shape());
   run_call(context, [&](auto& call) {
     const Matrices<T> input = batch.read(call);
-    const Reduce<T> step{.basis = call.output("basis", out.basis, of_basis),
-                         .vertex = call.output("vertex", out.vertex, of_vertex),
-                         .objective = call.output("objective", out.objective, of_objective),
+    const Reduce<T> step{.basis = call.output("basis", out.basis, Layout(out.basis.shape())),
+                         .vertex = call.output("vertex", out.vertex, items),
+                         .objective = call.output("objective", out.objective, items),
                          .overflow = overflow_check(call, "objective", batch.shape())};
-    solve_all(call.backend(), d, input, {.reduce = step});
+    solve_all(call.backend(), batch.dimension(), input, {.reduce = step});
   });
 }
 
@@ -143,29 +157,21 @@ template <Real T, class Offset>
 void reconstruct(const Context& context, const AnyView<const T>& weights,
                  const std::type_identity_t<AnyView<const Offset>>& offsets,
                  const AnyView<T>& matrices) {
-  const bool terms_agree =
-      weights.rank() >= 1 && offsets.rank() >= 2 && weights.extent(-1) == offsets.extent(-2);
-  const std::optional<Shape> batch =
-      terms_agree ? broadcast(without_last(weights.shape(), 1), without_last(offsets.shape(), 2))
-                  : std::nullopt;
-  if (!batch || offsets.extent(-1) < 1 || offsets.extent(-1) > kMaxDimension) {
-    throw_invalid("weights and offsets must have shapes (..., K) and (..., K, d) with d from 1 to ",
-                  kMaxDimension, ", not ", format_shape(weights.shape()), " and ",
-                  format_shape(offsets.shape()));
-  }
-  const index_t terms = weights.extent(-1);
-  const auto d = static_cast<int>(offsets.extent(-1));
-  require_shape("matrices", matrices.shape(), joined(*batch, {d, d}));
+  const Match match(kReconstruct, shapes_of(weights, offsets));
+  match.require_results(shapes_of(matrices));
+  const Shape batch = match.batch();
+  const index_t terms = match["K"];
+  const auto d = static_cast<int>(match["d"]);
   run_call(context, [&](auto& call) {
     const Terms<T, Offset> given = {
-        .weights = call.input("weights", weights, Layout(joined(*batch, {terms}))),
-        .offsets = call.input("offsets", offsets, Layout(joined(*batch, {terms, d})),
+        .weights = call.input("weights", weights, Layout(joined(batch, {terms}))),
+        .offsets = call.input("offsets", offsets, Layout(joined(batch, {terms, d})),
                               "must be an integer within the limit of 2^31 - 1 = 2147483647"),
-        .count = product(*batch),
+        .count = product(batch),
         .per_matrix = terms,
         .dimension = d};
     T* const sums = call.output("matrices", matrices, Layout(matrices.shape()));
-    sum_terms(call.backend(), given, sums, overflow_check(call, "sum", *batch));
+    sum_terms(call.backend(), given, sums, overflow_check(call, "sum", batch));
   });
 }
 

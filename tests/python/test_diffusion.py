@@ -177,7 +177,7 @@ def test_an_indefinite_tensor_names_its_pixel(device, dtype, scheme):
     [
         ({"image": [[1, 2], [np.inf, 3]]}, r"image\[1, 0\] is inf"),
         ({"image": np.ones(5)}, "image must have 2 axes"),
-        ({"tensors": np.eye(4)}, "d = 2 or 3"),
+        ({"tensors": np.eye(4)}, "tensors must .* d from 2 to 3"),
         ({"tensors": np.ones((4, 5, 2, 2))}, r"tensors must have shape \(5, 4, 2, 2\)"),
         ({"time": -1}, "time must be finite and not negative"),
         ({"time": np.nan}, "time must be finite"),

@@ -90,11 +90,11 @@ GOOD = {"values": np.ones((400, 3)), "positions": np.ones((400, 2))}
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"values": np.ones(400)}, r"values must have shape \(\.\.\., 400, channels\)"),
-        ({"values": np.ones((399, 3))}, r"values must have shape .* not \(399, 3\)"),
-        ({"positions": np.ones(400)}, r"positions must have shape \(\.\.\., n, d\)"),
-        ({"positions": np.ones((400, 17))}, "positions must have from 1 to 16"),
-        ({"positions": np.ones((400, 0))}, "positions must have from 1 to 16"),
+        ({"values": np.ones(400)}, r"values must have shape \(\.\.\., n, c\), not \(400,\)"),
+        ({"values": np.ones((399, 3))}, r"agree with values \(399, 3\), not \(400, 2\)"),
+        ({"positions": np.ones(400)}, r"positions must have shape \(\.\.\., 400, d\)"),
+        ({"positions": np.ones((400, 17))}, "positions must .* d from 1 to 16"),
+        ({"positions": np.ones((400, 0))}, "positions must .* d from 1 to 16"),
         ({"queries": np.ones((4, 3))}, r"queries must have shape \(\.\.\., m, 2\)"),
         ({"values": np.ones((2, 400, 3)), "positions": np.ones((3, 400, 2))}, "do not broadcast"),
         ({"values": spoiled((400, 3), (slice(300, None), 1), np.nan)}, r"values\[300, 1\] is nan"),

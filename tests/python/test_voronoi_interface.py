@@ -212,7 +212,9 @@ def test_reconstruct_refuses_bad_stencils(device):
         (weights, offsets[0, 0]),
         (1.0, offsets),
     ]:
-        with pytest.raises(ValueError, match=r"\(\.\.\., K\) and \(\.\.\., K, d\)"):
+        with pytest.raises(
+            ValueError, match=r"(weights|offsets) (must have shape \(\.\.\., |.* do not broadcast)"
+        ):
             reconstruct(*pair, device=device)
     for bad in (2**31, 0.5, np.nan):
         with pytest.raises(ValueError, match=r"offsets\[0, 0, 1\] is .* must be an integer"):

@@ -12,6 +12,7 @@
 #include "image/crf/inference.hpp"
 #include "image/extremes.hpp"
 #include "image/pixels.hpp"
+#include "image/signatures.hpp"
 #include "zono/image.hpp"
 
 namespace zono::image {
@@ -42,12 +43,12 @@ double default_sigma_range(const Extremes& image) {
 template <Real T>
 class DenseCrf {
  public:
-  DenseCrf(const AnyView<const T>& probabilities, const AnyView<const T>& image,
-           const CrfOptions<T>& options)
+  DenseCrf(GivenShapes shapes, const CrfOptions<T>& options)
       : options_(options),
-        label_axes_("probabilities", probabilities.shape(), options.channel_axis,
+        match_(kDenseCrf, shapes),
+        label_axes_("probabilities", match_.shape("probabilities"), options.channel_axis,
                     options.spatial_ndim),
-        image_axes_(label_axes_.of_guide("image", image.shape())),
+        image_axes_(label_axes_.of_guide("image", match_.shape("image"))),
         grid_(grid_points<T>(label_axes_, "sigma_smooth", options.sigma_smooth)),
         pixels_(
             pixel_points<T>(image_axes_, options.sigma_space,
@@ -56,16 +57,17 @@ class DenseCrf {
         table_{pixels_.count, is_paired_ ? 2 : label_axes_.channels()} {
     if (table_.labels == 0) {
       throw_invalid("probabilities must have at least one label, not the shape ",
-                    format_shape(probabilities.shape()));
+                    format_shape(match_.shape("probabilities")));
     }
-    if (options.compatibility) {
-      require_shape("compatibility", options.compatibility->shape(), cost_layout().shape);
+    if (shapes[2]) {
+      require_shape("compatibility", match_.shape("compatibility"), cost_layout().shape);
     }
     crf::require_iterations(options.iterations);
     crf::require_weight<T>("weight_smooth", options.weight_smooth);
     crf::require_weight<T>("weight", options.weight);
   }
 
+  const Match& match() const { return match_; }
   Layout layout() const { return label_axes_.layout(); }
 
   template <class AnyBackend>
@@ -187,6 +189,7 @@ class DenseCrf {
   }
 
   const CrfOptions<T>& options_;
+  Match match_;
   ImageAxes label_axes_;
   ImageAxes image_axes_;
   lattice::Points<T> grid_;
@@ -204,11 +207,16 @@ class DenseCrf {
 }  // namespace
 
 template <Real T>
+Match match_dense_crf(GivenShapes shapes, const CrfOptions<T>& options) {
+  return DenseCrf<T>(shapes, options).match();
+}
+
+template <Real T>
 void dense_crf(const Context& context, const AnyView<const T>& probabilities,
                const AnyView<const T>& image, const AnyView<T>& out, const CrfOptions<T>& options,
                CrfTape<T>* tape) {
-  DenseCrf<T> job(probabilities, image, options);
-  require_shape("out", out.shape(), probabilities.shape());
+  DenseCrf<T> job(shapes_of(probabilities, image, options.compatibility), options);
+  job.match().require_results(shapes_of(out));
   run_call(context, [&](auto& call) {
     job.read(call, probabilities, image);
     CrfRecording<T> recording =
@@ -224,7 +232,7 @@ void dense_crf_backward(const Context& context, const AnyView<const T>& grad,
                         const AnyView<const T>& probabilities, const AnyView<const T>& image,
                         const CrfGradients<T>& gradients, const CrfOptions<T>& options,
                         const CrfTape<T>& tape) {
-  DenseCrf<T> job(probabilities, image, options);
+  DenseCrf<T> job(shapes_of(probabilities, image, options.compatibility), options);
   require_shape("grad", grad.shape(), probabilities.shape());
   require_gradient_shape("d_probabilities", gradients.probabilities, std::optional(probabilities));
   require_gradient_shape("d_image", gradients.image, std::optional(image));
@@ -241,12 +249,10 @@ void dense_crf_backward(const Context& context, const AnyView<const T>& grad,
   });
 }
 
-#define ZONO_INSTANTIATE(T)                                                                      \
-  template void dense_crf(const Context&, const AnyView<const T>&, const AnyView<const T>&,      \
-                          const AnyView<T>&, const CrfOptions<T>&, CrfTape<T>*);                 \
-  template void dense_crf_backward(                                                              \
-      const Context&, const AnyView<const T>&, const AnyView<const T>&, const AnyView<const T>&, \
-      const CrfGradients<T>&, const CrfOptions<T>&, const CrfTape<T>&)
+#define ZONO_INSTANTIATE(T)                                 \
+  template decltype(match_dense_crf<T>) match_dense_crf<T>; \
+  template decltype(dense_crf<T>) dense_crf<T>;             \
+  template decltype(dense_crf_backward<T>) dense_crf_backward<T>
 ZONO_INSTANTIATE(float);
 ZONO_INSTANTIATE(double);
 

@@ -7,6 +7,7 @@
 #include "image/diffusion/structure.hpp"
 #include "image/diffusion/tiled.hpp"
 #include "image/pixels.hpp"
+#include "image/signatures.hpp"
 #include "sparse/matrix/symmetric.hpp"
 #include "voronoi/refusal.hpp"
 #include "zono/diffusion.hpp"
@@ -27,7 +28,6 @@ void require_not_negative(const char* name, double value) {
 }
 
 Raster raster_of(const Shape& grid) {
-  require_grid_size("image", grid);
   Raster raster{static_cast<int>(grid.size()), {1, 1, 1}};
   std::ranges::copy(grid, raster.extents.begin());
   return raster;
@@ -136,34 +136,62 @@ void enhance_planes(Call<AnyBackend>& call, Planes<T>& planes, const EnhanceOpti
   }
 }
 
+ImageAxes axes_to_enhance(const Shape& image, const EnhanceOptions& options) {
+  const int d = static_cast<int>(image.size()) - (options.channel_axis ? 1 : 0);
+  if (d != 2 && d != 3) {
+    throw_invalid("image must have 2 or 3 axes",
+                  options.channel_axis ? " besides channel_axis" : "", ", not the shape ",
+                  format_shape(image));
+  }
+  return {"image", image, options.channel_axis, d};
+}
+
 }  // namespace
+
+Match match_diffuse(GivenShapes shapes, const DiffuseOptions& options) {
+  require_not_negative("time", options.time);
+  Match match(kDiffuse, shapes);
+  const auto d = static_cast<int>(match["d"]);
+  const Shape image = match.shape("image");
+  if (std::ssize(image) != d && std::ssize(image) != d + 1) {
+    throw_invalid("tensors are ", d, " by ", d, ", so image must have ", d,
+                  " axes and perhaps one of channels, not the shape ", format_shape(image));
+  }
+  const Shape grid(image.begin(), image.begin() + d);
+  require_grid_size("image", grid);
+  if (!match.axes("grid").empty()) {
+    require_shape("tensors", match.shape("tensors"), joined(grid, {d, d}));
+  }
+  const index_t entries_per_pixel = 2 * voronoi::num_weights(d) + 1;
+  if (options.scheme == Scheme::kImplicit &&
+      product(grid) * entries_per_pixel > sparse::kMaxCount) {
+    throw_invalid("image is too large for the implicit scheme: its matrix has ", entries_per_pixel,
+                  " entries a pixel, and their limit is 2^31 - 1 = ", sparse::kMaxCount);
+  }
+  return match;
+}
+
+Match match_enhance(GivenShapes shapes, const EnhanceOptions& options) {
+  require_not_negative("time", options.time);
+  require_not_negative("contrast", options.contrast);
+  require_within("updates", static_cast<double>(options.updates), 1, 100000);
+  require_within("sigma", options.sigma, 0, 1000);
+  require_within("rho", options.rho, 0, 1000);
+  if (!(options.alpha > 0) || options.alpha > 1) {
+    throw_invalid("alpha must be above 0 and at most 1, not ", options.alpha);
+  }
+  require_grid_size("image", axes_to_enhance(to_shape(shapes[0]), options).spatial());
+  return {kEnhance, shapes};
+}
 
 template <Real T>
 void diffuse(const Context& context, const AnyView<const T>& image, const AnyView<const T>& tensors,
              double time, const AnyView<T>& out, Scheme scheme) {
-  require_not_negative("time", time);
-  const auto d =
-      static_cast<int>(std::min<index_t>(tensors.rank() >= 2 ? tensors.extent(-1) : 0, 4));
-  if ((d != 2 && d != 3) || tensors.extent(-2) != d) {
-    throw_invalid("tensors must have shape (*grid, d, d) or (d, d) with d = 2 or 3, not ",
-                  format_shape(tensors.shape()));
-  }
-  if (image.rank() != d && image.rank() != d + 1) {
-    throw_invalid("tensors are ", d, " by ", d, ", so image must have ", d,
-                  " axes and perhaps one of channels, not the shape ", format_shape(image.shape()));
-  }
+  match_diffuse(shapes_of(image, tensors), {time, scheme}).require_results(shapes_of(out));
+  const auto d = static_cast<int>(tensors.extent(-1));
   const ImageAxes axes("image", image.shape(), image.rank() == d ? std::nullopt : std::optional(-1),
                        d);
-  if (tensors.rank() > 2) {
-    require_shape("tensors", tensors.shape(), joined(axes.spatial(), {d, d}));
-  }
-  require_shape("out", out.shape(), image.shape());
   const Raster raster = raster_of(axes.spatial());
-  const index_t entries_per_pixel = 2 * voronoi::num_weights(d) + 1;
-  if (scheme == Scheme::kImplicit && raster.pixels() * entries_per_pixel > sparse::kMaxCount) {
-    throw_invalid("image is too large for the implicit scheme: its matrix has ", entries_per_pixel,
-                  " entries a pixel, and their limit is 2^31 - 1 = ", sparse::kMaxCount);
-  }
   if (product(image.shape()) == 0) {
     return;
   }
@@ -179,23 +207,8 @@ void enhance(const Context& context, const AnyView<const T>& image, const AnyVie
              const EnhanceOptions& options) {
   // In float32, the rounding of a tensor would change a smaller eigenvalue by more than 0.1%.
   constexpr double kLeastNarrowAlpha = 1e-4;
-  require_not_negative("time", options.time);
-  require_not_negative("contrast", options.contrast);
-  require_within("updates", static_cast<double>(options.updates), 1, 100000);
-  require_within("sigma", options.sigma, 0, 1000);
-  require_within("rho", options.rho, 0, 1000);
-  if (!(options.alpha > 0) || options.alpha > 1) {
-    throw_invalid("alpha must be above 0 and at most 1, not ", options.alpha);
-  }
-  const int d = image.rank() - (options.channel_axis ? 1 : 0);
-  if (d != 2 && d != 3) {
-    throw_invalid("image must have 2 or 3 axes",
-                  options.channel_axis ? " besides channel_axis" : "", ", not the shape ",
-                  format_shape(image.shape()));
-  }
-  const ImageAxes axes("image", image.shape(), options.channel_axis, d);
-  require_shape("out", out.shape(), image.shape());
-  require_grid_size("image", axes.spatial());
+  match_enhance(shapes_of(image), options).require_results(shapes_of(out));
+  const ImageAxes axes = axes_to_enhance(image.shape(), options);
   if (product(image.shape()) == 0) {
     return;
   }

@@ -7,6 +7,7 @@
 #include "core/call/call.hpp"
 #include "image/extremes.hpp"
 #include "image/matting/steps.hpp"
+#include "image/signatures.hpp"
 #include "sparse/cg.hpp"
 #include "sparse/factor/cholesky.hpp"
 #include "zono/image.hpp"
@@ -127,19 +128,32 @@ void solve_matting(const AnyBackend& backend, const sparse::Symmetric& matrix,
 
 }  // namespace
 
+Match match_photo_smooth(GivenShapes shapes, const SmoothOptions& options) {
+  require_positive("lam", options.lam);
+  require_positive("content_scale", options.content_scale.value_or(1));
+  const Shape stylized = to_shape(shapes[0]);
+  const Shape content = to_shape(shapes[1]);
+  require_image("stylized", stylized);
+  require_guide("content", content, kMattingReach);
+  if (stylized[0] != content[0] || stylized[1] != content[1]) {
+    throw_invalid("stylized and content must have the same height and width, not the shapes ",
+                  format_shape(stylized), " and ", format_shape(content));
+  }
+  return {kPhotoSmooth, shapes};
+}
+
+Match match_matte(GivenShapes shapes, const MatteOptions& options) {
+  require_positive("image_scale", options.image_scale.value_or(1));
+  require_positive("trimap_scale", options.trimap_scale);
+  require_guide("image", to_shape(shapes[0]), 0);
+  return {kMatte, shapes};
+}
+
 template <Real T>
 void photo_smooth(const Context& context, const AnyView<const T>& stylized,
                   const AnyView<const T>& content, const AnyView<T>& out,
                   const SmoothOptions& options) {
-  require_positive("lam", options.lam);
-  require_positive("content_scale", options.content_scale.value_or(1));
-  require_image("stylized", stylized.shape());
-  require_guide("content", content.shape(), kMattingReach);
-  if (stylized.extent(0) != content.extent(0) || stylized.extent(1) != content.extent(1)) {
-    throw_invalid("stylized and content must have the same height and width, not the shapes ",
-                  format_shape(stylized.shape()), " and ", format_shape(content.shape()));
-  }
-  require_shape("out", out.shape(), stylized.shape());
+  match_photo_smooth(shapes_of(stylized, content), options).require_results(shapes_of(out));
   run_call(context, [&](auto& call) {
     const auto& backend = call.backend();
     const Padded image = read_image(call, "stylized", stylized, kMattingReach, "must be finite");
@@ -164,12 +178,8 @@ void photo_smooth(const Context& context, const AnyView<const T>& stylized,
 template <Real T>
 void matte(const Context& context, const AnyView<const T>& image, const AnyView<const T>& trimap,
            const AnyView<T>& alpha, const MatteOptions& options) {
-  require_positive("image_scale", options.image_scale.value_or(1));
-  require_positive("trimap_scale", options.trimap_scale);
-  require_guide("image", image.shape(), 0);
-  const Layout plane({image.extent(0), image.extent(1)});
-  require_shape("trimap", trimap.shape(), plane.shape);
-  require_shape("alpha", alpha.shape(), plane.shape);
+  match_matte(shapes_of(image, trimap), options).require_results(shapes_of(alpha));
+  const Layout plane(alpha.shape());
   run_call(context, [&](auto& call) {
     const auto& backend = call.backend();
     const Padded guide = read_image(call, "image", image, 0, kGuideRule);

@@ -67,7 +67,10 @@ struct Index<T>::State {
       refuse_pose_matrices(context, "rotations", rotations);
     }
     const bool is_one = rotations.rank() == 1 && rotations.extent(0) == 4;
-    const index_t count = is_one ? 1 : rows_of("rotations", rotations.shape());
+    if (!is_one && (rotations.rank() != 2 || rotations.extent(1) != 4)) {
+      throw_invalid("rotations must have shape (n, 4), not ", format_shape(rotations.shape()));
+    }
+    const index_t count = is_one ? 1 : rotations.extent(0);
     const auto held = lock.for_writing();
     if (count > kMaxRows - catalogue.size) {
       throw_invalid("rotations has ", count, " rows and the index ", catalogue.size,
@@ -206,10 +209,10 @@ void Index<T>::query(const Context& context, const std::type_identity_t<AnyView<
     return;
   }
   refuse_pose_matrices(context, "q", q);
-  const Shape batch = batch_of("q", q.shape());
-  const Layout answers(joined(batch, {k}));
-  require_shape("distances", distances.shape(), answers.shape);
-  require_shape("indices", indices.shape(), answers.shape);
+  const Match match = match_query(shapes_of(Shape(), q), k);
+  match.require_results(shapes_of(distances, indices));
+  const Shape batch = match.batch();
+  const Layout answers(distances.shape());
   run_call(context, [&](auto& call) {
     const Queries queries = {read_rotations(call, "q", q, batch, state.convention), product(batch)};
     const Run<T> out = {call.output("distances", distances, answers),
@@ -229,7 +232,7 @@ Neighbours<T> Index<T>::query_radius(const Context& context,
     throw_invalid("radius must be 0 or more, not ", radius);
   }
   refuse_pose_matrices(context, "q", q);
-  const Shape batch = batch_of("q", q.shape());
+  const Shape batch = Match(kQueryRadius, shapes_of(Shape(), q)).batch();
   const auto held = state.lock.for_reading();
   Neighbours<T> found;
   run_call(context, [&](auto& call) {

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "core/call/match.hpp"
+
+namespace zono::lattice {
+
+inline constexpr Signature kGaussianFilter =
+    "values(..., n, c), positions(..., n, d=1:16), queries?(..., m, d) -> out(..., m, c)";
+inline constexpr Signature kBuild =
+    "positions(..., n, d=1:16), support?(..., s, d) -> lattice(..., n, d)";
+inline constexpr Signature kFilter =
+    "lattice(..., n, d), values(..., n, c), queries?(..., m, d) -> out(..., m, c)";
+
+/// For either filter. Without queries, the result is read at the positions.
+inline Match match_filter(const Signature& signature, GivenShapes shapes) {
+  Match match(signature, shapes);
+  if (!shapes[signature.parameter("queries")]) {
+    match.define_as("m", "n");
+  }
+  return match;
+}
+
+}  // namespace zono::lattice
