@@ -1,4 +1,4 @@
-# make demo | test | check | lint | sanitize | portability | bench | docs | wheel | setup
+# make demo | test | check | lint | stub | sanitize | portability | bench | docs | wheel | setup
 #
 #   PYTHON     the interpreter that .venv is made from (3.11 or later)
 #   ZONO_CUDA  ON, OFF, or AUTO: on if there is an NVIDIA driver and nvcc
@@ -30,10 +30,11 @@ pip_build = ZONO_CUDA=$(cuda) $(if $(CUDAARCHS),CUDAARCHS='$(CUDAARCHS)') .venv/
   --quiet --no-deps --no-build-isolation -Cbuild-dir=$(tree) -Ccmake.define.ZONO_BUILD_TESTS=$(cpp_tests)
 setup = tools/setup.sh '$(PYTHON)'
 cpp_tests := ON
+stub := python/zono/_zono.pyi
 cpp_files = $(shell find bindings examples/cpp include src tests/cpp -name '*.[ch]pp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
 
 .NOTPARALLEL:
-.PHONY: demo setup build test test-cpp test-python check lint link-without-cuda sanitize portability bench docs wheel
+.PHONY: demo setup build test test-cpp test-python check lint stub link-without-cuda sanitize portability bench docs wheel
 
 demo: cpp_tests := OFF
 demo: build
@@ -73,9 +74,16 @@ lint: build
 	.venv/bin/ruff format --check
 	.venv/bin/ruff check
 	.venv/bin/mypy
+	PYTHONPATH=python .venv/bin/lint-imports --no-cache --no-logo
 	@clang-format-19 --dry-run --Werror $(cpp_files)
 	.venv/bin/python tools/tidy.py $(tree) '/(bindings|tests/cpp|src/[a-z0-9/]+)/\w+\.cpp$$'
 	clang-tidy-22 --quiet examples/cpp/*.cpp -- -std=c++20 -Iinclude
+
+stub: build
+	@$(setup) lint
+	.venv/bin/python -m nanobind.stubgen --quiet --module zono._zono --output-file $(stub)
+	.venv/bin/ruff format --quiet $(stub)
+	.venv/bin/ruff check --quiet --fix $(stub)
 
 # Unoptimised and for one instruction set, since it only has to link.
 link-without-cuda: setup

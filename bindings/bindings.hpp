@@ -1,91 +1,65 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
-#include <nanobind/ndarray.h>
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
 
-#include <optional>
-#include <stdexcept>
-#include <tuple>
-#include <utility>
+#include <array>
+#include <span>
+#include <vector>
 
-#include "zono/zono.hpp"
+#include "ops/table.hpp"
 
 namespace zono::bindings {
 
 namespace nb = nanobind;
-// NOLINTNEXTLINE(misc-unused-using-decls): every binding names its arguments.
-using nb::literals::operator""_a;
 
-/// Arrays of any rank and strides. Bind them with `array_arg`.
-template <Element T>
-using Input = nb::ndarray<const T>;
-template <Element T>
-using Output = nb::ndarray<T>;
-template <Real T>
-using MaybeInput = std::optional<Input<T>>;
-template <Real T>
-using MaybeOutput = std::optional<Output<T>>;
-
-/// Without `noconvert`, an output of another type would be copied and the result lost.
-inline auto array_arg(const char* name) { return nb::arg(name).noconvert(); }
-
-using ReleaseGil = nb::call_guard<nb::gil_scoped_release>;
-
-template <class T>
-AnyView<T> view(const Context& context, const nb::ndarray<T>& array) {
-  const bool is_on_host = array.device_type() == nb::device::cpu::value ||
-                          array.device_type() == nb::device::cuda_host::value;
-  if (is_on_host == context.device.is_cuda() && array.size() > 0) {
-    throw std::invalid_argument("an array does not lie on " + context.device.name());
-  }
-  return {array.data(), Shape(array.shape_ptr(), array.shape_ptr() + array.ndim()),
-          Shape(array.stride_ptr(), array.stride_ptr() + array.ndim())};
-}
-
-template <class T>
-std::optional<AnyView<T>> view(const Context& context, const std::optional<nb::ndarray<T>>& array) {
-  return array ? std::optional(view(context, *array)) : std::nullopt;
-}
-
-/// Copies a result whose size was not known beforehand.
-template <class T, int N>
-void deliver(const Context& context, const Array<T, N>& array, const Output<T>& out) {
-  if (std::cmp_not_equal(out.size(), array.size())) {
-    throw std::invalid_argument("a result needs an array of its own size");
-  }
-  array.download(context, view(context, out).data());
-}
-
-/// Python's handle on what a forward call recorded, of any kind and precision.
-struct Tape {
-  std::tuple<lattice::Tape<float>, lattice::Tape<double>, image::CrfTape<float>,
-             image::CrfTape<double>>
-      tapes;
+/// What Python does for native code, where arguments are not in the form that it reads by itself.
+/// zono/_table.py hands these over, and they are never released.
+struct Callbacks {
+  nb::handle numpy_kind;
+  nb::handle kind_of;
+  nb::handle inspected;
+  nb::handle plain_option;
+  nb::handle share_cores;
 };
 
-template <Real T, class Kind = lattice::Tape<T>>
-Kind* to_fill(Tape* tape) {
-  return tape == nullptr ? nullptr : &std::get<Kind>(tape->tapes);
+inline Callbacks callbacks;
+
+/// NumPy's names, in the order of `ops::Type`.
+constexpr std::array kTypeNames = {"bool", "float32", "float64", "int32", "int64", "object"};
+
+inline const char* name_of(ops::Type type) { return kTypeNames[static_cast<int>(type)]; }
+
+template <class Item>
+nb::object tuple_of(index_t count, const Item& item) {
+  nb::object tuple = nb::steal(PyTuple_New(count));
+  for (index_t place = 0; place < count; ++place) {
+    PyTuple_SetItem(tuple.ptr(), place, item(place).release().ptr());
+  }
+  return tuple;
 }
 
-template <Real T, class Kind = lattice::Tape<T>>
-Kind to_read(const Tape* tape) {
-  return tape == nullptr ? Kind() : std::get<Kind>(tape->tapes);
-}
+/// Reads those of a call's arguments that follow its operands.
+std::vector<ops::Value> read_options(const ops::Entry& entry, const nb::tuple& arguments);
 
-void bind_core(nb::module_& module);
-void bind_lattice(nb::module_& module);
-void bind_voronoi(nb::module_& module);
-void bind_sparse(nb::module_& module);
-void bind_so3(nb::module_& module);
-void bind_optimize(nb::module_& module);
-void bind_image(nb::module_& module);
-void bind_crf(nb::module_& module);
-void bind_diffusion(nb::module_& module);
-void bind_geodesic(nb::module_& module);
-void bind_align(nb::module_& module);
+nb::object to_python(ops::Value value);
+
+/// Where to compute on arrays that lie at `home`, if the caller has asked for a device or not.
+Device choose_device(Device home, const char* asked);
+
+/// How a call stands to autograd.
+struct Training {
+  bool is_asynchronous = false;
+  ops::Object* tape = nullptr;
+  index_t wanted = 0;
+};
+
+/// Settles the kind, precision and device of a call, allocates its results and runs it.
+nb::object call(const ops::Entry& entry, const nb::tuple& arguments, const Training& training = {});
+
+/// The interrupt hook of calls from Python.
+void raise_pending_signal();
+
+void bind_table(nb::module_& module);
+void bind_rows(nb::module_& module);
 
 }  // namespace zono::bindings

@@ -28,8 +28,14 @@ TESTS_OF_PATHS = {
     r"so3": ("so3",),
     r"align": ("align",),
     r"optimize": ("optimize",),
-    r"torch|tensor|_operation": ("torch",),
-    r"^(bindings|cmake|include|python|src|tests)/": ("arrays", "process", "promises", "results"),
+    r"torch|tensor": ("torch",),
+    r"^(bindings|cmake|include|python|src|tests)/": (
+        "arrays",
+        "process",
+        "promises",
+        "results",
+        "table",
+    ),
 }
 
 

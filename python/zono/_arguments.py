@@ -1,13 +1,54 @@
 """Checks on the arguments that are not arrays."""
 
-import math
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from zono._kinds import as_array, refuse_gradient
+
+
+class Option(NamedTuple):
+    """As the table describes it."""
+
+    name: str
+    kind: str
+    is_optional: bool
+    least: int
+    most: int
+    choices: Sequence[str]
+
+
+def plain_option(option: Option, value: Any) -> Any:
+    """The value as native code and PyTorch's schemas take it."""
+    name, kind = option.name, option.kind
+    if value is None and option.is_optional:
+        return None
+    if kind == "integer":
+        return integer(name, value, option.least, option.most)
+    if kind == "integers":
+        return [integer(name, item, option.least, option.most) for item in value]
+    if kind == "choice":
+        return choice(name, value, option.choices)
+    if kind == "device":
+        return device_name(value)
+    return {"flag": flag, "number": number, "numbers": numbers, "text": text}[kind](name, value)
+
+
+def device_name(device: Any) -> str | None:
+    """Accept a name or a `torch.device`. A bare "cuda" stays so, to mean the arrays' own GPU."""
+    if device is None:
+        return None
+    if not isinstance(device, str) and type(device).__name__ != "device":
+        raise TypeError(f"device must be a name such as 'cpu' or 'cuda:0', not {device!r}")
+    return str(device)
+
+
+def text(name: str, value: Any) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"{name} must be text, not {value!r}")
+    return value
 
 
 def integer(name: str, value: Any, lowest: int, highest: int) -> int:
@@ -19,22 +60,13 @@ def integer(name: str, value: Any, lowest: int, highest: int) -> int:
     return whole
 
 
-def require_grid(name: str, grid: Sequence[int]) -> None:
-    """Native code would refuse it too, but only after the result has been allocated."""
-    if math.prod(grid) >= 2**31:
-        raise ValueError(
-            f"{name} has a grid of shape {tuple(grid)}, but the limit of its points is "
-            f"2^31 - 1 = {2**31 - 1}"
-        )
-
-
 def flag(name: str, value: Any) -> bool:
     if not isinstance(value, (int, np.bool_)):
         raise TypeError(f"{name} must be True or False, not {value!r}")
     return bool(value)
 
 
-def choice(name: str, value: Any, choices: tuple[str, ...]) -> str:
+def choice(name: str, value: Any, choices: Sequence[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
     return value

@@ -8,8 +8,7 @@ import importlib
 import itertools
 import sys
 from collections import deque
-from collections.abc import Callable, Sequence
-from math import prod
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,10 +22,8 @@ Shape: TypeAlias = tuple[int, ...]
 DTYPES = {name: np.dtype(name) for name in ("bool", "float32", "float64", "int32", "int64")}
 """The types that native code takes. NumPy would read a name anew each time."""
 
-LEAST_POOLED_BYTES = 16 << 20
-"""The heap reuses smaller results by itself."""
-
 _NARROW_TYPES = ("bool", "int8", "uint8", "int16", "uint16", "float16", "bfloat16", "float32")
+_TYPES_WITHIN_INT32 = ("int8", "uint8", "int16", "uint16", "int32")
 _WIDE_TYPES = ("int32", "uint32", "int64", "uint64", "float64", "float128")
 
 
@@ -41,6 +38,25 @@ def precision_of(dtype: Any) -> str | None:
     if name in _NARROW_TYPES or name.startswith("float8"):
         return "float32"
     return "float64" if name in _WIDE_TYPES else None
+
+
+def common_precision(
+    arrays: Mapping[str, Array], least: str | None = None, ignored: Container[str] = ()
+) -> str:
+    """The widest precision that the arrays ask for; float64 if they all came from lists.
+
+    Those that are `ignored` have no say, but must be real too.
+    """
+    common = least
+    for name, array in arrays.items():
+        if array is None:
+            continue
+        precision = precision_of(array.dtype)
+        if precision is None:
+            raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
+        if common != "float64" and type(array) is not Listed and name not in ignored:
+            common = precision
+    return common or "float64"
 
 
 def is_tensor(value: Any) -> bool:
@@ -59,34 +75,22 @@ def refuse_gradient(name: str, value: Any) -> None:
         raise TypeError(f"no gradient reaches {name}, which requires one: detach it")
 
 
-def _pooled(shape: Shape, dtype: str) -> Array | None:
-    """An array in Zono's pool on the host, unless it is too small to gain from that.
-
-    Other large arrays get fresh pages, which take the system longer to clear than a kernel to fill.
-    """
-    size = prod(shape) * DTYPES[dtype].itemsize
-    if size < LEAST_POOLED_BYTES:
-        return None
-    return np.ndarray(shape, DTYPES[dtype], _zono.pooled_bytes(size))
-
-
 class NumpyKind:
     """The other kinds override what they do differently."""
 
     name = "NumPy"
 
-    finished: Callable[[Any, Array], Array] | None = None
-    """Makes a result like an array from the memory of `empty`, unless that is the result."""
+    exchange_table: Any = None
+    """DLPack's table of C functions, if native code may read arrays by that."""
+
+    model_of: Callable[[Array, Array], Array] | None = None
+    """Which of two arguments on one device the results are to be like, if not the first."""
 
     require_memory: Callable[[str, Array], None] | None = None
     """Refuses an array that cannot be read, if there are such, before anything tries to."""
 
     def device_of(self, name: str, array: Array) -> str:
         return "cpu"
-
-    def model_of(self, first: Array, other: Array) -> Array:
-        """Which of two arguments on one device the results are to be like."""
-        return first
 
     def stream(self, like: Array) -> int:
         """The library's current stream on the GPU of `like`."""
@@ -103,15 +107,14 @@ class NumpyKind:
     taken = converted
     """What the bindings take for the array, once it is `converted`."""
 
-    def empty(self, shape: Shape, dtype: str, like: Array, context: Any) -> tuple[Any, Any]:
-        """Memory for a result, and what the bindings take for it."""
-        array = np.empty(shape, DTYPES[dtype])
-        return array, array
+    def empty(self, shape: Shape, dtype: str, like: Array) -> tuple[Array, int] | None:
+        """A result and its address, unless native code is to allocate it."""
+        return None
 
-    def large_empty(self, shape: Shape, dtype: str, like: Array, context: Any) -> tuple[Any, Any]:
-        """`empty` on the host, for a result that may be large."""
-        array = _pooled(shape, dtype)
-        return self.empty(shape, dtype, like, context) if array is None else (array, array)
+    def unrepeated(self, array: Array) -> Array:
+        """A contiguous array that broadcasts to the same values."""
+        core = array[(*(slice(None if stride else 1) for stride in array.strides), ...)]
+        return core if core.flags.c_contiguous else self.copy(core)
 
     def to_numpy(self, array: Array) -> Array:
         return array
@@ -147,14 +150,13 @@ class TorchKind(NumpyKind):
         self._support = tensor_support()
         self._unwrapped = self._support.unwrapped
         self.require_memory = self._support.require_memory
+        self.exchange_table = self._torch.Tensor.__dlpack_c_exchange_api__
         self._export = self._torch.utils.dlpack.to_dlpack
         self._dtypes = {name: getattr(self._torch, name) for name in DTYPES}
 
     def device_of(self, name: str, array: Array) -> str:
         if array.layout != self._torch.strided or array.is_nested:
             raise TypeError(f"{name} must be a dense tensor")
-        if self._support.may_have_derivative(array):
-            refuse_gradient(name, array)
         if array.is_cuda:
             return f"cuda:{array.get_device()}"
         if not array.is_cpu:
@@ -179,16 +181,10 @@ class TorchKind(NumpyKind):
     def taken(self, array: Array, dtype: str) -> Any:
         return self._export(self.converted(array, dtype))
 
-    def empty(self, shape: Shape, dtype: str, like: Array, context: Any) -> tuple[Any, Any]:
+    def empty(self, shape: Shape, dtype: str, like: Array) -> tuple[Array, int]:
         # PyTorch reads the size twice as fast from a keyword.
         array = like.new_empty(size=shape, dtype=self._dtypes[dtype])
-        return array, self._export(self._unwrapped(array))
-
-    def large_empty(self, shape: Shape, dtype: str, like: Array, context: Any) -> tuple[Any, Any]:
-        array = _pooled(shape, dtype)
-        if array is None:
-            return self.empty(shape, dtype, like, context)
-        return self._torch.from_numpy(array), array
+        return array, array.data_ptr()
 
     def to_numpy(self, array: Array) -> Array:
         if not array.is_cpu:
@@ -238,15 +234,13 @@ class CupyKind(NumpyKind):
             return array.astype(dtype, copy=min(array.strides, default=0) < 0)
 
     def taken(self, array: Array, dtype: str) -> Any:
-        return self._exported(self.converted(array, dtype))
+        # We work on CuPy's own stream, so there is nothing to order.
+        return self.converted(array, dtype).__dlpack__(stream=-1)
 
-    def _exported(self, array: Array) -> Any:
-        return array.__dlpack__(stream=-1)  # We work on CuPy's own stream: nothing to order.
-
-    def empty(self, shape: Shape, dtype: str, like: Array, context: Any) -> tuple[Any, Any]:
+    def empty(self, shape: Shape, dtype: str, like: Array) -> tuple[Array, int]:
         with like.device:
             array = self._cupy.empty(shape, dtype)
-        return array, self._exported(array)
+        return array, array.data.ptr
 
     def to_numpy(self, array: Array) -> Array:
         _zono.require_room(array.nbytes)
@@ -271,7 +265,7 @@ class JaxKind(NumpyKind):
 
     def __init__(self) -> None:
         self._jax = sys.modules["jax"]
-        self.finished = self._finished
+        self.model_of = self._model_of
 
     def device_of(self, name: str, array: Array) -> str:
         if isinstance(array, self._jax.core.Tracer):
@@ -284,7 +278,7 @@ class JaxKind(NumpyKind):
             raise DeviceError(f"{name} lies on {array.device}, but Zono runs on CPUs and CUDA GPUs")
         return f"cuda:{array.device.local_hardware_id}"
 
-    def model_of(self, first: Array, other: Array) -> Array:
+    def _model_of(self, first: Array, other: Array) -> Array:
         """As with JAX's own functions, results are committed to a device only if an argument is."""
         return other if other.committed else first
 
@@ -296,15 +290,8 @@ class JaxKind(NumpyKind):
 
     taken = converted
 
-    def empty(self, shape: Shape, dtype: str, like: Array, context: Any) -> tuple[Any, Any]:
-        if like.device.platform == "cpu":
-            return super().empty(shape, dtype, like, context)
-        memory = _zono.empty(context, shape, dtype)
-        return memory, memory
-
-    def _finished(self, memory: Any, like: Array) -> Array:
-        if isinstance(memory, np.ndarray):
-            return self.from_numpy(memory, like)
+    def from_pool(self, memory: Any, like: Array) -> Array:
+        """A result that native code has allocated on a GPU."""
         # A copy, since our pool cannot tell when JAX's streams have finished with its memory.
         result = self._jax.dlpack.from_dlpack(memory).copy().block_until_ready()
         if like.committed:
@@ -368,6 +355,39 @@ NUMPY_TYPES = (np.ndarray, Listed)
 
 _PLAIN_ITEMS = frozenset([float, int, bool, np.float64, np.float32, np.int64, *NUMPY_TYPES])
 _MOST_AXES = 64
+
+
+@functools.cache
+def _traits_of(dtype: Any) -> tuple[str | None, bool]:
+    """Reading a type's name is slow."""
+    return precision_of(dtype), type_name(dtype) in _TYPES_WITHIN_INT32
+
+
+def inspected(name: str, value: Any) -> tuple[Array, str, Shape, str | None, bool]:
+    """For native code, of an operand that it cannot read by itself.
+
+    Returns:
+        The array, its device and shape, the precision that it asks for, and whether int32 holds
+        all values of its type.
+    """
+    array = as_array(name, value)
+    device = kind_of(array).device_of(name, array)
+    refuse_gradient(name, array)
+    precision, fits_int32 = _traits_of(array.dtype)
+    if precision is None:
+        raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
+    return array, device, array.shape, None if type(array) is Listed else precision, fits_int32
+
+
+def device_of(name: str, array: Array, asked: str | None) -> str:
+    """Where a call on this array computes, if the caller has asked for a device or not."""
+    return _zono.choose_device(kind_of(array).device_of(name, array), asked)
+
+
+def as_operand(name: str, value: Any) -> Array:
+    """Something with a shape and a type. Arrays pass unchecked, so that they may be traced."""
+    is_array = hasattr(value, "__dlpack__") and hasattr(value, "ndim")
+    return value if is_array else as_array(name, value)
 
 
 def as_array(name: str, value: Any) -> Array:

@@ -6,8 +6,8 @@ from typing import Any
 
 from zono import _zono
 from zono._arguments import choice
-from zono._call import Call, common_precision
-from zono._kinds import Array, as_array, is_tensor, kind_of, type_name
+from zono._kinds import Array, as_array, common_precision, is_tensor, kind_of, type_name
+from zono._ops import ops
 
 
 @dataclass
@@ -22,48 +22,27 @@ class StoredMatrix:
     triangle: str = "both"
 
     @property
-    def precision(self) -> str:
-        return common_precision({"A": self.values})
-
-    @property
     def home(self) -> str:
         return kind_of(self.values).device_of("A", self.values)
 
-    def read(self, device: str | None) -> tuple[Any, str]:
-        """The native matrix, and the device that it lies on."""
-        call = self._call({"A": self.values}, device)
-        call.run(_zono.read_matrix, [], self._storage())
-        return call.returned, call.device
+    def read(self, device: Any) -> _zono.Object:
+        """The native matrix."""
+        outer, inner = self.indices()
+        matrix: _zono.Object = ops.sparse_read(self.values, outer, inner, *self.storage(), device)
+        return matrix
 
-    def gradient(self, d_b: Array, x: Array, device: str, *, asynchronous: bool) -> Array:
-        """For a tensor: the gradient of each entry, in a tensor of the same layout."""
-        torch = sys.modules["torch"]
-        arrays = {"d_b": d_b.to(self.values.device), "X": x.to(self.values.device)}
-        call = self._call(arrays, device, asynchronous)
-        (values,) = call.run(_zono.entry_gradients, [tuple(self.values.shape)], self._storage())
-        values, shape = values.to(self.values.dtype), (self.size, self.size)
-        if self.format == "coo":
-            indices = torch.stack([self.outer, self.inner])
-            return torch.sparse_coo_tensor(
-                indices, values, shape, is_coalesced=True, check_invariants=False
-            )
-        layout = getattr(torch, f"sparse_{self.format}")
-        return torch.sparse_compressed_tensor(
-            self.outer, self.inner, values, shape, layout=layout, check_invariants=False
-        )
+    def storage(self) -> tuple[str, int, str]:
+        return self.format, self.size, self.triangle
 
-    def _storage(self) -> Any:
-        return _zono.Storage(_zono.Format[self.format], self.size, _zono.Triangle[self.triangle])
-
-    def _call(
-        self, arrays: dict[str, Array], device: str | None, asynchronous: bool = False
-    ) -> Call:
-        indices = {"A's outer indices": self.outer, "A's inner indices": self.inner}
-        names = {type_name(array.dtype) for array in indices.values()}
+    def indices(self) -> tuple[Array, Array]:
+        """Native code takes both in one type."""
+        names = {type_name(self.outer.dtype), type_name(self.inner.dtype)}
         if not all("int" in name for name in names):
             raise TypeError(f"the indices of A must be integers, not {' and '.join(sorted(names))}")
-        own_types = dict.fromkeys(indices, "int32" if names == {"int32"} else "int64")
-        return Call(arrays | indices, device, asynchronous=asynchronous, own_types=own_types)
+        if len(names) == 1:
+            return self.outer, self.inner
+        kind = kind_of(self.outer)
+        return kind.converted(self.outer, "int64"), kind.converted(self.inner, "int64")
 
 
 def stored_matrix(matrix: Any, triangle: Any) -> StoredMatrix:

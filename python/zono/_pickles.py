@@ -1,5 +1,6 @@
 """What the objects that can be pickled share."""
 
+import os
 import zlib
 from typing import Any
 
@@ -19,8 +20,8 @@ def device_for(name: str, stored: str) -> str:
     """Where the object lived or, if this process lacks that device, the one in ``ZONO_DEVICE``."""
     if stored == "cpu" or stored in _zono.devices():
         return stored
-    if replacement := _zono.device_variable():
-        return str(replacement)
+    if replacement := os.environ.get("ZONO_DEVICE"):
+        return replacement
     raise DeviceError(
         f"this {name} was pickled on {stored}, which is not available: "
         "set ZONO_DEVICE, for example to cpu, to load it there"

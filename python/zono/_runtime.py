@@ -21,8 +21,7 @@ def devices() -> list[str]:
 def get_num_threads() -> int:
     """Return the number of threads that a call on the CPU uses."""
     share_cores_among_workers()
-    count: int = _zono.num_threads()
-    return count
+    return _zono.num_threads()
 
 
 def set_num_threads(n: int) -> None:

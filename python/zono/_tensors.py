@@ -5,6 +5,7 @@ first. The module is imported only once the caller has shown a tensor.
 """
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -14,13 +15,14 @@ from torch.autograd import forward_ad
 
 # Every call asks these about every tensor, so they are looked up once.
 are_transforms_active = torch._C._are_functorch_transforms_active
-_count_dispatch_modes = torch._C._len_torch_dispatch_stack
-_count_function_modes = torch._C._len_torch_function_stack
+count_dispatch_modes = torch._C._len_torch_dispatch_stack
+count_function_modes = torch._C._len_torch_function_stack
 _is_dynamo_compiling = torch.compiler.is_dynamo_compiling
 _is_functional = torch._is_functional_tensor
-_is_jit_tracing = getattr(torch._C, "_is_tracing", lambda: False)  # TorchScript is being removed.
+is_jit_tracing = getattr(torch._C, "_is_tracing", lambda: False)  # TorchScript is being removed.
 _is_wrapper = _functorch.is_gradtrackingtensor
 
+PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 _PLAIN_DISPATCH = torch.Tensor.__torch_dispatch__
 
 
@@ -63,9 +65,9 @@ def _require_memory(name: str, tensor: Any) -> None:
 
 def _active_tracer() -> str | None:
     """Other modes, such as a counter of operations, only watch real tensors."""
-    if _is_jit_tracing():
+    if is_jit_tracing():
         return "torch.jit.trace"
-    if _count_dispatch_modes() or _count_function_modes():
+    if count_dispatch_modes() or count_function_modes():
         from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
         if get_proxy_mode() is not None:
@@ -100,8 +102,13 @@ def unwrapped(tensor: Any) -> Any:
     return tensor
 
 
+def outside_transforms() -> AbstractContextManager[Any]:
+    """Tensors that are made inside it get no wrappers."""
+    return temporarily_clear_interpreter_stack() if are_transforms_active() else nullcontext()
+
+
 def to_numpy(tensor: Any) -> Any:
-    with temporarily_clear_interpreter_stack():
+    with outside_transforms():
         return unwrapped(tensor).numpy(force=True)
 
 
@@ -132,7 +139,7 @@ def has_derivative(tensor: Any) -> bool:
     outer = set(_levels_of(_functorch.TransformType.Jvp)) - {innermost}
     if any(_functorch.maybe_get_level(layer) in outer for layer in layers):
         return True
-    with temporarily_clear_interpreter_stack():
+    with outside_transforms():
         return _has_tangent(layers[-1])
 
 

@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass
 
-from zono import _zono
-from zono._arguments import number
-from zono._call import Call, device_name
-from zono._kinds import Array, as_array, kind_of
+from zono._kinds import Array, kind_of
+from zono._ops import ops
 
 __all__ = ["Alignment", "rigid"]
 
@@ -46,9 +44,6 @@ def rigid(
     Raises:
         ValueError: A shape is wrong, a point is not finite, or ``sigma`` is not positive.
     """
-    clouds = {"source": as_array("source", source), "target": as_array("target", target)}
-    call = Call(clouds, device_name(device))
-    width = None if sigma is None else number("sigma", sigma)
-    [transform] = call.run(_zono.align_rigid, [(4, 4)], width)
+    transform, score = ops.align_rigid(source, target, sigma, device)
     copy = kind_of(transform).copy
-    return Alignment(copy(transform[:3, :3]), copy(transform[:3, 3]), call.returned, transform)
+    return Alignment(copy(transform[:3, :3]), copy(transform[:3, 3]), score, transform)

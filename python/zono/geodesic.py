@@ -7,9 +7,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from zono import _zono
-from zono._arguments import numbers, require_grid
-from zono._call import Call, common_precision, device_name
-from zono._kinds import Array, as_array, kind_of, refuse_gradient, type_name
+from zono._kinds import (
+    Array,
+    as_array,
+    as_operand,
+    common_precision,
+    kind_of,
+    refuse_gradient,
+    type_name,
+)
+from zono._ops import ops
 
 __all__ = ["distance", "paths"]
 
@@ -44,19 +51,11 @@ def distance(
             the grid or on a wall.
         NotPositiveDefiniteError: A matrix is not positive definite, or a cost is not positive.
     """
-    metric, sources = as_array("metric", metric), _whole(_points("sources", sources))
+    sources = _whole(_points("sources", sources))
+    walls = None if walls is None else _mask(as_operand("walls", walls))
     is_zero = isinstance(source_values, (int, float)) and source_values == 0
-    arrays = {
-        "metric": metric,
-        "sources": sources,
-        "walls": None if walls is None else _mask(as_array("walls", walls)),
-        "source_values": None if is_zero else as_array("source_values", source_values),
-    }
-    own_types = {"sources": "int64", "walls": "bool", "source_values": "float64"}
-    call = Call(arrays, device_name(device), own_types=own_types)
-    grid = tuple(metric.shape[: sources.shape[-1]])
-    require_grid("metric", grid)
-    return call.run(_zono.geodesic_distance, [grid], numbers("spacing", spacing))[0]
+    starts = None if is_zero else source_values
+    return ops.geodesic_distance(metric, sources, walls, starts, spacing, device)
 
 
 def paths(
@@ -88,20 +87,15 @@ def paths(
             grid.
         NotPositiveDefiniteError: A matrix is not positive definite, or a cost is not positive.
     """
-    distance, tips = as_array("distance", distance), _points("tips", tips)
+    distance, tips = as_operand("distance", distance), _points("tips", tips)
     if tips.shape == (1, 0):
         tips = tips.reshape(0, distance.ndim)
-    require_grid("distance", distance.shape)
-    arrays = {"distance": distance, "metric": as_array("metric", metric), "tips": tips}
-    call = Call(arrays, device_name(device), own_types={"tips": "float64"})
-    call.run(_zono.geodesic_paths, [], numbers("spacing", spacing))
-    found, starts = call.returned, call.returned.starts
-    [points] = call.without_inputs().run(found.deliver, [(starts[-1], tips.shape[-1])])
+    points, starts = ops.geodesic_paths(distance, metric, tips, spacing, device)
     return [points[start:end] for start, end in itertools.pairwise(starts)]
 
 
 def _points(name: str, value: Array) -> Array:
-    points = as_array(name, value)
+    points = as_operand(name, value)
     is_square = points.ndim == 2 and points.shape[0] == points.shape[1]
     if is_square and isinstance(value, tuple) and all(hasattr(row, "shape") for row in value):
         raise TypeError(
@@ -115,7 +109,7 @@ def _points(name: str, value: Array) -> Array:
 
 def _mask(walls: Array) -> Array:
     """Converting to a mask would silently take NaN for a wall."""
-    if "float" in type_name(walls.dtype) and (walls != walls).any():
+    if "float" in type_name(walls.dtype) and (as_array("walls", walls) != walls).any():
         raise ValueError("walls holds NaN, but must be true or false at each point")
     return walls
 
@@ -127,6 +121,7 @@ def _whole(sources: Array) -> Array:
     if name == "bool":
         raise TypeError("sources must hold indices, not a mask: argwhere gives them")
     if "float" in name:
+        sources = as_array("sources", sources)
         refuse_gradient("sources", sources)
         _zono.require_room(32 * math.prod(sources.shape))
         kind = kind_of(sources)

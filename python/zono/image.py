@@ -1,22 +1,19 @@
 """Image processing on Zono's kernels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from zono import _zono
-from zono._arguments import choice, flag, integer, number, numbers, require_grid
-from zono._call import Call, device_name
-from zono._kinds import Array, Shape, as_array, type_name
-from zono._operation import Arrays, Operation, Tracking
+from zono._kinds import Array, as_operand, type_name
+from zono._ops import ops
 
 __all__ = ["bilateral", "dense_crf", "diffuse", "enhance", "matte", "photo_smooth"]
 
-_MAX_AXES = 64
 _MAX_GUESSED_CHANNELS = 4
-_MAX_ITERATIONS = 100_000
+
+# 0.9 and 0.1 count as known in a trimap's own type, although both round towards 0.5.
+_KNOWN_ALPHAS = {name: np.array([0.9, 0.1], name).tolist() for name in ("float16", "float32")}
 
 
 def bilateral(
@@ -55,17 +52,9 @@ def bilateral(
         ValueError: Shapes disagree, a sigma is not positive, a pixel is not finite, or a pixel
             index or guide value is more than 1e7 times its sigma.
     """
-    is_auto = _is_auto(channel_axis)
-    operation = _Bilateral(
-        numbers("sigma_space", sigma_space),
-        numbers("sigma_range", sigma_range),
-        is_auto,
-        None if is_auto else _axis("channel_axis", channel_axis, -_MAX_AXES),
-        _axis("spatial_ndim", spatial_ndim, 1),
-        numbers("origin", origin),
-        device_name(device),
-    )
-    return operation.apply(image, guide)
+    image = as_operand("image", image)
+    axis = _guessed(channel_axis, image) if isinstance(channel_axis, str) else channel_axis
+    return ops.bilateral(image, guide, sigma_space, sigma_range, axis, spatial_ndim, origin, device)
 
 
 def dense_crf(
@@ -116,22 +105,24 @@ def dense_crf(
         ValueError: Shapes disagree, a sigma is not positive, a number is not finite, a probability
             lies outside [-0.5, 1.5], or the image has no known scale and no ``sigma_range``.
     """
-    ranges = [] if sigma_range is None else numbers("sigma_range", sigma_range)
-    if sigma_range is not None and not ranges:
-        raise ValueError("sigma_range must be one number or one for each channel, not none")
-    operation = _DenseCrf(
-        integer("iterations", iterations, 0, _MAX_ITERATIONS),
-        numbers("sigma_smooth", sigma_smooth),
-        number("weight_smooth", weight_smooth),
-        numbers("sigma_space", sigma_space),
-        ranges,
-        number("weight", weight),
-        integer("spatial_ndim", spatial_ndim, 1, _MAX_AXES),
-        integer("channel_axis", channel_axis, -_MAX_AXES, _MAX_AXES),
-        flag("logits", logits),
-        device_name(device),
+    image = as_operand("image", image)
+    if sigma_range is None and _white_of_type(image) is not None:
+        sigma_range = 13
+    return ops.dense_crf(
+        probabilities,
+        image,
+        compatibility,
+        logits,
+        iterations,
+        sigma_smooth,
+        weight_smooth,
+        sigma_space,
+        sigma_range,
+        weight,
+        spatial_ndim,
+        channel_axis,
+        device,
     )
-    return operation.apply(probabilities, image, compatibility)
 
 
 def photo_smooth(
@@ -152,10 +143,8 @@ def photo_smooth(
     Raises:
         ValueError: Shapes disagree, a pixel is not finite, or ``lam`` is not positive.
     """
-    stylized, content = as_array("stylized", stylized), as_array("content", content)
-    options = (number("lam", lam), _white_of_type(content))
-    call = Call({"stylized": stylized, "content": content}, device_name(device))
-    return call.run(_zono.photo_smooth, [tuple(stylized.shape)], *options)[0]
+    content = as_operand("content", content)
+    return ops.photo_smooth(stylized, content, lam, _white_of_type(content), device)
 
 
 def matte(image: Array, trimap: Array, *, device: str | None = None) -> Array:
@@ -175,14 +164,11 @@ def matte(image: Array, trimap: Array, *, device: str | None = None) -> Array:
         ValueError: Shapes disagree, a pixel is not finite, or the trimap is out of range, has no
             known pixel, or is so faint that all of it would be background.
     """
-    image, trimap = as_array("image", image), as_array("trimap", trimap)
-    # 0.9 and 0.1 count as known in the trimap's own type, although both round towards 0.5.
+    image, trimap = as_operand("image", image), as_operand("trimap", trimap)
     name = type_name(trimap.dtype)
-    limits = np.array([0.9, 0.1], name if name in ("float16", "float32") else "float64")
-    trimap_scale = {"uint8": 255.0, "uint16": 65535.0}.get(name, 1.0)
-    options = _zono.MatteOptions(*limits.tolist(), _white_of_type(image), trimap_scale)
-    call = Call({"image": image, "trimap": trimap}, device_name(device))
-    return call.run(_zono.matte, [tuple(image.shape[:2])], options)[0]
+    foreground, background = _KNOWN_ALPHAS.get(name, (0.9, 0.1))
+    scale = {"uint8": 255.0, "uint16": 65535.0}.get(name, 1.0)
+    return ops.matte(image, trimap, foreground, background, _white_of_type(image), scale, device)
 
 
 def diffuse(
@@ -213,11 +199,7 @@ def diffuse(
             is negative or too long.
         NotPositiveDefiniteError: A tensor is not positive definite.
     """
-    image, tensors = as_array("image", image), as_array("tensors", tensors)
-    native_scheme = _zono.Scheme[choice("scheme", scheme, ("explicit", "implicit"))]
-    require_grid("image", image.shape[: tensors.shape[-1] if tensors.ndim else 0])
-    call = Call({"image": image, "tensors": tensors}, device_name(device))
-    return call.run(_zono.diffuse, [tuple(image.shape)], number("time", time), native_scheme)[0]
+    return ops.diffuse(image, tensors, time, scheme, device)
 
 
 def enhance(
@@ -255,128 +237,25 @@ def enhance(
     Raises:
         ValueError: A pixel is not finite, an option is out of range, or ``channel_axis`` is needed.
     """
-    image = as_array("image", image)
-    if _is_auto(channel_axis):
-        channel_axis = -1 if image.ndim > 2 else None
+    image = as_operand("image", image)
+    if isinstance(channel_axis, str):
+        channel_axis = _guessed(channel_axis, image) if image.ndim >= 2 else None
         if image.ndim in (3, 4) and image.shape[-1] > _MAX_GUESSED_CHANNELS:
             raise ValueError(
                 f"image has the shape {tuple(image.shape)}, whose last axis is too long to be "
                 "taken for channels unasked: give channel_axis, which is None for a volume"
             )
-    channels = _axis("channel_axis", channel_axis, -_MAX_AXES)
-    require_grid(
-        "image", [n for i, n in enumerate(image.shape) if channels not in (i, i - image.ndim)]
+    return ops.enhance(
+        image, kind, time, updates, sigma, rho, contrast, alpha, channel_axis, device
     )
-    options = _zono.EnhanceOptions(
-        _zono.Enhancement[choice("kind", kind, ("coherence", "edge"))],
-        number("time", time),
-        integer("updates", updates, 1, _MAX_ITERATIONS),
-        number("sigma", sigma),
-        number("rho", rho),
-        number("contrast", contrast),
-        number("alpha", alpha),
-        channels,
-    )
-    call = Call({"image": image}, device_name(device))
-    return call.run(_zono.enhance, [tuple(image.shape)], options)[0]
 
 
-def _is_auto(channel_axis: Any) -> bool:
-    if isinstance(channel_axis, str) and channel_axis != "auto":
+def _guessed(channel_axis: str, image: Array) -> int | None:
+    if channel_axis != "auto":
         raise ValueError(f"channel_axis must be 'auto', None or an axis, not {channel_axis!r}")
-    return isinstance(channel_axis, str)
+    return None if image.ndim == 2 else -1
 
 
 def _white_of_type(guide: Array) -> float | None:
     """Native code sees only floats. For the other types it finds white from the values."""
-    return 255.0 if type_name(guide.dtype) == "uint8" else None
-
-
-def _axis(name: str, value: Any, lowest: int) -> int | None:
-    return None if value is None else integer(name, value, lowest, _MAX_AXES)
-
-
-@dataclass
-class _Bilateral(Operation):
-    name = op_name = "bilateral"
-    inputs = ("image", "guide")
-    optional_inputs = ("guide",)
-
-    sigma_space: list[float]
-    sigma_range: list[float]
-    guess_channel_axis: bool
-    channel_axis: int | None
-    spatial_ndim: int | None
-    origin: list[float]
-    device: str | None
-
-    def result_shape(self, arrays: Arrays) -> Shape:
-        return tuple(arrays["image"].shape)
-
-    def forward(self, arrays: Arrays, tracking: Tracking) -> Array:
-        call = Call(arrays, self.device, asynchronous=tracking.asynchronous)
-        shape = self.result_shape(arrays)
-        return call.run(_zono.bilateral, [shape], self._settings(arrays["image"]), tracking.tape)[0]
-
-    def backward(
-        self, grad: Array, arrays: Arrays, shapes: list[Shape | None], tracking: Tracking
-    ) -> list[Array]:
-        call = Call({"grad": grad, **arrays}, self.device, asynchronous=tracking.asynchronous)
-        return call.run(
-            _zono.bilateral_backward, shapes, self._settings(arrays["image"]), tracking.tape
-        )
-
-    def _settings(self, image: Array) -> Any:
-        channel_axis = -1 if self.guess_channel_axis and image.ndim != 2 else self.channel_axis
-        return _zono.BilateralSettings(
-            self.sigma_space, self.sigma_range, channel_axis, self.spatial_ndim, self.origin
-        )
-
-
-@dataclass
-class _DenseCrf(Operation):
-    name = op_name = "dense_crf"
-    inputs = ("probabilities", "image", "compatibility")
-    optional_inputs = ("compatibility",)
-
-    iterations: int
-    sigma_smooth: list[float]
-    weight_smooth: float
-    sigma_space: list[float]
-    sigma_range: list[float]
-    """Empty for the default."""
-
-    weight: float
-    spatial_ndim: int
-    channel_axis: int
-    logits: bool
-    device: str | None
-
-    def result_shape(self, arrays: Arrays) -> Shape:
-        return tuple(arrays["probabilities"].shape)
-
-    def forward(self, arrays: Arrays, tracking: Tracking) -> Array:
-        call = Call(arrays, self.device, asynchronous=tracking.asynchronous)
-        shape = self.result_shape(arrays)
-        return call.run(_zono.dense_crf, [shape], self._settings(arrays["image"]), tracking.tape)[0]
-
-    def backward(
-        self, grad: Array, arrays: Arrays, shapes: list[Shape | None], tracking: Tracking
-    ) -> list[Array]:
-        call = Call({"grad": grad, **arrays}, self.device, asynchronous=tracking.asynchronous)
-        return call.run(
-            _zono.dense_crf_backward, shapes, self._settings(arrays["image"]), tracking.tape
-        )
-
-    def _settings(self, image: Array) -> Any:
-        return _zono.CrfSettings(
-            self.iterations,
-            self.sigma_smooth,
-            self.weight_smooth,
-            self.sigma_space,
-            self.sigma_range or ([] if _white_of_type(image) is None else [13.0]),
-            self.weight,
-            self.spatial_ndim,
-            self.channel_axis,
-            self.logits,
-        )
+    return 255.0 if str(guide.dtype).endswith("uint8") else None

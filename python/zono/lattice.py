@@ -4,16 +4,20 @@ It approximates ``out[i] = sum_j exp(-|queries[i] - positions[j]|^2 / 2) values[
 (Adams, Baek and Davis, 2010).
 """
 
-from dataclasses import dataclass
+import contextlib
 from typing import Any
 
 import numpy as np
 
-from zono import _zono
-from zono._arguments import choice, flag
-from zono._call import Call, broadcast_shapes, device_name
-from zono._kinds import Array, Shape, as_array, kind_of, refuse_gradient
-from zono._operation import UNTRACKED, Arrays, Operation, Tracking
+from zono._kinds import (
+    Array,
+    as_array,
+    as_operand,
+    common_precision,
+    kind_of,
+    refuse_gradient,
+)
+from zono._ops import ops
 from zono._pickles import checksum_of, device_for
 
 __all__ = ["Lattice", "gaussian_filter", "gaussian_filter_backward"]
@@ -48,8 +52,9 @@ def gaussian_filter(
     Raises:
         ValueError: Shapes disagree, a number is not finite, or a coordinate is beyond ±1e7.
     """
-    operation = GaussianFilter.checked(normalize, position_gradient, device)
-    return operation.apply(values, positions, queries)
+    return ops.gaussian_filter(
+        values, positions, queries, normalize, position_gradient, None, device
+    )
 
 
 def gaussian_filter_backward(
@@ -71,11 +76,8 @@ def gaussian_filter_backward(
         ``d_values, d_positions, d_queries``, each in its argument's shape. Without queries the last
         is None, and a position's gradient covers both its roles.
     """
-    operation = GaussianFilter.checked(normalize, position_gradient, device)
-    arrays = operation.named([values, positions, queries])
-    shapes = [None if array is None else tuple(array.shape) for array in arrays.values()]
-    d_values, d_positions, d_queries = operation.backward(
-        as_array("grad", grad), arrays, shapes, UNTRACKED
+    d_values, d_positions, d_queries = ops.gaussian_filter_backward(
+        values, positions, queries, grad, normalize, position_gradient, None, device, 0b111
     )
     return d_values, d_positions, d_queries
 
@@ -93,51 +95,46 @@ class Lattice:
     def __init__(
         self, positions: Array, *, support: Array | None = None, device: str | None = None
     ) -> None:
-        self._points = {
-            "positions": _private_copy("positions", positions),
-            "support": None if support is None else _private_copy("support", support),
-        }
-        call = Call(self._points, device_name(device))
-        self._native = call.make(_zono.build_lattice)
-        self._device = call.device
-        self._precision = call.precision
-        self._batch = _batch_shape(*self._points.values())
-        self._variant: tuple[Any, Any] = (None, None)
+        self._positions = _private_copy("positions", positions)
+        self._support = None if support is None else _private_copy("support", support)
+        self._native = self._variant = ops.lattice_build(self._positions, self._support, device)
 
     @property
     def num_vertices(self) -> int:
         """The number of lattice vertices, summed over the batch."""
-        count: int = self._native.num_vertices
-        return count
+        return int(ops.lattice_num_vertices(self._native))
 
     @property
     def device(self) -> str:
         """Where the lattice lives and computes."""
-        return self._device
+        return str(self._native.device)
 
     def filter(
         self, values: Array, *, normalize: bool = True, queries: Array | None = None
     ) -> Array:
         """Filter ``values`` as `gaussian_filter` does. Gradients reach the values only."""
-        refuse_gradient("queries", queries)
-        return _LatticeFilter(self, flag("normalize", normalize)).apply(values, queries)
+        values = as_operand("values", values)
+        queries = None if queries is None else as_operand("queries", queries)
+        return ops.lattice_filter(self._native_for(values, queries), values, queries, normalize)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        on_host = [None if p is None else kind_of(p).to_numpy(p) for p in self._points.values()]
-        return _rebuild_lattice, (*on_host, self._device, _checksum_of(on_host, self._device))
+        points = self._positions, self._support
+        on_host = [None if p is None else kind_of(p).to_numpy(p) for p in points]
+        return _rebuild_lattice, (*on_host, self.device, _checksum_of(on_host, self.device))
 
-    def _native_for(self, precision: str, queries: Array) -> Any:
+    def _native_for(self, values: Array, queries: Array) -> Any:
         """Wider values need wider weights, and a batch of queries needs as many lattices."""
-        batch = _batch_shape(*self._points.values(), queries)
-        if (precision, batch) == (self._precision, self._batch):
-            return self._native
-        key, native = self._variant
-        if key != (precision, batch):
-            positions = self._points["positions"]
-            positions = kind_of(positions).broadcast_to(positions, (*batch, *positions.shape[-2:]))
-            call = Call({**self._points, "positions": positions}, self._device, precision)
-            native = call.make(_zono.build_lattice)
-            self._variant = ((precision, batch), native)
+        shape = self._native.shape
+        precision = common_precision({"values": values, "queries": queries}, self._native.precision)
+        if queries is not None:
+            with contextlib.suppress(ValueError):  # The filter then says what is wrong.
+                shape = [*np.broadcast_shapes(shape[:-2], queries.shape[:-2]), *shape[-2:]]
+        for native in (self._native, self._variant):
+            if native.precision == precision and native.shape == shape:
+                return native
+        kind = kind_of(self._positions)
+        positions = kind.broadcast_to(kind.converted(self._positions, precision), tuple(shape))
+        self._variant = native = ops.lattice_build(positions, self._support, self.device)
         return native
 
 
@@ -160,83 +157,3 @@ def _rebuild_lattice(
     if checksum is not None and checksum != _checksum_of([positions, support], device):
         raise ValueError("this pickled Lattice is damaged: its checksum does not match")
     return Lattice(positions, support=support, device=device_for("Lattice", device))
-
-
-def _batch_shape(*arrays: Array) -> Shape:
-    return broadcast_shapes(*[array.shape[:-2] for array in arrays if array is not None])
-
-
-def _filtered_shape(values: Array, queries: Array, *points: Array) -> Shape:
-    readers = values if queries is None else queries
-    if values.ndim < 2 or readers.ndim < 2:
-        return ()
-    return (*_batch_shape(*points, queries, values), readers.shape[-2], values.shape[-1])
-
-
-@dataclass
-class GaussianFilter(Operation):
-    name = op_name = "gaussian_filter"
-    inputs = ("values", "positions", "queries")
-    optional_inputs = ("queries",)
-
-    normalize: bool
-    gaussian_gradient: bool
-    device: str | None
-    scale: float | None
-
-    @staticmethod
-    def checked(
-        normalize: Any, position_gradient: Any, device: Any, scale: float | None = None
-    ) -> "GaussianFilter":
-        gradient = choice("position_gradient", position_gradient, ("exact", "gaussian"))
-        return GaussianFilter(
-            flag("normalize", normalize), gradient == "gaussian", device_name(device), scale
-        )
-
-    def result_shape(self, arrays: Arrays) -> Shape:
-        return _filtered_shape(arrays["values"], arrays["queries"], arrays["positions"])
-
-    def forward(self, arrays: Arrays, tracking: Tracking) -> Array:
-        call = Call(arrays, self.device, asynchronous=tracking.asynchronous)
-        # The Gaussian gradient's record is large, and only points that move need it.
-        gaussian = self.gaussian_gradient and any(
-            getattr(arrays[name], "requires_grad", False) for name in ("positions", "queries")
-        )
-        options = (self.normalize, self.scale, gaussian, tracking.tape)
-        return call.run(_zono.gaussian_filter, [self.result_shape(arrays)], *options)[0]
-
-    def backward(
-        self, grad: Array, arrays: Arrays, shapes: list[Shape | None], tracking: Tracking
-    ) -> list[Array]:
-        call = Call({"grad": grad, **arrays}, self.device, asynchronous=tracking.asynchronous)
-        options = (self.normalize, self.scale, self.gaussian_gradient, tracking.tape)
-        return call.run(_zono.gaussian_filter_backward, shapes, *options)
-
-
-@dataclass
-class _LatticeFilter(Operation):
-    name = "Lattice.filter"
-    inputs = ("values", "queries")
-    optional_inputs = ("queries",)
-
-    lattice: Lattice
-    normalize: bool
-
-    def result_shape(self, arrays: Arrays) -> Shape:
-        return _filtered_shape(arrays["values"], arrays["queries"], *self.lattice._points.values())
-
-    def forward(self, arrays: Arrays, tracking: Tracking) -> Array:
-        call, native = self._prepare(arrays, tracking)
-        return call.run(native.filter, [self.result_shape(arrays)], self.normalize)[0]
-
-    def backward(
-        self, grad: Array, arrays: Arrays, shapes: list[Shape | None], tracking: Tracking
-    ) -> list[Array]:
-        call, native = self._prepare({"grad": grad, "queries": arrays["queries"]}, tracking)
-        return [*call.run(native.filter_backward, shapes[:1], self.normalize), None]
-
-    def _prepare(self, arrays: Arrays, tracking: Tracking) -> tuple[Call, Any]:
-        call = Call(
-            arrays, self.lattice.device, self.lattice._precision, asynchronous=tracking.asynchronous
-        )
-        return call, self.lattice._native_for(call.precision, arrays["queries"])

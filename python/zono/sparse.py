@@ -5,15 +5,12 @@ add up. All arithmetic is in float64, and one device gives the same bits on ever
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-from zono import _zono
-from zono._arguments import choice, integer, number
-from zono._call import Call, device_name
-from zono._kinds import Array, Shape, as_array, is_tensor, refuse_gradient
+from zono._arguments import device_name, integer
+from zono._kinds import Array, as_array, device_of, is_tensor, refuse_gradient, tensor_support
 from zono._matrix import stored_matrix
-from zono._operation import Arrays, Operation, Tracking
+from zono._ops import ops
 
 __all__ = ["Factor", "cholesky", "solve"]
 
@@ -62,33 +59,31 @@ class Factor:
     ) -> None:
         refuse_gradient("A", A)
         extents = _extents(grid)
-        stored = stored_matrix(A, triangle)
-        matrix, self._device = stored.read(device_name(device))
+        self._native = ops.factor_build(stored_matrix(A, triangle).read(device), extents)
         self._triangle = triangle
-        self._precision = stored.precision
-        self._native = Call({}, self._device).make(_zono.cholesky, matrix, extents)
 
     @property
     def device(self) -> str:
         """Where the factor lives."""
-        return self._device
+        return str(self._native.device)
 
     @property
     def shape(self) -> tuple[int, int]:
         """That of the matrix."""
-        return self._native.size, self._native.size
+        rows, columns = self._native.shape
+        return rows, columns
 
     @property
     def num_entries(self) -> int:
         """How many float64 numbers the factor stores."""
-        return int(self._native.num_entries)
+        return int(ops.factor_num_entries(self._native))
 
     def solve(self, B: Array) -> Array:
         """Return X with A X = B, in the shape and kind of B: ``(n,)`` or ``(n, k)``.
 
         Gradients reach B, unless `refactor` is called before the backward pass.
         """
-        return _Substitution(self, self._native.revision).apply(B)
+        return ops.factor_solve(self._native, B, ops.factor_revision(self._native))
 
     def refactor(self, A: Any) -> None:
         """Factor new values without a new analysis. The first matrix's ``triangle`` applies.
@@ -100,13 +95,13 @@ class Factor:
                 succeeds.
         """
         refuse_gradient("A", A)
-        stored = stored_matrix(A, self._triangle)
-        Call({}, self._device).make(self._native.refactor, stored.read(self._device)[0])
-        self._precision = stored.precision
+        matrix = stored_matrix(A, self._triangle).read(self.device)
+        ops.factor_refactor(self._native, matrix)
+        self._native.precision = matrix.precision
 
     def logdet(self) -> float:
         """The logarithm of the matrix's determinant."""
-        return float(self._native.logdet())
+        return float(ops.factor_logdet(self._native))
 
     def __repr__(self) -> str:
         return f"Factor(shape={self.shape}, num_entries={self.num_entries}, device={self.device!r})"
@@ -146,13 +141,15 @@ def solve(
         ConvergenceError: Conjugate gradients stagnated, or took 10 n + 100 steps.
         ValueError: As for `cholesky`, or B is misshapen or not finite.
     """
-    options = (
-        choice("method", method, ("auto", "cholesky", "cg")),
-        _extents(grid),
-        None if rtol is None else number("rtol", rtol),
-    )
-    operation = _Solve(A, triangle, options, device_name(device))
-    return operation.apply(A if is_tensor(A) and A.requires_grad else None, B)
+    extents, stored = _extents(grid), stored_matrix(A, triangle)
+    sides, device = as_array("B", B), device_name(device)
+    follows_matrix = stored.home != "cpu" and device in (None, "cuda")
+    matrix = stored.read(stored.home if follows_matrix else device_of("B", sides, device))
+    if is_tensor(A) and A.requires_grad and tensor_support().may_have_derivative(A):
+        from zono import _matrix_gradient
+
+        return _matrix_gradient.solve(A, triangle, (matrix, sides, method, extents, rtol))
+    return ops.sparse_solve(matrix, sides, method, extents, rtol)
 
 
 def _extents(grid: Any) -> list[int]:
@@ -163,87 +160,3 @@ def _extents(grid: Any) -> list[int]:
     if not 1 <= len(extents) <= 3:
         raise ValueError(f"grid must have one to three extents, not {len(extents)}")
     return [integer("grid", extent, 0, 2**63 - 1) for extent in extents]
-
-
-@dataclass
-class _Substitution(Operation):
-    name = "Factor.solve"
-    inputs = ("B",)
-
-    factor: Factor
-    revision: int
-
-    def result_shape(self, arrays: Arrays) -> Shape:
-        return tuple(arrays["B"].shape)
-
-    def forward(self, arrays: Arrays, tracking: Tracking) -> Array:
-        call = Call(arrays, self.factor.device, self.factor._precision)
-        return call.run(self.factor._native.solve, [self.result_shape(arrays)])[0]
-
-    def backward(
-        self, grad: Array, arrays: Arrays, shapes: list[Shape | None], tracking: Tracking
-    ) -> list[Array]:
-        if self.factor._native.revision != self.revision:
-            raise RuntimeError(
-                "refactor has changed the factor between solve and its backward pass"
-            )
-        call = Call({"grad": grad}, self.factor.device, asynchronous=tracking.asynchronous)
-        return call.run(self.factor._native.solve_backward, shapes)
-
-
-@dataclass
-class _Solve(Operation):
-    """A is an input only if it wants a gradient."""
-
-    name = "sparse.solve"
-    inputs = ("A", "B")
-    optional_inputs = ("A",)
-
-    given: Any
-    triangle: Triangle
-    options: tuple[str, list[int], float | None]
-    device: str | None
-
-    # What the forward pass leaves for the backward pass.
-    matrix: Any = None
-    factor: Any = None
-    solution: Array = None
-
-    def result_shape(self, arrays: Arrays) -> Shape:
-        return tuple(arrays["B"].shape)
-
-    def forward(self, arrays: Arrays, tracking: Tracking) -> Array:
-        stored = stored_matrix(self.given, self.triangle)
-        follows_matrix = stored.home != "cpu" and self.device in (None, "cuda")
-        device = stored.home if follows_matrix else self.device
-        call = Call({"B": arrays["B"]}, device, stored.precision)
-        self.matrix, self.device = stored.read(call.device)
-        solution = self._solve(call, self.result_shape(arrays))
-        self.factor = call.returned
-        if arrays["A"] is not None and tracking.tape is not None:
-            self.solution = solution.clone()  # The caller may change the result in place.
-        return solution
-
-    def backward(
-        self, grad: Array, arrays: Arrays, shapes: list[Shape | None], tracking: Tracking
-    ) -> list[Array]:
-        call = Call({"grad": grad}, self.device, asynchronous=tracking.asynchronous)
-        # The graph often outlives this pass, and a second one can factor again.
-        factor, self.factor = self.factor, None
-        if factor is None:
-            d_b = self._solve(call, tuple(grad.shape))
-        else:
-            (d_b,) = call.run(factor.solve_backward, [tuple(grad.shape)])
-        d_a = None
-        if shapes[0] is not None:
-            # Autograd adds up duplicates in a gradient, so each place gets one entry.
-            matrix = arrays["A"].detach().coalesce() if arrays["A"].is_sparse else arrays["A"]
-            d_a = stored_matrix(matrix, self.triangle).gradient(
-                d_b, self.solution, call.device, asynchronous=tracking.asynchronous
-            )
-        return [d_a, None if shapes[1] is None else d_b]
-
-    def _solve(self, call: Call, shape: Shape) -> Array:
-        method, grid, rtol = self.options
-        options = _zono.SolveOptions(_zono.Method[method], grid, rtol)
-        return call.run(_zono.solve, [shape], self.matrix, options)[0]

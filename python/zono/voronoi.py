@@ -2,17 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from zono import _zono
-from zono._arguments import flag
-from zono._call import Call, Typed, broadcast_shapes, compute, device_name
-from zono._kinds import Array, Shape, as_array, kind_of, type_name
-from zono._operation import Arrays, Operation, Tracking
+from zono._kinds import Array, as_operand, kind_of
+from zono._ops import ops
 
 __all__ = ["Reduction", "decompose", "reconstruct", "reduce"]
-
-_NUM_WEIGHTS = {1: 1, 2: 3, 3: 6, 4: 12, 5: 15, 6: 21}
-_PACKED_DIMENSIONS = {d * (d + 1) // 2: d for d in _NUM_WEIGHTS}
-_TYPES_WITHIN_INT32 = ("int8", "uint8", "int16", "uint16", "int32")
 
 
 def decompose(
@@ -40,7 +33,7 @@ def decompose(
         ValueError: The shape is wrong, an entry is not finite, or a matrix is not symmetric or is
             too ill-conditioned, which none is up to a condition number of 1e12.
     """
-    weights, offsets = _Decompose(flag("packed", packed), device_name(device)).apply(matrices)
+    weights, offsets = ops.decompose(matrices, packed, device)
     return weights, offsets
 
 
@@ -55,18 +48,7 @@ def reconstruct(weights: Array, offsets: Array, *, device: str | None = None) ->
     Returns:
         Matrices ``(..., d, d)`` in the precision of the weights.
     """
-    weights, offsets = as_array("weights", weights), as_array("offsets", offsets)
-    # Wider types go as float64, in which native code can still see a value that is out of range.
-    offset_type = "int32" if type_name(offsets.dtype) in _TYPES_WITHIN_INT32 else "float64"
-    call = Call(
-        {"weights": weights, "offsets": offsets},
-        device_name(device),
-        own_types={"offsets": offset_type},
-    )
-    batch = broadcast_shapes(weights.shape[:-1], offsets.shape[:-2])
-    is_stencil = offsets.ndim >= 2 and offsets.shape[-1] in _NUM_WEIGHTS
-    shape = (*batch, offsets.shape[-1], offsets.shape[-1]) if is_stencil else ()
-    return call.run(_zono.reconstruct, [shape])[0]
+    return ops.reconstruct(weights, offsets, device)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +69,7 @@ class Reduction:
 
     _matrices: Array = field(repr=False)
     _packed: bool = field(repr=False)
-    _device: str = field(repr=False)
+    _device: str | None = field(repr=False)
 
     def decompose(self) -> tuple[Array, Array]:
         """The weights and offsets that `decompose` gives for the same matrices."""
@@ -96,50 +78,6 @@ class Reduction:
 
 def reduce(matrices: Array, *, packed: bool = False, device: str | None = None) -> Reduction:
     """Find each matrix's optimal perfect form. Arguments and errors are those of `decompose`."""
-    matrices, packed = as_array("matrices", matrices), flag("packed", packed)
-    call = Call({"matrices": matrices}, device_name(device))
-    batch, d = _batch_and_dimension(matrices, packed)
-    outputs = (Typed((*batch, d, d), "int32"), Typed(batch, "int64"), batch)
-    basis, vertex, objective = call.run(_zono.reduce, outputs, packed)
-    kept = kind_of(matrices).copy(matrices)
-    return Reduction(basis, vertex, objective, kept, packed, call.device)
-
-
-def _batch_and_dimension(matrices: Array, packed: bool) -> tuple[Shape, int]:
-    """Next to nothing for a wrong shape, which native code then refuses."""
-    shape = tuple(matrices.shape)
-    last = int(shape[-1]) if shape else 0  # A compiled graph has symbols for extents.
-    if packed and last in _PACKED_DIMENSIONS:
-        return shape[:-1], _PACKED_DIMENSIONS[last]
-    if not packed and last in _NUM_WEIGHTS and shape[-2:] == (last, last):
-        return shape[:-2], last
-    return (), 1
-
-
-@dataclass
-class _Decompose(Operation):
-    name = op_name = "decompose"
-    inputs = ("matrices",)
-    integer_count = 1
-
-    packed: bool
-    device: str | None
-
-    def result_shape(self, arrays: Arrays) -> Shape:
-        batch, d = _batch_and_dimension(arrays["matrices"], self.packed)
-        return (*batch, _NUM_WEIGHTS[d])
-
-    def integer_results(self, arrays: Arrays) -> list[Typed]:
-        batch, d = _batch_and_dimension(arrays["matrices"], self.packed)
-        return [Typed((*batch, _NUM_WEIGHTS[d], d), "int32")]
-
-    def forward(self, arrays: Arrays, tracking: Tracking) -> Array:
-        (offsets,) = self.integer_results(arrays)
-        outputs = offsets.shape[:-1], offsets
-        return tuple(compute(_zono.decompose, arrays, outputs, [self.packed], self.device))
-
-    def backward(
-        self, grad: Array, arrays: Arrays, shapes: list[Shape | None], tracking: Tracking
-    ) -> list[Array]:
-        call = Call({"grad": grad, **arrays}, self.device, asynchronous=tracking.asynchronous)
-        return call.run(_zono.decompose_backward, shapes, self.packed)
+    matrices = as_operand("matrices", matrices)
+    basis, vertex, objective = ops.reduce(matrices, packed, device)
+    return Reduction(basis, vertex, objective, kind_of(matrices).copy(matrices), packed, device)

@@ -16,6 +16,7 @@ def sources():
     paths = [path for path in SOURCES.rglob("*") if path.suffix in suffixes]
     assert {path.relative_to(SOURCES).parts[0] for path in paths} == {
         "core",
+        "ops",
         *KERNELS,
         *APPLICATIONS,
     }
@@ -26,7 +27,13 @@ def test_a_module_includes_only_those_below_it(sources):
     for path, text in sources.items():
         module = path.parts[0]
         allowed = {"zono", "core", module} | (KERNELS if module in APPLICATIONS else set())
+        allowed |= KERNELS | APPLICATIONS if module == "ops" else set()
         assert set(re.findall(r'#include "(\w+)/', text)) <= allowed, path
+
+
+def test_one_file_waits_for_the_gpu(sources):
+    waiters = [p for p, text in sources.items() if re.search(r"cuda(?!Grid)\w+Synchronize", text)]
+    assert waiters == [Path("core/cuda/wait.cpp")]
 
 
 def test_what_only_nvcc_reads_lies_in_a_folder_cuda(sources):

@@ -53,9 +53,8 @@ def test_a_lattice_of_the_first_release_opens():
 @pytest.mark.parametrize("kind", [Index, Lattice])
 def test_zono_device_replaces_a_device_that_is_absent(kind, device, monkeypatch):
     original = kind(grid(5))
-    original._device, context = "cuda:63", zono._zono.Context("cpu", 0, False)
     with monkeypatch.context() as patch:  # So that it is saved as if from that GPU.
-        patch.setattr(zono._call, "_context_of", lambda *_: context)
+        patch.setattr(kind, "device", "cuda:63")
         saved = pickle.dumps(original)
     monkeypatch.delenv("ZONO_DEVICE", raising=False)
     with pytest.raises(zono.DeviceError, match=r"cuda:63.*ZONO_DEVICE"):

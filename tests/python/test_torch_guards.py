@@ -236,7 +236,7 @@ def test_an_operator_drops_no_tangent(values):
     with forward_ad.dual_level():
         dual = forward_ad.make_dual(values, values)
         with pytest.raises(TypeError, match="detach"):
-            torch.ops.zono.gaussian_filter(dual, values, None, True, False, None, None)
+            torch.ops.zono.gaussian_filter(dual, values, None, True, "exact", None, None)
 
 
 @pytest.mark.parametrize("name", ["cdist", "diffuse", "query"])

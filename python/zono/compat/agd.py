@@ -6,8 +6,7 @@ import numpy as np
 
 from zono import voronoi
 from zono._arguments import choice, flag
-from zono._call import common_precision
-from zono._kinds import Array, as_array, kind_of, refuse_gradient
+from zono._kinds import Array, as_array, common_precision, kind_of, refuse_gradient
 
 __all__ = ["Reconstruct", "VoronoiDecomposition"]
 

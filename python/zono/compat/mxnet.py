@@ -4,7 +4,7 @@ import math
 import sys
 
 from zono._kinds import Array, as_array, is_tensor
-from zono.lattice import GaussianFilter
+from zono._ops import ops
 
 __all__ = ["Permutohedral"]
 
@@ -36,8 +36,8 @@ def Permutohedral(
             f"but has shape {tuple(pos.shape)}"
         )
     scale = 1 / (1 + 2.0 ** -(pos.shape[1] + 1))
-    operation = GaussianFilter.checked(normalize, "gaussian", device, scale)
-    filtered = operation.apply(_as_rows(data), _as_rows(pos), None)
+    values, positions = _as_rows(data), _as_rows(pos)
+    filtered = ops.gaussian_filter(values, positions, None, normalize, "gaussian", scale, device)
     return filtered.swapaxes(1, 2).reshape(data.shape)
 
 

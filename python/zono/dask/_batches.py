@@ -12,8 +12,7 @@ import numpy as np
 from dask.array.utils import meta_from_array
 
 import zono
-from zono._call import common_precision
-from zono._kinds import Array, Shape
+from zono._kinds import Array, Shape, common_precision
 from zono.dask._blocks import Place, accepted, lazy, map_blocks, unpack
 from zono.optimize import Objective, Result
 from zono.so3._convention import from_scipy

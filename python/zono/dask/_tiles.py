@@ -12,8 +12,7 @@ from dask.array.overlap import ensure_minimum_chunksize, overlap
 
 import zono
 from zono._arguments import number, numbers
-from zono._call import common_precision
-from zono._kinds import Array
+from zono._kinds import Array, common_precision
 from zono.dask._batches import decompose_named
 from zono.dask._blocks import Place, accepted, lazy, map_blocks
 

@@ -1,19 +1,19 @@
 """The public functions, and the loop around a Python callable."""
 
+import os
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, Literal
 
-from zono import _zono
-from zono._arguments import choice, flag, integer, number
-from zono._call import Call, Output, Typed, broadcast_shapes, device_name
-from zono._kinds import Array, as_array, is_tensor
+from zono._arguments import choice, device_name, flag
+from zono._kinds import Array, as_array, as_operand, common_precision, device_of, is_tensor, kind_of
+from zono._ops import ops
 from zono.optimize._objective import Objective, load_nvrtc_from_wheel
 from zono.optimize._result import Result
 
 _METHODS = ("auto", "chazan-miranker", "bfgs")
-_BRENT = len(_METHODS)
 
 
 def minimize(
@@ -68,19 +68,9 @@ def minimize(
     """
     if callback is not None and not callable(callback):
         raise TypeError(f"callback must be callable, not {callback!r}")
-    settings = (
-        _METHODS.index(choice("method", method, _METHODS)),
-        _optional_number("xtol", xtol),
-        _optional_number("ftol", ftol),
-        None if maxiter is None else integer("maxiter", maxiter, 0, 2**63 - 1),
-        _optional_number("target", target),
-        number("beta", beta),
-        number("q", q),
-    )
+    settings = (choice("method", method, _METHODS), xtol, ftol, maxiter, target, beta, q)
     values = {"x0": x0, "data": data, "shared": shared, "lower": lower, "upper": upper}
-    return _Minimization(objective, values, settings, device).run(
-        flag("history", history), callback
-    )
+    return _minimize(objective, values, settings, device, flag("history", history), callback)
 
 
 def minimize_scalar(
@@ -99,102 +89,114 @@ def minimize_scalar(
         bracket: ``(..., 2)``, the ends in either order. The result's ``x`` is ``(...)``.
         data, shared, xtol, device: As for `minimize`.
     """
-    settings = (_BRENT, _optional_number("xtol", xtol), None, None, None, 1.0, 1.0)
     values = {"bracket": bracket, "data": data, "shared": shared, "lower": None, "upper": None}
-    return _Minimization(objective, values, settings, device).run(False, None)
+    return _minimize(objective, values, ("brent", xtol, None, None, None, 1.0, 1.0), device)
 
 
-def _optional_number(name: str, value: Any) -> float | None:
-    return None if value is None else number(name, value)
+def _minimize(
+    objective: Objective | Callable[..., Array],
+    values: dict[str, Any],
+    settings: Sequence[Any],
+    device: Any,
+    history: bool = False,
+    callback: Callable[[Result], Any] | None = None,
+) -> Result:
+    started = time.perf_counter()
+    if not isinstance(objective, Objective) and not callable(objective):
+        raise TypeError(f"objective must be an Objective or a callable, not {objective!r:.60}")
+    arrays = {
+        name: None if value is None and name not in ("x0", "bracket") else as_operand(name, value)
+        for name, value in values.items()
+    }
+    common_precision(arrays)  # Refuses what is not real, by the caller's name for it.
+    device, opencl_device = _without_opencl(device, arrays)
+    if isinstance(objective, Objective) and _uses_gpu(arrays, device):
+        load_nvrtc_from_wheel()
+    arguments: tuple[Any, ...] = (*arrays.values(), *settings, opencl_device)
+    is_stepwise = history or callback is not None
+    if isinstance(objective, Objective) and not is_stepwise:
+        arguments += objective.source, device
+        return _result(ops.minimize(*arguments), started)
+    arguments += is_stepwise, device
+    like, native = ops.search_start(*arguments)
+    given = [name for name in ("data", "shared") if arrays[name] is not None]
+    return _Search(objective, native, like, given, started).run(history, callback)
 
 
-def _without_opencl(device: Any, start: Array) -> tuple[str | None, int | None]:
+def _uses_gpu(arrays: dict[str, Array], device: str | None) -> bool:
+    given = {name: array for name, array in arrays.items() if array is not None}
+    return any(device_of(name, array, device) != "cpu" for name, array in given.items())
+
+
+def _without_opencl(device: Any, arrays: dict[str, Array]) -> tuple[str | None, int | None]:
     """An OpenCL device takes its arrays from the host."""
     name = device_name(device)
-    chosen = _zono.device_variable() if name is None else name
+    chosen = os.environ.get("ZONO_DEVICE", "") if name is None else name
     if not chosen.startswith("opencl"):
         return name, None
-    if name is None and Call({"x0": start}, "cpu").home != "cpu":
-        return None, None
+    start_name, start = next(iter(arrays.items()))
+    if name is None and (home := kind_of(start).device_of(start_name, start)) != "cpu":
+        return home, None
     if (match := re.fullmatch(r"opencl(?::(\d{1,9}))?", chosen)) is None:
         raise ValueError(f"device must be 'opencl' or 'opencl:N', not {chosen!r}")
     return "cpu", int(match[1] or 0)
 
 
-class _Minimization:
-    def __init__(
-        self, objective: Any, values: dict[str, Any], settings: tuple[Any, ...], device: Any
-    ) -> None:
-        self._started = time.perf_counter()
-        if not isinstance(objective, Objective) and not callable(objective):
-            raise TypeError(f"objective must be an Objective or a callable, not {objective!r:.60}")
-        self._objective = objective
-        is_scalar = "bracket" in values
-        arrays: dict[str, Array] = {
-            name: None if value is None and name not in ("x0", "bracket") else as_array(name, value)
-            for name, value in values.items()
-        }
-        start, self._data, self._shared, lower, upper = arrays.values()
-        device, opencl_device = _without_opencl(device, start)
-        self._call = Call(arrays, device, own_types={"lower": "float64", "upper": "float64"})
-        self._options = _zono.MinimizeOptions(*settings, opencl_device)
-        batched = [array for array in (start, self._data, lower, upper) if array is not None]
-        self._batch = broadcast_shapes(*[tuple(array.shape[:-1]) for array in batched])
-        self._point = () if is_scalar else tuple(start.shape[-1:])
-        self._search: Any = None
-        if isinstance(objective, Objective) and self._call.device != "cpu":
-            load_nvrtc_from_wheel()
+def _result(arrays: Sequence[Array], started: float) -> Result:
+    x, fun, nit, nfev, status = arrays
+    return Result(x, fun, nit, nfev, status, time.perf_counter() - started)
+
+
+@dataclass
+class _Search:
+    objective: Objective | Callable[..., Array]
+    native: Any
+    like: Array
+    """An empty array of the inputs' kind."""
+
+    given: list[str]
+    """Which of "data" and "shared" the objective takes."""
+
+    started: float
 
     def run(self, history: bool, callback: Callable[[Result], Any] | None) -> Result:
-        is_stepwise = history or callback is not None
-        if isinstance(self._objective, Objective) and not is_stepwise:
-            return self._result(_zono.minimize, self._options, self._objective.source)
-        self._call.run(_zono.start_search, [], self._options, is_stepwise)
-        self._search = search = self._call.returned
-        call = self._call.without_inputs()
-        entries = 0
-        while entries == 0 or search.resume():
+        is_start = True
+        while is_start or ops.search_resume(self.native):
             self._drive()
-            entries += 1
             if history:
-                search.record(call.context)
-            if callback is not None and entries > 1 and self._is_stopped_by(callback):
+                ops.search_record(self.native)
+            if callback is not None and not is_start and self._is_stopped_by(callback):
                 break
-        result = self._result(search.read)
+            is_start = False
+        result = self._read()
         if history:
-            shapes = [(*self._batch, entries, *self._point), (*self._batch, entries)]
-            result.x_history, result.fun_history = call.run(search.history, shapes)
+            result.x_history, result.fun_history = ops.search_history(self.native, self.like)
         return result
 
     def _drive(self) -> None:
         """Go on until all problems have finished or paused."""
-        search, call = self._search, self._call
-        if isinstance(self._objective, Objective):
-            search.run(call.context, self._objective.source)
+        if isinstance(self.objective, Objective):
+            ops.search_run(self.native, self.objective.source)
             return
-        while count := search.ask(call.context):
-            shapes = [
-                (count, *self._point),
-                None if self._data is None else (count, self._data.shape[-1]),
-                None if self._shared is None else tuple(self._shared.shape),
-            ]
-            x, data, shared = call.run(search.points, shapes)
-            keywords = {} if shared is None else {"shared": shared}
-            values = self._objective(*([x] if data is None else [x, data]), **keywords)
+        while True:
+            x, data, shared = ops.search_ask(self.native, self.like)
+            if (count := len(x)) == 0:
+                return
+            keywords = {"shared": shared} if "shared" in self.given else {}
+            values = self.objective(*([x, data] if "data" in self.given else [x]), **keywords)
             name = "the result of objective"
             array = as_array(name, values.detach() if is_tensor(values) else values)
             if tuple(array.shape) != (count,):
                 raise ValueError(f"{name} must have shape ({count},), not {tuple(array.shape)}")
-            Call({name: array}, call.device, own_types={name: call.precision}).run(search.tell, [])
+            if array.dtype is not x.dtype:
+                common_precision({name: array})  # Refuses what is not real.
+            ops.search_tell(self.native, array)
 
     def _is_stopped_by(self, callback: Callable[[Result], Any]) -> bool:
         try:
-            return bool(callback(self._result(self._search.read)))
+            return bool(callback(self._read()))
         except StopIteration:
             return True
 
-    def _result(self, function: Any, *arguments: Any) -> Result:
-        counts = Typed(self._batch, "int64")
-        outputs: list[Output] = [self._batch + self._point, self._batch, counts, counts, counts]
-        x, fun, nit, nfev, status = self._call.run(function, outputs, *arguments)
-        return Result(x, fun, nit, nfev, status, time.perf_counter() - self._started)
+    def _read(self) -> Result:
+        return _result(ops.search_read(self.native, self.like), self.started)

@@ -1,27 +1,16 @@
 """Distances between rotations, and from rotations to boxes."""
 
-from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from zono import _zono
-from zono._arguments import choice, integer
-from zono._call import Call, broadcast_shapes, compute, device_name
-from zono._kinds import Array, Shape, as_array
-from zono._operation import Arrays, Operation, Tracking
-from zono.so3._convention import (
-    Side,
-    as_rotations,
-    convention_of,
-    from_scipy,
-    native_convention,
-)
+from zono._arguments import device_name, integer
+from zono._kinds import Array
+from zono._ops import ops
+from zono.so3._convention import Side, from_scipy, group_of
 
 Metric: TypeAlias = Literal["geodesic", "pseudo", "pseudo_signed"]
-
-_METRIC_NAMES = ("geodesic", "pseudo", "pseudo_signed")
-_METRICS = {name: _zono.Metric[name] for name in _METRIC_NAMES}
 
 
 def distance(
@@ -46,12 +35,9 @@ def distance(
     Raises:
         ValueError: A quaternion is zero or not finite, or the symmetry is no group.
     """
-    name, members, is_left, scalar_first = convention_of(symmetry, symmetry_side, scalar_first)
-    metric_name = choice("metric", metric, _METRIC_NAMES)
-    operation = _Distance(
-        metric_name, name, list(members), is_left, scalar_first, device_name(device)
-    )
-    return operation.apply(from_scipy(p, scalar_first), from_scipy(q, scalar_first))
+    p, q = from_scipy(p, scalar_first), from_scipy(q, scalar_first)
+    group, members = group_of(symmetry, scalar_first)
+    return ops.so3_distance(p, q, group, members, symmetry_side, scalar_first, metric, device)
 
 
 def cdist(
@@ -65,11 +51,9 @@ def cdist(
     device: str | None = None,
 ) -> Array:
     """The `distance` of all pairs: ``(m, 4)`` and ``(n, 4)`` give ``(m, n)``."""
-    convention = convention_of(symmetry, symmetry_side, scalar_first)
-    options = _native_metric(metric), native_convention(*convention)
-    arrays = {"p": as_rotations("p", p, scalar_first), "q": as_rotations("q", q, scalar_first)}
-    shape = tuple(array.shape[0] if array.shape[1:] == (4,) else 0 for array in arrays.values())
-    return compute(_zono.cdist, arrays, [shape], options, device_name(device))[0]
+    p, q = from_scipy(p, scalar_first), from_scipy(q, scalar_first)
+    group, members = group_of(symmetry, scalar_first)
+    return ops.so3_cdist(p, q, group, members, symmetry_side, scalar_first, metric, device)
 
 
 def box_distance(
@@ -80,7 +64,7 @@ def box_distance(
     The three are ``(..., 4)`` and broadcast. The result is infinite where a box misses the sphere,
     and within 1e-9 in float64 and 1e-4 in float32 unless the box just grazes it.
     """
-    return _measure_boxes(_zono.box_distance, (), (q, lower, upper), metric, device)
+    return ops.so3_box_distance(from_scipy(q), lower, upper, metric, device)
 
 
 def child_distances(
@@ -90,7 +74,7 @@ def child_distances(
 
     Bit i of a child's index is set for the upper half of axis i.
     """
-    return _measure_boxes(_zono.child_distances, (16,), (q, lower, upper), metric, device)
+    return ops.so3_child_distances(from_scipy(q), lower, upper, metric, device)
 
 
 def grid(n: int, *, device: str | None = None) -> Array:
@@ -100,57 +84,9 @@ def grid(n: int, *, device: str | None = None) -> Array:
     1.5 / cbrt(n).
     """
     count = integer("n", n, 1, 2**63 - 1)
-    if device is not None:
-        _zono.describe(device_name(device))  # Refuses a device that is not there.
+    if (name := device_name(device)) is not None:
+        _zono.describe(name)  # Refuses a device that is not there.
     _zono.require_room(32 * count)
     rotations = np.empty((count, 4))
-    _zono.grid(rotations)
+    _zono.fill_grid(rotations)
     return rotations
-
-
-def _native_metric(metric: Any) -> Any:
-    return _METRICS[choice("metric", metric, _METRIC_NAMES)]
-
-
-def _measure_boxes(
-    function: Any, item: Shape, values: tuple[Any, Any, Any], metric: Any, device: Any
-) -> Array:
-    q = as_rotations("q", values[0])
-    lower, upper = as_array("lower", values[1]), as_array("upper", values[2])
-    shape = broadcast_shapes(q.shape, lower.shape, upper.shape)[:-1] + item
-    arrays = {"q": q, "lower": lower, "upper": upper}
-    return compute(function, arrays, [shape], [_native_metric(metric)], device_name(device))[0]
-
-
-@dataclass
-class _Distance(Operation):
-    name = "so3.distance"
-    op_name = "so3_distance"
-    inputs = ("p", "q")
-
-    metric: str
-    group_name: str | None
-    members: list[float]
-    is_left: bool
-    scalar_first: bool
-    device: str | None
-
-    def result_shape(self, arrays: Arrays) -> Shape:
-        return broadcast_shapes(arrays["p"].shape, arrays["q"].shape)[:-1]
-
-    def forward(self, arrays: Arrays, tracking: Tracking) -> Array:
-        shapes = [self.result_shape(arrays)]
-        [distances] = compute(
-            _zono.distance, arrays, shapes, self._options(), self.device, tracking.asynchronous
-        )
-        return distances
-
-    def backward(
-        self, grad: Array, arrays: Arrays, shapes: list[Shape | None], tracking: Tracking
-    ) -> list[Array]:
-        call = Call({"grad": grad, **arrays}, self.device, asynchronous=tracking.asynchronous)
-        return call.run(_zono.distance_backward, shapes, *self._options())
-
-    def _options(self) -> tuple[Any, Any]:
-        convention = self.group_name, self.members, self.is_left, self.scalar_first
-        return _METRICS[self.metric], native_convention(*convention)

@@ -1,21 +1,16 @@
 """The index of rotations."""
 
-import math
 from typing import Any
 
 import numpy as np
-from numpy import empty, ndarray
 
 from zono import _zono
-from zono._arguments import integer, number
-from zono._call import Call, Typed, device_name
-from zono._kinds import Array
+from zono._kinds import DTYPES, Array
+from zono._ops import ops
 from zono._pickles import checksum_of, device_for
-from zono.so3._convention import Convention, Side, as_rotations, convention_of, native_convention
+from zono.so3._convention import Side, from_scipy, group_of
 
 _PICKLE_FORMAT = 2
-_MOST_FOR_ONE_ROW = 1000
-_INT64 = np.dtype(np.int64)
 
 
 class Index:
@@ -43,54 +38,36 @@ class Index:
         scalar_first: bool = False,
         device: str | None = None,
     ) -> None:
-        convention = convention_of(symmetry, symmetry_side, scalar_first)
-        rows = as_rotations("rotations", rotations, convention.scalar_first)
-        if isinstance(rotations, list | tuple) and not rotations:
-            rows = rows.reshape(0, 4)
-        call = Call({"rotations": rows}, device_name(device))
-        self._start(convention, call)
-        call.run(self._native.add, [])
-
-    def _start(self, convention: Convention, call: Call) -> None:
-        kind = _zono.Index32 if call.precision == "float32" else _zono.Index64
-        self._convention = convention
-        self._device = call.device
-        self._precision = call.precision
-        self._dtype = np.dtype(call.precision)
-        self._native = kind(call.context, native_convention(*convention))
-        self._host = call.context if call.device == "cpu" else None
+        is_empty = isinstance(rotations, list | tuple) and not rotations
+        rows = np.empty((0, 4)) if is_empty else from_scipy(rotations, scalar_first)
+        group, members = group_of(symmetry, scalar_first)
+        self._native = ops.index_build(rows, group, members, symmetry_side, scalar_first, device)
+        self._group = group if group is None else str(group), members
+        self._is_left = symmetry_side == "left"
+        self._scalar_first = bool(scalar_first)
 
     @property
     def device(self) -> str:
         """Where the index lives."""
-        return self._device
+        return str(self._native.device)
 
     @property
     def dtype(self) -> np.dtype[Any]:
         """The precision of its rows and answers."""
-        return self._dtype
+        return DTYPES[self._native.precision]
 
     @property
     def scalar_first(self) -> bool:
         """Whether its quaternions, and those of queries, have the scalar first."""
-        return self._convention.scalar_first
+        return self._scalar_first
 
     def query(self, q: Array, k: int = 1) -> tuple[Array, Array]:
         """Return the distances and indices of the k nearest rows, both ``(..., k)``.
 
         A missing neighbour has distance infinity and index ``len(self)``.
         """
-        # A planner's calls with one row each would spend most of their time in the usual way.
-        is_small = type(k) is int and 0 < k <= _MOST_FOR_ONE_ROW
-        if is_small and type(q) is ndarray and q.ndim == 1 and self._host is not None:
-            distances, indices = empty(k, self._dtype), empty(k, _INT64)
-            if self._native.query_row(q, distances, indices, k):
-                return distances, indices
-        rows = as_rotations("q", q, self._convention.scalar_first)
-        shape = (*rows.shape[:-1], integer("k", k, 1, 2**63 - 1))
-        outputs = Typed(shape, self._precision), Typed(shape, "int64")
-        distances, indices = Call({"q": rows}, self._device).run(self._native.query, outputs)
-        return distances, indices
+        found = _zono.query_row(self._native, q, k) if type(q) is np.ndarray else None
+        return found or ops.index_query(self._native, from_scipy(q, self._scalar_first), k)
 
     def query_radius(self, q: Array, radius: float) -> tuple[Array, Array, Array]:
         """Return the distances and indices of all rows within the radius, and ``starts``.
@@ -100,47 +77,38 @@ class Index:
         Raises:
             MemoryError: The answer does not fit, or has 2^32 entries or more.
         """
-        rows = as_rotations("q", q, self._convention.scalar_first)
-        call = Call({"q": rows}, self._device)
-        call.run(self._native.query_radius, [], number("radius", radius))
-        found, count = call.returned, math.prod(rows.shape[:-1])
-        outputs = [
-            Typed((len(found),), self._precision),
-            Typed((len(found),), "int64"),
-            Typed((count + 1,), "int64"),
-        ]
-        distances, indices, starts = call.without_inputs().run(found.deliver, outputs)
+        rows = from_scipy(q, self._scalar_first)
+        distances, indices, starts = ops.index_query_radius(self._native, rows, radius)
         return distances, indices, starts
 
     def add(self, rotations: Array) -> None:
         """Store ``(4,)`` or ``(m, 4)`` more rows, numbered on. If it raises, nothing changed."""
-        is_on_host = type(rotations) is ndarray and self._host is not None
-        if not (is_on_host and self._native.add_row(self._host, rotations)):
-            rows = as_rotations("rotations", rotations, self._convention.scalar_first)
-            Call({"rotations": rows}, self._device).run(self._native.add, [])
+        if type(rotations) is not np.ndarray or not _zono.add_row(self._native, rotations):
+            ops.index_add(self._native, from_scipy(rotations, self._scalar_first))
 
     def __len__(self) -> int:
-        return len(self._native)
+        return int(ops.index_size(self._native))
 
     def __repr__(self) -> str:
-        return f"<Index of {len(self)} {self._precision} rotations on {self._device}>"
+        return f"<Index of {len(self)} {self.dtype} rotations on {self.device}>"
 
     def __getstate__(self) -> dict[str, Any]:
         state = {
             "format": _PICKLE_FORMAT,
-            "convention": tuple(self._convention),
-            "device": self._device,
-            "precision": self._precision,
-            "rows": Call({}, self._device).make(self._native.save),
+            "convention": (*self._group, self._is_left, self._scalar_first),
+            "device": self.device,
+            "precision": self._native.precision,
+            "rows": ops.index_save(self._native).tobytes(),
         }
         return state | {"checksum": _checksum_of(state)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         _require_whole(state)
         rows = np.frombuffer(state["rows"], state["precision"]).reshape(-1, 4)
-        call = Call({"rows": rows}, device_for("Index", state["device"]))
-        self._start(Convention(*state["convention"]), call)
-        call.run(self._native.restore, [])
+        group, members, self._is_left, self._scalar_first = state["convention"]
+        self._group = group, members
+        side, device = "left" if self._is_left else "right", device_for("Index", state["device"])
+        self._native = ops.index_restore(rows, group, members, side, self._scalar_first, device)
 
 
 def _checksum_of(state: dict[str, Any]) -> int:

@@ -7,18 +7,18 @@ float32, and of the kind of the unary energies.
 import enum
 import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from zono import _zono
-from zono._arguments import integer, number, numbers
-from zono._call import Call, Typed, device_name
-from zono._kinds import Array, as_array, kind_of, refuse_gradient
+from zono._arguments import device_name, integer, number, numbers
+from zono._kinds import Array, as_array, device_of, inspected, kind_of, refuse_gradient
+from zono._ops import ops
 
 _MAX_COUNT = 2**31 - 1
-_MAX_ITERATIONS = 100_000
+_NORMALIZATIONS = ("none", "before", "after", "symmetric")
 
 
 class KernelType(enum.IntEnum):
@@ -85,13 +85,13 @@ class DenseCRF:
         self._model: Any = None
         self._like: Array = None
         self._lock = threading.RLock()
-        if device is not None:
+        if self._device is not None:
             _zono.describe(self._device)  # Refuses a device that is not there.
 
     def setUnaryEnergy(self, u: Array, f: Array | None = None) -> None:
         """Set the energies to ``u``, or to ``u @ f``. Infinity forbids a label."""
         energies = as_array("u", u) if f is None else LogisticUnary(u, f).energies
-        self._extend("with_unary", {"unary": energies})
+        self._extend(ops.meanfield_with_unary, energies)
         self._like = kind_of(energies).copy(energies[:0])
 
     def setUnary(self, u: Unary) -> None:
@@ -115,13 +115,11 @@ class DenseCRF:
         features = as_array("features", features)
         dimension = features.shape[0] if features.ndim else 0
         costs, settings = _term(dimension, compat, kernel, normalization)
-        self._extend("with_term", {"features": features, "compat": costs}, settings)
+        self._extend(ops.meanfield_with_term, features, costs, *settings)
 
     def inference(self, niter: int) -> Array:
         """Return the probabilities, ``(labels, n)``, after ``niter`` steps."""
-        iterations = integer("niter", niter, 0, _MAX_ITERATIONS)
-        call = self._call({"unary": self._like}).without_inputs()
-        return call.run(self._model.infer, [Typed(self._shape, "float32")], iterations)[0].T
+        return ops.meanfield_infer(self._model_for(self._like), self._like, niter).T
 
     def startInference(self) -> tuple[Array, Array, Array]:
         """Return the first probabilities, and two empty arrays that `stepInference` ignores."""
@@ -132,28 +130,23 @@ class DenseCRF:
         """Take one step, in place."""
         if as_array("Q", Q) is not Q:
             raise TypeError(f"Q must be the array from startInference, not {type(Q).__name__}")
-        call = self._call({"Q": Q})
-        Q[...] = call.run(self._model.step, [Typed(self._shape, "float32")])[0].T
+        Q[...] = ops.meanfield_step(self._model_for(Q), Q).T
 
     def klDivergence(self, Q: Array) -> float:
         """Return the sum of ``Q (log Q + unary energy + pairwise energy)``."""
-        call = self._call({"Q": as_array("Q", Q)})
-        return float(call.make(self._model.divergence))
+        return float(ops.meanfield_divergence(self._model_for(Q), Q))
 
-    def _call(self, arrays: dict[str, Array]) -> Call:
+    def _model_for(self, array: Array) -> Any:
         """The first call settles the device."""
         with self._lock:
-            call = Call(arrays, self._device, own_types=dict.fromkeys(arrays, "float32"))
             if self._model is None:
-                self._model = _zono.MeanField(call.context, *self._shape)
-                self._device = call.device
-        return call
+                device = device_of("an array", array, self._device)
+                self._model = ops.meanfield_create(*self._shape, device)
+            return self._model
 
-    def _extend(self, method: str, arrays: dict[str, Array], *options: Any) -> None:
+    def _extend(self, extended: Callable[..., Any], array: Array, *others: Any) -> None:
         with self._lock:
-            call = self._call(arrays)
-            call.run(getattr(self._model, method), [], *options)
-            self._model = call.returned
+            self._model = extended(self._model_for(array), array, *others)
 
 
 class DenseCRF2D(DenseCRF):
@@ -172,8 +165,8 @@ class DenseCRF2D(DenseCRF):
     ) -> None:
         """Add a term over the pixels' places. ``sxy`` is a sigma, or those of x and y."""
         costs, settings = _term(2, compat, kernel, normalization)
-        arrays = {"rgbim": np.empty((*self._size, 0), np.float32), "compat": costs}
-        self._extend("with_pixel_term", arrays, settings, _sigmas("sxy", sxy, 2)[::-1], [])
+        pixels, sigmas = np.empty((*self._size, 0), np.float32), _sigmas("sxy", sxy, 2)[::-1]
+        self._extend(ops.meanfield_with_pixel_term, pixels, costs, *settings, sigmas, [])
 
     def addPairwiseBilateral(
         self,
@@ -190,11 +183,11 @@ class DenseCRF2D(DenseCRF):
             raise ValueError(f"rgbim must have shape {(*self._size, 3)}, not {tuple(rgbim.shape)}")
         costs, settings = _term(5, compat, kernel, normalization)
         sigmas = _sigmas("sxy", sxy, 2)[::-1], _sigmas("srgb", srgb, 3)
-        self._extend("with_pixel_term", {"rgbim": rgbim, "compat": costs}, settings, *sigmas)
+        self._extend(ops.meanfield_with_pixel_term, rgbim, costs, *settings, *sigmas)
 
 
 def _as_float32(name: str, array: Array) -> Array:
-    Call({name: array}, None)  # Refuses complex numbers, and tensors that want a gradient.
+    inspected(name, array)  # Refuses complex numbers, and tensors that want a gradient.
     return kind_of(array).converted(array, "float32")
 
 
@@ -208,11 +201,11 @@ def _sigmas(name: str, value: Any, count: int) -> list[float]:
 def _term(dimension: int, compat: Any, kernel: Any, normalization: Any) -> tuple[Array, Any]:
     """The costs of the labels, unless they are a number, and the term's other settings."""
     integer("kernel", kernel, CONST_KERNEL, FULL_KERNEL)
-    division = integer("normalization", normalization, NO_NORMALIZATION, NORMALIZE_SYMMETRIC)
+    division = _NORMALIZATIONS[integer("normalization", normalization, 0, NORMALIZE_SYMMETRIC)]
     scale = 1 / (1 + 2.0**-dimension)
     costs = as_array("compat", compat)
     if costs.ndim == 0:
-        return None, _zono.TermSettings(number("compat", costs), division, scale)
+        return None, (number("compat", costs), division, scale)
     if costs.ndim == 2 and costs.shape[0] == costs.shape[1]:
         costs = costs / 2 + costs.T / 2
-    return costs, _zono.TermSettings(1, division, scale)
+    return costs, (1, division, scale)

@@ -1,0 +1,37 @@
+"""`ops` has a function for each entry of the table, which calls native code or a framework."""
+
+from collections.abc import Callable
+from sys import modules
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
+
+from numpy import ndarray
+
+from zono._table import OPERATIONS, Operation
+
+__all__ = ["ops"]
+
+
+def _function_for(operation: Operation) -> Callable[..., Any]:
+    native = operation.native
+    arrays = tuple(place for place, slot in enumerate(operation.operands) if slot.type != "object")
+
+    def call(*arguments: Any) -> Any:
+        for place in arrays:
+            if type(operand := arguments[place]) is ndarray:
+                continue
+            if "torch" in modules and isinstance(operand, modules["torch"].Tensor):
+                import zono.torch as bridge
+
+                return bridge.call(operation, arguments)
+        return native(*arguments)
+
+    # PyTorch's compiler keeps only a few variants of one code object.
+    call.__code__ = call.__code__.replace(co_name=operation.name)
+    return call
+
+
+if TYPE_CHECKING:
+    from zono import _zono as ops
+else:
+    ops = SimpleNamespace(**{name: _function_for(each) for name, each in OPERATIONS.items()})

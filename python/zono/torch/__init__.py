@@ -1,0 +1,79 @@
+"""Zono's functions in PyTorch. Importing this defines the operators ``torch.ops.zono.*``.
+
+The first call with a tensor imports it.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch.autograd import forward_ad
+
+from zono import _tensors
+from zono._table import Operation
+from zono.torch import _autograd, _eager, _operators
+
+__all__: list[str] = []
+
+
+def call(operation: Operation, arguments: tuple[Any, ...]) -> Any:
+    """Send a call that has a tensor among its operands on its way."""
+    if torch.compiler.is_compiling():
+        return _trace(operation, arguments)
+    if (
+        _tensors.count_dispatch_modes()
+        or _tensors.count_function_modes()
+        or _tensors.are_transforms_active()
+        or _tensors.is_jit_tracing()
+        or forward_ad._current_level >= 0
+    ):
+        return _call_with_care(operation, arguments)
+
+    # Most tensors hide nothing. Calling a function to tell would cost a tenth of a small call.
+    wanted = 0
+    are_all_tensors = True
+    for place, operand in enumerate(arguments[: len(operation.operands)]):
+        if type(operand) in _tensors.PLAIN_TYPES:
+            try:
+                needed = operand.nbytes + operand.storage_offset() * operand.itemsize
+                is_plain = operand.is_contiguous() and needed <= operand.untyped_storage().nbytes()
+            except RuntimeError:
+                is_plain = False
+            if not is_plain or operand.is_neg():
+                return _call_with_care(operation, arguments)
+            wanted |= operand.requires_grad << place
+        elif isinstance(operand, torch.Tensor):
+            return _call_with_care(operation, arguments)
+        elif operand is not None and operation.operands[place].type != "object":
+            are_all_tensors = False
+    if not wanted or not torch.is_grad_enabled():
+        return operation.native(*arguments)
+    if are_all_tensors and not wanted & ~operation.differentiable_bits:
+        record = _autograd.Record(operation, arguments, wanted)
+        return _autograd.Forward.apply(record, *arguments[: len(operation.operands)])
+    return _call_with_care(operation, arguments)
+
+
+def _call_with_care(operation: Operation, arguments: Sequence[Any]) -> Any:
+    for place in operation.differentiable:
+        operand = arguments[place]
+        if isinstance(operand, torch.Tensor) and _tensors.may_have_derivative(operand):
+            return _autograd.apply(operation, arguments)
+    return _eager.run(operation, arguments)
+
+
+def _trace(operation: Operation, arguments: Sequence[Any]) -> Any:
+    if _tensors.is_in_forward_mode():  # An operator might drop a tangent. An eager call refuses it.
+        torch._dynamo.graph_break(msg=_autograd.FIRST_ONLY.format(operation.title))
+    elif operation.is_traceable and not _lists_tensors(arguments[: len(operation.operands)]):
+        return _operators.call(operation, arguments)
+    return torch.compiler.disable(_call_with_care)(operation, arguments)
+
+
+def _lists_tensors(values: Sequence[Any]) -> bool:
+    """`torch.tensor` would silently drop their gradients."""
+    lists = [value for value in values if isinstance(value, list | tuple)]
+    return any(
+        any(isinstance(item, torch.Tensor) for item in items) or _lists_tensors(items)
+        for items in lists
+    )

@@ -1,0 +1,55 @@
+"""How often each function makes the host wait for the GPU, the wait for its checks included."""
+
+import numpy as np
+import pytest
+
+import zono
+from calls import CALLS, chain, random_rows, tensors
+from zono import _zono, lattice, so3, voronoi
+
+torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.gpu
+
+
+@pytest.fixture
+def rows():
+    return torch.tensor(random_rows(), dtype=torch.float32, device="cuda")
+
+
+def waits_of(call, *arguments):
+    call(*arguments)  # The first may compile.
+    before = _zono.count_waits()
+    call(*arguments)
+    return _zono.count_waits() - before
+
+
+@pytest.mark.parametrize("name", ["decompose", "reduce", "so3.distance", "cdist", "box_distance"])
+def test_a_function_that_reads_nothing_waits_once(name, rows):
+    assert waits_of(CALLS[name], rows) == 1
+
+
+def test_a_method_that_reads_nothing_waits_once(rows):
+    factor = zono.sparse.cholesky(chain(len(rows)), device="cuda")
+    assert waits_of(factor.solve, rows) == 1
+    assert waits_of(lattice.Lattice(rows[:, :3]).filter, rows) == 1
+    assert waits_of(so3.Index(rows[:, :4]).query, rows[:, 4:8]) == 1
+    assert waits_of(voronoi.reconstruct, *voronoi.decompose(tensors(rows))) == 1
+
+
+@pytest.mark.parametrize("name", ["gaussian_filter", "bilateral"])
+def test_a_filter_also_waits_for_the_numbers_of_candidates_and_of_vertices(name, rows):
+    assert waits_of(CALLS[name], rows) == 3
+
+
+@pytest.mark.parametrize(
+    "name", ["gaussian_filter", "Lattice", "decompose", "so3.distance", "dense_crf"]
+)
+def test_a_backward_pass_does_not_wait(name, rows):
+    leaf = rows.requires_grad_()
+    is_object = name == "Lattice"
+    result = lattice.Lattice(rows.detach()[:, :3]).filter(leaf) if is_object else CALLS[name](leaf)
+    before = _zono.count_waits()
+    with torch.autograd.set_multithreading_enabled(False):  # The count is this thread's.
+        result.sum().backward()
+    assert _zono.count_waits() == before
+    assert np.isfinite(leaf.grad.numpy(force=True)).all()
