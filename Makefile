@@ -27,7 +27,8 @@ python_tag = $(shell .venv/bin/python -c 'import sys; print(sys.implementation.c
 cuda_tag = $(if $(filter OFF,$(cuda)),cpu,cuda$(addprefix -,$(subst ;,-,$(CUDAARCHS))))
 tree = build/$(python_tag)-$(cuda_tag)
 pip_build = ZONO_CUDA=$(cuda) $(if $(CUDAARCHS),CUDAARCHS='$(CUDAARCHS)') .venv/bin/python -m pip $(1) \
-  --quiet --no-deps --no-build-isolation -Cbuild-dir=$(tree) -Ccmake.define.ZONO_BUILD_TESTS=$(cpp_tests)
+  --quiet --no-deps --no-build-isolation -Cbuild-dir=$(tree) -Ccmake.define.ZONO_BUILD_TESTS=$(cpp_tests) \
+  -Ccmake.define.XLA_HEADERS='$(CURDIR)/.venv/xla/include'
 setup = tools/setup.sh '$(PYTHON)'
 cpp_tests := ON
 stub := python/zono/_zono.pyi

@@ -2,12 +2,24 @@
 
 import argparse
 import json
+import os
 import re
 from pathlib import Path
 from typing import Any
 
 import zono
-from benchmarks import alignment, crf, grids, lattice, optimize, small_calls, so3, sparse, voronoi
+from benchmarks import (
+    alignment,
+    crf,
+    frameworks,
+    grids,
+    lattice,
+    optimize,
+    small_calls,
+    so3,
+    sparse,
+    voronoi,
+)
 from benchmarks.harness import Settings, measure
 from zono import _zono
 
@@ -21,6 +33,7 @@ WORKLOADS = [
     *alignment.WORKLOADS,
     *optimize.WORKLOADS,
     *small_calls.WORKLOADS,
+    *frameworks.WORKLOADS,
 ]
 
 
@@ -43,6 +56,8 @@ def summary(result: dict[str, Any]) -> str:
 
 
 def main() -> None:
+    # JAX would otherwise take most of the GPU's memory.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument(
         "--match", default="", help="run only workloads whose name has this pattern"
@@ -65,9 +80,8 @@ def main() -> None:
     arguments.output.parent.mkdir(parents=True, exist_ok=True)
     for device in devices:
         for workload in WORKLOADS:
-            if re.search(arguments.match, workload.name) and (
-                device == "cpu" or not workload.is_for_cpu
-            ):
+            is_elsewhere = workload.is_for_gpu if device == "cpu" else workload.is_for_cpu
+            if re.search(arguments.match, workload.name) and not is_elsewhere:
                 result = measure(workload, device, settings)
                 print(summary(result), flush=True)
                 report["results"].append(result)

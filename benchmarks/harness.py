@@ -44,6 +44,8 @@ class Workload:
     is_for_cpu: bool = False
     """Whether it runs on the CPU alone, where its quoted peers ran too."""
 
+    is_for_gpu: bool = False
+
     cpu_target_ms: float | None = None
     """On the 16 cores of an H100's host."""
 

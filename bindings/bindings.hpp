@@ -24,6 +24,9 @@ struct Callbacks {
 
 inline Callbacks callbacks;
 
+/// Whether this thread is inside `deferred_errors`.
+inline thread_local bool defers_errors = false;
+
 /// NumPy's names, in the order of `ops::Type`.
 constexpr std::array kTypeNames = {"bool", "float32", "float64", "int32", "int64", "object"};
 
@@ -61,5 +64,6 @@ void raise_pending_signal();
 
 void bind_table(nb::module_& module);
 void bind_rows(nb::module_& module);
+void bind_xla(nb::module_& module);
 
 }  // namespace zono::bindings

@@ -37,7 +37,7 @@ Home home_of(const Entry& entry, std::span<const Operand> operands) {
       continue;
     }
     if (!home.kind.is_valid()) {
-      home = {kind, nb::borrow(operand.array()), operand.device()};
+      home = {kind, nb::borrow(operand.array()), operand.device(), operand.exchange()};
     } else if (!kind.is(home.kind)) {
       const nb::str message =
           nb::str("{} is from {}, but others are from {}")
@@ -81,9 +81,9 @@ class NativeCall {
     entry_ = &entry.in(precision_);
     context_.device = device();
     context_.interrupt = raise_pending_signal;
+    context_.defer_errors = defers_errors;
     if (context_.device.is_cuda() && context_.device == home_.device) {
-      const auto stream = nb::cast<std::uintptr_t>(home_.kind.attr("stream")(home_.like));
-      context_.stream = std::bit_cast<void*>(stream);
+      join_library();
     }
   }
 
@@ -101,6 +101,23 @@ class NativeCall {
   }
 
  private:
+  /// The arrays' own library has the stream, and perhaps the scratch.
+  void join_library() {
+    const ExchangeTable* const table = home_.exchange;
+    if (table == nullptr) {
+      const auto stream = nb::cast<std::uintptr_t>(home_.kind.attr("stream")(home_.like));
+      context_.stream = std::bit_cast<void*>(stream);
+      return;
+    }
+    if (table->current_stream(nb::device::cuda::value, home_.device.cuda_index(),
+                              &context_.stream) != 0) {
+      throw nb::python_error();
+    }
+    context_.allocator = [table, device = home_.device](std::size_t bytes) {
+      return borrow_bytes(*table, device, bytes);
+    };
+  }
+
   Device device() const {
     for (const Operand& operand : operands_) {
       if (operand.argument().object != nullptr) {
@@ -161,8 +178,11 @@ class NativeCall {
     };
 
     const nb::gil_scoped_release released;
-    ops::Value value =
-        entry_->run(plan, {context_, operands, results, allocate, training.tape, training.wanted});
+    const ops::Invocation invocation{context_, operands,      results,
+                                     allocate, training.tape, training.wanted};
+    ops::Value value = std::ranges::any_of(operands, &ops::Argument::needs_upload)
+                           ? ops::run_with_uploads(*entry_, plan, invocation)
+                           : entry_->run(plan, invocation);
     if (auto* object = std::get_if<ops::Object>(&value)) {
       object->device = context_.device;
       object->precision = precision_;

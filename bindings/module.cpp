@@ -8,9 +8,11 @@
 #include <nanobind/stl/vector.h>
 
 #include <exception>
+#include <utility>
 
 #include "bindings.hpp"
 #include "core/parallel/backend.hpp"
+#include "core/runtime/late_library.hpp"
 #include "numpy.hpp"
 #include "zono/zono.hpp"
 
@@ -62,6 +64,10 @@ void bind_runtime(nb::module_& module) {
   module.def("set_num_threads", set_num_threads);
   module.def("empty_cache", empty_cache, ReleaseGil());
   module.def("require_room", require_room);
+  module.def("set_library_folders", set_library_folders);
+  module.def("raise_deferred", raise_deferred, ReleaseGil());
+  module.def("exchange_deferring",
+             [](bool defers) { return std::exchange(defers_errors, defers); });
   module.def("count_waits", [] { return waits_of_this_thread(); });
 
   module.attr("MAX_MEMBERS") = so3::Symmetry::kMaxMembers;
@@ -87,4 +93,5 @@ NB_MODULE(_zono, module) {
   zono::bindings::bind_runtime(module);
   zono::bindings::bind_table(module);
   zono::bindings::bind_rows(module);
+  zono::bindings::bind_xla(module);
 }

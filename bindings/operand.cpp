@@ -1,6 +1,5 @@
 #include "operand.hpp"
 
-#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
@@ -15,14 +14,6 @@ namespace zono::bindings {
 namespace {
 
 using ops::Type;
-
-/// The start of DLPack's exchange table, in its major version 1.
-struct ExchangeTable {
-  std::uint32_t major;
-  std::uint32_t minor;
-  std::array<void*, 4> unused;
-  int (*describe)(PyObject* array, nb::dlpack::dltensor* out);
-};
 
 struct Library {
   nb::handle kind;
@@ -108,6 +99,7 @@ bool Operand::read_exchanged() {
     return false;
   }
   kind_ = library.kind;
+  exchange_ = library.exchange;
   device_ = is_on_gpu ? Device("cuda:" + std::to_string(tensor.device.device_id)) : Device();
   argument_.shape = shape_ = {tensor.shape, tensor.shape + tensor.ndim};
   if (tensor.strides != nullptr) {
@@ -117,17 +109,19 @@ bool Operand::read_exchanged() {
 }
 
 void Operand::ask_python(const ops::Slot& slot) {
-  using Answer = std::tuple<nb::object, std::string, Shape, std::optional<std::string>, bool>;
-  auto [array, device, shape, precision, fits_int32] =
-      nb::cast<Answer>(callbacks.inspected(slot.name, array_));
+  using Answer = std::tuple<nb::object, nb::str, Shape, nb::object, bool>;
+  const nb::object answer = callbacks.inspected(slot.name, array_);
+  auto [array, device, shape, precision, fits_int32] = nb::cast<Answer>(answer);
   array_ = std::move(array);
-  kind_ = library_of(array_).kind;
-  kind_ = kind_.is(callbacks.numpy_kind) ? nb::handle() : kind_;
-  device_ = Device(device);
+  const Library library = library_of(array_);
+  kind_ = library.kind.is(callbacks.numpy_kind) ? nb::handle() : library.kind;
+  exchange_ = library.exchange;
+  device_ = Device(device.c_str());
   shape_ = std::move(shape);
   argument_ = {.is_given = true, .shape = shape_};
-  if (precision) {
-    precision_ = precision == name_of(Type::kFloat32) ? Type::kFloat32 : Type::kFloat64;
+  if (!precision.is_none()) {
+    precision_ =
+        precision.equal(nb::str(name_of(Type::kFloat32))) ? Type::kFloat32 : Type::kFloat64;
   }
   fits_int32_ = fits_int32;
 }
@@ -149,7 +143,7 @@ void Operand::prepare(const ops::Slot& slot, const Context& context) {
     return;
   }
   const nb::object host = kind.attr("to_numpy")(kind.attr("converted")(array_, name_of(type)));
-  context.device.is_cuda() ? upload(host, context) : hold(host);
+  context.device.is_cuda() ? hold_for_upload(host) : hold(host);
 }
 
 void Operand::hold(const nb::object& exported) {
@@ -160,17 +154,14 @@ void Operand::hold(const nb::object& exported) {
 }
 
 /// Only what a broadcast view repeats is sent, so that a size past a limit costs nothing.
-void Operand::upload(const nb::object& host, const Context& context) {
+void Operand::hold_for_upload(const nb::object& host) {
   hold(callbacks.numpy_kind.attr("unrepeated")(host));
   const std::span core(held_.shape_ptr(), held_.ndim());
   strides_ = AnyView<const float>(nullptr, to_shape(core)).strides();
   for (std::size_t axis = 0; axis < core.size(); ++axis) {
     strides_[axis] *= core[axis] == argument_.shape[axis] ? 1 : 0;
   }
-  const nb::gil_scoped_release released;
-  uploaded_ = Buffer(context, core, held_.itemsize());
-  transfer(context, held_.data(), uploaded_.data(), held_.nbytes());
-  argument_.data = uploaded_.data();
+  argument_.needs_upload = true;
   argument_.strides = strides_;
 }
 

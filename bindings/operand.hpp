@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "bindings.hpp"
+#include "exchange.hpp"
 #include "zono/array.hpp"
 
 namespace zono::bindings {
@@ -21,7 +22,8 @@ class Operand {
   /// Finds out what the value is, and refuses what no call takes. It copies no array.
   void inspect(const ops::Slot& slot, nb::handle value);
 
-  /// Converts and moves an array, unless it has the slot's type and lies on the context's device.
+  /// Converts an array and readies it for moving, unless it has the slot's type and lies on the
+  /// context's device.
   void prepare(const ops::Slot& slot, const Context& context);
 
   const ops::Argument& argument() const { return argument_; }
@@ -30,6 +32,7 @@ class Operand {
 
   /// An instance of a class in zono/_kinds.py; null for NumPy's arrays and for objects.
   nb::handle foreign_kind() const { return kind_; }
+  const ExchangeTable* exchange() const { return exchange_; }
 
   /// The precision that it asks for. Lists ask for none.
   std::optional<ops::Type> precision() const { return precision_; }
@@ -40,18 +43,18 @@ class Operand {
   bool accept(std::optional<ops::Type> type, void* data);
   void ask_python(const ops::Slot& slot);
   void hold(const nb::object& exported);
-  void upload(const nb::object& host, const Context& context);
+  void hold_for_upload(const nb::object& host);
 
   ops::Argument argument_;
   nb::object array_;
   nb::handle kind_;
+  const ExchangeTable* exchange_ = nullptr;
   Device device_;
   std::optional<ops::Type> precision_;
   bool fits_int32_ = false;
 
   // Whichever of these the argument points to.
   nb::ndarray<nb::ro> held_;
-  Buffer uploaded_;
   Shape shape_;
   Shape strides_;
 };

@@ -11,12 +11,16 @@ namespace {
 /// system longer to clear than a kernel to fill.
 constexpr double kLeastPooledBytes = 16 << 20;
 
-std::size_t item_size(ops::Type type) { return dtype_of(type).bits / 8; }
-
 /// The buffer returns to its pool when Python drops this.
 nb::capsule owner_of(Buffer buffer) {
   return {new Buffer(std::move(buffer)),
           [](void* owned) noexcept { delete static_cast<Buffer*>(owned); }};
+}
+
+/// A library that takes the memory over knows nothing of our stream.
+void wait_until_written(const Context& context) {
+  const nb::gil_scoped_release released;
+  transfer(context, nullptr, nullptr, 0);
 }
 
 }  // namespace
@@ -66,6 +70,7 @@ nb::object Result::finish(const Home& home, const Context& context) {
     return own_;
   }
   if (!on_host_.is_valid()) {
+    wait_until_written(context);
     const std::vector<std::size_t> extents(shape_.begin(), shape_.end());
     const nb::ndarray<nb::array_api> memory(data_, extents.size(), extents.data(),
                                             owner_of(std::move(on_gpu_)), nullptr, dtype_of(type_),

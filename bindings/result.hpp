@@ -9,6 +9,7 @@ struct Home {
   nb::handle kind;
   nb::object like;
   Device device;
+  const ExchangeTable* exchange = nullptr;
 };
 
 /// One of a call's results: memory on the device that computes, and then an array at home.

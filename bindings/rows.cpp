@@ -21,7 +21,7 @@ bool with_row(const Object& object, nb::handle given, const Body& body) {
     return false;
   }
   const auto run = [&]<Real U>(const U* data) {
-    const AnyView<const U> row(data, {4});
+    const AnyView<const U> row = View<const U, 1>(data, {4});
     void* const index = object.value.get();
     *object.type == typeid(so3::Index<float>) ? body(*static_cast<so3::Index<float>*>(index), row)
                                               : body(*static_cast<so3::Index<double>*>(index), row);
@@ -39,9 +39,10 @@ nb::object query_row(const Object& object, nb::handle q, nb::handle count) {
       const nb::object indices = new_numpy({&k, 1}, Type::kInt64);
       found = nb::make_tuple(distances, indices);
       const nb::gil_scoped_release released;
-      index.template query<U>(Context(), row,
-                              {static_cast<T*>(PyArray_DATA(as_numpy(distances))), {k}},
-                              {static_cast<index_t*>(PyArray_DATA(as_numpy(indices))), {k}});
+      index.template query<U>(
+          {.defer_errors = defers_errors}, row,
+          View<T, 1>(static_cast<T*>(PyArray_DATA(as_numpy(distances))), {k}),
+          View<index_t, 1>(static_cast<index_t*>(PyArray_DATA(as_numpy(indices))), {k}));
     });
   }
   return found;

@@ -1,6 +1,7 @@
 // Shows Python the table: a function for each entry, and what bridges need to know of it.
 
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -56,17 +57,44 @@ nb::typed<nb::list, nb::any> plain_options(const Entry& entry, const Arguments& 
   return options;
 }
 
-/// For arguments with shapes in place of their arrays: each result's extents, as numbers or as
-/// (operand, axis), and the axes whose extents those numbers depend on.
-Arguments plan_shapes(const Entry& entry, const Arguments& arguments) {
-  const std::vector<ops::Value> options = read_options(entry, arguments);
-  std::vector<std::optional<Shape>> shapes(entry.operands.size());
-  std::vector<GivenShape> given;
-  for (std::optional<Shape>& shape : shapes) {
-    shape = nb::cast<std::optional<Shape>>(arguments[given.size()]);
-    given.push_back(given_shape(shape));
+/// A plan for arguments with shapes in place of their arrays, which it borrows.
+struct Rehearsal {
+  std::vector<std::optional<Shape>> shapes;
+  ops::Plan plan;
+
+  Rehearsal(const Entry& entry, const Arguments& arguments)
+      : shapes(entry.operands.size()), plan(plan_for(entry, arguments)) {}
+
+ private:
+  ops::Plan plan_for(const Entry& entry, const Arguments& arguments) {
+    const std::vector<ops::Value> options = read_options(entry, arguments);
+    std::vector<GivenShape> given;
+    for (std::optional<Shape>& shape : shapes) {
+      shape = nb::cast<std::optional<Shape>>(arguments[given.size()]);
+      given.push_back(given_shape(shape));
+    }
+    return entry.in(Type::kFloat64).plan(given, options);
   }
-  const Match match = entry.in(Type::kFloat64).plan(given, options).match;
+};
+
+/// For each operand of the signature, its number of batch axes or -1, and its rank as the entry
+/// sees it. Then the options that change with more batch axes.
+Arguments plan_batch(const Entry& entry, const Arguments& arguments) {
+  const Rehearsal rehearsal(entry, arguments);
+  const Match& match = rehearsal.plan.match;
+  nb::list ranks;
+  for (int operand = 0; operand < entry.signature.operands(); ++operand) {
+    ranks.append(nb::make_tuple(match.batch_rank(operand), match.shape(operand).size()));
+  }
+  const auto& amend = entry.in(Type::kFloat64).amend_for_batch;
+  return nb::make_tuple(ranks, amend ? amend(rehearsal.plan) : ops::Amendments());
+}
+
+/// Each result's extents, as numbers or as (operand, axis), and the axes whose extents those
+/// numbers depend on.
+Arguments plan_shapes(const Entry& entry, const Arguments& arguments) {
+  const Rehearsal rehearsal(entry, arguments);
+  const Match& match = rehearsal.plan.match;
   const auto pair_of = [](Match::Origin origin) {
     return nb::make_tuple(origin.operand, origin.axis);
   };
@@ -107,10 +135,16 @@ void bind_descriptions(nb::module_& module) {
       .def_ro("operands", &Entry::operands)
       .def_ro("results", &Entry::results)
       .def_ro("options", &Entry::options)
-      .def_ro("is_traceable", &Entry::is_traceable)
+      .def_ro("is_planned", &Entry::is_planned)
+      .def_ro("returns_number", &Entry::returns_number)
+      .def_ro("waits", &Entry::waits)
+      .def_ro("varies_on_gpu", &Entry::varies_on_gpu)
+      .def_ro("linear", &Entry::linear)
+      .def_ro("linear_beside", &Entry::linear_beside)
       .def_ro("is_backward", &Entry::is_backward)
       .def("plain_options", plain_options)
       .def("plan_shapes", plan_shapes)
+      .def("plan_batch", plan_batch)
       .def(
           "train",
           [](const Entry& entry, const Arguments& arguments, Object* tape, index_t wanted) {
@@ -122,7 +156,7 @@ void bind_descriptions(nb::module_& module) {
 }  // namespace
 
 void bind_table(nb::module_& module) {
-  nb::class_<Object>(module, "Object")
+  nb::class_<Object>(module, "Object", nb::is_weak_referenceable())
       .def(nb::init<>())
       .def_ro("shape", &Object::shape)
       .def_prop_ro("device", [](const Object& object) { return object.device.name(); })

@@ -83,3 +83,13 @@ if [[ ! $stamp -nt pyproject.toml ]]; then
   .venv/bin/python -m pip install --quiet --group "$group" -r <(.venv/bin/python -c "$dependencies")
   touch "$stamp"
 fi
+
+# A newer jaxlib may be installed for the tests, so the one that lends its headers lies apart.
+headers=.venv/xla
+if [[ $group == build && ! $headers/include -nt pyproject.toml ]]; then
+  rm -rf $headers
+  .venv/bin/python -m pip install --quiet --no-deps --target $headers/wheel "$(grep -o 'jaxlib==[0-9.]*' pyproject.toml)"
+  mkdir -p $headers/include/xla
+  mv $headers/wheel/jaxlib/include/xla/ffi $headers/include/xla
+  rm -rf $headers/wheel
+fi

@@ -38,6 +38,7 @@ class ZONO_API Buffer {
     Device device;
     std::size_t bytes;
     std::size_t capacity;
+    mutable std::shared_ptr<void> loan;  ///< If a context's allocator has served it.
     void operator()(void* data) const noexcept;
   };
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,8 +18,8 @@ class ZONO_API Device {
   /// The host.
   Device() = default;
 
-  /// Reads "cpu", "cuda" (the first GPU) or "cuda:N"; throws `std::invalid_argument` otherwise.
-  /// Whether the GPU exists is found out by the first call that uses it.
+  /// Reads "cpu", "cuda" (the thread's current GPU) or "cuda:N"; throws `std::invalid_argument`
+  /// otherwise. Whether the GPU exists is found out by the first call that uses it.
   explicit Device(std::string_view name);
 
   bool is_cuda() const { return cuda_index_ >= 0; }
@@ -45,7 +47,21 @@ struct Context {
   /// no values; a forward call still waits, to refuse bad arguments. On any device, a gradient that
   /// is not finite, or a filter's overflow, flows into the result.
   bool asynchronous = false;
+
+  /// Functions that need no wait queue their work and return, and a bad value raises nothing until
+  /// `raise_deferred`. Real results that depend on it are NaN or infinite. Capturing the stream in
+  /// a CUDA graph implies this; any other function then throws `DeviceError`.
+  bool defer_errors = false;
+
+  /// Serves a GPU's scratch and tapes instead of Zono's pool, in a few blocks a call. It returns
+  /// memory that is aligned to 256 bytes, or throws `MemoryError`. Both the memory and the dropping
+  /// of the pointer must follow the order of the stream.
+  std::function<std::shared_ptr<void>(std::size_t bytes)> allocator{};
 };
+
+/// Waits for the GPUs that Zono has used. Throws the first of the process's deferred errors, as its
+/// call would have, and forgets all.
+ZONO_API void raise_deferred();
 
 /// The host, then every GPU that this process can use.
 ZONO_API std::vector<Device> devices();

@@ -55,7 +55,7 @@ struct Tape {
   std::shared_ptr<const Recording<T>> recording;
 };
 
-/// Builds a lattice and filters once. Fills `tape` if one is given.
+/// Builds a lattice, for which it waits twice, and filters once. Fills `tape` if one is given.
 template <Real T>
 ZONO_API void gaussian_filter(const Context& context, const AnyView<const T>& values,
                               const AnyView<const T>& positions, const AnyView<T>& out,
@@ -79,6 +79,7 @@ class ZONO_API Lattice {
           const std::optional<AnyView<const T>>& support = {});
 
   /// As `gaussian_filter`. The batch axes of the queries must broadcast to the lattice's.
+  /// Without queries it needs no wait, nor does its backward pass; see `Context::defer_errors`.
   void filter(const Context& context, const AnyView<const T>& values, const AnyView<T>& out,
               const Options<T>& options = {}) const;
 

@@ -19,8 +19,8 @@
 /// A rotation is a quaternion of any length but zero, scalar last, in the last axis of an array.
 /// Angles are in radians, and within 2e-6 in `float` and 1e-14 in `double`. Views have any strides
 /// and lie on the context's device. A wrong shape, or a quaternion that is zero or not finite,
-/// throws `std::invalid_argument`. So do pose matrices, 3 by 4 or 4 by 4: for an argument that ends
-/// in such axes the host waits, to read its first and last matrix.
+/// throws `std::invalid_argument`. So do pose matrices, 3 by 4 or 4 by 4, which are told by the
+/// first and the last. The distances and `Index::query` need no wait; see `Context::defer_errors`.
 namespace zono::so3 {
 
 enum class Metric : std::uint8_t {

@@ -69,6 +69,7 @@ class ZONO_API Factor {
   /// allocates a factor that cannot fit.
   Factor(const Context& context, const Matrix& a, const Shape& grid = {});
 
+  /// It needs no wait, nor does its backward pass; see `Context::defer_errors`.
   template <Real T>
   void solve(const Context& context, const AnyView<const T>& b, const AnyView<T>& x) const;
 

@@ -9,7 +9,7 @@
 
 /// Writes positive definite matrices D as sums of weight * e e^T over integer offsets e, with
 /// weights that are not negative and whose sum is as large as possible. Any axes before those named
-/// are a batch. Every device gives the same bits.
+/// are a batch. Every device gives the same bits. None needs a wait; see `Context::defer_errors`.
 ///
 /// All but `reconstruct` use the symmetric part of each matrix, and throw
 /// - `std::invalid_argument` if a shape is wrong, an entry is not finite, a matrix has some

@@ -6,6 +6,7 @@ kind.
 
 from zono import _zono as _zono
 from zono import align, geodesic, image, lattice, optimize, so3, sparse, voronoi
+from zono._deferred import deferred_errors, raise_deferred
 from zono._errors import CompileError, ConvergenceError, DeviceError, NotPositiveDefiniteError
 from zono._runtime import devices, empty_cache, get_num_threads, set_num_threads
 
@@ -18,6 +19,7 @@ __all__ = [
     "NotPositiveDefiniteError",
     "__version__",
     "align",
+    "deferred_errors",
     "devices",
     "empty_cache",
     "geodesic",
@@ -25,6 +27,7 @@ __all__ = [
     "image",
     "lattice",
     "optimize",
+    "raise_deferred",
     "set_num_threads",
     "so3",
     "sparse",

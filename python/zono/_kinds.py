@@ -72,7 +72,44 @@ def tensor_support() -> Any:
 def refuse_gradient(name: str, value: Any) -> None:
     """Or a tangent, in forward mode."""
     if is_tensor(value) and tensor_support().has_derivative(value):
-        raise TypeError(f"no gradient reaches {name}, which requires one: detach it")
+        tensor_support().refuse_derivative(name)
+
+
+def _is_tracer(value: Any) -> bool:
+    return "jax" in sys.modules and isinstance(value, sys.modules["jax"].core.Tracer)
+
+
+def is_traced(value: Any) -> bool:
+    """Whether it is an array that a compiler or a transform follows."""
+    if is_tensor(value):
+        import zono._tensors as support
+
+        return support.is_traced(value)
+    return _is_tracer(value)
+
+
+def refuse_tracers(title: str, *values: Any, serves_vmap: bool = False) -> None:
+    """For a function that must run at once."""
+    if any(map(_is_tracer, values)):
+        raise TypeError(f"{title} cannot be traced by JAX: call it outside jit, grad and vmap")
+    if tensors := [value for value in values if is_tensor(value)]:
+        tensor_support().refuse_tracers(title, tensors, serves_vmap)
+
+
+def is_capturing() -> bool:
+    """Whether PyTorch or CuPy is capturing this thread's stream in a CUDA graph."""
+    if "torch" in sys.modules and tensor_support().is_capturing():
+        return True
+    cupy = sys.modules.get("cupy")
+    stream = None if cupy is None or not cupy.is_available() else cupy.cuda.get_current_stream()
+    return stream is not None and stream.ptr != 0 and stream.is_capturing()
+
+
+def copy_of(array: Array) -> Array:
+    """Of an array that may be traced."""
+    if is_tensor(array):
+        return array.detach().clone()
+    return array if _is_tracer(array) else kind_of(array).copy(array)
 
 
 class NumpyKind:
@@ -93,7 +130,7 @@ class NumpyKind:
         return "cpu"
 
     def stream(self, like: Array) -> int:
-        """The library's current stream on the GPU of `like`."""
+        """The library's current stream on the GPU of `like`, if it has no exchange table."""
         return 0
 
     def converted(self, array: Array, dtype: str) -> Array:
@@ -162,11 +199,6 @@ class TorchKind(NumpyKind):
         if not array.is_cpu:
             raise DeviceError(f"{name} lies on {array.device}, but Zono runs on CPUs and CUDA GPUs")
         return "cpu"
-
-    def stream(self, like: Array) -> int:
-        # `torch.cuda.current_stream` takes as long as launching several kernels.
-        stream: int = self._torch._C._cuda_getCurrentRawStream(like.get_device())
-        return stream
 
     def converted(self, array: Array, dtype: str) -> Array:
         wanted, array = self._dtypes[dtype], self._unwrapped(array)
@@ -266,10 +298,15 @@ class JaxKind(NumpyKind):
     def __init__(self) -> None:
         self._jax = sys.modules["jax"]
         self.model_of = self._model_of
+        self.require_memory = self._require_memory
+        # Inside a trace, JAX would make tracers even of concrete arrays.
+        self._eagerly = self._jax.ensure_compile_time_eval
+
+    def _require_memory(self, name: str, array: Array) -> None:
+        if _is_tracer(array):
+            raise TypeError(f"{name} is traced by JAX, but Zono must read its values here")
 
     def device_of(self, name: str, array: Array) -> str:
-        if isinstance(array, self._jax.core.Tracer):
-            raise TypeError(f"{name} is traced by JAX: call Zono outside jit, grad and vmap")
         if len(array.devices()) != 1:
             raise ValueError(f"{name} is spread over several devices")
         if array.device.platform == "cpu":
@@ -284,7 +321,7 @@ class JaxKind(NumpyKind):
 
     def converted(self, array: Array, dtype: str) -> Array:
         if array.dtype != dtype:
-            with self._jax.enable_x64(True):
+            with self._eagerly(), self._jax.enable_x64(True):
                 array = array.astype(dtype)
         return array.block_until_ready()
 
@@ -293,7 +330,8 @@ class JaxKind(NumpyKind):
     def from_pool(self, memory: Any, like: Array) -> Array:
         """A result that native code has allocated on a GPU."""
         # A copy, since our pool cannot tell when JAX's streams have finished with its memory.
-        result = self._jax.dlpack.from_dlpack(memory).copy().block_until_ready()
+        with self._eagerly():
+            result = self._jax.dlpack.from_dlpack(memory).copy().block_until_ready()
         if like.committed:
             return result
         # DLPack always commits, and only the array's constructor can undo that on the device.
@@ -303,14 +341,16 @@ class JaxKind(NumpyKind):
         return np.asarray(array)
 
     def from_numpy(self, array: Array, like: Array) -> Array:
-        with self._jax.default_device(like.device):
+        with self._eagerly(), self._jax.default_device(like.device):
             return self._jax.device_put(array, like.device if like.committed else None)
 
     def copy(self, array: Array) -> Array:
-        return array.copy()
+        with self._eagerly():
+            return array.copy()
 
     def broadcast_to(self, array: Array, shape: Shape) -> Array:
-        return self._jax.numpy.broadcast_to(array, shape)
+        with self._eagerly():
+            return self._jax.numpy.broadcast_to(array, shape)
 
     def contiguous(self, array: Array, dtype: str) -> Array:
         return array.astype(self._jax.dtypes.canonicalize_dtype(dtype))
@@ -386,7 +426,9 @@ def device_of(name: str, array: Array, asked: str | None) -> str:
 
 def as_operand(name: str, value: Any) -> Array:
     """Something with a shape and a type. Arrays pass unchecked, so that they may be traced."""
-    is_array = hasattr(value, "__dlpack__") and hasattr(value, "ndim")
+    is_array = isinstance(value, np.ndarray) or (
+        hasattr(value, "__dlpack__") and hasattr(value, "ndim")
+    )
     return value if is_array else as_array(name, value)
 
 
@@ -410,6 +452,8 @@ def _exposed(name: str, value: Any, depth: int) -> Any:
     """What NumPy can convert without dropping a mask or a derivative, at any depth of lists."""
     if type(value) in _PLAIN_ITEMS:
         return value
+    if _is_tracer(value):
+        raise TypeError(f"{name} is a list of arrays that are traced by JAX: stack them")
     if isinstance(value, list | tuple | deque):
         return _exposed_items(name, value, depth)
     if is_tensor(value):

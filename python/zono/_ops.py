@@ -21,9 +21,15 @@ def _function_for(operation: Operation) -> Callable[..., Any]:
             if type(operand := arguments[place]) is ndarray:
                 continue
             if "torch" in modules and isinstance(operand, modules["torch"].Tensor):
-                import zono.torch as bridge
+                import zono.torch as for_torch
 
-                return bridge.call(operation, arguments)
+                return for_torch.call(operation, arguments)
+            if operand is not None and isinstance(
+                operand, getattr(modules.get("jax"), "Array", ())
+            ):
+                import zono.jax as for_jax
+
+                return for_jax.call(operation, arguments)
         return native(*arguments)
 
     # PyTorch's compiler keeps only a few variants of one code object.

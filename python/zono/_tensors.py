@@ -4,9 +4,9 @@ Native code takes a tensor's address and reads it behind PyTorch's back, so thes
 first. The module is imported only once the caller has shown a tensor.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from torch._C import _functorch
@@ -34,16 +34,15 @@ def require_memory(name: str, tensor: Any) -> None:
         _require_memory(name, tensor)
 
 
+def _refuse_mapping(title: str, tensors: Sequence[Any]) -> None:
+    for tensor in tensors:
+        if any(map(_functorch.is_batchedtensor, _layers_of(tensor))):
+            raise TypeError(f"{title} cannot be mapped by vmap: use a loop")
+
+
 def _require_memory(name: str, tensor: Any) -> None:
-    if (tracer := _active_tracer()) is not None:
-        raise TypeError(
-            f"{name} is traced by {tracer}, which cannot see what Zono does: use torch.compile"
-        )
-    if type(tensor) is not torch.Tensor and type(tensor).__torch_dispatch__ is not _PLAIN_DISPATCH:
-        raise TypeError(
-            f"{name} is a {type(tensor).__name__}, which has no memory of its own: "
-            "pass the plain tensor that it stands for"
-        )
+    if (tracer := tracer_of([tensor])) is not None:
+        raise TypeError(f"{name} is traced by {tracer}, but Zono must read its values here")
     try:
         available = tensor.untyped_storage().nbytes()
     except NotImplementedError:
@@ -51,16 +50,57 @@ def _require_memory(name: str, tensor: Any) -> None:
             _require_memory(name, unwrapped(tensor))
         elif tensor.layout == torch.strided:  # Whoever needs a dense one says so.
             raise TypeError(
-                f"{name} is mapped by vmap, which Zono cannot follow: use a loop"
+                f"{name} is mapped by vmap, but Zono must read its values here: use a loop"
             ) from None
         return
-    if _is_functional(tensor):
-        raise TypeError(f"{name} is traced by functionalize, which cannot see what Zono does")
     if available < (needed := _bytes_spanned(tensor)):
         raise ValueError(
             f"{name} needs {needed} bytes, but its storage has {available}: it has been freed, "
             "as sharded training does until it gathers a parameter"
         )
+
+
+def refuse_tracers(title: str, tensors: Sequence[Any], serves_vmap: bool = False) -> None:
+    """For a function that is no operator."""
+    if _is_dynamo_compiling():
+        torch.compiler.disable(refuse_tracers)(title, tensors, serves_vmap)
+    elif (tracer := tracer_of(tensors)) is not None:
+        raise TypeError(f"{title} cannot be traced by {tracer}: call it outside, on plain tensors")
+    elif not serves_vmap:
+        _refuse_mapping(title, tensors)
+
+
+def tracer_of(tensors: Sequence[Any]) -> str | None:
+    """What stands between these tensors and their values, other than `torch.func`."""
+    if (tracer := _active_tracer()) is not None:
+        return tracer
+    for tensor in tensors:
+        *_, inmost = _layers_of(tensor)
+        if type(inmost).__torch_dispatch__ is not _PLAIN_DISPATCH:
+            return type(inmost).__name__
+        if inmost.is_meta or _is_functional(inmost):
+            return "the meta device" if inmost.is_meta else "functionalize"
+    return None
+
+
+def is_transformed(tensors: Sequence[Any]) -> bool:
+    """Whether `torch.func`, forward mode or `is_grads_batched` may be at work on them."""
+    is_active = are_transforms_active() or is_in_forward_mode()
+    return is_active or any(map(_functorch.is_legacy_batchedtensor, tensors))
+
+
+def is_traced(tensor: Any) -> bool:
+    if torch.compiler.is_compiling():
+        return True
+    return _functorch.is_functorch_wrapped_tensor(tensor) or tracer_of([tensor]) is not None
+
+
+def is_capturing() -> bool:
+    return bool(torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing())
+
+
+def refuse_derivative(name: str) -> NoReturn:
+    raise TypeError(f"no gradient reaches {name}, which requires one: detach it")
 
 
 def _active_tracer() -> str | None:
@@ -112,6 +152,11 @@ def to_numpy(tensor: Any) -> Any:
         return unwrapped(tensor).numpy(force=True)
 
 
+def outside_forward_mode() -> AbstractContextManager[Any]:
+    """Tensors show no tangents inside it."""
+    return forward_ad._set_fwd_grad_enabled(False) if is_in_forward_mode() else nullcontext()
+
+
 def is_in_forward_mode() -> bool:
     return bool(forward_ad._current_level >= 0)
 
@@ -132,7 +177,7 @@ def has_derivative(tensor: Any) -> bool:
         return True
     if not is_in_forward_mode() or tensor.layout != torch.strided:
         return False
-    if _has_tangent(tensor):
+    if has_tangent(tensor):
         return True
     # Only the innermost transform shows its tangents, so an outer one is taken to have some.
     innermost = _functorch.maybe_current_level()
@@ -140,7 +185,7 @@ def has_derivative(tensor: Any) -> bool:
     if any(_functorch.maybe_get_level(layer) in outer for layer in layers):
         return True
     with outside_transforms():
-        return _has_tangent(layers[-1])
+        return has_tangent(layers[-1])
 
 
 def _layers_of(tensor: Any) -> Iterator[Any]:
@@ -149,5 +194,6 @@ def _layers_of(tensor: Any) -> Iterator[Any]:
         yield (tensor := _functorch.get_unwrapped(tensor))
 
 
-def _has_tangent(tensor: Any) -> bool:
-    return forward_ad.unpack_dual(tensor).tangent is not None
+def has_tangent(tensor: Any) -> bool:
+    is_possible = is_in_forward_mode() and tensor.layout == torch.strided
+    return is_possible and forward_ad.unpack_dual(tensor).tangent is not None

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
-from zono._kinds import Array, kind_of
+from zono._kinds import Array, copy_of
 from zono._ops import ops
+from zono._results import result_class
 
 __all__ = ["Alignment", "rigid"]
 
 
+@result_class()
 @dataclass(frozen=True, eq=False)
 class Alignment:
     """The pose for which ``source @ rotation.T + translation`` lies on the target."""
@@ -20,7 +22,7 @@ class Alignment:
 
     score: float
     """The mean over the moved source of ``exp(-d**2 / (2 * sigma**2))``, from 0 to 1, where d is
-    the distance to the nearest target point."""
+    the distance to the nearest target point. If traced, it is an array without axes."""
 
     transform: Array
     """``(4, 4)``: the same pose, for columns ``(x, y, z, 1)``."""
@@ -45,5 +47,4 @@ def rigid(
         ValueError: A shape is wrong, a point is not finite, or ``sigma`` is not positive.
     """
     transform, score = ops.align_rigid(source, target, sigma, device)
-    copy = kind_of(transform).copy
-    return Alignment(copy(transform[:3, :3]), copy(transform[:3, 3]), score, transform)
+    return Alignment(copy_of(transform[:3, :3]), copy_of(transform[:3, 3]), score, transform)

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from zono._kinds import (
     common_precision,
     kind_of,
     refuse_gradient,
+    refuse_tracers,
     type_name,
 )
 from zono._ops import ops
@@ -51,7 +53,10 @@ def distance(
             the grid or on a wall.
         NotPositiveDefiniteError: A matrix is not positive definite, or a cost is not positive.
     """
-    sources = _whole(_points("sources", sources))
+    if _are_indices(sources):
+        sources = [sources]
+    elif not (isinstance(sources, list | tuple) and sources and all(map(_are_indices, sources))):
+        sources = _whole(_points("sources", sources))
     walls = None if walls is None else _mask(as_operand("walls", walls))
     is_zero = isinstance(source_values, (int, float)) and source_values == 0
     starts = None if is_zero else source_values
@@ -87,11 +92,18 @@ def paths(
             grid.
         NotPositiveDefiniteError: A matrix is not positive definite, or a cost is not positive.
     """
+    refuse_tracers("geodesic.paths", distance, metric, tips)
     distance, tips = as_operand("distance", distance), _points("tips", tips)
     if tips.shape == (1, 0):
         tips = tips.reshape(0, distance.ndim)
     points, starts = ops.geodesic_paths(distance, metric, tips, spacing, device)
     return [points[start:end] for start, end in itertools.pairwise(starts)]
+
+
+def _are_indices(value: Any) -> bool:
+    """Such a list needs no check, so a compiler can take it as it is."""
+    is_listed = isinstance(value, list | tuple) and len(value) > 0
+    return is_listed and all(type(item) is int and abs(item) < 2**63 for item in value)
 
 
 def _points(name: str, value: Array) -> Array:

@@ -16,6 +16,7 @@ from zono._kinds import (
     common_precision,
     kind_of,
     refuse_gradient,
+    refuse_tracers,
 )
 from zono._ops import ops
 from zono._pickles import checksum_of, device_for
@@ -95,6 +96,7 @@ class Lattice:
     def __init__(
         self, positions: Array, *, support: Array | None = None, device: str | None = None
     ) -> None:
+        refuse_tracers("Lattice", positions, support)
         self._positions = _private_copy("positions", positions)
         self._support = None if support is None else _private_copy("support", support)
         self._native = self._variant = ops.lattice_build(self._positions, self._support, device)

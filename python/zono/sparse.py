@@ -8,7 +8,16 @@ from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias
 
 from zono._arguments import device_name, integer
-from zono._kinds import Array, as_array, device_of, is_tensor, refuse_gradient, tensor_support
+from zono._kinds import (
+    Array,
+    as_array,
+    as_operand,
+    device_of,
+    is_tensor,
+    refuse_gradient,
+    refuse_tracers,
+    tensor_support,
+)
 from zono._matrix import stored_matrix
 from zono._ops import ops
 
@@ -141,8 +150,9 @@ def solve(
         ConvergenceError: Conjugate gradients stagnated, or took 10 n + 100 steps.
         ValueError: As for `cholesky`, or B is misshapen or not finite.
     """
+    refuse_tracers("sparse.solve", B, serves_vmap=True)
     extents, stored = _extents(grid), stored_matrix(A, triangle)
-    sides, device = as_array("B", B), device_name(device)
+    sides, device = as_operand("B", B), device_name(device)
     follows_matrix = stored.home != "cpu" and device in (None, "cuda")
     matrix = stored.read(stored.home if follows_matrix else device_of("B", sides, device))
     if is_tensor(A) and A.requires_grad and tensor_support().may_have_derivative(A):

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from zono._kinds import Array, as_operand, kind_of
+from zono._arguments import device_name
+from zono._kinds import Array, as_operand, copy_of
 from zono._ops import ops
+from zono._results import result_class
 
 __all__ = ["Reduction", "decompose", "reconstruct", "reduce"]
 
@@ -51,6 +53,7 @@ def reconstruct(weights: Array, offsets: Array, *, device: str | None = None) ->
     return ops.reconstruct(weights, offsets, device)
 
 
+@result_class("_packed", "_device")
 @dataclass(frozen=True, eq=False)
 class Reduction:
     """For each matrix D, the perfect form ``M = A.T @ P @ A`` that makes ``trace(D @ M)`` least.
@@ -80,4 +83,4 @@ def reduce(matrices: Array, *, packed: bool = False, device: str | None = None) 
     """Find each matrix's optimal perfect form. Arguments and errors are those of `decompose`."""
     matrices = as_operand("matrices", matrices)
     basis, vertex, objective = ops.reduce(matrices, packed, device)
-    return Reduction(basis, vertex, objective, kind_of(matrices).copy(matrices), packed, device)
+    return Reduction(basis, vertex, objective, copy_of(matrices), bool(packed), device_name(device))

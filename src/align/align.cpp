@@ -88,7 +88,7 @@ double rigid(const Context& context, const AnyView<const T>& source, const AnyVi
              const AnyView<T>& transform, const Options& options) {
   match_rigid(shapes_of(source, target), options).require_results(shapes_of(transform));
   double result = 0;
-  run_call(context, [&](auto& call) {
+  run_call(context, {"align.rigid", Needs::kWaits}, [&](auto& call) {
     const auto& backend = call.backend();
     const auto [from, to] = read_clouds(call, source, target);
     const PreparedScene prepared = prepare_scene(backend, from, to);

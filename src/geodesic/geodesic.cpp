@@ -174,7 +174,7 @@ void distance(const Context& context, const AnyView<const T>& metric,
   if (given.is_empty("sources", match["s"])) {
     return;
   }
-  run_call(context, [&](auto& call) {
+  run_call(context, {"geodesic.distance", Needs::kWaits}, [&](auto& call) {
     const auto& backend = call.backend();
     Terrain terrain = given.read(call);
     const bool* walls = options.walls ? call.input("walls", *options.walls, grid).data : nullptr;
@@ -199,7 +199,7 @@ Paths<T> paths(const Context& context, const AnyView<const T>& distance,
   if (given.is_empty("tips", tips.extent(0)) || tips.extent(0) == 0) {
     return found;
   }
-  run_call(context, [&]<class AnyBackend>(Call<AnyBackend>& call) {
+  run_call(context, {"geodesic.paths"}, [&]<class AnyBackend>(Call<AnyBackend>& call) {
     const AnyBackend& backend = call.backend();
     const Input<T> heights = call.input("distance", distance, Layout(given.grid()),
                                         "must be finite, or infinite where there is no path");

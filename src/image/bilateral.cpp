@@ -42,7 +42,12 @@ struct Bilateral {
 
 template <Real T>
 Match match_bilateral(GivenShapes shapes, const BilateralOptions<T>& options) {
-  return Bilateral<T>(shapes, options).match;
+  Bilateral<T> job(shapes, options);
+  job.match.set_batch_rank("image", job.image_axes.own_batch_rank(to_shape(shapes[0])));
+  if (shapes[1]) {
+    job.match.set_batch_rank("guide", job.guide_axes.own_batch_rank(to_shape(shapes[1])));
+  }
+  return job.match;
 }
 
 template <Real T>
@@ -50,7 +55,7 @@ void bilateral(const Context& context, const AnyView<const T>& image, const AnyV
                const BilateralOptions<T>& options, lattice::Tape<T>* tape) {
   Bilateral<T> job(shapes_of(image, options.guide), options);
   job.match.require_results(shapes_of(out));
-  run_call(context, [&](auto& call) {
+  run_call(context, {"bilateral", Needs::kWaits}, [&](auto& call) {
     job.read(call, image, options);
     T* result = call.output("out", out, job.image_axes.layout());
     lattice::build_and_apply(call, job.pixels, job.filter, result, tape);
@@ -65,7 +70,7 @@ void bilateral_backward(const Context& context, const AnyView<const T>& grad,
   require_shape("grad", grad.shape(), image.shape());
   require_gradient_shape("d_image", gradients.image, std::optional(image));
   require_gradient_shape("d_guide", gradients.guide, options.guide);
-  run_call(context, Direction::kBackward, [&](auto& call) {
+  run_call(context, {"bilateral", Needs::kWaits, Direction::kBackward}, [&](auto& call) {
     job.read(call, image, options);
     const Layout layout = job.image_axes.layout();
     T* d_image = call.output("d_image", gradients.image, layout);

@@ -25,6 +25,12 @@ class ImageAxes {
   const char* name() const { return name_; }
   const Shape& batch() const { return batch_; }
   const Shape& spatial() const { return spatial_; }
+
+  /// Of the array itself, before its batch is broadcast.
+  int own_batch_rank(const Shape& shape) const {
+    return static_cast<int>(shape.size() - spatial_.size()) - (axes_after_channels_ ? 1 : 0);
+  }
+
   index_t channels() const { return channels_; }
 
  private:

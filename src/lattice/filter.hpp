@@ -88,10 +88,10 @@ Field<T> blur_along_all_axes(const AnyBackend& backend, const Graph& graph, Fiel
   return field;
 }
 
-/// Splats and blurs. Given the points as `moments_of`, it adds a plane of moments for each axis.
+/// Given the points as `moments_of`, it adds a plane of moments for each axis.
 template <class AnyBackend, Real T>
-Field<T> spread(const AnyBackend& backend, const Graph& graph, const Corners<T>& corners,
-                const Signal<T>& signal, Order order, const Points<T>* moments_of = nullptr) {
+Field<T> splatted(const AnyBackend& backend, const Graph& graph, const Corners<T>& corners,
+                  const Signal<T>& signal, const Points<T>* moments_of) {
   Field<T> field(backend, graph.rows(), signal.width(),
                  moments_of == nullptr ? 1 : corners.per_point);
   Array<T, 1> weights;
@@ -99,8 +99,15 @@ Field<T> spread(const AnyBackend& backend, const Graph& graph, const Corners<T>&
     weights = weigh_moments(backend, graph.geometry, *moments_of, corners);
   }
   splat(backend, corners, signal, std::as_const(weights).data(), field);
-  weights = {};
-  return blur_along_all_axes(backend, graph, std::move(field), order);
+  return field;
+}
+
+/// Splats and blurs.
+template <class AnyBackend, Real T>
+Field<T> spread(const AnyBackend& backend, const Graph& graph, const Corners<T>& corners,
+                const Signal<T>& signal, Order order, const Points<T>* moments_of = nullptr) {
+  return blur_along_all_axes(backend, graph, splatted(backend, graph, corners, signal, moments_of),
+                             order);
 }
 
 /// Writes the result to `out`, and returns the blurred field that it was read from.
@@ -112,8 +119,9 @@ Field<T> apply(Call<AnyBackend>& call, const Structure<T>& lattice, const Filter
   if (filter.queries) {
     queries = find_corners(backend, lattice.graph, *filter.queries);
   }
-  Field<T> blurred =
-      spread(backend, lattice.graph, lattice.sources, filter.signal(), Order::kForward, moments_of);
+  Field<T> field = splatted(backend, lattice.graph, lattice.sources, filter.signal(), moments_of);
+  call.close_checks();
+  Field<T> blurred = blur_along_all_axes(backend, lattice.graph, std::move(field), Order::kForward);
   const Readout<T> readout{.out = out,
                            .channels = filter.channels,
                            .normalize = filter.normalize,

@@ -49,6 +49,13 @@ Filter<T> read_filter(Call<AnyBackend>& call, const Shapes& shapes, index_t dime
   return filter;
 }
 
+/// Finding the queries' corners takes a count.
+template <Real T>
+Function method(const Options<T>& options, Direction direction) {
+  return options.queries ? Function{"Lattice.filter with queries", Needs::kWaits, direction}
+                         : Function{"Lattice.filter", Needs::kNoWait, direction};
+}
+
 }  // namespace
 
 template <Real T>
@@ -58,7 +65,7 @@ void gaussian_filter(const Context& context, const AnyView<const T>& values,
   const Match match = match_filter(kGaussianFilter, shapes_of(values, positions, options.queries));
   match.require_results(shapes_of(out));
   const Shapes shapes(match, positions.shape());
-  run_call(context, [&](auto& call) {
+  run_call(context, {"gaussian_filter", Needs::kWaits}, [&](auto& call) {
     const Points<T> sources = read_points(call, "positions", positions, shapes.items());
     Filter<T> filter = read_filter(call, shapes, sources.dimension, options);
     filter.values = call.input("values", values, shapes.values());
@@ -78,7 +85,7 @@ void gaussian_filter_backward(const Context& context, const AnyView<const T>& gr
   require_gradient_shape("d_values", gradients.values, std::optional(values));
   require_gradient_shape("d_positions", gradients.positions, std::optional(positions));
   require_gradient_shape("d_queries", gradients.queries, options.queries);
-  run_call(context, Direction::kBackward, [&](auto& call) {
+  run_call(context, {"gaussian_filter", Needs::kWaits, Direction::kBackward}, [&](auto& call) {
     const Points<T> sources = read_points(call, "positions", positions, shapes.items());
     Filter<T> filter = read_filter(call, shapes, sources.dimension, options);
     filter.values = call.input("values", values, shapes.values());
@@ -118,7 +125,7 @@ template <Real T>
 Lattice<T>::Lattice(const Context& context, const AnyView<const T>& positions,
                     const std::optional<AnyView<const T>>& support) {
   const Shape items = Match(kBuild, shapes_of(positions, support)).batch();
-  run_call(context, [&](auto& call) {
+  run_call(context, {"Lattice"}, [&](auto& call) {
     const Points<T> sources = read_points(call, "positions", positions, items);
     std::optional<Points<T>> extra;
     if (support) {
@@ -134,7 +141,8 @@ void Lattice<T>::filter(const Context& context, const AnyView<const T>& values,
                         const AnyView<T>& out, const Options<T>& options) const {
   const Shapes shapes = state_->check(context, values.shape(), options);
   require_shape("out", out.shape(), shapes.result().shape);
-  run_call(context, [&](auto& call) {
+  run_call(context, method(options, Direction::kForward), [&](auto& call) {
+    call.backend().use(state_.get());
     Filter<T> filter = read_filter(call, shapes, state_->positions.back(), options);
     filter.values = call.input("values", values, shapes.values());
     apply(call, state_->structure, filter, call.output("out", out, shapes.result()));
@@ -146,7 +154,8 @@ void Lattice<T>::filter_backward(const Context& context, const AnyView<const T>&
                                  const AnyView<T>& d_values, const Options<T>& options) const {
   const Shapes shapes = state_->check(context, d_values.shape(), options);
   require_shape("grad", grad.shape(), shapes.result().shape);
-  run_call(context, Direction::kBackward, [&](auto& call) {
+  run_call(context, method(options, Direction::kBackward), [&](auto& call) {
+    call.backend().use(state_.get());
     const Filter<T> filter = read_filter(call, shapes, state_->positions.back(), options);
     const Pullback<T> pullback{.grad = call.input("grad", grad, shapes.result()),
                                .d_values = call.output("d_values", d_values, shapes.values())};

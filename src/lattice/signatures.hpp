@@ -17,6 +17,9 @@ inline Match match_filter(const Signature& signature, GivenShapes shapes) {
   if (!shapes[signature.parameter("queries")]) {
     match.define_as("m", "n");
   }
+  if (&signature == &kFilter) {
+    match.set_batch_rank("queries", -1);  // Theirs must broadcast to the lattice's.
+  }
   return match;
 }
 

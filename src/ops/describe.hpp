@@ -14,7 +14,7 @@ namespace zono::ops {
 
 struct NoOptions {};
 
-/// Describe the options first, then the shapes, and then the functions.
+/// Describe the options first, then the shapes and the traits, and then the functions.
 template <Real T, class Options>
 class Description {
  public:
@@ -56,6 +56,32 @@ class Description {
     return *this;
   }
 
+  // Traits, which `Entry` explains. They hold for the backward entry too.
+
+  Description& needs_no_wait() {
+    draft_.current().waits = false;
+    return *this;
+  }
+
+  Description& varies_on_gpu() {
+    draft_.current().varies_on_gpu = true;
+    return *this;
+  }
+
+  Description& linear(const char* operand, const char* beside = nullptr) {
+    Entry& entry = draft_.current();
+    entry.linear = entry.signature.parameter(operand);
+    entry.linear_beside = entry.signature.parameter(beside == nullptr ? operand : beside);
+    return *this;
+  }
+
+  Description& amend_for_batch(Amendments (*amend)(const Match&, const Options&)) {
+    draft_.current().amend_for_batch = [amend](const Plan& plan) {
+      return amend(plan.match, *static_cast<const Options*>(plan.options.get()));
+    };
+    return *this;
+  }
+
   /// The function takes the context, the other operands and the results in the signature's order,
   /// and perhaps the options, a tape, `Wanted` and `MoreResults`. If it returns an object, the last
   /// result of the signature is that.
@@ -86,7 +112,7 @@ class Description {
   template <class X>
   int declare() {
     if constexpr (std::is_same_v<X, MoreResults>) {
-      draft_.current().is_traceable = false;
+      draft_.current().is_planned = false;
     } else if constexpr (IsGradients<X, T>) {
       std::ranges::for_each(draft_.current().results, Operand<Out<T>>::declare);
     } else if constexpr (!std::is_same_v<X, Context> && !std::is_same_v<X, Options> &&
@@ -136,7 +162,8 @@ class Description {
         return object_of(call(kAll));
       }
     };
-    draft_.current().is_traceable &= std::is_void_v<Returned>;
+    draft_.current().returns_number = std::is_same_v<Returned, double>;
+    draft_.current().is_planned &= std::is_void_v<Returned> || std::is_same_v<Returned, double>;
     draft_.finish(run, !std::is_void_v<Returned> && !IsPlain<Returned>);
     return *this;
   }

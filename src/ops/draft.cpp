@@ -89,7 +89,6 @@ int Draft::next_slot(bool is_result, void (*declare)(Slot&)) {
   const int place = is_result ? results_taken_++ : loose_.at(operands_taken_++);
   Slot& slot = (is_result ? current_->results : current_->operands).at(place);
   declare(slot);
-  current_->is_traceable &= slot.type != Type::kObject;
   return place;
 }
 

@@ -23,6 +23,7 @@ void describe_geodesic(Table<T>& table) {
       .operand("source_values", &Options::source_values)
       .option("spacing", &Options::spacing)
       .shapes(geodesic::match_distance)
+      .varies_on_gpu()
       .forward(geodesic::distance<T>);
   add<std::vector<double>>(table, "geodesic.paths", geodesic::kPaths)
       .option("spacing")

@@ -9,6 +9,18 @@ using image::DiffuseOptions, image::EnhanceOptions, image::MatteOptions, image::
 constexpr int kMaxAxes = 64;
 constexpr int kMaxIterations = 100'000;
 
+/// Names the same axes of the first operand, whatever comes before them.
+template <class Options>
+Amendments axes_from_the_end(const Match& match, const Options& options) {
+  const index_t rank = std::ssize(match.shape(0));
+  const std::optional<int> channels = options.channel_axis;
+  Amendments amendments = {{"spatial_ndim", rank - match.batch_rank(0) - (channels ? 1 : 0)}};
+  if (channels && *channels >= 0) {
+    amendments.emplace_back("channel_axis", *channels - rank);
+  }
+  return amendments;
+}
+
 template <Real T>
 void describe_bilateral(Table<T>& table) {
   using Options = image::BilateralOptions<T>;
@@ -20,6 +32,9 @@ void describe_bilateral(Table<T>& table) {
       .option("spatial_ndim", &Options::spatial_ndim, {1, kMaxAxes})
       .option("origin", &Options::origin)
       .shapes(image::match_bilateral<T>)
+      .amend_for_batch(axes_from_the_end<Options>)
+      .linear("image", "guide")
+      .varies_on_gpu()
       .forward(image::bilateral<T>)
       .backward({"image", "guide"}, image::bilateral_backward<T>);
 }
@@ -49,6 +64,8 @@ void describe_dense_crf(Table<T>& table) {
       .option("spatial_ndim", &Options::spatial_ndim, {1, kMaxAxes})
       .option("channel_axis", &Options::channel_axis, {-kMaxAxes, kMaxAxes})
       .shapes(image::match_dense_crf<T>)
+      .amend_for_batch(axes_from_the_end<Options>)
+      .varies_on_gpu()
       .forward(image::dense_crf<T>)
       .backward({"probabilities", "image", "compatibility"}, image::dense_crf_backward<T>);
 }

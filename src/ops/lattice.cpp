@@ -33,6 +33,8 @@ void describe_lattice(Table<T>& table) {
       .option("position_gradient", &Options<T>::position_gradient, {"exact", "gaussian"})
       .option("scale", &Options<T>::scale)
       .shapes(match_filter<lattice::kGaussianFilter, T>)
+      .linear("values")
+      .varies_on_gpu()
       .forward(gaussian_filter<T>)
       .backward({"values", "positions", "queries"}, lattice::gaussian_filter_backward<T>);
 
@@ -46,6 +48,9 @@ void describe_lattice(Table<T>& table) {
       .operand("queries", &Options<T>::queries)
       .option("normalize", &Options<T>::normalize)
       .shapes(match_filter<lattice::kFilter, T>)
+      .needs_no_wait()
+      .linear("values")
+      .varies_on_gpu()
       .forward([](const Context& context, const Lattice<T>& lattice, const In<T>& values,
                   const Out<T>& out,
                   const Options<T>& options) { lattice.filter(context, values, out, options); })

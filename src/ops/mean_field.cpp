@@ -26,7 +26,8 @@ Description<T, Term> with_costs(Description<T, Term> entry) {
   return entry.operand("compat", &Term::compatibility)
       .option("weight", &Term::weight)
       .option("normalization", &Term::normalization, {"none", "before", "after", "symmetric"})
-      .option("scale", &Term::scale);
+      .option("scale", &Term::scale)
+      .varies_on_gpu();
 }
 
 /// Results have a row for each point, which spares a copy.
@@ -68,13 +69,16 @@ void describe_mean_field(Table<T>& table) {
       });
   add<index_t>(table, "MeanField.infer", "model(*size), like?(*empty) -> out(*size)")
       .option("niter", {0, 100'000})
+      .varies_on_gpu()
       .forward([](const Context& context, const Model& model, const MaybeIn<float>& /*like*/,
                   const Out<float>& out,
                   index_t iterations) { model.infer(context, iterations, transposed(out)); });
   add(table, "MeanField.step", "model(*size), Q(*probabilities) -> out(*size)")
+      .varies_on_gpu()
       .forward([](const Context& context, const Model& model, const In<float>& q,
                   const Out<float>& out) { model.step(context, q, transposed(out)); });
   add(table, "MeanField.divergence", "model(*size), Q(*probabilities) ->")
+      .varies_on_gpu()
       .forward([](const Context& context, const Model& model, const In<float>& q) {
         return model.divergence(context, q);
       });

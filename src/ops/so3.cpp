@@ -48,17 +48,21 @@ void describe_distances(Table<T>& table) {
   with_convention(add<Options>(table, "so3.distance", so3::kDistance))
       .option("metric", &Options::metric, metrics)
       .shapes(so3::match_distance)
+      .needs_no_wait()
       .forward(so3::distance<T>)
       .backward({"p", "q"}, so3::distance_backward<T>);
   with_convention(add<Options>(table, "so3.cdist", so3::kCdist))
       .option("metric", &Options::metric, metrics)
       .shapes(so3::match_cdist)
+      .needs_no_wait()
       .forward(so3::cdist<T>);
   add<so3::Metric>(table, "so3.box_distance", so3::kBoxDistance)
       .option("metric", metrics)
+      .needs_no_wait()
       .forward(so3::box_distance<T>);
   add<so3::Metric>(table, "so3.child_distances", so3::kChildDistances)
       .option("metric", metrics)
+      .needs_no_wait()
       .forward(so3::child_distances<T>);
 }
 
@@ -114,6 +118,7 @@ void describe_index(Table<T>& table) {
   add<index_t>(table, "Index.query", so3::kQuery)
       .option("k", {1, std::numeric_limits<index_t>::max()})
       .shapes(so3::match_query)
+      .needs_no_wait()
       .forward(query<T>);
   add<double>(table, "Index.query_radius", so3::kQueryRadius)
       .option("radius")

@@ -57,11 +57,12 @@ void describe_matrix(Table<T>& table) {
           return Matrix(context, pattern, flat(values));
         });
       });
-  with_storage(
-      add<Storage>(table, "sparse.entry_gradients",
-                   "d_b(*sides), X(*sides), outer(starts), inner(entries) -> d_A(entries)"))
+  with_storage(add<Storage>(table, "sparse.entry_gradients",
+                            "d_b(*sides), X(*sides), outer(starts), inner(entries) ->"))
       .forward([](const Context& context, const In<T>& d_b, const In<T>& x, const Indices& outer,
-                  const Indices& inner, const Out<T>& d_values, const Storage& storage) {
+                  const Indices& inner, const Storage& storage, MoreResults results) {
+        const Out<T> d_values =
+            results.add<T>(std::visit([](const auto& given) { return given.shape(); }, inner));
         with_pattern(storage, outer, inner, [&](const auto& pattern) {
           sparse::solve_backward(context, pattern, d_b, x, flat(d_values));
         });
@@ -85,6 +86,7 @@ void describe_solve(Table<T>& table) {
       .option("grid", &Options::grid)
       .option("rtol", &Options::rtol)
       .shapes(match_solve<Options>)
+      .linear("B")
       .forward([](const Context& context, const Matrix& a, const In<T>& b, const Out<T>& x,
                   const Options& options, SolveTape* tape) {
         std::optional<Factor> factor = sparse::solve(context, a, b, x, options);
@@ -117,6 +119,8 @@ void describe_factor(Table<T>& table) {
   add<index_t>(table, "Factor.solve", sparse::kSolve)
       .option("revision")
       .shapes(match_solve<index_t>)
+      .needs_no_wait()
+      .linear("B")
       .forward([](const Context& context, const Factor& factor, const In<T>& b, const Out<T>& x) {
         factor.solve(context, b, x);
       })

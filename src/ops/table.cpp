@@ -3,12 +3,21 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/call/dispatch.hpp"
 #include "ops/describe.hpp"
 
 namespace zono::ops {
 namespace {
 
 bool is_object(const Slot& slot) { return slot.type == Type::kObject; }
+
+index_t bytes_of(const Argument& array) {
+  index_t bytes = item_size(array.type);
+  for (std::size_t axis = 0; axis < array.shape.size(); ++axis) {
+    bytes *= array.strides[axis] == 0 ? 1 : array.shape[axis];
+  }
+  return bytes;
+}
 
 void add_common_options(Entry& entry) {
   if (std::ranges::none_of(entry.operands, is_object)) {
@@ -54,6 +63,26 @@ std::deque<Entry>& pair_up(std::deque<Entry>& narrow, const std::deque<Entry>& w
 }
 
 }  // namespace
+
+Value run_with_uploads(const Entry& entry, Plan& plan, const Invocation& invocation) {
+  Value value;
+  const Function function{entry.title.c_str(), entry.waits ? Needs::kWaits : Needs::kNoWait};
+  dispatch(invocation.context, function, [&](const auto& backend) {
+    std::vector<Argument> operands(invocation.operands.begin(), invocation.operands.end());
+    std::vector<Array<std::byte, 1>> copies;
+    for (Argument& operand : operands) {
+      if (operand.needs_upload) {
+        const index_t bytes = bytes_of(operand);
+        copies.push_back(backend.template allocate<std::byte>(bytes));
+        backend.upload(operand.data, copies.back().data(), bytes);
+        operand.data = copies.back().data();
+      }
+    }
+    value = entry.run(plan, {invocation.context, operands, invocation.results, invocation.allocate,
+                             invocation.tape, invocation.wanted});
+  });
+  return value;
+}
 
 const std::deque<Entry>& entries() {
   static const std::deque<Entry>& all = pair_up(describe_all<float>(), describe_all<double>());

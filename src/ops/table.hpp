@@ -10,6 +10,7 @@
 #include <span>
 #include <string>
 #include <typeinfo>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -19,6 +20,10 @@
 namespace zono::ops {
 
 enum class Type : std::uint8_t { kBool, kFloat32, kFloat64, kInt32, kInt64, kObject };
+
+constexpr index_t item_size(Type type) {
+  return type == Type::kBool ? 1 : (type == Type::kFloat32 || type == Type::kInt32 ? 4 : 8);
+}
 
 /// What one entry returns and others take: a lattice, an index, a factor. A tape is one too.
 struct Object {
@@ -78,9 +83,12 @@ struct Argument {
   bool is_given = false;
   Type type = Type::kObject;
   void* data = nullptr;
-  std::span<const index_t> shape;
-  std::span<const index_t> strides;  ///< Empty if it is contiguous.
+  std::span<const index_t> shape{};
+  std::span<const index_t> strides{};  ///< Empty if it is contiguous.
   const Object* object = nullptr;
+
+  /// For `run_with_uploads`: it lies on the host, and is contiguous but for strides of 0.
+  bool needs_upload = false;
 };
 
 /// Allocates a further result, contiguous and on the call's device, of a shape that values decide.
@@ -105,6 +113,9 @@ struct Plan {
   std::shared_ptr<void> options;
 };
 
+/// New values for integer options, by name.
+using Amendments = std::vector<std::pair<std::string, index_t>>;
+
 /// A call gives the operands and then the options, in order.
 struct Entry {
   /// "so3_distance", and as users know it, "so3.distance".
@@ -124,8 +135,22 @@ struct Entry {
 
   std::function<Value(Plan& plan, const Invocation& invocation)> run{};
 
-  /// Whether it only takes arrays, and only gives arrays whose shapes the plan has.
-  bool is_traceable = true;
+  /// The options for the same call with more batch axes in front, if they differ.
+  std::function<Amendments(const Plan& plan)> amend_for_batch{};
+
+  /// Whether it gives only arrays whose shapes the plan has, and perhaps then a real number.
+  bool is_planned = true;
+  bool returns_number = false;
+
+  /// Whether it makes the host wait for more than its checks.
+  bool waits = true;
+
+  /// Whether a GPU adds in an order that varies.
+  bool varies_on_gpu = false;
+
+  /// The operand in which it is linear, if `linear_beside` is given too.
+  std::optional<int> linear{};
+  std::optional<int> linear_beside{};
 
   /// Such an entry follows its forward one, and takes the same operands and then `grad`, the
   /// gradient of the first result.
@@ -138,6 +163,9 @@ struct Entry {
     return precision == Type::kFloat64 && wide != nullptr ? *wide : *this;
   }
 };
+
+/// `entry.run`, after the operands that need it have been copied to the GPU in the stream's order.
+ZONO_API Value run_with_uploads(const Entry& entry, Plan& plan, const Invocation& invocation);
 
 /// All entries, in float32.
 ZONO_API const std::deque<Entry>& entries();

@@ -29,13 +29,15 @@ void describe_voronoi(Table<T>& table) {
   add<Options>(table, "decompose", voronoi::kDecompose)
       .option("packed", &Options::packed)
       .shapes(voronoi::match_decompose)
+      .needs_no_wait()
       .forward(voronoi::decompose<T>)
       .backward({"matrices"}, voronoi::decompose_backward<T>);
   add<Options>(table, "reduce", voronoi::kReduce)
       .option("packed", &Options::packed)
       .shapes(voronoi::match_reduce)
+      .needs_no_wait()
       .forward(reduce<T>);
-  add(table, "reconstruct", voronoi::kReconstruct).forward(reconstruct<T>);
+  add(table, "reconstruct", voronoi::kReconstruct).needs_no_wait().forward(reconstruct<T>);
 }
 
 ZONO_DESCRIBE_BOTH(describe_voronoi);

@@ -40,7 +40,7 @@ History<T> minimize(const Context& context, const Objective& objective, const Pr
     return follow(context, search, result, watch, [&] { search.run(context, objective); });
   }
   Task<T> task(problems, options);
-  run_call(context, [&](auto& call) {
+  run_call(context, {"minimize", Needs::kWaits}, [&](auto& call) {
     task.read_inputs(call, problems);
     task.job = task.outputs(call, result);
     compile(call.backend(), objective, task, options.opencl_device)->work(call.backend(), task.job);

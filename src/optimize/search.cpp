@@ -60,7 +60,7 @@ struct Search<T>::State {
     if (context.device != device) {
       throw_invalid("the search lies on ", device.name(), ", not on ", context.device.name());
     }
-    run_call(context, body);
+    run_call(context, {"minimize"}, body);
   }
 
   Stepper<T>& asked() {
@@ -81,7 +81,7 @@ Search<T>::Search(const Context& context, const Problems<T>& problems, const Opt
   if (is_stepwise) {
     state_->task.job.settings.pause_at = 0;
   }
-  run_call(context, [&](auto& call) {
+  run_call(context, {"minimize"}, [&](auto& call) {
     state_->task.read_inputs(call, problems);
     state_->own_arrays(call.backend());
   });

@@ -2,7 +2,6 @@
 
 #include "so3/front_end.hpp"
 #include "so3/pairs.hpp"
-#include "so3/pose_matrices.hpp"
 
 namespace zono::so3 {
 namespace {
@@ -12,7 +11,7 @@ template <Real T, class Body>
 void run_on_pairs(const Context& context, Direction direction, const AnyView<const T>& p,
                   const AnyView<const T>& q, const Shape& batch, const Options& options,
                   const Body& body) {
-  run_call(context, direction, [&](auto& call) {
+  run_call(context, {"so3.distance", Needs::kNoWait, direction}, [&](auto& call) {
     const DeviceGroup group(call.backend(), members_of<double>(options.convention));
     body(call, Pairs{.p = read_rotations(call, "p", p, batch, options.convention),
                      .q = read_rotations(call, "q", q, batch, options.convention),
@@ -26,29 +25,27 @@ template <Real T>
 void run_on_boxes(const Context& context, const AnyView<const T>& q, const AnyView<const T>& lower,
                   const AnyView<const T>& upper, const AnyView<T>& out, Metric metric,
                   bool is_split) {
-  refuse_pose_matrices(context, "q", q);
-  refuse_pose_matrices(context, "lower", lower);
-  refuse_pose_matrices(context, "upper", upper);
   const Match match =
       match_rotations(is_split ? kChildDistances : kBoxDistance, shapes_of(q, lower, upper));
   match.require_results(shapes_of(out));
   const Shape batch = match.batch();
-  const Layout rows(joined(batch, {4}));
-  const auto raise_reversed = [&](index_t index) {
-    throw_invalid("lower[", format_indices(rows.argument_index(index, lower.rank())),
+  const auto raise_reversed = [rows = Layout(joined(batch, {4})), lower_rank = lower.rank(),
+                               upper_rank = upper.rank()](index_t index) {
+    throw_invalid("lower[", format_indices(rows.argument_index(index, lower_rank)),
                   "] is greater than upper[",
-                  format_indices(rows.argument_index(index, upper.rank())), "]");
+                  format_indices(rows.argument_index(index, upper_rank)), "]");
   };
-  run_call(context, [&](auto& call) {
-    const Boxes<T> boxes = {.q = read_rotations(call, "q", q, batch, {}),
-                            .lower = call.input("lower", lower, rows),
-                            .upper = call.input("upper", upper, rows),
-                            .ordered = call.check(raise_reversed),
-                            .count = product(batch),
-                            .metric = metric,
-                            .is_split = is_split};
-    measure_boxes(call.backend(), boxes, call.output("out", out, Layout(out.shape())));
-  });
+  run_call(context, {is_split ? "so3.child_distances" : "so3.box_distance", Needs::kNoWait},
+           [&](auto& call) {
+             const Boxes<T> boxes = {.q = read_rotations(call, "q", q, batch, {}),
+                                     .lower = read_rows(call, "lower", lower, batch),
+                                     .upper = read_rows(call, "upper", upper, batch),
+                                     .ordered = call.check(raise_reversed),
+                                     .count = product(batch),
+                                     .metric = metric,
+                                     .is_split = is_split};
+             measure_boxes(call.backend(), boxes, call.output("out", out, Layout(out.shape())));
+           });
 }
 
 }  // namespace
@@ -56,8 +53,6 @@ void run_on_boxes(const Context& context, const AnyView<const T>& q, const AnyVi
 template <Real T>
 void distance(const Context& context, const AnyView<const T>& p, const AnyView<const T>& q,
               const AnyView<T>& out, const Options& options) {
-  refuse_pose_matrices(context, "p", p);
-  refuse_pose_matrices(context, "q", q);
   match_distance(shapes_of(p, q), options).require_results(shapes_of(out));
   const auto measure = [&](auto& call, const Pairs& pairs) {
     measure_pairs(call.backend(), pairs, call.output("out", out, Layout(out.shape())));
@@ -84,22 +79,25 @@ void distance_backward(const Context& context, const AnyView<const T>& grad,
 template <Real T>
 void cdist(const Context& context, const AnyView<const T>& p, const AnyView<const T>& q,
            const AnyView<T>& out, const Options& options) {
-  refuse_pose_matrices(context, "p", p);
-  refuse_pose_matrices(context, "q", q);
   match_cdist(shapes_of(p, q), options).require_results(shapes_of(out));
   const index_t rows = p.extent(0);
   const index_t columns = q.extent(0);
-  run_call(context, [&](auto& call) {
+  run_call(context, {"so3.cdist", Needs::kNoWait}, [&](auto& call) {
     const auto& backend = call.backend();
     auto units = backend.template allocate<Quaternion<T>>(rows + columns);
-    normalise(backend, read_rotations(call, "p", p, {rows}, options.convention), rows,
-              units.data());
-    normalise(backend, read_rotations(call, "q", q, {columns}, options.convention), columns,
-              units.data() + rows);
+    const Rotations of_rows = read_rotations(call, "p", p, {rows}, options.convention);
+    const Rotations of_columns = read_rotations(call, "q", q, {columns}, options.convention);
+    normalise(backend, of_rows, rows, units.data());
+    normalise(backend, of_columns, columns, units.data() + rows);
     const DeviceGroup group(backend, members_of<T>(options.convention));
     const AllPairs<T> pairs = {units.data(), rows,         units.data() + rows,
                                columns,      group.view(), options.metric};
-    measure_all_pairs(backend, pairs, call.output("out", out, Layout(out.shape())));
+    T* const table = call.output("out", out, Layout(out.shape()));
+    measure_all_pairs(backend, pairs, table);
+    if (backend.is_deferred()) {
+      spoil_lines(backend, of_rows, View<T, 2>(table, {rows, columns}));
+      spoil_lines(backend, of_columns, View<T, 2>(table, {columns, rows}, {1, columns}));
+    }
   });
 }
 

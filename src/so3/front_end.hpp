@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "core/call/call.hpp"
+#include "so3/pose_matrices.hpp"
 #include "so3/rotations.hpp"
 #include "so3/signatures.hpp"
 #include "zono/so3.hpp"
@@ -13,11 +14,30 @@ inline Rotations in_convention(Reals data, Check check, const Convention& conven
   return {data, check, convention.scalar_first, convention.symmetry_side == Side::kLeft};
 }
 
+/// As `Call::input`, for rows of four that must not be those of pose matrices.
+template <class AnyBackend, Real T>
+Input<T> read_rows(Call<AnyBackend>& call, const char* name, const AnyView<const T>& view,
+                   const Shape& batch, const char* rule = "must be finite") {
+  Layout rows(joined(batch, {4}));
+  if (!may_hold_poses(view.shape())) {
+    return call.input(name, view, std::move(rows), rule);
+  }
+  const Check no_poses = call.check([name, shape = view.shape()](index_t /*index*/) {
+    throw_invalid(name, " of shape ", format_shape(shape), " holds pose matrices, but ",
+                  advice_on_poses(name));
+  });
+  const Input<T> input = call.input(name, view, rows, rule);
+  check_no_poses(call.backend(),
+                 {input.data, product(rows.shape), view.extent(-2), view.rank() == 2}, no_poses);
+  return input;
+}
+
+constexpr const char* kRotationRule = "a quaternion must be finite and not all zero";
+
 template <class AnyBackend, Real T>
 Rotations read_rotations(Call<AnyBackend>& call, const char* name, const AnyView<const T>& view,
                          const Shape& batch, const Convention& convention) {
-  const Input<T> input = call.input(name, view, Layout(joined(batch, {4})),
-                                    "a quaternion must be finite and not all zero");
+  const Input<T> input = read_rows(call, name, view, batch, kRotationRule);
   return in_convention(input.data, input.check, convention);
 }
 

@@ -48,6 +48,11 @@ template <class AnyBackend, Real T>
 void normalise(const AnyBackend& backend, const Rotations& rotations, index_t count,
                Quaternion<T>* units);
 
+/// Fills the line of each bad rotation with NaN. Searches take such a row for the identity, which
+/// only a deferred call would show.
+template <class AnyBackend, Real T>
+void spoil_lines(const AnyBackend& backend, const Rotations& rotations, const View<T, 2>& lines);
+
 /// Every row of `p` with every row of `q`, all of unit length.
 template <Real T>
 struct AllPairs {

@@ -1,21 +1,39 @@
 #pragma once
 
+// Each row of a pose matrix would pass for a quaternion.
+
 #include <string>
 #include <string_view>
 
-#include "zono/context.hpp"
-#include "zono/view.hpp"
+#include "core/call/any_width.hpp"
+#include "core/call/check.hpp"
+#include "core/runtime/text.hpp"
 
 namespace zono::so3 {
 
 /// Whether the last axes are 3 by 4 or 4 by 4.
-bool may_hold_poses(const Shape& shape);
+inline bool may_hold_poses(const Shape& shape) {
+  return shape.size() >= 2 && shape.back() == 4 && (shape.end()[-2] == 3 || shape.end()[-2] == 4);
+}
 
-std::string advice_on_poses(std::string_view name);
+inline std::string advice_on_poses(std::string_view name) {
+  return concatenate(
+      "so3 takes quaternions and compares no translations, as a distance in se3 "
+      "would: pass SciPy's Rotation.from_matrix(",
+      name, "[..., :3, :3])");
+}
 
-/// Throws if an argument holds pose matrices, each of whose rows would pass for a quaternion.
-/// Waits for the device, for two matrices, only if it `may_hold_poses`.
-template <Real T>
-void refuse_pose_matrices(const Context& context, const char* name, const AnyView<const T>& view);
+struct MaybePoses {
+  Reals entries;
+  index_t count;
+  index_t rows;
+
+  /// Whether the argument has no other axes.
+  bool is_lone;
+};
+
+/// Fails the check if the first or the last matrix is a pose.
+template <class AnyBackend>
+void check_no_poses(const AnyBackend& backend, const MaybePoses& given, Check check);
 
 }  // namespace zono::so3

@@ -16,6 +16,8 @@ namespace zono::so3 {
 struct Normalised {
   Quaternion<double> unit;
   double inverse_length;
+
+  ZONO_INLINE bool is_bad() const { return std::isnan(inverse_length); }
 };
 
 /// An argument of shape (n, 4).
@@ -38,7 +40,7 @@ struct Rotations {
     double shrinkage = 1;
     if (const double square = dot(q, q); !(square > 0x1p-100) || square > 0x1p100) {
       if (!is_rotation(q, row)) {
-        return {Quaternion<double>::identity(), 1};
+        return {Quaternion<double>::identity(), kNan<double>};
       }
       shrinkage = std::ldexp(1.0, -std::clamp(std::ilogb(largest_magnitude(q)), -1022, 1022));
       q = scaled(q, shrinkage);

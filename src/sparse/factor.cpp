@@ -32,7 +32,8 @@ struct Factor::State {
     require_device("the factor", device, context);
     match_solve(shapes_of(Shape(2, cholesky.analysis.size()), b)).require_results(shapes_of(x));
     const auto held = usable();
-    run_call(context, direction, [&](auto& call) {
+    run_call(context, {"Factor.solve", Needs::kNoWait, direction}, [&](auto& call) {
+      call.backend().use(this);
       substitute(call.backend(), cholesky, read_sides(call, name, b, x));
     });
   }
@@ -44,7 +45,7 @@ Factor::Factor(const Context& context, const Matrix& a, const Shape& grid)
   const Symmetric& matrix = judged(context, a);
   state_->device = context.device;
   try {
-    dispatch(context, [&](const auto& backend) {
+    dispatch(context, {"cholesky"}, [&](const auto& backend) {
       const Structure& structure = *matrix.structure;
       state_->cholesky = factorise(
           backend, matrix, dissect(backend, structure, find_stencil(backend, structure, grid)));
@@ -77,7 +78,8 @@ void Factor::refactor(const Context& context, const Matrix& a) {
     ++state.revision;
   };
   try {
-    dispatch(context, [&](const auto& backend) {
+    dispatch(context, {"Factor.refactor"}, [&](const auto& backend) {
+      backend.await_users(&state);
       require_inside(backend, a.state().matrix, *state.cholesky.structure);
       refactorise(backend, state.cholesky, judged(context, a), [&] {
         spoil(std::make_exception_ptr(std::runtime_error(

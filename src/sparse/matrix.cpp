@@ -43,7 +43,7 @@ Stored read_pattern(AnyCall& call, const Pattern<I>& pattern) {
 template <Integer I, Real T>
 Matrix::Matrix(const Context& context, const Pattern<I>& pattern, View<const T, 1> values) {
   require_pattern(pattern, values.extent(0));
-  run_call(context, [&](auto& call) {
+  run_call(context, {"reading a sparse matrix"}, [&](auto& call) {
     Reading reading = read(call.backend(), read_pattern(call, pattern),
                            contiguous(call, AnyView<const T>(values)));
     state_ = std::make_shared<const State>(State{std::move(reading), context.device});
@@ -60,7 +60,7 @@ void solve_backward(const Context& context, const Pattern<I>& pattern, const Any
   require_pattern(pattern, d_values.extent(0));
   const index_t columns = columns_of("X", x.shape(), pattern.size);
   require_shape("d_b", d_b.shape(), x.shape());
-  run_call(context, Direction::kBackward, [&](auto& call) {
+  run_call(context, {"sparse.solve", Needs::kWaits, Direction::kBackward}, [&](auto& call) {
     const Layout of_x(x.shape());
     const Shape entries = {d_values.extent(0)};
     const Input<T> gradient = call.input("d_b", d_b, of_x);

@@ -64,7 +64,7 @@ index_t affordable_steps(const AnyBackend& backend, const Structure& structure, 
 template <Real T>
 void iterate(const Context& context, const Symmetric& matrix, const AnyView<const T>& b,
              const AnyView<T>& x, const Options& options, bool is_trial) {
-  run_call(context, [&](auto& call) {
+  run_call(context, {"sparse.solve", Needs::kWaits}, [&](auto& call) {
     const Sides sides = read_sides(call, "B", b, x);
     const index_t steps =
         is_trial ? affordable_steps(call.backend(), *matrix.structure, options.grid, sides.columns)

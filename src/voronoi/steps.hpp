@@ -74,6 +74,7 @@ struct PullBack {
       if (!std::isfinite(of_weights[k])) {
         grad.check.fail(index);
       }
+      of_weights[k] = solution.verdict == Verdict::kSolved ? of_weights[k] : kNan<double>;
     });
     const Symmetric<double, d> of_matrix = pull_back(solution, of_weights);
 
@@ -116,9 +117,10 @@ struct SolveMatrix {
   }
 
   ZONO_INLINE Solution<d> solution_of(index_t row) const {
-    const Solution<d> solution = solve(*atlas, read(row));
+    Solution<d> solution = solve(*atlas, read(row));
     if (solution.verdict != Verdict::kSolved) [[unlikely]] {
       report(row, solution.verdict);
+      each<kSlots<d>>([&](int k) { solution.weights[k] = kNan<double>; });
     }
     return solution;
   }
@@ -152,6 +154,7 @@ struct SolveMatrix {
       matrix = symmetric_part<d>(entries_of(index));
       if (!is_nearly_symmetric<d>(entries_of(index))) [[unlikely]] {
         matrices.symmetric.fail(index);
+        matrix(0, 0) = kNan<double>;
       }
     }
     return matrix;

@@ -32,14 +32,14 @@ class Batch {
 
   template <class AnyBackend>
   Matrices<T> read(Call<AnyBackend>& call) const {
-    const auto raise_asymmetric = [this](index_t index) {
-      throw_asymmetric("matrices", shape_, index);
+    const auto raise_asymmetric = [shape = shape_](index_t index) {
+      throw_asymmetric("matrices", shape, index);
     };
-    const auto raise_indefinite = [this](index_t index) {
-      throw_indefinite("matrices", shape_, index);
+    const auto raise_indefinite = [shape = shape_](index_t index) {
+      throw_indefinite("matrices", shape, index);
     };
-    const auto raise_out_of_range = [this](index_t index) {
-      throw_invalid(name_element("matrices", shape_, index),
+    const auto raise_out_of_range = [shape = shape_](index_t index) {
+      throw_invalid(name_element("matrices", shape, index),
                     " is too ill-conditioned: its offsets could pass the limit of 2^31 - 1 = "
                     "2147483647, or its least eigenvalue is lost in the rounding of its greatest");
     };
@@ -109,7 +109,7 @@ void decompose(const Context& context, const AnyView<const T>& matrices, const A
   const Match match = match_decompose(shapes_of(matrices), options);
   match.require_results(shapes_of(weights, offsets));
   const Batch<T> batch(matrices, match, options);
-  run_call(context, [&](auto& call) {
+  run_call(context, {"decompose", Needs::kNoWait}, [&](auto& call) {
     const Matrices<T> input = batch.read(call);
     const Decompose<T> step{.weights = call.output("weights", weights, Layout(weights.shape())),
                             .offsets = call.output("offsets", offsets, Layout(offsets.shape()))};
@@ -125,7 +125,7 @@ void decompose_backward(const Context& context, const AnyView<const T>& grad,
   const Batch<T> batch(matrices, match, options);
   require_shape("grad", grad.shape(), match.shape("weights"));
   require_shape("d_matrices", d_matrices.shape(), matrices.shape());
-  run_call(context, Direction::kBackward, [&](auto& call) {
+  run_call(context, {"decompose", Needs::kNoWait, Direction::kBackward}, [&](auto& call) {
     const Matrices<T> input = batch.read(call);
     const PullBack<T> step{
         .grad = call.input("grad", grad, Layout(grad.shape())),
@@ -143,7 +143,7 @@ void reduce(const Context& context, const AnyView<const T>& matrices, const Redu
   match.require_results(shapes_of(out.basis, out.vertex, out.objective));
   const Batch<T> batch(matrices, match, options);
   const Layout items(batch.shape());
-  run_call(context, [&](auto& call) {
+  run_call(context, {"reduce", Needs::kNoWait}, [&](auto& call) {
     const Matrices<T> input = batch.read(call);
     const Reduce<T> step{.basis = call.output("basis", out.basis, Layout(out.basis.shape())),
                          .vertex = call.output("vertex", out.vertex, items),
@@ -162,7 +162,7 @@ void reconstruct(const Context& context, const AnyView<const T>& weights,
   const Shape batch = match.batch();
   const index_t terms = match["K"];
   const auto d = static_cast<int>(match["d"]);
-  run_call(context, [&](auto& call) {
+  run_call(context, {"reconstruct", Needs::kNoWait}, [&](auto& call) {
     const Terms<T, Offset> given = {
         .weights = call.input("weights", weights, Layout(joined(batch, {terms}))),
         .offsets = call.input("offsets", offsets, Layout(joined(batch, {terms, d})),

@@ -81,8 +81,6 @@ def test_jax_keeps_float64_in_its_x64_mode(device, cloud):
         )
     assert result.dtype == np.float64
     assert_close(np.asarray(result), Reference(positions).filter(values))
-    with pytest.raises(TypeError, match="traced by JAX"):
-        jax.jit(gaussian_filter)(*cloud)
 
 
 def misaligned(array):

@@ -199,7 +199,7 @@ def test_opcheck(leaf):
     inputs = leaf(9, 2), leaf(9, 3), None
     gaussian_filter(*inputs[:2])  # The operators are defined on first need.
     report = torch.library.opcheck(
-        torch.ops.zono.gaussian_filter, (*inputs, True, "exact", None, None)
+        torch.ops.zono.gaussian_filter, (*inputs, True, "exact", None, None, True)
     )
     assert set(report.values()) == {"SUCCESS"}
 

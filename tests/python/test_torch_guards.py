@@ -35,6 +35,10 @@ def f(values):
     return gaussian_filter(values, POSITIONS)
 
 
+def moved(positions):
+    return gaussian_filter(POSITIONS, positions)
+
+
 # Each hands its argument to Zono untouched.
 ENTRANCES = {
     "operation": f,
@@ -47,6 +51,13 @@ ENTRANCES = {
     "helper": utils.unary_from_softmax,
 }
 every_entrance = pytest.mark.parametrize("enter", ENTRANCES.values(), ids=ENTRANCES)
+
+# Those that are no operators.
+EAGER = {name: ENTRANCES[name] for name in ("object", "option", "list", "unary", "helper")} | {
+    "method": lambda values: zono.so3.Index(np.eye(4)).query_radius(values, 1),
+    "callable": lambda values: zono.optimize.minimize(sum, values),
+}
+every_eager_entrance = pytest.mark.parametrize("enter", EAGER.values(), ids=EAGER)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +73,7 @@ def test_the_tensor_of_zeros_as_an_argument(device):
     assert not f(torch._efficientzerotensor((6, 4), device=device)[:, 1:]).any()
 
 
-@every_entrance
+@every_eager_entrance
 def test_a_wrapper_subclass_is_refused(enter, values):
     from torch.distributed._functional_collectives import AsyncCollectiveTensor
 
@@ -134,7 +145,7 @@ TRACERS = {
 }
 
 
-@every_entrance
+@every_eager_entrance
 @pytest.mark.parametrize("tracer", TRACERS)
 def test_a_tracer_is_refused(tracer, enter, values):
     if tracer == "jit.trace" and not hasattr(torch.jit, "trace"):
@@ -164,9 +175,9 @@ def test_an_object_outlives_the_transform_that_made_it(values):
     torch.testing.assert_close(made[0].filter(values), Lattice(2 * values.float()).filter(values))
 
 
-@every_call
-def test_a_tangent_is_never_dropped(call, rows):
-    ones = torch.ones_like(rows)
+@pytest.mark.parametrize("name", [name for name in CALLS if name not in ("cholesky", "cg")])
+def test_a_tangent_that_is_not_linear_is_refused(name, rows):
+    call, ones = CALLS[name], torch.ones_like(rows)
     refusal = pytest.raises((NotImplementedError, TypeError), match=f"{FIRST_ONLY}|detach")
     with forward_ad.dual_level(), refusal:
         call(forward_ad.make_dual(rows, ones))
@@ -200,12 +211,12 @@ def test_an_outer_gradient_passes_an_inner_transform(values):
 
 
 def test_higher_derivatives_name_the_function(values):
-    gradient = torch.func.grad(lambda values: f(values).square().sum())
+    gradient = torch.func.grad(lambda positions: moved(positions).square().sum())
     with pytest.raises(NotImplementedError, match=f"gaussian_filter has {FIRST_ONLY}"):
         torch.func.jvp(gradient, (values,), (values,))
     with pytest.raises(NotImplementedError, match=f"gaussian_filter has {FIRST_ONLY}"):
         torch.func.grad(lambda values: gradient(values).sum())(values)
-    result = f(values.requires_grad_())
+    result = moved(values.requires_grad_())
     with forward_ad.dual_level(), pytest.raises(NotImplementedError, match=FIRST_ONLY):
         result.backward(forward_ad.make_dual(result.detach(), result.detach()))
 
@@ -215,31 +226,33 @@ def test_compiling_drops_no_derivative(values):
         return torch.func.jvp(lambda x: f(x) + x, (values,), (torch.ones_like(values),))[1]
 
     torch.compiler.reset()
-    with pytest.raises(NotImplementedError, match=FIRST_ONLY):
-        torch.compile(tangent, backend="aot_eager")(values)
+    twos = torch.full_like(values, 2)
+    torch.testing.assert_close(torch.compile(tangent, backend="aot_eager")(values), twos)
     torch.compiler.reset()
     with pytest.raises(RuntimeError, match=FIRST_ONLY):
         torch.compile(tangent, backend="aot_eager", fullgraph=True)(values)
     compiled = torch.compile(lambda x: f(x) + x, backend="aot_eager")
     compiled(values)
-    with pytest.raises(NotImplementedError, match=FIRST_ONLY):
-        torch.func.jvp(compiled, (values,), (values,))
-    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match=FIRST_ONLY):
-        compiled(forward_ad.make_dual(values, values))
+    torch.testing.assert_close(torch.func.jvp(compiled, (values,), (twos / 2,))[1], twos)
+    with forward_ad.dual_level():
+        dual = compiled(forward_ad.make_dual(values, twos / 2))
+        torch.testing.assert_close(forward_ad.unpack_dual(dual).tangent, twos)
     listed = torch.compile(lambda v: gaussian_filter(v, [[v.sum()]] * 6), backend="aot_eager")
     with pytest.raises(TypeError, match="detach"):
         listed(values.requires_grad_())
 
 
 def test_an_operator_drops_no_tangent(values):
-    f(values.clone().requires_grad_())  # The operators are defined on first need.
+    import zono.torch  # noqa: F401
+
     with forward_ad.dual_level():
         dual = forward_ad.make_dual(values, values)
-        with pytest.raises(TypeError, match="detach"):
-            torch.ops.zono.gaussian_filter(dual, values, None, True, "exact", None, None)
+        found = torch.ops.zono.gaussian_filter(dual, values, None, True, "exact", None, None, False)
+        primal, tangent = forward_ad.unpack_dual(found)
+        torch.testing.assert_close(tangent, primal)
 
 
-@pytest.mark.parametrize("name", ["cdist", "diffuse", "query"])
+@pytest.mark.parametrize("name", ["Lattice", "cholesky", "query"])
 def test_a_function_without_an_operator_runs_inside_a_compiled_one(name, rows):
     call = CALLS[name]
     torch.compiler.reset()

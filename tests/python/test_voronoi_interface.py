@@ -279,7 +279,7 @@ def test_compiled_and_transformed(device, rng):
     torch.testing.assert_close(torch.func.grad(loss)(given), expected)
     compiled = torch.compile(loss, fullgraph=True, backend="aot_eager")
     torch.testing.assert_close(torch.autograd.grad(compiled(given), given)[0], expected)
-    torch.library.opcheck(torch.ops.zono.decompose, (given, False, None))
+    torch.library.opcheck(torch.ops.zono.decompose, (given, False, None, True))
     for function in (loss, compiled):
         with pytest.raises(zono.NotPositiveDefiniteError):
             function(-given)

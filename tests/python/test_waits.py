@@ -4,11 +4,18 @@ import numpy as np
 import pytest
 
 import zono
-from calls import CALLS, chain, random_rows, tensors
+from calls import CALLS, chain, picture, random_rows, tensors
 from zono import _zono, lattice, so3, voronoi
 
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.gpu
+
+
+IN_TRAINING = {
+    "Lattice": lambda rows: lattice.Lattice(rows.detach()[:, :3]).filter(rows),
+    # Without a sigma it would read the image's white.
+    "dense_crf": lambda rows: zono.image.dense_crf(picture(rows), picture(rows), sigma_range=0.1),
+}
 
 
 @pytest.fixture
@@ -46,8 +53,7 @@ def test_a_filter_also_waits_for_the_numbers_of_candidates_and_of_vertices(name,
 )
 def test_a_backward_pass_does_not_wait(name, rows):
     leaf = rows.requires_grad_()
-    is_object = name == "Lattice"
-    result = lattice.Lattice(rows.detach()[:, :3]).filter(leaf) if is_object else CALLS[name](leaf)
+    result = (CALLS | IN_TRAINING)[name](leaf)
     before = _zono.count_waits()
     with torch.autograd.set_multithreading_enabled(False):  # The count is this thread's.
         result.sum().backward()

@@ -1,9 +1,8 @@
 """MXNet's ``Permutohedral`` operator, for any kind of array."""
 
 import math
-import sys
 
-from zono._kinds import Array, as_array, is_tensor
+from zono._kinds import Array, as_array, is_traced
 from zono._ops import ops
 
 __all__ = ["Permutohedral"]
@@ -42,9 +41,8 @@ def Permutohedral(
 
 
 def _accepted(name: str, value: Array) -> Array:
-    """In a compiled graph a tensor passes untouched, as it has no memory to check yet."""
-    is_traced = is_tensor(value) and sys.modules["torch"].compiler.is_compiling()
-    return value if is_traced else as_array(name, value)
+    """A traced array has no memory to check yet."""
+    return value if is_traced(value) else as_array(name, value)
 
 
 def _as_rows(array: Array) -> Array:

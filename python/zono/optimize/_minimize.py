@@ -8,9 +8,18 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from zono._arguments import choice, device_name, flag
-from zono._kinds import Array, as_array, as_operand, common_precision, device_of, is_tensor, kind_of
+from zono._kinds import (
+    Array,
+    as_array,
+    as_operand,
+    common_precision,
+    is_tensor,
+    is_traced,
+    kind_of,
+    refuse_tracers,
+)
 from zono._ops import ops
-from zono.optimize._objective import Objective, load_nvrtc_from_wheel
+from zono.optimize._objective import Objective
 from zono.optimize._result import Result
 
 _METHODS = ("auto", "chazan-miranker", "bfgs")
@@ -101,31 +110,31 @@ def _minimize(
     history: bool = False,
     callback: Callable[[Result], Any] | None = None,
 ) -> Result:
-    started = time.perf_counter()
     if not isinstance(objective, Objective) and not callable(objective):
         raise TypeError(f"objective must be an Objective or a callable, not {objective!r:.60}")
+    is_stepwise = history or callback is not None
+    is_one_call = isinstance(objective, Objective) and not is_stepwise
+    if not is_one_call:
+        refuse_tracers("minimize with a callable, a history or a callback", *values.values())
+    elif isinstance(objective, Objective) and any(map(is_traced, values.values())):
+        traced: tuple[Any, ...] = (*values.values(), *settings, None, objective.source, device)
+        return _result(ops.minimize(*traced), None)
+
+    started = time.perf_counter()
     arrays = {
         name: None if value is None and name not in ("x0", "bracket") else as_operand(name, value)
         for name, value in values.items()
     }
     common_precision(arrays)  # Refuses what is not real, by the caller's name for it.
     device, opencl_device = _without_opencl(device, arrays)
-    if isinstance(objective, Objective) and _uses_gpu(arrays, device):
-        load_nvrtc_from_wheel()
     arguments: tuple[Any, ...] = (*arrays.values(), *settings, opencl_device)
-    is_stepwise = history or callback is not None
-    if isinstance(objective, Objective) and not is_stepwise:
+    if isinstance(objective, Objective) and is_one_call:
         arguments += objective.source, device
         return _result(ops.minimize(*arguments), started)
     arguments += is_stepwise, device
     like, native = ops.search_start(*arguments)
     given = [name for name in ("data", "shared") if arrays[name] is not None]
     return _Search(objective, native, like, given, started).run(history, callback)
-
-
-def _uses_gpu(arrays: dict[str, Array], device: str | None) -> bool:
-    given = {name: array for name, array in arrays.items() if array is not None}
-    return any(device_of(name, array, device) != "cpu" for name, array in given.items())
 
 
 def _without_opencl(device: Any, arrays: dict[str, Array]) -> tuple[str | None, int | None]:
@@ -142,9 +151,11 @@ def _without_opencl(device: Any, arrays: dict[str, Array]) -> tuple[str | None, 
     return "cpu", int(match[1] or 0)
 
 
-def _result(arrays: Sequence[Array], started: float) -> Result:
+def _result(arrays: Sequence[Array], started: float | None) -> Result:
     x, fun, nit, nfev, status = arrays
-    return Result(x, fun, nit, nfev, status, time.perf_counter() - started)
+    return Result(
+        x, fun, nit, nfev, status, None if started is None else time.perf_counter() - started
+    )
 
 
 @dataclass

@@ -1,14 +1,6 @@
 """Objectives as C text."""
 
-import contextlib
-import ctypes
-import functools
-import os
-import sys
 from dataclasses import dataclass
-from pathlib import Path
-
-_NVRTC = "libnvrtc.so.13"
 
 
 @dataclass(frozen=True)
@@ -31,15 +23,3 @@ class Objective:
         if not isinstance(self.source, str):
             raise TypeError(f"source must be text, not {type(self.source).__name__}")
         object.__setattr__(self, "source", self.source.removeprefix("\ufeff"))
-
-
-@functools.cache
-def load_nvrtc_from_wheel() -> None:
-    """Native code takes the copy that is loaded, and knows the other places itself."""
-    with contextlib.suppress(OSError):
-        ctypes.CDLL(_NVRTC, os.RTLD_NOLOAD)
-        return
-    for folder in sys.path:
-        if (path := Path(folder, "nvidia/cu13/lib", _NVRTC)).is_file():
-            ctypes.CDLL(str(path))
-            return

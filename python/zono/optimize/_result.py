@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from zono._kinds import Array
+from zono._results import result_class
 
 STATUS_MESSAGES = (
     "converged",
@@ -16,6 +17,7 @@ STATUS_MESSAGES = (
 """The meaning of each ``status``."""
 
 
+@result_class()
 @dataclass
 class Result:
     """Every field but ``time`` has the batch's shape, and the kind and device of the inputs."""
@@ -37,8 +39,8 @@ class Result:
     status: Array
     """An index into `STATUS_MESSAGES`."""
 
-    time: float
-    """Seconds for the whole call, a compilation included."""
+    time: float | None
+    """Seconds for the whole call, a compilation included; None if it is traced."""
 
     x_history: Array = None
     """``(..., T + 1, n)``: the start and each iteration. A finished problem repeats its last."""

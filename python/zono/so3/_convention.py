@@ -10,23 +10,37 @@ from zono._kinds import Array, as_array, common_precision, refuse_gradient
 
 Side: TypeAlias = Literal["right", "left"]
 
+_MAX_MEMBERS = _zono.MAX_MEMBERS
+
 
 def group_of(symmetry: Any, scalar_first: bool) -> tuple[str | None, tuple[float, ...]]:
     """Its name, or else its members, row after row and scalar last."""
     if symmetry is None or isinstance(symmetry, str):
         return symmetry, ()
+    order = (1, 2, 3, 0) if scalar_first else (0, 1, 2, 3)
+    if _is_table(symmetry):
+        return None, tuple(float(row[axis]) for row in symmetry for axis in order)
     array = as_array("symmetry", from_scipy(symmetry, scalar_first))
     refuse_gradient("symmetry", array)
     common_precision({"symmetry": array})  # Refuses what is not real.
-    most = _zono.MAX_MEMBERS
     rows = array[None] if array.ndim == 1 else array
-    if rows.ndim != 2 or rows.shape[1] != 4 or not 1 <= rows.shape[0] <= most:
+    if rows.ndim != 2 or rows.shape[1] != 4 or not 1 <= rows.shape[0] <= _MAX_MEMBERS:
         raise ValueError(
-            f"symmetry must be a name or have shape (n, 4) with n from 1 to {most}, "
+            f"symmetry must be a name or have shape (n, 4) with n from 1 to {_MAX_MEMBERS}, "
             f"not {tuple(array.shape)}"
         )
-    order = (1, 2, 3, 0) if scalar_first else (0, 1, 2, 3)
     return None, tuple(float(row[axis]) for row in rows.tolist() for axis in order)
+
+
+def _is_table(rows: Any) -> bool:
+    """Whether it is lists of four numbers, which a compiler can read as they are."""
+    if not isinstance(rows, list | tuple) or not 1 <= len(rows) <= _MAX_MEMBERS:
+        return False
+    return all(isinstance(row, list | tuple) and len(row) == 4 for row in rows) and all(
+        type(number) is float or (type(number) is int and abs(number) < 2**63)
+        for row in rows
+        for number in row
+    )
 
 
 def from_scipy(value: Any, scalar_first: bool = False) -> Any:

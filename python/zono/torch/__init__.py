@@ -1,6 +1,6 @@
 """Zono's functions in PyTorch. Importing this defines the operators ``torch.ops.zono.*``.
 
-The first call with a tensor imports it.
+The first call with a tensor imports it, so a program needs to only before ``torch.export.load``.
 """
 
 from collections.abc import Sequence
@@ -10,10 +10,13 @@ import torch
 from torch.autograd import forward_ad
 
 from zono import _tensors
-from zono._table import Operation
-from zono.torch import _autograd, _eager, _operators
+from zono._table import FIRST_ONLY, Operation
+from zono.torch import _autograd, _eager, _operators, _pytrees, _rules
 
 __all__: list[str] = []
+
+_pytrees.register()
+_rules.register()
 
 
 def call(operation: Operation, arguments: tuple[Any, ...]) -> Any:
@@ -26,6 +29,7 @@ def call(operation: Operation, arguments: tuple[Any, ...]) -> Any:
         or _tensors.are_transforms_active()
         or _tensors.is_jit_tracing()
         or forward_ad._current_level >= 0
+        or (operation.varies_on_gpu and torch.are_deterministic_algorithms_enabled())
     ):
         return _call_with_care(operation, arguments)
 
@@ -39,7 +43,7 @@ def call(operation: Operation, arguments: tuple[Any, ...]) -> Any:
                 is_plain = operand.is_contiguous() and needed <= operand.untyped_storage().nbytes()
             except RuntimeError:
                 is_plain = False
-            if not is_plain or operand.is_neg():
+            if not is_plain or operand.is_neg() or operand.is_meta:
                 return _call_with_care(operation, arguments)
             wanted |= operand.requires_grad << place
         elif isinstance(operand, torch.Tensor):
@@ -50,23 +54,29 @@ def call(operation: Operation, arguments: tuple[Any, ...]) -> Any:
         return operation.native(*arguments)
     if are_all_tensors and not wanted & ~operation.differentiable_bits:
         record = _autograd.Record(operation, arguments, wanted)
-        return _autograd.Forward.apply(record, *arguments[: len(operation.operands)])
+        return _autograd.Taped.apply(record, *arguments[: len(operation.operands)])
     return _call_with_care(operation, arguments)
 
 
 def _call_with_care(operation: Operation, arguments: Sequence[Any]) -> Any:
-    for place in operation.differentiable:
-        operand = arguments[place]
-        if isinstance(operand, torch.Tensor) and _tensors.may_have_derivative(operand):
-            return _autograd.apply(operation, arguments)
+    tensors = [
+        each for each in arguments[: len(operation.operands)] if isinstance(each, torch.Tensor)
+    ]
+    if _operators.is_needed(operation, tensors):
+        return _operators.call(operation, arguments)
+    _tensors.refuse_tracers(operation.title, tensors)
+    if operation.differentiable and any(map(_tensors.may_have_derivative, tensors)):
+        return _autograd.apply(operation, arguments)
     return _eager.run(operation, arguments)
 
 
 def _trace(operation: Operation, arguments: Sequence[Any]) -> Any:
-    if _tensors.is_in_forward_mode():  # An operator might drop a tangent. An eager call refuses it.
-        torch._dynamo.graph_break(msg=_autograd.FIRST_ONLY.format(operation.title))
+    if _tensors.is_in_forward_mode():  # A compiled graph would drop a tangent.
+        torch._dynamo.graph_break(msg=FIRST_ONLY.format(operation.title))
     elif operation.is_traceable and not _lists_tensors(arguments[: len(operation.operands)]):
-        return _operators.call(operation, arguments)
+        return _operators.call_compiled(operation, arguments)
+    if not torch.compiler.is_dynamo_compiling():
+        return _call_with_care(operation, arguments)
     return torch.compiler.disable(_call_with_care)(operation, arguments)
 
 

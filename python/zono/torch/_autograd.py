@@ -1,17 +1,17 @@
-"""Eager autograd, in which a forward call leaves a native tape for its backward pass."""
+"""Autograd for plain tensors, where a forward call leaves a native tape for its backward pass."""
 
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import torch
 
-from zono import _tensors, _zono
-from zono._kinds import DTYPES, Array, common_precision, refuse_gradient
+from zono import _zono
+from zono._kinds import NUMPY, Array, refuse_gradient
 from zono._table import Operation
-from zono.torch import _eager
+from zono.torch import _eager, _operators
 
-FIRST_ONLY = "{} has first derivatives only, in reverse mode"
+_saved_tensor_hooks = torch._C._autograd._top_saved_tensors_default_hooks
 
 
 class Record:
@@ -21,116 +21,61 @@ class Record:
         self.operation = operation
         self.options = operation.entry.plain_options(arguments)
         self.wanted = wanted
-        self.tape: _zono.Object | None = _zono.Object()
-
-    def forward(self, operands: Sequence[Any]) -> Any:
-        return self.operation.entry.train((*operands, *self.options), self.tape, self.wanted)
-
-    def backward(self, grad: Array, operands: Sequence[Any], wanted: int) -> list[Array]:
-        """A gradient for each operand, or None."""
-        assert self.operation.backward is not None
-        arguments = (*operands, grad, *self.options, wanted)
-        found = _eager.run(self.operation.backward, arguments, True, self.tape)
-        by_place = dict(zip(self.operation.differentiable, found, strict=True))
-        return [by_place.get(place) for place in range(len(operands))]
+        self.is_plain = True
+        # Checkpoints and offloading are there to free what a call keeps.
+        self.tape = _zono.Object() if _saved_tensor_hooks(True) is None else None
 
 
 def apply(operation: Operation, arguments: Sequence[Any]) -> Any:
-    """A differentiable call with any operands."""
-    device = next(operand.device for operand in arguments if isinstance(operand, torch.Tensor))
-    operands = as_tensors(operation, arguments, device)
-    wanted = 0
+    """For operands that may be strided, lazily negated, or no tensors."""
+    operands, wanted = list(arguments[: len(operation.operands)]), 0
     for place, (slot, operand) in enumerate(zip(operation.operands, operands, strict=True)):
-        if place not in operation.differentiable:
-            refuse_gradient(slot.name, operand)
-        elif operand is not None:
+        if not isinstance(operand, torch.Tensor):
+            # A copy, as the caller may change it before the backward pass.
+            array = _eager.resolved(slot, operand)
+            operands[place] = NUMPY.copy(array) if isinstance(array, np.ndarray) else array
+        elif place in operation.differentiable:
             wanted |= operand.requires_grad << place
-    return GeneralForward.apply(Record(operation, tuple(arguments), wanted), *operands)
+        else:
+            refuse_gradient(slot.name, operand)
+    record = Record(operation, tuple(arguments), wanted)
+    record.is_plain = False
+    _eager.require_determinism(operation, (*operands, *record.options))
+    return Taped.apply(record, *operands)
 
 
-def as_tensors(operation: Operation, arguments: Sequence[Any], device: Any) -> list[Any]:
-    """The operands. NumPy's arrays are copied, as the caller may change them before backward."""
-    slots = operation.operands
-    operands = list(map(_eager.checked, slots, arguments))
-    arrays = {s.name: operands[place] for place, s in enumerate(slots) if s.type != "object"}
-    of_objects = [operand.precision for operand in operands if type(operand) is _zono.Object]
-    precision = common_precision(arrays, max(of_objects, default=None))
-    for place, operand in enumerate(operands):
-        if isinstance(operand, np.ndarray):
-            _zono.require_room(operand.size * DTYPES[precision].itemsize)
-            operands[place] = torch.from_numpy(np.array(operand, precision, order="C")).to(device)
-    return operands
-
-
-def _refuse_derivative(ctx: Any, *directions: Array) -> NoReturn:
-    raise NotImplementedError(FIRST_ONLY.format(ctx.record.operation.title))
-
-
-def _refuse_mapping(info: Any, axes: Any, record: Record, *arguments: Any) -> NoReturn:
-    raise TypeError(
-        f"{record.operation.title} cannot be mapped by vmap: use a loop or a batch axis"
-    )
-
-
-def _remember(ctx: Any, inputs: tuple[Any, ...], output: Any = None) -> None:
-    ctx.record, *operands = inputs
-    ctx.objects = {}
-    for place, operand in enumerate(operands):
-        if type(operand) is _zono.Object:
-            ctx.objects[place], operands[place] = operand, None
-    ctx.save_for_backward(*operands)
-    ctx.set_materialize_grads(False)  # Or integer results would get gradients full of zeros.
-
-
-class Forward(torch.autograd.Function):  # type: ignore[misc]
-    """For tensors that are known to hide nothing."""
-
+class Taped(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, record: Record, *operands: Any) -> Any:
-        _remember(ctx, (record, *operands))
-        return record.forward(operands)
+        operation = record.operation
+        ctx.record = record
+        ctx.set_materialize_grads(False)  # Or integer results would get gradients full of zeros.
+        tensors, ctx.others = list(operands), {}
+        for place, operand in enumerate(operands):
+            if not isinstance(operand, torch.Tensor):
+                tensors[place], ctx.others[place] = None, operand
+        ctx.save_for_backward(*tensors)
+        if not record.is_plain:
+            operands = tuple(map(_eager.resolved, operation.operands, operands))
+        return operation.entry.train((*operands, *record.options), record.tape, record.wanted)
 
     @staticmethod
     def backward(ctx: Any, grad: Array, *of_integers: None) -> tuple[Array, ...]:
+        gradients: list[Array] = [None] * len(ctx.needs_input_grad)
         if grad is None:
-            return (None,) * len(ctx.needs_input_grad)
-        operands = [ctx.objects.get(place, saved) for place, saved in enumerate(ctx.saved_tensors)]
-        wanted = sum(is_wanted << place for place, is_wanted in enumerate(ctx.needs_input_grad[1:]))
+            return tuple(gradients)
         record = ctx.record
-        if torch.is_grad_enabled() or _tensors.may_have_derivative(grad):
-            gradients = _Backward.apply(record, wanted, grad, *operands)
-        else:
-            gradients = record.backward(grad, operands, wanted)
+        backward = record.operation.backward
+        tensors = (*ctx.saved_tensors, grad)
+        operands = [ctx.others.get(place, tensor) for place, tensor in enumerate(tensors)]
+        arguments = (*operands, *record.options, record.wanted)
         # The graph often outlives this pass, and a second one can work the tape out again.
-        record.tape = None
-        return None, *gradients
-
-
-class GeneralForward(torch.autograd.Function):  # type: ignore[misc]
-    """The same in the form that `torch.func` needs, which takes longer than a small filter does."""
-
-    @staticmethod
-    def forward(record: Record, *operands: Any) -> Any:
-        slots = record.operation.operands
-        return record.forward([*map(_eager.resolved, slots, operands), *operands[len(slots) :]])
-
-    setup_context = staticmethod(_remember)
-    backward = Forward.backward
-    jvp = staticmethod(_refuse_derivative)
-    vmap = staticmethod(_refuse_mapping)
-
-
-class _Backward(torch.autograd.Function):  # type: ignore[misc]
-    """Lets `torch.func.grad` unwrap its tensors, and keeps a second derivative from being zero."""
-
-    @staticmethod
-    def forward(*arguments: Any) -> tuple[Array, ...]:
-        record, wanted, grad, *operands = arguments
-        return tuple(record.backward(grad, operands, wanted))
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        ctx.record = inputs[0]
-
-    backward = jvp = staticmethod(_refuse_derivative)
-    vmap = staticmethod(_refuse_mapping)
+        tape, record.tape = record.tape, None
+        given = [tensor for tensor in tensors if tensor is not None]
+        if torch.is_grad_enabled() or _operators.is_needed(backward, given):
+            found = _operators.call(backward, arguments, is_training=True)
+        else:
+            found = _eager.run(backward, arguments, True, tape)
+        for place, gradient in zip(record.operation.differentiable, found, strict=True):
+            gradients[1 + place] = gradient
+        return tuple(gradients)

@@ -9,28 +9,37 @@
 #include <vector>
 
 #include "core/call/check.hpp"
+#include "core/call/deferred.hpp"
 #include "core/call/dispatch.hpp"
 #include "core/call/finite_check.hpp"
 #include "core/call/shape.hpp"
 #include "core/call/strided_copy.hpp"
+#include "core/cuda/signal.hpp"
 #include "core/math/assert.hpp"
 #include "core/runtime/text.hpp"
 
 namespace zono {
-
-/// A backward pass has the arguments that a forward pass has accepted, and a gradient.
-enum class Direction : std::uint8_t { kForward, kBackward };
 
 /// What stands between a front end and its kernels. It makes arguments contiguous, copies results
 /// back, and turns a failed check into an error that names the element as the caller indexes it.
 template <class AnyBackend>
 class Call {
  public:
-  explicit Call(const AnyBackend& backend, Direction direction = Direction::kForward)
-      : backend_(backend) {
-    if (direction == Direction::kForward || !backend.context().asynchronous) {
-      open_status();
+  /// For a step, which decides by `first_failure` how to go on.
+  explicit Call(const AnyBackend& backend) : backend_(backend) { open_status(); }
+
+  /// For a front end, which ends with `finish`.
+  Call(const AnyBackend& backend, Direction direction) : backend_(backend) {
+    if (direction == Direction::kBackward && backend.context().asynchronous) {
+      return;
     }
+    if constexpr (kIsForGpu) {
+      if (backend.is_deferred()) {
+        status_ = backend.deferred_status(new_token());
+        return;
+      }
+    }
+    open_status();
   }
 
   Call(const Call&) = delete;
@@ -85,9 +94,20 @@ class Call {
     return enrol([raise = std::move(raise)](const Failure& failure) { raise(failure.index); });
   }
 
-  /// For a step that makes a call of its own, to decide by `first_failure` how to go on. The lowest
-  /// `kind` takes precedence.
+  /// A check that raises nothing. The lowest `kind` takes precedence.
   Check finding(int kind = 0) const { return {status_, kind}; }
+
+  /// Says that only an overflow can still fail. An asynchronous call, which does not report that,
+  /// then need not wait for the work that follows.
+  void close_checks() {
+    if constexpr (kIsForGpu) {
+      is_closed_ =
+          backend_.context().asynchronous && !backend_.is_deferred() && status_.alarm != nullptr;
+      if (is_closed_) {
+        queue_signal(backend_, status_);
+      }
+    }
+  }
 
   /// Waits for the device.
   std::optional<Failure> first_failure() const {
@@ -95,7 +115,7 @@ class Call {
       return std::nullopt;
     }
     if (status_.alarm != nullptr) {
-      backend_.wait("wait for its checks");
+      await_alarm();
       backend_.poll();
       if (*status_.alarm == 0) {
         return std::nullopt;
@@ -111,20 +131,43 @@ class Call {
     }
   }
 
-  void finish() const {
+  void finish() {
     for (const auto& deliver : deliveries_) {
       deliver();
     }
-    raise_failure();
+    backend_.is_deferred() ? defer_failure() : raise_failure();
   }
 
  private:
-  using Raiser = std::function<void(const Failure&)>;
-
   static constexpr int kUsualChecks = 8;
 
+  static constexpr bool kIsForGpu = std::is_same_v<AnyBackend, CudaBackend>;
+
+  void await_alarm() const {
+    if constexpr (kIsForGpu) {
+      constexpr const char* kReason = "wait for its checks";
+      is_closed_ ? await_signal(backend_, status_, kReason) : backend_.wait(kReason);
+    }
+  }
+
+  void defer_failure() {
+    if constexpr (kIsForGpu) {
+      if (status_.token != 0 && backend_.is_captured()) {
+        backend_.tie_to_graph(keep_raisers_of_graph(status_.token, std::move(raisers_)));
+      } else if (status_.token != 0) {
+        keep_raisers(status_.token, std::move(raisers_));
+      }
+    } else {
+      try {
+        raise_failure();
+      } catch (const std::logic_error&) {
+        defer_error(new_token(), std::current_exception());
+      }
+    }
+  }
+
   void open_status() {
-    if constexpr (std::is_same_v<AnyBackend, CudaBackend>) {
+    if constexpr (kIsForGpu) {
       status_ = backend_.borrow_status();
     } else {
       status_.record = &host_record_;
@@ -144,7 +187,7 @@ class Call {
 
   template <class T>
   void require_reachable(const char* name, const AnyView<T>& view) const {
-    if constexpr (std::is_same_v<AnyBackend, CudaBackend>) {
+    if constexpr (kIsForGpu) {
       if (product(view.shape()) > 0) {
         backend_.require_reachable(name, view.data());
       }
@@ -165,6 +208,7 @@ class Call {
 
   const AnyBackend& backend_;
   Status status_;  ///< Empty if the call reports nothing.
+  bool is_closed_ = false;
   FailureRecord host_record_{};
   Array<FailureRecord, 1> own_record_;
   std::vector<Buffer> copies_;
@@ -175,17 +219,12 @@ class Call {
 /// The frame of every public function: calls `body(call)` on the context's device, delivers the
 /// outputs, and throws if a check failed.
 template <class Body>
-void run_call(const Context& context, Direction direction, const Body& body) {
-  dispatch(context, [&]<class AnyBackend>(const AnyBackend& backend) {
-    Call<AnyBackend> call(backend, direction);
+void run_call(const Context& context, const Function& function, const Body& body) {
+  dispatch(context, function, [&]<class AnyBackend>(const AnyBackend& backend) {
+    Call<AnyBackend> call(backend, function.direction);
     body(call);
     call.finish();
   });
-}
-
-template <class Body>
-void run_call(const Context& context, const Body& body) {
-  run_call(context, Direction::kForward, body);
 }
 
 }  // namespace zono

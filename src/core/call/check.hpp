@@ -38,6 +38,9 @@ struct FailureRecord {
 
   std::array<std::uint64_t, 4> words;
 
+  /// Deferred calls share a record. The token of the first that fails claims it.
+  std::uint32_t owner;
+
   ZONO_INLINE static std::uint64_t key_of(std::uint64_t id, index_t index) {
     return ~(id << kIndexBits | lesser(index, index_t{kMaxIndex})) << kPieceBits;
   }
@@ -60,6 +63,9 @@ struct Status {
   /// If not null, a flag in the host's memory that the first failure sets. A call that went well
   /// then need not fetch the record.
   std::uint32_t* alarm = nullptr;
+
+  /// Not 0 for a deferred call. The alarm is set to it.
+  std::uint32_t token = 0;
 };
 
 /// How a kernel reports a bad element while it goes on. `Call` raises the error.
@@ -81,7 +87,7 @@ class Check {
   }
 
   ZONO_INLINE void fail(index_t index) const {
-    if (status_.record == nullptr) {
+    if (status_.record == nullptr || is_too_late()) {
       return;
     }
     const std::uint64_t key = FailureRecord::key_of(id_, index);
@@ -96,11 +102,17 @@ class Check {
       held = atomic_max(status_.record->words[i], key | piece);
     }
     if (held == 0 && status_.alarm != nullptr) {
-      *status_.alarm = 1;
+      *status_.alarm = greater(status_.token, 1U);
     }
   }
 
  private:
+  ZONO_INLINE bool is_too_late() const {
+    const std::uint32_t owner =
+        status_.token == 0 ? 0 : atomic_claim(status_.record->owner, status_.token);
+    return owner != 0 && owner != status_.token;
+  }
+
   Status status_;
   const std::byte* values_ = nullptr;
   index_t count_ = 0;

@@ -13,15 +13,15 @@ namespace zono {
 
 /// Calls `body(backend)` with the back end of the context's device.
 template <class Body>
-void dispatch(const Context& context, const Body& body) {
+void dispatch(const Context& context, const Function& function, const Body& body) {
   if (!context.device.is_cuda()) {
-    body(CpuBackend(context));
+    body(CpuBackend(context, function));
     return;
   }
 #ifdef ZONO_WITH_CUDA
-  const CudaBackend gpu(context);
+  const CudaBackend gpu(context, function);
   body(gpu);
-  context.asynchronous ? gpu.leave_running() : gpu.wait("finish before it returns");
+  gpu.finish();
 #else
   throw_built_without_cuda(context.device);
 #endif

@@ -17,6 +17,7 @@ constexpr int kUsualRank = 4;
 
 Match::Match(const Signature& signature, GivenShapes operands) : signature_(&signature) {
   ZONO_ASSERT(std::ssize(operands) >= signature.operands());
+  batch_ranks_.fill(-1);
   for (int operand = 0; operand < signature.operands(); ++operand) {
     if (const GivenShape& given = operands[operand]) {
       shapes_[operand] = *given;
@@ -86,6 +87,7 @@ void Match::broadcast(const Binding& batch) {
       }
     }
   }
+  batch_ranks_[batch.operand] = batch.count;
   batches_[batch_count_++] = batch;
   batch_rank_ = std::max(batch_rank_, batch.count);
 }

@@ -74,6 +74,12 @@ class ZONO_API Match {
   /// What the operands' batch axes broadcast to.
   Shape batch() const;
 
+  /// How many batch axes an operand has; -1 if a new one cannot go before them.
+  int batch_rank(int operand) const { return batch_ranks_[operand]; }
+  void set_batch_rank(std::string_view operand, int rank) {
+    batch_ranks_[signature_->parameter(operand)] = rank;
+  }
+
   /// Of an operand as it was given, or of a result.
   Shape shape(int parameter) const;
   Shape shape(std::string_view name) const { return shape(signature_->parameter(name)); }
@@ -110,6 +116,7 @@ class ZONO_API Match {
   std::array<std::span<const index_t>, Signature::kMaxParameters> shapes_;
   std::array<Binding, Signature::kMaxSymbols> symbols_;
   std::array<Binding, Signature::kMaxParameters> batches_;
+  std::array<int, Signature::kMaxParameters> batch_ranks_;
   int batch_count_ = 0;
   int batch_rank_ = 0;
 };

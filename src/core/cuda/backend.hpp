@@ -2,6 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -26,11 +29,29 @@ class ProfilerRange {
   ProfilerRange& operator=(const ProfilerRange&) = delete;
 };
 
-/// Makes the context's GPU current while it lives, and then restores the caller's.
+/// Makes a GPU current while it lives, and then restores the caller's without starting that one.
+/// It also lets this thread allocate and wait on streams of our own while others are captured.
+class UsingGpu {
+ public:
+  explicit UsingGpu(int index) noexcept;
+  ~UsingGpu();
+  UsingGpu(const UsingGpu&) = delete;
+  UsingGpu& operator=(const UsingGpu&) = delete;
+
+  /// A `cudaError_t`. At exit, the runtime may be gone already.
+  int status() const { return status_; }
+
+ private:
+  int status_ = 0;
+  int capture_mode_ = 0;
+  std::optional<void*> callers_context_;
+};
+
 class CudaBackend : public Backend {
  public:
-  /// Throws `DeviceError` if the GPU is absent or this process cannot use it.
-  explicit CudaBackend(const Context& context);
+  /// Throws `DeviceError` if the GPU is absent or this process cannot use it, or if the stream is
+  /// being captured and the function must wait.
+  explicit CudaBackend(const Context& context, const Function& function = {});
   ~CudaBackend();
   CudaBackend(const CudaBackend&) = delete;
   CudaBackend& operator=(const CudaBackend&) = delete;
@@ -50,6 +71,14 @@ class CudaBackend : public Backend {
   /// none to spare.
   Status borrow_status() const;
 
+  /// The status that the device's deferred calls share.
+  Status deferred_status(std::uint32_t token) const;
+
+  bool is_captured() const { return is_captured_; }
+
+  /// Keeps something alive for as long as the graph that is being captured.
+  void tie_to_graph(std::shared_ptr<void> held) const;
+
   /// Throws `DeviceError` if the kernel that was launched last could not start.
   static void check_launch(const char* name);
 
@@ -65,12 +94,21 @@ class CudaBackend : public Backend {
   /// Waits, and copies a few bytes to the host.
   void read(const void* from, void* to, std::size_t bytes) const;
 
-  /// Instead of waiting: orders later calls, on any stream, after this one.
-  void leave_running() const;
+  /// Says that kernels read an object, in case they outlive the call.
+  void use(const void* object) const { object_ = object; }
+
+  /// Orders the stream after all such kernels, so that it may change the object.
+  void await_users(const void* object) const;
+
+  /// Waits, unless the context lets the call's work run on.
+  void finish() const;
 
   // These are queued on the stream.
   void zero(void* data, std::size_t bytes) const;
   void copy(const void* from, void* to, std::size_t bytes) const;
+
+  /// From the host, whose memory may go when this returns. A graph keeps the bytes as a constant.
+  void upload(const void* from, void* to, std::size_t bytes) const;
 
   /// Where kernels find a table that lives as long as the process. It is copied once.
   template <class Table>
@@ -92,15 +130,21 @@ class CudaBackend : public Backend {
  private:
   const void* constant(const void* table, std::size_t bytes) const;
   Block acquire(std::size_t bytes) const;
+  Block from_pool(std::size_t bytes) const;
+  Block on_loan(std::size_t bytes) const;
+  std::shared_ptr<void> borrow(std::size_t bytes) const;
+  bool takes_loans() const;
   void release_freed() const noexcept;
   void post(const void* from, std::size_t bytes, Mailbox* mailbox) const;
 
+  UsingGpu current_;
   CudaDevice* device_ = nullptr;
   mutable IdleBlocks freed_;
   mutable std::vector<Status> borrowed_;
-  mutable std::uint64_t caught_up_ = 0;
+  mutable Block spare_;  ///< What is left of the last loan for small blocks.
+  mutable const void* object_ = nullptr;
+  bool is_captured_ = false;
   mutable bool is_idle_ = false;
-  int callers_device_ = 0;
   int exceptions_at_start_;
   const CudaBackend* outer_call_;
 };
@@ -109,5 +153,14 @@ class CudaBackend : public Backend {
 int count_gpus();
 std::string describe_gpu(Device device);
 void empty_gpu_pools();
+
+/// The thread's, or 0.
+int current_gpu();
+
+/// Whether a deferred call is known to have failed by now.
+bool has_failed_on_gpu(std::uint32_t token);
+
+/// Waits for all GPUs in use. Returns each one's first deferred failure by token, and forgets it.
+std::map<std::uint32_t, Failure> take_gpu_failures();
 
 }  // namespace zono

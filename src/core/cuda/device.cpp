@@ -34,7 +34,74 @@ cudaError_t start_runtime(int& count) {
   return status;
 }
 
+std::size_t total_memory() {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check(cudaMemGetInfo(&free, &total), "starting CUDA");
+  return total;
+}
+
+cudaStream_t new_stream() {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
+  return stream;
+}
+
+template <class Body>
+void for_each_started(const Body& body) {
+  for (CudaDevice* device : started_devices) {
+    if (device != nullptr && !forked_after_cuda_started()) {
+      body(*device);
+    }
+  }
+}
+
+/// The runtime could only restore a GPU by starting it, so two functions of the driver do that.
+template <class Parameter>
+auto* driver_function(const char* name) {
+  constexpr unsigned kVersion = 13000;
+  void* address = nullptr;
+  cudaGetDriverEntryPointByVersion(name, &address, kVersion, cudaEnableDefault);
+  return reinterpret_cast<int (*)(Parameter)>(address);
+}
+
+void* context_of_thread() {
+  static auto* const get_current = driver_function<void**>("cuCtxGetCurrent");
+  void* context = nullptr;
+  if (get_current != nullptr) {
+    get_current(&context);
+  }
+  return context;
+}
+
 }  // namespace
+
+UsingGpu::UsingGpu(int index) noexcept {
+  cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+  int callers_gpu = 0;
+  if (status_ = cudaGetDevice(&callers_gpu); status_ != cudaSuccess) {
+    return;
+  }
+  if (callers_gpu != index) {
+    callers_context_ = context_of_thread();
+  }
+  if (status_ = cudaSetDevice(index); status_ == cudaSuccess) {
+    cudaThreadExchangeStreamCaptureMode(&mode);
+    capture_mode_ = mode;
+  }
+}
+
+UsingGpu::~UsingGpu() {
+  if (status_ != cudaSuccess) {
+    return;
+  }
+  auto mode = static_cast<cudaStreamCaptureMode>(capture_mode_);
+  cudaThreadExchangeStreamCaptureMode(&mode);
+  static auto* const set_current = driver_function<void*>("cuCtxSetCurrent");
+  if (callers_context_ && set_current != nullptr) {
+    set_current(*callers_context_);
+  }
+}
 
 void check(cudaError_t status, const char* action) {
   if (status == cudaSuccess) {
@@ -53,12 +120,12 @@ bool forked_after_cuda_started() {
   return starter != 0 && starter != this_process();
 }
 
-void require_present(Device device) {
+int require_present(Device device) {
   if (forked_after_cuda_started()) {
     throw DeviceError(kForkAdvice);
   }
   if (device.cuda_index() < kMaxGpus && started_devices[device.cuda_index()] != nullptr) {
-    return;
+    return device.cuda_index();
   }
   int count = 0;
   const cudaError_t status = start_runtime(count);
@@ -71,6 +138,7 @@ void require_present(Device device) {
                                    : cudaGetErrorString(status);
     throw DeviceError(concatenate(device.name(), " is not available: ", reason));
   }
+  return device.cuda_index();
 }
 
 CudaDevice& CudaDevice::of(Device device) {
@@ -85,23 +153,16 @@ CudaDevice& CudaDevice::of(Device device) {
   return *started;
 }
 
-CudaDevice::CudaDevice(int index) : index_(index), overlaps_kernels_(kernels_await_predecessors()) {
-  std::size_t free = 0;
-  check(cudaMemGetInfo(&free, &memory_), "starting CUDA");
+CudaDevice::CudaDevice(int index)
+    : index_(index),
+      memory_(total_memory()),
+      overlaps_kernels_(kernels_await_predecessors()),
+      stream_(new_stream()),
+      pool_(index, memory_, stream_) {
   check(cudaDeviceGetAttribute(&multiprocessors_, cudaDevAttrMultiProcessorCount, index),
         "starting CUDA");
-  check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "creating a stream");
-
-  check(cudaEventCreateWithFlags(&left_running_, cudaEventDisableTiming), "creating an event");
-
-  cudaMemPoolProps properties{};
-  properties.allocType = cudaMemAllocationTypePinned;
-  properties.location = {.type = cudaMemLocationTypeDevice, .id = index};
-  check(cudaMemPoolCreate(&pool_, &properties), "creating a memory pool");
-  std::uint64_t kept = memory_ / 5;  // Idle blocks count towards it.
-  check(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &kept),
-        "creating a memory pool");
   make_statuses();
+  deferred_ = lend_status();
 }
 
 void CudaDevice::make_statuses() {
@@ -129,68 +190,34 @@ Status CudaDevice::lend_status() {
   return status;
 }
 
-void CudaDevice::take_back(Status status) noexcept {
+void CudaDevice::reset(Status status) const noexcept {
   if (*status.alarm != 0) {
     cudaMemsetAsync(status.record, 0, sizeof(FailureRecord), stream_);
     drain(stream_);
     *status.alarm = 0;
   }
+}
+
+void CudaDevice::take_back(Status status) noexcept {
+  reset(status);
   const std::scoped_lock lock(mutex_);
   idle_statuses_.push_back(status);
 }
 
-Block CudaDevice::acquire(std::size_t bytes) {
-  Block block;
-  {
-    const std::scoped_lock lock(mutex_);
-    block = idle_.take(bytes);
-  }
-  // Asked for more than the GPU has, the driver would map all of it before giving up.
-  if (block.data != nullptr || bytes > memory_) {
-    return block;
-  }
-  const cudaError_t status = cudaMallocFromPoolAsync(&block.data, bytes, pool_, stream_);
-  if (status == cudaErrorMemoryAllocation) {
-    cudaGetLastError();
-    return {};
-  }
-  check(status, "allocating GPU memory");
-  check(drain(stream_), "allocating GPU memory");
-  return {block.data, bytes};
-}
-
-void CudaDevice::release(Block block) noexcept {
+void CudaDevice::take_deferred(std::map<std::uint32_t, Failure>& failures) {
+  const UsingGpu current(index_);
+  wait_for_gpu();
   const std::scoped_lock lock(mutex_);
-  idle_.keep(block, idle_limit(), [this](Block old) { dispose(old); });
-}
-
-void CudaDevice::dispose(Block block) const noexcept {
-  // At exit the runtime may be gone already, and then refuses the first call.
-  int callers_device = 0;
-  if (cudaGetDevice(&callers_device) != cudaSuccess) {
+  if (*deferred_.alarm == 0) {
     return;
   }
-  cudaSetDevice(index_);
-  cudaStreamWaitEvent(stream_, left_running_);
-  cudaFreeAsync(block.data, stream_);
-  drain(stream_);  // Only then does the pool shrink to its threshold.
-  if (callers_device != index_) {
-    cudaSetDevice(callers_device);
-  }
-}
-
-void CudaDevice::leave_running(cudaStream_t stream) {
-  // One event stands for all such work, so each recording follows the last.
-  const std::scoped_lock lock(mutex_);
-  check(cudaStreamWaitEvent(stream, left_running_), "ordering streams");
-  check(cudaEventRecord(left_running_, stream), "ordering streams");
-  ++calls_left_running_;
-}
-
-void CudaDevice::catch_up(cudaStream_t stream, std::uint64_t& seen) const {
-  if (const std::uint64_t calls = calls_left_running_; calls != seen) {
-    check(cudaStreamWaitEvent(stream, left_running_), "ordering streams");
-    seen = calls;
+  FailureRecord record{};
+  check(cudaMemcpyAsync(&record, deferred_.record, sizeof(record), cudaMemcpyDeviceToHost, stream_),
+        "reading an error");
+  check(drain(stream_), "reading an error");
+  reset(deferred_);
+  if (const std::optional<Failure> failure = record.first()) {
+    failures[record.owner] = *failure;
   }
 }
 
@@ -206,12 +233,6 @@ const void* CudaDevice::constant(const void* table, std::size_t bytes) {
     known = copy;
   }
   return known;
-}
-
-void CudaDevice::trim() {
-  const std::scoped_lock lock(mutex_);
-  idle_.clear([this](Block block) { dispose(block); });
-  check(cudaMemPoolTrimTo(pool_, 0), "trimming the memory pool");
 }
 
 int count_gpus() {
@@ -231,12 +252,30 @@ std::string describe_gpu(Device device) {
                      ", compute capability ", properties.major, ".", properties.minor);
 }
 
-void empty_gpu_pools() {
-  for (CudaDevice* device : started_devices) {
-    if (device != nullptr && !forked_after_cuda_started()) {
-      device->trim();
-    }
+int current_gpu() {
+  int index = 0;
+  if (count_gpus() > 0 && context_of_thread() != nullptr) {
+    cudaGetDevice(&index);
   }
+  return index;
+}
+
+void empty_gpu_pools() {
+  for_each_started([](CudaDevice& device) { device.pool().trim(); });
+}
+
+bool has_failed_on_gpu(std::uint32_t token) {
+  bool has_failed = false;
+  for_each_started([&](const CudaDevice& device) {
+    has_failed |= std::atomic_ref(*device.deferred_status().alarm) == token;
+  });
+  return has_failed;
+}
+
+std::map<std::uint32_t, Failure> take_gpu_failures() {
+  std::map<std::uint32_t, Failure> failures;
+  for_each_started([&](CudaDevice& device) { device.take_deferred(failures); });
+  return failures;
 }
 
 }  // namespace zono

@@ -24,10 +24,14 @@ bool is_set_soon(std::atomic_ref<std::uint32_t> signal) {
 
 }  // namespace
 
-void wait_for(cudaStream_t stream, const char* reason, std::uint32_t* signal) {
+bool is_being_captured(cudaStream_t stream) {
   cudaStreamCaptureStatus capture{};
   check(cudaStreamIsCapturing(stream, &capture), "looking at the stream");
-  if (capture != cudaStreamCaptureStatusNone) {
+  return capture != cudaStreamCaptureStatusNone;
+}
+
+void wait_for(cudaStream_t stream, const char* reason, std::uint32_t* signal) {
+  if (is_being_captured(stream)) {
     throw DeviceError(concatenate("a CUDA graph is being captured, but this call must ", reason));
   }
   ++waits_of_this_thread();
@@ -36,6 +40,14 @@ void wait_for(cudaStream_t stream, const char* reason, std::uint32_t* signal) {
     check(drain(stream), "a CUDA kernel");
   }
 }
+
+void wait_for_gpu() {
+  ++waits_of_this_thread();
+  const ProfilerRange range("raise deferred errors");
+  check(cudaDeviceSynchronize(), "a CUDA kernel");
+}
+
+cudaError_t drain(cudaEvent_t event) noexcept { return cudaEventSynchronize(event); }
 
 cudaError_t drain(cudaStream_t stream) noexcept { return cudaStreamSynchronize(stream); }
 

@@ -12,7 +12,13 @@ namespace zono {
 /// If the last kernel ends by setting a `signal` in the host's memory, the wait ends with that.
 void wait_for(cudaStream_t stream, const char* reason, std::uint32_t* signal = nullptr);
 
+/// The same for all streams of the current GPU.
+void wait_for_gpu();
+
+bool is_being_captured(cudaStream_t stream);
+
 /// For the pool's own stream, and for cleaning up after an error.
 cudaError_t drain(cudaStream_t stream) noexcept;
+cudaError_t drain(cudaEvent_t event) noexcept;
 
 }  // namespace zono

@@ -1,11 +1,16 @@
 #pragma once
 
 #include <cmath>
+#include <limits>
 #include <type_traits>
 
 #include "core/math/portable.hpp"
 
 namespace zono {
+
+/// What a bad value makes of the results that depend on it, which a deferred call shows.
+template <Real T>
+constexpr T kNan = std::numeric_limits<T>::quiet_NaN();
 
 /// For hot loops, since no compiler fuses by itself: fused on a GPU, and never on the host.
 template <Real T>

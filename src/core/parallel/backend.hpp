@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <cstdint>
 #include <exception>
 #include <thread>
 #include <vector>
@@ -11,13 +12,36 @@
 
 namespace zono {
 
+enum class Needs : std::uint8_t {
+  kLastingMemory,  ///< It makes or changes an object, or returns an `Array`. It has finished then.
+  kWaits,          ///< It reads from the device, but its memory is all scratch or a tape.
+  kNoWait,         ///< It only queues work, so it can be deferred and captured.
+};
+
+/// A backward pass has the arguments that a forward pass has accepted, and a gradient.
+enum class Direction : std::uint8_t { kForward, kBackward };
+
+/// What a front end says of itself.
+struct Function {
+  const char* name = "this call";
+  Needs needs = Needs::kLastingMemory;
+  Direction direction = Direction::kForward;
+};
+
 /// One call in progress on one device. Steps overload on the two kinds, `CpuBackend` and
 /// `CudaBackend`; what is common to them is here.
 class Backend {
  public:
-  explicit Backend(const Context& context) : context_(context) {}
+  explicit Backend(const Context& context, const Function& function = {})
+      : is_deferred_(context.defer_errors && function.needs == Needs::kNoWait),
+        context_(context),
+        function_(function) {}
 
   const Context& context() const { return context_; }
+  const Function& function() const { return function_; }
+
+  /// Whether the call must not wait, and leaves its errors to `raise_deferred`.
+  bool is_deferred() const { return is_deferred_; }
 
   template <class T>
   Array<T, 1> allocate(index_t count) const {
@@ -45,10 +69,15 @@ class Backend {
     polled_ = Clock::now();
   }
 
+ protected:
+  void defer() { is_deferred_ = true; }
+
  private:
   using Clock = std::chrono::steady_clock;
 
+  bool is_deferred_;
   const Context& context_;
+  Function function_;
   std::thread::id caller_ = std::this_thread::get_id();
   mutable Clock::time_point polled_ = Clock::now();
   mutable std::exception_ptr interruption_;
@@ -61,7 +90,9 @@ ZONO_API index_t& waits_of_this_thread();
 /// Lets the work that is queued end, so that a long call can be interrupted.
 template <class AnyBackend>
 void wait_and_poll(const AnyBackend& backend) {
-  backend.wait("stay interruptible");
+  if (!backend.is_deferred()) {
+    backend.wait("stay interruptible");
+  }
   backend.poll();
 }
 
@@ -95,7 +126,7 @@ Array<T, 1> to_host(const AnyBackend& backend, const T* data, index_t count) {
 template <class AnyBackend, class T>
 Array<T, 1> to_device(const AnyBackend& backend, const std::vector<T>& items) {
   auto copy = backend.template allocate<T>(std::ssize(items));
-  backend.copy(items.data(), copy.data(), items.size() * sizeof(T));
+  backend.upload(items.data(), copy.data(), items.size() * sizeof(T));
   return copy;
 }
 

@@ -52,6 +52,11 @@ class CpuBackend : public Backend {
     });
   }
 
+  void upload(const void* from, void* to, std::size_t bytes) const { copy(from, to, bytes); }
+
+  static void use(const void* /*object*/) {}
+  static void await_users(const void* /*object*/) {}
+
   /// Where loops find a table that lives as long as the process.
   template <class Table>
   const Table* constant(const Table& table) const {

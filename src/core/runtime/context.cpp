@@ -15,7 +15,11 @@ Device::Device(std::string_view name) {
     return;
   }
   if (name == "cuda") {
+#ifdef ZONO_WITH_CUDA
+    cuda_index_ = current_gpu();
+#else
     cuda_index_ = 0;
+#endif
     return;
   }
   if (name.starts_with(kPrefix)) {

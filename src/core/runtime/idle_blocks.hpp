@@ -3,12 +3,17 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <memory>
+#include <utility>
 
 namespace zono {
 
 struct Block {
   void* data = nullptr;
   std::size_t bytes = 0;
+
+  /// Null for a block of Zono's pools. Else the block is part of what dropping this gives back.
+  std::shared_ptr<void> loan{};
 };
 
 /// Whether a larger block will do. What it wastes matters if the memory is kept for long.
@@ -43,13 +48,14 @@ class IdleBlocks {
     while (count_ == kCapacity || bytes_ + block.bytes > limit) {
       dispose(remove(0));
     }
-    blocks_[count_++] = block;
     bytes_ += block.bytes;
+    blocks_[count_++] = std::move(block);
   }
 
   template <class Dispose>
   void clear(const Dispose& dispose) {
-    std::for_each_n(blocks_.begin(), count_, dispose);
+    std::for_each_n(blocks_.begin(), count_,
+                    [&](Block& block) { dispose(std::exchange(block, {})); });
     count_ = 0;
     bytes_ = 0;
   }
@@ -58,7 +64,7 @@ class IdleBlocks {
   static constexpr int kCapacity = 64;
 
   Block remove(int index) {
-    const Block block = blocks_[index];
+    Block block = std::move(blocks_[index]);
     std::shift_left(blocks_.begin() + index, blocks_.begin() + count_--, 1);
     bytes_ -= block.bytes;
     return block;

@@ -1,15 +1,21 @@
 #pragma once
 
 #include <string>
+#include <vector>
+
+#include "zono/types.hpp"
 
 namespace zono {
+
+/// Where Python's packages keep libraries. It is called once, before any library is needed.
+ZONO_API void set_library_folders(std::vector<std::string> folders);
 
 /// A shared library that is loaded when it is first needed, so that Zono starts without it. It is
 /// never closed.
 class LateLibrary {
  public:
-  /// Takes a copy that is loaded already, else one of the conda prefix, the system or the CUDA
-  /// toolkit. Throws `DeviceError`, which names the `package` to install.
+  /// Takes a copy that is loaded already, else one of those folders, the conda prefix, the system
+  /// or the CUDA toolkit. Throws `DeviceError`, which names the `package` to install.
   LateLibrary(const std::string& name, const std::string& package);
 
   /// Throws `DeviceError` if the library lacks it.

@@ -56,7 +56,7 @@ Buffer::Buffer(const Context& context, std::span<const index_t> extents, std::si
     return;
   }
   const Block block = acquire(context, bytes);
-  data_ = {block.data, Release{context.device, bytes, block.bytes}};
+  data_ = {block.data, Release{context.device, bytes, block.bytes, block.loan}};
 #ifdef ZONO_ASSERTIONS
   fill_with_nan(context, block);
 #endif
@@ -67,7 +67,7 @@ Buffer Buffer::lasting_on_host(std::size_t bytes) {
   Buffer buffer;
   if (bytes > 0) {
     const Block block = acquire_on_host(bytes, Fit::kExact);
-    buffer.data_ = {block.data, Release{Device(), bytes, block.bytes}};
+    buffer.data_ = {block.data, Release{Device(), bytes, block.bytes, nullptr}};
   }
   return buffer;
 }
@@ -75,7 +75,7 @@ Buffer Buffer::lasting_on_host(std::size_t bytes) {
 void Buffer::Release::operator()(void* data) const noexcept {
 #ifdef ZONO_WITH_CUDA
   if (device.is_cuda()) {
-    CudaBackend::release(device, {data, capacity});
+    CudaBackend::release(device, {data, capacity, std::move(loan)});
     return;
   }
 #endif
@@ -83,7 +83,7 @@ void Buffer::Release::operator()(void* data) const noexcept {
 }
 
 void transfer(const Context& context, const void* from, void* to, std::size_t bytes) {
-  dispatch(context, [&](const auto& backend) {
+  dispatch(context, {"transfer"}, [&](const auto& backend) {
     backend.copy(from, to, bytes);
     backend.wait("finish a transfer");
   });

@@ -65,6 +65,11 @@ class DenseCrf {
     crf::require_iterations(options.iterations);
     crf::require_weight<T>("weight_smooth", options.weight_smooth);
     crf::require_weight<T>("weight", options.weight);
+    // A batch has one white, so mapped items must find theirs one by one.
+    if (!options.sigma_range.empty()) {
+      match_.set_batch_rank("probabilities", label_axes_.own_batch_rank(to_shape(shapes[0])));
+      match_.set_batch_rank("image", image_axes_.own_batch_rank(to_shape(shapes[1])));
+    }
   }
 
   const Match& match() const { return match_; }
@@ -109,6 +114,7 @@ class DenseCrf {
                             Normalization::kSymmetric, overflow);
     };
     std::array terms{term(grid_, options_.weight_smooth), term(pixels_, options_.weight)};
+    call.close_checks();
     const crf::Model<T> model{table_, logits.data(), {&terms.front(), &terms.back()}, overflow};
     const crf::Inference inference(backend, model);
     auto pairs = backend.template allocate<T>(pairs_.size());
@@ -217,7 +223,7 @@ void dense_crf(const Context& context, const AnyView<const T>& probabilities,
                CrfTape<T>* tape) {
   DenseCrf<T> job(shapes_of(probabilities, image, options.compatibility), options);
   job.match().require_results(shapes_of(out));
-  run_call(context, [&](auto& call) {
+  run_call(context, {"dense_crf", Needs::kWaits}, [&](auto& call) {
     job.read(call, probabilities, image);
     CrfRecording<T> recording =
         job.infer(call, call.output("out", out, job.layout()), tape != nullptr);
@@ -237,7 +243,7 @@ void dense_crf_backward(const Context& context, const AnyView<const T>& grad,
   require_gradient_shape("d_probabilities", gradients.probabilities, std::optional(probabilities));
   require_gradient_shape("d_image", gradients.image, std::optional(image));
   require_gradient_shape("d_compatibility", gradients.compatibility, options.compatibility);
-  run_call(context, Direction::kBackward, [&](auto& call) {
+  run_call(context, {"dense_crf", Needs::kWaits, Direction::kBackward}, [&](auto& call) {
     job.read(call, probabilities, image);
     const Input<T> upstream = call.input("grad", grad, job.layout());
     if (tape.recording) {

@@ -36,7 +36,7 @@ struct MeanField<T>::State {
     if (context.device != device) {
       throw_invalid("the model lies on ", device.name(), ", not on ", context.device.name());
     }
-    run_call(context, body);
+    run_call(context, {"MeanField"}, body);
   }
 
   template <class AnyBackend>

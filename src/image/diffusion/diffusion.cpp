@@ -195,7 +195,7 @@ void diffuse(const Context& context, const AnyView<const T>& image, const AnyVie
   if (product(image.shape()) == 0) {
     return;
   }
-  run_call(context, [&](auto& call) {
+  run_call(context, {"diffuse", Needs::kWaits}, [&](auto& call) {
     transform<T>(call, axes, image, out, Spikes::kIncluded, [&](Planes<T>& planes) {
       advance(call, read_tensors(call, tensors, raster, time), scheme, planes);
     });
@@ -212,7 +212,7 @@ void enhance(const Context& context, const AnyView<const T>& image, const AnyVie
   if (product(image.shape()) == 0) {
     return;
   }
-  run_call(context, [&](auto& call) {
+  run_call(context, {"enhance", Needs::kWaits}, [&](auto& call) {
     const auto change = [&](auto& planes) { enhance_planes(call, planes, options); };
     options.alpha < kLeastNarrowAlpha
         ? transform<double>(call, axes, image, out, Spikes::kSetAside, change)

@@ -154,7 +154,7 @@ void photo_smooth(const Context& context, const AnyView<const T>& stylized,
                   const AnyView<const T>& content, const AnyView<T>& out,
                   const SmoothOptions& options) {
   match_photo_smooth(shapes_of(stylized, content), options).require_results(shapes_of(out));
-  run_call(context, [&](auto& call) {
+  run_call(context, {"photo_smooth", Needs::kWaits}, [&](auto& call) {
     const auto& backend = call.backend();
     const Padded image = read_image(call, "stylized", stylized, kMattingReach, "must be finite");
     const Padded guide = read_image(call, "content", content, kMattingReach, kGuideRule);
@@ -180,7 +180,7 @@ void matte(const Context& context, const AnyView<const T>& image, const AnyView<
            const AnyView<T>& alpha, const MatteOptions& options) {
   match_matte(shapes_of(image, trimap), options).require_results(shapes_of(alpha));
   const Layout plane(alpha.shape());
-  run_call(context, [&](auto& call) {
+  run_call(context, {"matte", Needs::kWaits}, [&](auto& call) {
     const auto& backend = call.backend();
     const Padded guide = read_image(call, "image", image, 0, kGuideRule);
     const Input<T> marks = call.input("trimap", trimap, plane, "must be from 0 to 1");

@@ -54,6 +54,7 @@ ZONO_INLINE Box<T> read_box(const Boxes<T>& boxes, index_t row, int child) {
     box.lower[axis] = lesser(greater(lower, -kFarOutside), kFarOutside);
     box.upper[axis] = lesser(greater(upper, -kFarOutside), kFarOutside);
   });
+  box.lower[0] = is_good ? box.lower[0] : kNan<T>;
   return box;
 }
 
@@ -63,7 +64,11 @@ template <Real T>
 ZONO_INLINE Quaternion<T> read_unit(const Rotations& rotations, index_t row) {
   const T* given = static_cast<const T*>(rotations.data.address(4 * row));
   const Quaternion<T> q = {{given[0], given[1], given[2], given[3]}};
-  return std::abs(dot(q, q) - 1) <= kUnitSlack<T> / 2 ? q : rounded<T>(rotations.read(row).unit);
+  if (std::abs(dot(q, q) - 1) <= kUnitSlack<T> / 2) {
+    return q;
+  }
+  const Normalised read = rotations.read(row);
+  return read.is_bad() ? Quaternion<T>{{kNan<T>}} : rounded<T>(read.unit);
 }
 
 template <Real T>
@@ -89,7 +94,9 @@ class Tray {
     const Quaternion<T> opposite = scaled(q, T{-1});
     const T own_gap = squared_gap(box.clamped(q), q);
     const T opposite_gap = is_signed ? kNever : squared_gap(box.clamped(opposite), opposite);
-    if (!meets_sphere(box)) {
+    if (std::isnan(q[0] + box.lower[0])) {
+      least_[place] = kNan<T>;
+    } else if (!meets_sphere(box)) {
       least_[place] = kNever;
     } else if (lesser(own_gap, opposite_gap) == 0) {
       least_[place] = 0;
@@ -180,7 +187,7 @@ struct MeasureBoxes {
     }
     group.for_each(count, [&](int place) {
       const T square = tray.least(place);
-      out[first + place] = std::isinf(square) ? square : measure(boxes.metric, square);
+      out[first + place] = std::isfinite(square) ? measure(boxes.metric, square) : square;
     });
   }
 };

@@ -50,11 +50,13 @@ ZONO_INLINE Vector slope(Metric metric, const Vector& unit, Vector difference) {
 template <class AnyBackend, Real T>
 void measure_pairs(const AnyBackend& backend, const Pairs& pairs, T* out) {
   const auto measure_one = [=] ZONO_ANYWHERE(index_t i) {
-    const Vector difference = match(pairs, i).difference;
-    const double square = dot(difference, difference);
-    out[i] = pairs.metric == Metric::kGeodesic
-                 ? lesser(static_cast<T>(angle_of(length(difference), square)), kPi<T>)
-                 : static_cast<T>(measure(pairs.metric, square));
+    const Matched pair = match(pairs, i);
+    const double square = dot(pair.difference, pair.difference);
+    const T distance =
+        pairs.metric == Metric::kGeodesic
+            ? lesser(static_cast<T>(angle_of(length(pair.difference), square)), kPi<T>)
+            : static_cast<T>(measure(pairs.metric, square));
+    out[i] = pair.p.is_bad() || pair.q.is_bad() ? kNan<T> : distance;
   };
   for_each(backend, "so3.distance", pairs.count, measure_one, 16 + 4 * pairs.group.size);
 }
@@ -64,10 +66,11 @@ void pull_back(const AnyBackend& backend, const Pairs& pairs, const Input<T>& gr
                T* d_q) {
   const auto pull_back_one = [=] ZONO_ANYWHERE(index_t i) {
     const Matched pair = match(pairs, i);
-    const double weight = grad.data[i];
+    double weight = grad.data[i];
     if (!std::isfinite(weight)) {
       grad.check.fail(i);
     }
+    weight = pair.p.is_bad() || pair.q.is_bad() ? kNan<double> : weight;
     if (d_p != nullptr) {
       const Vector at_p = slope(pairs.metric, pair.p.unit, pair.difference);
       pairs.p.write_like(d_p, i, scaled(scaled(at_p, weight), pair.p.inverse_length));
@@ -88,6 +91,18 @@ void normalise(const AnyBackend& backend, const Rotations& rotations, index_t co
   for_each(backend, "so3.normalise", count, normalise_one, 8);
 }
 
+template <class AnyBackend, Real T>
+void spoil_lines(const AnyBackend& backend, const Rotations& rotations, const View<T, 2>& lines) {
+  const auto spoil_one = [=] ZONO_ANYWHERE(index_t row) {
+    const index_t length = rotations.read(row).is_bad() ? lines.extent(1) : 0;
+    for (index_t i = 0; i < length; ++i) {
+      lines(row, i) = kNan<T>;
+    }
+  };
+  for_each(backend, "so3.spoil", lines.extent(0), spoil_one, 8);
+}
+
+ZONO_FOR_THIS_BACKEND_AND_REALS(spoil_lines);
 ZONO_FOR_THIS_BACKEND_AND_REALS(measure_pairs);
 ZONO_FOR_THIS_BACKEND_AND_REALS(pull_back);
 ZONO_FOR_THIS_BACKEND_AND_REALS(normalise);

@@ -10,12 +10,14 @@
 #include "so3/index/growing_part.hpp"
 #include "so3/index/query.hpp"
 #include "so3/index/zone_store.hpp"
-#include "so3/pose_matrices.hpp"
+#include "so3/pairs.hpp"
 
 namespace zono::so3 {
 namespace {
 
 constexpr index_t kMaxRows = std::numeric_limits<std::int32_t>::max();
+
+constexpr Signature kRows = "rotations(n, 4) ->";
 
 /// Planners make calls with one row on the host, which take less time than a `Call` does.
 template <class T>
@@ -63,14 +65,8 @@ struct Index<T>::State {
   template <Real U>
   void add(const Context& context, const AnyView<const U>& rotations, bool are_saved) {
     require_device(context);
-    if (!are_saved) {
-      refuse_pose_matrices(context, "rotations", rotations);
-    }
     const bool is_one = rotations.rank() == 1 && rotations.extent(0) == 4;
-    if (!is_one && (rotations.rank() != 2 || rotations.extent(1) != 4)) {
-      throw_invalid("rotations must have shape (n, 4), not ", format_shape(rotations.shape()));
-    }
-    const index_t count = is_one ? 1 : rotations.extent(0);
+    const index_t count = is_one ? 1 : match_rotations(kRows, shapes_of(rotations))["n"];
     const auto held = lock.for_writing();
     if (count > kMaxRows - catalogue.size) {
       throw_invalid("rotations has ", count, " rows and the index ", catalogue.size,
@@ -82,10 +78,14 @@ struct Index<T>::State {
     }
     const bool fits_tail = catalogue.tail_size + count <= kTailCapacity;
     Growth growth;
-    run_call(context, [&](auto& call) {
-      const Arrivals<T> arrivals = {read_rotations(call, "rotations", rotations,
-                                                   without_last(rotations.shape(), 1), convention),
-                                    count, catalogue.size, are_saved};
+    run_call(context, {"Index.add"}, [&](auto& call) {
+      call.backend().await_users(this);
+      const Input<U> rows =
+          are_saved ? call.input("rotations", rotations, Layout(rotations.shape()), kRotationRule)
+                    : read_rows(call, "rotations", rotations, without_last(rotations.shape(), 1),
+                                kRotationRule);
+      const Arrivals<T> arrivals = {in_convention(rows.data, rows.check, convention), count,
+                                    catalogue.size, are_saved};
       if (fits_tail) {
         enter(call.backend(), zone.view, arrivals, free_row(), free_number());
       } else {
@@ -208,16 +208,19 @@ void Index<T>::query(const Context& context, const std::type_identity_t<AnyView<
       state.with_lone_row(q.data(), query_here)) {
     return;
   }
-  refuse_pose_matrices(context, "q", q);
   const Match match = match_query(shapes_of(Shape(), q), k);
   match.require_results(shapes_of(distances, indices));
   const Shape batch = match.batch();
   const Layout answers(distances.shape());
-  run_call(context, [&](auto& call) {
+  run_call(context, {"Index.query", Needs::kNoWait}, [&](auto& call) {
     const Queries queries = {read_rotations(call, "q", q, batch, state.convention), product(batch)};
     const Run<T> out = {call.output("distances", distances, answers),
                         call.output("indices", indices, answers)};
+    call.backend().use(&state);
     query_nearest(call.backend(), state.catalogue, queries, k, out);
+    if (call.backend().is_deferred()) {
+      spoil_lines(call.backend(), queries.rotations, View<T, 2>(out.distances, {queries.count, k}));
+    }
   });
 }
 
@@ -231,11 +234,10 @@ Neighbours<T> Index<T>::query_radius(const Context& context,
   if (std::isnan(radius) || radius < 0) {
     throw_invalid("radius must be 0 or more, not ", radius);
   }
-  refuse_pose_matrices(context, "q", q);
   const Shape batch = Match(kQueryRadius, shapes_of(Shape(), q)).batch();
   const auto held = state.lock.for_reading();
   Neighbours<T> found;
-  run_call(context, [&](auto& call) {
+  run_call(context, {"Index.query_radius"}, [&](auto& call) {
     const Queries queries = {read_rotations(call, "q", q, batch, state.convention), product(batch)};
     found = query_within(call.backend(), state.catalogue, queries, radius);
   });
@@ -254,7 +256,7 @@ Array<T, 2> Index<T>::save(const Context& context) const {
   state_->require_device(context);
   const auto held = state_->lock.for_reading();
   Array<T, 2> rows(context, {state_->catalogue.size, 4});
-  dispatch(context, [&](const auto& backend) {
+  dispatch(context, {"Index.save"}, [&](const auto& backend) {
     state_->list_rows(backend, 0, 0, reinterpret_cast<Quaternion<T>*>(rows.data()));
   });
   return rows;

@@ -59,7 +59,7 @@ ZoneStore<T>::ZoneStore(const Context& context, const Convention& convention) {
   } else {
     folds.clear();
   }
-  dispatch(context, [&](const auto& backend) {
+  dispatch(context, {"Index"}, [&](const auto& backend) {
     folds_ = {backend, folds};
     images_ = {backend, images};
   });

@@ -12,6 +12,7 @@ ZONO_INLINE double coordinate(const Input<Offset>& offsets, index_t index) {
   const double value = offsets.data[index];
   if (Real<Offset> && (std::abs(value) >= 0x1p31 || value != std::trunc(value))) {
     offsets.check.fail(index);
+    return kNan<double>;
   }
   return value;
 }

@@ -53,7 +53,8 @@ void sort_batch(const ThisBackend& backend, const Run<T>& batch, index_t entries
 
 template <class AnyBackend, Real T>
 void sort_runs(const AnyBackend& backend, const Runs<T>& runs) {
-  const auto starts = to_host(backend, runs.starts, runs.starts == nullptr ? 0 : runs.count + 1);
+  const auto starts =
+      runs.starts == nullptr ? Array<index_t, 1>() : to_host(backend, runs.starts, runs.count + 1);
   const auto start_of = [&](index_t run) {
     return runs.starts == nullptr ? run * runs.length : starts.data()[run];
   };

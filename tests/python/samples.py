@@ -1,0 +1,158 @@
+"""A small call of every traceable function, for the tests that hold for all entries."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+from calls import BOWL
+from zono import align, geodesic, image, lattice, optimize, so3, voronoi
+from zono.compat.mxnet import Permutohedral
+
+
+@dataclass
+class Sample:
+    function: Callable
+    """Of arrays of any kind. It returns one, or a tuple whose first is real."""
+
+    make: Callable
+    """NumPy's arrays, from a generator and a size of at least 5."""
+
+    differentiable: tuple[int, ...] = ()
+    linear: int | None = None
+    needs_no_wait: bool = False
+
+    def arrays(self, seed=0, size=6):
+        return list(self.make(np.random.default_rng(seed), size))
+
+    def results(self, *arrays):
+        found = self.function(*arrays)
+        return found if isinstance(found, tuple) else (found,)
+
+
+def normal(*shapes):
+    """None stands for the size."""
+    return lambda rng, n: [rng.normal(size=[n if e is None else e for e in s]) for s in shapes]
+
+
+def uniform(*shapes):
+    return lambda rng, n: [rng.random([n if e is None else e for e in s]) for s in shapes]
+
+
+def definite(rng, *shape, d=2):
+    factors = rng.normal(size=(*shape, d, d))
+    return factors @ factors.swapaxes(-1, -2) + np.eye(d)
+
+
+def boxes(rng, n):
+    centres = rng.normal(0, 0.4, (n, 4))
+    return rng.normal(size=(n, 4)), centres - 1, centres + 0.3
+
+
+def sheets(rng, n):
+    x, y = rng.normal(size=(2, 8 * n))
+    sheet = np.stack([x, y, np.sin(2 * x) * np.cos(y + 0.5) + 0.3 * y * y], axis=1)
+    return sheet, sheet[:, [1, 2, 0]] + 1
+
+
+def reduction(matrices):
+    found = voronoi.reduce(matrices)
+    return found.objective, found.basis, found.vertex
+
+
+def rigid(source, target):
+    found = align.rigid(source, target)
+    return found.transform, found.rotation, found.translation
+
+
+def minimum(x0, data):
+    found = optimize.minimize(BOWL, x0, data=data, lower=-0.5)
+    return found.x, found.status
+
+
+def scalar_minimum(bracket, data):
+    return optimize.minimize_scalar(BOWL, bracket, data=data).x
+
+
+ROWS, PAIRS = (None, 3), ((None, 4), (None, 4))
+PICTURE, PLANE = (None, 5, 3), (None, 5)
+
+SAMPLES = {
+    "gaussian_filter": Sample(lattice.gaussian_filter, normal(ROWS, (None, 2)), (0, 1), 0),
+    "queries": Sample(
+        lambda v, p, q: lattice.gaussian_filter(v, p, queries=q, normalize=False),
+        normal((2, None, 1), (None, 2), (4, 2)),
+        (0, 1, 2),
+        0,
+    ),
+    "filter_backward": Sample(
+        lambda g, v, p: lattice.gaussian_filter_backward(g, v, p)[:2], normal(ROWS, ROWS, ROWS)
+    ),
+    "Permutohedral": Sample(Permutohedral, normal((1, 2, None), (1, 3, None)), (0,), 0),
+    "decompose": Sample(
+        voronoi.decompose, lambda rng, n: [definite(rng, n, d=3)], (0,), needs_no_wait=True
+    ),
+    "reduce": Sample(reduction, lambda rng, n: [definite(rng, n)], needs_no_wait=True),
+    "reconstruct": Sample(
+        voronoi.reconstruct,
+        lambda rng, n: [rng.random((n, 3)), rng.integers(-3, 3, (n, 3, 2), np.int32)],
+        needs_no_wait=True,
+    ),
+    "distance": Sample(
+        lambda p, q: so3.distance(p, q, symmetry="O"), normal((None, 4), (4,)), (0, 1), None, True
+    ),
+    "cdist": Sample(
+        lambda p, q: so3.cdist(p, q, symmetry=[[0, 0, 0, 1], [0, 0, 1, 0]]),
+        normal((None, 4), (3, 4)),
+        needs_no_wait=True,
+    ),
+    "box_distance": Sample(so3.box_distance, boxes, needs_no_wait=True),
+    "child_distances": Sample(so3.child_distances, boxes, needs_no_wait=True),
+    "bilateral": Sample(lambda i: image.bilateral(i, 2, 0.4), uniform(PICTURE), (0,)),
+    "guided": Sample(
+        lambda i, g: image.bilateral(i, (2, 1), 0.4, guide=g, channel_axis=1),
+        uniform((2, 3, None, 5), PLANE),
+        (0, 1),
+        0,
+    ),
+    "dense_crf": Sample(
+        lambda p, i, c: image.dense_crf(
+            p, i, compatibility=c, sigma_range=0.5, iterations=2, weight=1
+        ),
+        uniform(PICTURE, PLANE, (3, 3)),
+        (0, 1, 2),
+    ),
+    "white": Sample(lambda p, i: image.dense_crf(p, i, iterations=1), uniform(PICTURE, PLANE)),
+    "photo_smooth": Sample(image.photo_smooth, uniform(PLANE, PICTURE)),
+    "matte": Sample(image.matte, uniform(PICTURE, PLANE)),
+    "diffuse": Sample(
+        lambda i, t: image.diffuse(i, t, 0.5), lambda rng, n: [rng.random((n, 5)), definite(rng)]
+    ),
+    "enhance": Sample(lambda i: image.enhance(i, updates=1), uniform(PICTURE)),
+    "geodesic": Sample(
+        lambda m, w: geodesic.distance(m, [[0, 0], [4, 4]], walls=w, source_values=[0, 0.5]),
+        lambda rng, n: [definite(rng, n, 5), np.eye(n, 5, 1, bool) & (rng.random((n, 5)) < 0.3)],
+    ),
+    "rigid": Sample(rigid, sheets),
+    "minimize": Sample(minimum, normal((None, 2), (None, 2))),
+    "minimize_scalar": Sample(
+        scalar_minimum, lambda rng, n: [rng.random((n, 2)) * [-9, 9], rng.normal(size=(n, 2))]
+    ),
+}
+
+
+def every(keep=lambda sample: True):
+    chosen = {name: sample for name, sample in SAMPLES.items() if keep(sample)}
+    return pytest.mark.parametrize("sample", chosen.values(), ids=chosen)
+
+
+every_sample = every()
+every_differentiable = every(lambda sample: sample.differentiable)
+every_linear = every(lambda sample: sample.linear is not None)
+every_queued = every(lambda sample: sample.needs_no_wait)
+
+
+def with_one(function, arrays, place):
+    """As a function of one of its arrays."""
+    return lambda array: function(*arrays[:place], array, *arrays[place + 1 :])
