@@ -126,4 +126,4 @@ wheel: setup
 	rm -rf $(tree)/wheel
 	$(call pip_build,wheel) --wheel-dir $(tree)/wheel .
 	PATH='$(CURDIR)/.venv/bin':"$$PATH" auditwheel repair --wheel-dir dist $(tree)/wheel/*.whl
-	.venv/bin/python -m build --quiet --sdist --no-isolation --outdir dist
+	.venv/bin/python -m build --quiet --sdist --no-isolation --skip-dependency-check --outdir dist

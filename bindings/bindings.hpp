@@ -3,6 +3,7 @@
 #include <nanobind/nanobind.h>
 
 #include <array>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -32,6 +33,9 @@ constexpr std::array kTypeNames = {"bool", "float32", "float64", "int32", "int64
 
 inline const char* name_of(ops::Type type) { return kTypeNames[static_cast<int>(type)]; }
 
+/// For a name that every call looks up. It is never released.
+inline nb::handle interned(const char* text) { return PyUnicode_InternFromString(text); }
+
 template <class Item>
 nb::object tuple_of(index_t count, const Item& item) {
   nb::object tuple = nb::steal(PyTuple_New(count));
@@ -58,6 +62,10 @@ struct Training {
 
 /// Settles the kind, precision and device of a call, allocates its results and runs it.
 nb::object call(const ops::Entry& entry, const nb::tuple& arguments, const Training& training = {});
+
+/// A bit for each operand that requires a gradient. Nothing unless all arrays are PyTorch's plain
+/// tensors, or NumPy's beside those that require none.
+std::optional<index_t> wanted_if_plain(const ops::Entry& entry, const nb::tuple& arguments);
 
 /// The interrupt hook of calls from Python.
 void raise_pending_signal();

@@ -18,9 +18,8 @@ constexpr int kMaxOperands = Signature::kMaxParameters;
 
 /// Python is asked only in a worker of PyTorch's `DataLoader`.
 void share_cores_among_workers() {
-  static const nb::handle module_name =
-      PyUnicode_InternFromString("torch.utils.data._utils.worker");
-  static const nb::handle info_name = PyUnicode_InternFromString("_worker_info");
+  static const nb::handle module_name = interned("torch.utils.data._utils.worker");
+  static const nb::handle info_name = interned("_worker_info");
   const nb::handle module = PyDict_GetItem(PyImport_GetModuleDict(), module_name.ptr());
   if (module.is_valid() && !nb::getattr(module, info_name, nb::none()).is_none()) {
     callbacks.share_cores();
@@ -29,6 +28,7 @@ void share_cores_among_workers() {
 
 /// NumPy's arrays may stand beside any other kind.
 Home home_of(const Entry& entry, std::span<const Operand> operands) {
+  static const nb::handle model_name = interned("model_of");
   Home home;
   for (std::size_t i = 0; i < operands.size(); ++i) {
     const Operand& operand = operands[i];
@@ -46,7 +46,7 @@ Home home_of(const Entry& entry, std::span<const Operand> operands) {
     } else if (operand.device() != home.device) {
       throw_invalid(entry.operands[i].name, " lies on ", operand.device().name(),
                     ", but another array lies on ", home.device.name());
-    } else if (const nb::object model_of = kind.attr("model_of"); !model_of.is_none()) {
+    } else if (const nb::object model_of = kind.attr(model_name); !model_of.is_none()) {
       home.like = model_of(home.like, operand.array());
     }
   }

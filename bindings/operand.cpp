@@ -40,6 +40,17 @@ std::optional<Type> type_among(const Names& names, Name name) {
   return found == names.end() ? std::optional<Type>() : static_cast<Type>(found - names.begin());
 }
 
+bool is_contiguous(const nb::dlpack::dltensor& tensor) {
+  index_t step = 1;
+  for (int axis = tensor.ndim - 1; axis >= 0 && tensor.strides != nullptr; --axis) {
+    if (tensor.strides[axis] != step) {
+      return false;
+    }
+    step *= tensor.shape[axis];
+  }
+  return true;
+}
+
 }  // namespace
 
 void Operand::inspect(const ops::Slot& slot, nb::handle value) {
@@ -102,7 +113,7 @@ bool Operand::read_exchanged() {
   exchange_ = library.exchange;
   device_ = is_on_gpu ? Device("cuda:" + std::to_string(tensor.device.device_id)) : Device();
   argument_.shape = shape_ = {tensor.shape, tensor.shape + tensor.ndim};
-  if (tensor.strides != nullptr) {
+  if (!is_contiguous(tensor)) {
     argument_.strides = strides_ = {tensor.strides, tensor.strides + tensor.ndim};
   }
   return accept(type_among(kDtypes, tensor.dtype), std::bit_cast<void*>(address));

@@ -37,9 +37,10 @@ void Result::allocate(const Home& home, const Context& context) {
   const bool is_at_home = context.device == home.device;
   const bool is_on_gpu = context.device.is_cuda();
   if (home.kind.is_valid() && is_at_home && (is_on_gpu || bytes() < kLeastPooledBytes)) {
+    static const nb::handle empty = interned("empty");
     const auto extent = [&](index_t axis) { return nb::int_(shape_[axis]); };
     const nb::object made =
-        home.kind.attr("empty")(tuple_of(std::ssize(shape_), extent), name_of(type_), home.like);
+        home.kind.attr(empty)(tuple_of(std::ssize(shape_), extent), name_of(type_), home.like);
     if (!made.is_none()) {
       own_ = made[0];
       data_ = std::bit_cast<void*>(nb::cast<std::uintptr_t>(made[1]));

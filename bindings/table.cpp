@@ -145,6 +145,10 @@ void bind_descriptions(nb::module_& module) {
       .def("plain_options", plain_options)
       .def("plan_shapes", plan_shapes)
       .def("plan_batch", plan_batch)
+      .def("wanted_if_plain",
+           [](const Entry& entry, const Arguments& arguments) {
+             return wanted_if_plain(entry, arguments);
+           })
       .def(
           "train",
           [](const Entry& entry, const Arguments& arguments, Object* tape, index_t wanted) {

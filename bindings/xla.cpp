@@ -129,7 +129,7 @@ class Frame {
     auto request = sized<XLA_FFI_DeviceMemory_Allocate_Args>();
     request.ctx = frame_.ctx;
     request.size = bytes;
-    request.alignment = 256;
+    request.alignment = 16;  // XLA takes no more, though its GPU blocks begin at multiples of 256.
     if (failed(frame_.api->XLA_FFI_DeviceMemory_Allocate(&request))) {
       throw MemoryError("XLA has no " + std::to_string(bytes) + " bytes of scratch memory");
     }

@@ -22,7 +22,6 @@ _is_functional = torch._is_functional_tensor
 is_jit_tracing = getattr(torch._C, "_is_tracing", lambda: False)  # TorchScript is being removed.
 _is_wrapper = _functorch.is_gradtrackingtensor
 
-PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 _PLAIN_DISPATCH = torch.Tensor.__torch_dispatch__
 
 

@@ -162,7 +162,7 @@ def test_scratch_and_tapes_count_as_pytorchs_memory():
     before = torch.cuda.memory_allocated()
     result = zono.lattice.gaussian_filter(values, positions)
     assert torch.cuda.memory_allocated() - before > 2 * result.nbytes
-    torch.autograd.grad(result.sum(), values)
-    assert torch.cuda.memory_allocated() - before < 1.5 * result.nbytes
-    result = checkpoint(zono.lattice.gaussian_filter, values, positions, use_reentrant=False)
-    assert torch.cuda.memory_allocated() - before < 1.5 * result.nbytes
+    kept = [result, *torch.autograd.grad(result.sum(), values)]
+    assert torch.cuda.memory_allocated() - before < (len(kept) + 0.5) * result.nbytes
+    kept.append(checkpoint(zono.lattice.gaussian_filter, values, positions, use_reentrant=False))
+    assert torch.cuda.memory_allocated() - before < (len(kept) + 0.5) * result.nbytes

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch.autograd import forward_ad
 
 from zono import _tensors
 from zono._table import FIRST_ONLY, Operation
@@ -23,36 +22,12 @@ def call(operation: Operation, arguments: tuple[Any, ...]) -> Any:
     """Send a call that has a tensor among its operands on its way."""
     if torch.compiler.is_compiling():
         return _trace(operation, arguments)
-    if (
-        _tensors.count_dispatch_modes()
-        or _tensors.count_function_modes()
-        or _tensors.are_transforms_active()
-        or _tensors.is_jit_tracing()
-        or forward_ad._current_level >= 0
-        or (operation.varies_on_gpu and torch.are_deterministic_algorithms_enabled())
-    ):
+    wanted = _eager.wanted_if_plain(operation, arguments)
+    if wanted is None:
         return _call_with_care(operation, arguments)
-
-    # Most tensors hide nothing. Calling a function to tell would cost a tenth of a small call.
-    wanted = 0
-    are_all_tensors = True
-    for place, operand in enumerate(arguments[: len(operation.operands)]):
-        if type(operand) in _tensors.PLAIN_TYPES:
-            try:
-                needed = operand.nbytes + operand.storage_offset() * operand.itemsize
-                is_plain = operand.is_contiguous() and needed <= operand.untyped_storage().nbytes()
-            except RuntimeError:
-                is_plain = False
-            if not is_plain or operand.is_neg() or operand.is_meta:
-                return _call_with_care(operation, arguments)
-            wanted |= operand.requires_grad << place
-        elif isinstance(operand, torch.Tensor):
-            return _call_with_care(operation, arguments)
-        elif operand is not None and operation.operands[place].type != "object":
-            are_all_tensors = False
     if not wanted or not torch.is_grad_enabled():
         return operation.native(*arguments)
-    if are_all_tensors and not wanted & ~operation.differentiable_bits:
+    if not wanted & ~operation.differentiable_bits:
         record = _autograd.Record(operation, arguments, wanted)
         return _autograd.Taped.apply(record, *arguments[: len(operation.operands)])
     return _call_with_care(operation, arguments)

@@ -27,7 +27,7 @@ class Record:
 
 
 def apply(operation: Operation, arguments: Sequence[Any]) -> Any:
-    """For operands that may be strided, lazily negated, or no tensors."""
+    """For operands that may be lazily negated, of a subclass, or no tensors."""
     operands, wanted = list(arguments[: len(operation.operands)]), 0
     for place, (slot, operand) in enumerate(zip(operation.operands, operands, strict=True)):
         if not isinstance(operand, torch.Tensor):
@@ -67,12 +67,14 @@ class Taped(torch.autograd.Function):  # type: ignore[misc]
         record = ctx.record
         backward = record.operation.backward
         tensors = (*ctx.saved_tensors, grad)
-        operands = [ctx.others.get(place, tensor) for place, tensor in enumerate(tensors)]
+        operands = map(ctx.others.get, range(len(tensors)), tensors)
         arguments = (*operands, *record.options, record.wanted)
         # The graph often outlives this pass, and a second one can work the tape out again.
         tape, record.tape = record.tape, None
-        given = [tensor for tensor in tensors if tensor is not None]
-        if torch.is_grad_enabled() or _operators.is_needed(backward, given):
+        is_recorded = torch.is_grad_enabled()
+        if not is_recorded and _eager.wanted_if_plain(backward, arguments) is not None:
+            found = backward.entry.train(arguments, tape)
+        elif is_recorded or _operators.is_needed(backward, [t for t in tensors if t is not None]):
             found = _operators.call(backward, arguments, is_training=True)
         else:
             found = _eager.run(backward, arguments, True, tape)

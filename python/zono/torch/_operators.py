@@ -149,7 +149,7 @@ def _result_shapes(operation: Operation, operands: list[Any], options: list[Any]
         results, specialised = operation.entry.plan_shapes((*examples, *options))
     except ValueError:
         # Dynamo would wrap the error in its own. The graph raises it when it runs.
-        if not torch.compiler.is_compiling() or torch.compiler.is_exporting():
+        if torch._guards.CompileContext.try_get() is None or torch.compiler.is_exporting():
             raise
         return [[] for _ in operation.results]
     for operand, axis in specialised:

@@ -284,7 +284,9 @@ void CudaBackend::require_reachable(const char* name, const void* data) const {
   check(cudaPointerGetAttributes(&pointer, data), "looking up a pointer");
   const bool elsewhere =
       pointer.type == cudaMemoryTypeDevice && pointer.device != context().device.cuda_index();
-  if (pointer.type == cudaMemoryTypeUnregistered || elsewhere) {
+  // What a graph allocates is unknown until it runs.
+  const bool is_unknown = pointer.type == cudaMemoryTypeUnregistered && !is_captured_;
+  if (is_unknown || elsewhere) {
     throw_invalid(name, " does not lie on ", context().device.name());
   }
 }

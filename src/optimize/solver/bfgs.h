@@ -209,7 +209,7 @@ ZONO_FUNCTION bool zono_aim(zono_Solver* s) {
     s->now.descent += g[j] * g[j];
     s->now.length = zono_min(s->now.length, zono_vector(s, ZONO_PACES)[j]);
   }
-  return !is_large || zono_is_small_gain(s, s->now.descent / 2);
+  return !is_large || s->now.descent / 2 <= zono_least_change(s);
 }
 
 ZONO_FUNCTION void zono_read_probes(zono_Solver* s) {
@@ -282,16 +282,25 @@ ZONO_FUNCTION bool zono_is_rounded_zero(const zono_Solver* s) {
   return !zono_any(is_more);
 }
 
+/// In double precision a long descent sees along a valley too, unless sizes have changed much.
+ZONO_FUNCTION bool zono_has_explored(const zono_Solver* s) {
+  return sizeof(real) == 8 && s->now.age >= zono_n(s) + 12 && !zono_has_other_size(s, 1000, 3);
+}
+
 /// Of a descent that has ended with this gain, made or expected.
 ZONO_FUNCTION int zono_doubts_of_end(const zono_Solver* s, bool has_converged, real gain) {
   const bool is_level = gain < 0.25F * fabs(s->now.value) && !zono_is_rounded_zero(s);
+  int doubts = s->now.doubts | (is_level ? zono_doubt_of_descent(s) : 0);
   if (!has_converged) {
-    const int stall = s->settings.method == ZONO_AUTO ? ZONO_MAY_BE_RIDGE : ZONO_MAY_BE_ANYTHING;
-    return stall | (is_level ? ZONO_MAY_BE_VALLEY : 0);
+    // Rounding alone stalls many a sound descent in single precision, but hardly one in double.
+    doubts |= is_level && sizeof(real) == 8 ? ZONO_MAY_BE_VALLEY : 0;
+    return doubts | (s->settings.method == ZONO_AUTO ? ZONO_MAY_BE_RIDGE : ZONO_MAY_BE_ANYTHING);
+  }
+  if (zono_has_explored(s)) {
+    doubts &= ~(ZONO_MAY_BE_VALLEY | ZONO_MAY_BE_SKEWED);
   }
   const bool has_met_ftol = zono_is_small_gain(s, gain) && s->now.value != s->now.start_value;
-  return (has_met_ftol ? 0 : zono_doubt_of_tolerance(s)) |
-         (is_level ? zono_doubt_of_descent(s) : 0);
+  return doubts | (has_met_ftol ? 0 : zono_doubt_of_tolerance(s));
 }
 
 ZONO_FUNCTION void zono_take_step(zono_Solver* s) {
@@ -320,9 +329,9 @@ ZONO_FUNCTION void zono_take_step(zono_Solver* s) {
   const bool has_come_back = s->now.age < 8 + 2 * zono_n(s) && zono_has_come_back(s);
   int next_phase = ZONO_TO_PROBE;
   if (has_come_back) {
-    next_phase = zono_give_up_excursion(s);
+    next_phase = zono_phase_after_return(s);
   } else if (has_converged || s->now.small_steps == 3 || is_crawling) {
-    s->now.doubts |= zono_doubts_of_end(s, has_converged, zono_max(gain, s->now.descent / 2));
+    s->now.doubts = zono_doubts_of_end(s, has_converged, zono_max(gain, s->now.descent / 2));
     next_phase = zono_phase_after_end(s);
   }
   const real probe = gain > 0 ? 0.01F * zono_rough_root(2 * gain) : s->now.probe / 16;

@@ -208,7 +208,7 @@ ZONO_FUNCTION int zono_end_sweep(zono_Solver* s) {
     s->now.searches_since_restart = 2 * zono_n(s);  // Later sweeps are all alike.
   }
   if (zono_has_come_back(s)) {
-    return zono_give_up_excursion(s);
+    return zono_phase_after_return(s);
   }
   if (s->now.small_steps < 2) {
     return ZONO_TO_OPEN;

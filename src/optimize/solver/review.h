@@ -293,6 +293,11 @@ ZONO_FUNCTION int zono_give_up_excursion(zono_Solver* s) {
   return ZONO_TO_REVIEW;
 }
 
+/// Of an excursion that has come back. A review would hold up the other problems of a warp.
+ZONO_FUNCTION int zono_phase_after_return(zono_Solver* s) {
+  return s->now.plans == 0 ? ZONO_FINISHED : zono_give_up_excursion(s);
+}
+
 /// BFGS goes on with its axes, unless a survey has used their room, they have learnt nothing, or
 /// the map that removes the bounds must change.
 ZONO_FUNCTION void zono_refine_tolerance(zono_Solver* s) {
