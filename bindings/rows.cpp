@@ -16,8 +16,9 @@ constexpr index_t kMostNeighbours = 1000;
 template <class Body>
 bool with_row(const Object& object, nb::handle given, const Body& body) {
   PyArrayObject* const array = as_numpy(given);
-  if (object.device.is_cuda() || !PyArray_CheckExact(given.ptr()) || !PyArray_ISCARRAY_RO(array) ||
-      PyArray_NDIM(array) != 1 || PyArray_DIM(array, 0) != 4) {
+  const bool is_row = PyArray_CheckExact(given.ptr()) && PyArray_ISCARRAY_RO(array) &&
+                      PyArray_NDIM(array) == 1 && PyArray_DIM(array, 0) == 4;
+  if (object.device.is_cuda() || !is_row) {
     return false;
   }
   const auto run = [&]<Real U>(const U* data) {

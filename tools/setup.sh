@@ -88,7 +88,8 @@ fi
 headers=.venv/xla
 if [[ $group == build && ! $headers/include -nt pyproject.toml ]]; then
   rm -rf $headers
-  .venv/bin/python -m pip install --quiet --no-deps --target $headers/wheel "$(grep -o 'jaxlib==[0-9.]*' pyproject.toml)"
+  .venv/bin/python -m pip install --quiet --no-deps --python-version 3.12 --target $headers/wheel \
+    "$(grep -o 'jaxlib==[0-9.]*' pyproject.toml)"
   mkdir -p $headers/include/xla
   mv $headers/wheel/jaxlib/include/xla/ffi $headers/include/xla
   rm -rf $headers/wheel

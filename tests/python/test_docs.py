@@ -15,6 +15,7 @@ from scipy import io, sparse
 import reference_align
 import shell
 import zono
+from zono._table import OPERATIONS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -31,16 +32,49 @@ def test_python_runs(page):
     pytest.importorskip("torch")
     if page.stem == "dask":
         pytest.importorskip("distributed")
+    if page.stem == "jax":
+        pytest.importorskip("jax")
     threads = zono.get_num_threads()
     exec(compile("\n".join(snippets(page, "python")), page.name, "exec"), {"__name__": "__main__"})
     zono.set_num_threads(threads)
 
 
+def row_of(operation):
+    names = [f"`{slot.name}`" for slot in operation.operands]
+    linear = "" if operation.linear is None else names[operation.linear]
+    if operation.linear_beside != operation.linear:
+        linear += f", beside a {names[operation.linear_beside]}"
+    cells = [
+        f"`{operation.title}`",
+        "Yes" * operation.is_traceable,
+        ", ".join(names[place] for place in operation.differentiable),
+        linear,
+        "Yes" * (not operation.waits),
+        "Yes" * operation.varies_on_gpu,
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+def test_the_table_of_functions_is_that_of_their_entries():
+    lines = (ROOT / "docs/transforms.md").read_text().splitlines()
+    listed = [each for each in OPERATIONS.values() if each.has_operator and not each.is_backward]
+    rows = {row_of(each) for each in listed if not each.title.startswith("MeanField")}  # Internal.
+    assert {line for line in lines if line.startswith("| `")} == rows
+
+
 def test_cpp_is_part_of_an_example_that_ctest_runs():
     examples = "".join(path.read_text() for path in ROOT.glob("examples/cpp/*.cpp"))
-    found = [snippet for page in PAGES for snippet in snippets(page, "cpp")]
+    pages = [page for page in PAGES if page.stem != "architecture"]
+    found = [snippet for page in pages for snippet in snippets(page, "cpp")]
     assert found
     assert all(textwrap.indent(snippet, "  ") in examples for snippet in found)
+
+
+@pytest.mark.parametrize("page", ["docs/architecture.md", "CONTRIBUTING.md"])
+def test_cpp_for_contributors_is_part_of_the_library(page):
+    source = "".join("".join(path.read_text() for path in ROOT.glob("src/*/*pp")).split())
+    for snippet in snippets(ROOT / page, "cpp"):
+        assert "".join(snippet.split()) in source
 
 
 def write_samples(rng):

@@ -82,7 +82,7 @@ class Check {
     Check check = *this;
     check.values_ = reinterpret_cast<const std::byte*>(values);
     check.count_ = count;
-    check.pieces_ = sizeof(T) / sizeof(std::uint16_t);
+    check.pieces_ = sizeof(T) / 2;  // Of 16 bits each.
     return check;
   }
 

@@ -59,21 +59,22 @@ class Signature {
   constexpr std::string_view name_of(int symbol) const { return symbols_[symbol]; }
 
   constexpr int symbol(std::string_view name) const {
-    return place_of(name, symbols_, [](std::string_view known) { return known; });
+    const auto* found = std::ranges::find(symbols_, name);
+    require_known(found != symbols_.end());
+    return static_cast<int>(found - symbols_.begin());
   }
 
   constexpr int parameter(std::string_view name) const {
-    return place_of(name, parameters_, [](const Parameter& known) { return known.name; });
+    const auto* found = std::ranges::find(parameters_, name, &Parameter::name);
+    require_known(found != parameters_.end());
+    return static_cast<int>(found - parameters_.begin());
   }
 
  private:
-  template <class Items, class Name>
-  static constexpr int place_of(std::string_view name, const Items& items, Name name_of_item) {
-    const auto found = std::ranges::find(items, name, name_of_item);
-    if (found == items.end()) {
+  static constexpr void require_known(bool is_known) {
+    if (!is_known) {
       throw std::logic_error("a signature lacks a name that is asked of it");
     }
-    return static_cast<int>(found - items.begin());
   }
 
   constexpr bool accept(std::string_view token) {

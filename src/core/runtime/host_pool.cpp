@@ -23,7 +23,7 @@ constexpr std::size_t kIdleLimit = 512 << 20;
 constinit std::mutex mutex;
 constinit IdleBlocks idle;
 
-void dispose(Block block) { std::free(block.data); }
+void dispose(const Block& block) { std::free(block.data); }
 
 }  // namespace
 
@@ -50,7 +50,7 @@ Block acquire_on_host(std::size_t bytes, Fit fit) {
   return {data, padded};
 }
 
-void release_on_host(Block block) noexcept {
+void release_on_host(const Block& block) noexcept {
   if (std::unique_lock lock(mutex, std::defer_lock);
       block.bytes >= kLeastPooled && lock.try_lock()) {
     idle.keep(block, kIdleLimit, dispose);
