@@ -14,8 +14,8 @@ if(NOT EXISTS ${XLA_HEADERS}/xla/ffi/api/c_api.h)
 endif()
 
 nanobind_add_module(_zono STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
-  call.cpp exchange.cpp module.cpp operand.cpp options.cpp plain_tensors.cpp result.cpp rows.cpp
-  table.cpp xla.cpp
+  call.cpp exchange.cpp module.cpp operand.cpp options.cpp result.cpp rows.cpp table.cpp
+  tensors.cpp xla.cpp
 )
 target_include_directories(_zono PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(_zono SYSTEM PRIVATE ${XLA_HEADERS})

@@ -64,8 +64,11 @@ struct Training {
 nb::object call(const ops::Entry& entry, const nb::tuple& arguments, const Training& training = {});
 
 /// A bit for each operand that requires a gradient. Nothing unless all arrays are PyTorch's plain
-/// tensors, or NumPy's beside those that require none.
+/// tensors, or NumPy's beside those that require none, and PyTorch need not see the call.
 std::optional<index_t> wanted_if_plain(const ops::Entry& entry, const nb::tuple& arguments);
+
+/// An uninitialised tensor on the device of another, and its address.
+std::pair<nb::object, void*> new_tensor(nb::handle like, nb::handle size, ops::Type type);
 
 /// The interrupt hook of calls from Python.
 void raise_pending_signal();

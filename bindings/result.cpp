@@ -1,6 +1,7 @@
 #include "result.hpp"
 
 #include <bit>
+#include <tuple>
 
 #include "numpy.hpp"
 
@@ -39,8 +40,12 @@ void Result::allocate(const Home& home, const Context& context) {
   if (home.kind.is_valid() && is_at_home && (is_on_gpu || bytes() < kLeastPooledBytes)) {
     static const nb::handle empty = interned("empty");
     const auto extent = [&](index_t axis) { return nb::int_(shape_[axis]); };
-    const nb::object made =
-        home.kind.attr(empty)(tuple_of(std::ssize(shape_), extent), name_of(type_), home.like);
+    const nb::object size = tuple_of(std::ssize(shape_), extent);
+    if (home.exchange != nullptr) {
+      std::tie(own_, data_) = new_tensor(home.like, size, type_);
+      return;
+    }
+    const nb::object made = home.kind.attr(empty)(size, name_of(type_), home.like);
     if (!made.is_none()) {
       own_ = made[0];
       data_ = std::bit_cast<void*>(nb::cast<std::uintptr_t>(made[1]));

@@ -213,11 +213,6 @@ class TorchKind(NumpyKind):
     def taken(self, array: Array, dtype: str) -> Any:
         return self._export(self.converted(array, dtype))
 
-    def empty(self, shape: Shape, dtype: str, like: Array) -> tuple[Array, int]:
-        # PyTorch reads the size twice as fast from a keyword.
-        array = like.new_empty(size=shape, dtype=self._dtypes[dtype])
-        return array, array.data_ptr()
-
     def to_numpy(self, array: Array) -> Array:
         if not array.is_cpu:
             _zono.require_room(array.nbytes)

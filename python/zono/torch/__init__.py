@@ -22,14 +22,14 @@ def call(operation: Operation, arguments: tuple[Any, ...]) -> Any:
     """Send a call that has a tensor among its operands on its way."""
     if torch.compiler.is_compiling():
         return _trace(operation, arguments)
-    wanted = _eager.wanted_if_plain(operation, arguments)
+    wanted = operation.entry.wanted_if_plain(arguments)
     if wanted is None:
         return _call_with_care(operation, arguments)
     if not wanted or not torch.is_grad_enabled():
         return operation.native(*arguments)
     if not wanted & ~operation.differentiable_bits:
         record = _autograd.Record(operation, arguments, wanted)
-        return _autograd.Taped.apply(record, *arguments[: len(operation.operands)])
+        return _autograd.apply_plainly(record, *arguments[: len(operation.operands)])
     return _call_with_care(operation, arguments)
 
 

@@ -72,7 +72,7 @@ class Taped(torch.autograd.Function):  # type: ignore[misc]
         # The graph often outlives this pass, and a second one can work the tape out again.
         tape, record.tape = record.tape, None
         is_recorded = torch.is_grad_enabled()
-        if not is_recorded and _eager.wanted_if_plain(backward, arguments) is not None:
+        if not is_recorded and backward.entry.wanted_if_plain(arguments) is not None:
             found = backward.entry.train(arguments, tape)
         elif is_recorded or _operators.is_needed(backward, [t for t in tensors if t is not None]):
             found = _operators.call(backward, arguments, is_training=True)
@@ -81,3 +81,7 @@ class Taped(torch.autograd.Function):  # type: ignore[misc]
         for place, gradient in zip(record.operation.differentiable, found, strict=True):
             gradients[1 + place] = gradient
         return tuple(gradients)
+
+
+# `Function.apply` first looks for transforms and their wrappers, which a plain call has none of.
+apply_plainly = super(torch.autograd.Function, Taped).apply

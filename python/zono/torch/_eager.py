@@ -7,25 +7,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.autograd import forward_ad
 
 from zono import _tensors, _zono
 from zono._kinds import DTYPES, as_array, common_precision, device_of, refuse_gradient
 from zono._table import Operation, Slot
-
-
-def wanted_if_plain(operation: Operation, arguments: tuple[Any, ...]) -> int | None:
-    """A bit for each operand that requires a gradient; None if the call needs more care."""
-    if (
-        _tensors.count_dispatch_modes()
-        or _tensors.count_function_modes()
-        or _tensors.are_transforms_active()
-        or _tensors.is_jit_tracing()
-        or forward_ad._current_level >= 0
-        or (operation.varies_on_gpu and torch.are_deterministic_algorithms_enabled())
-    ):
-        return None
-    return operation.entry.wanted_if_plain(arguments)
 
 
 def run(
