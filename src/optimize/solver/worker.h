@@ -77,14 +77,15 @@ ZONO_FUNCTION bool zono_make_point(const zono_Solver* s, zono_Ray ray, real* poi
 ZONO_FUNCTION bool zono_evaluate(zono_Worker* worker, const zono_Job* job, int point) {
   const zono_Solver* s = &worker->solver;
   const zono_Ray ray = zono_ray_to(s, point);
-  // Each kind of ray gets a loop of its own, without the others' loads.
+  // Each kind of ray gets a loop of its own, without the others' loads, unless lanes would diverge.
+  const bool has_mixed_rays = ZONO_LANES > 1 && ZONO_METHOD == ZONO_CHAZAN_MIRANKER;
   bool is_finite = zono_is_finite(ray.length);
   if (ray.offset < 0) {
     ZONO_UNROLLED_IF_HELD
     for (int i = 0; i < ZONO_N; ++i) {
       worker->x[i] = zono_surveyed(ray, i);
     }
-  } else if (ray.offset > 0 || ZONO_IS_BOUNDED) {
+  } else if (ray.offset > 0 || ZONO_IS_BOUNDED || has_mixed_rays) {
     is_finite = zono_make_point(s, ray, worker->x);
   } else {
     is_finite = zono_make_point(s, zono_ray(ray.axis, ray.length), worker->x);

@@ -7,7 +7,11 @@
 #define ZONO_CLUSTER
 #endif
 
-extern "C" __global__ ZONO_CLUSTER __launch_bounds__(ZONO_THREADS) void zono_entry(zono_Job job) {
+// Small searches need fewer registers than the review, which may spill.
+#define ZONO_LEAST_BLOCKS (ZONO_METHOD == ZONO_CHAZAN_MIRANKER && ZONO_N < 16 ? 10 : 0)
+
+extern "C" __global__ ZONO_CLUSTER
+__launch_bounds__(ZONO_THREADS, ZONO_LEAST_BLOCKS) void zono_entry(zono_Job job) {
   extern __shared__ real stage[];
   constexpr int kTeams = ZONO_BLOCKS * ZONO_THREADS / ZONO_LANES;
   constexpr int kData = ZONO_STAGES_DATA ? ZONO_P | 1 : 0;
