@@ -11,6 +11,7 @@ import zono
 from benchmarks import (
     alignment,
     crf,
+    filters,
     frameworks,
     grids,
     lattice,
@@ -26,6 +27,7 @@ from zono import _zono
 WORKLOADS = [
     *lattice.WORKLOADS,
     *crf.WORKLOADS,
+    *filters.WORKLOADS,
     *voronoi.WORKLOADS,
     *grids.WORKLOADS,
     *sparse.WORKLOADS,

@@ -40,7 +40,8 @@ def photograph(sigmas: tuple[int, int], most_error: float, as_image: bool, devic
     values = image.reshape(-1, 3)
     positions = reference.pixel_positions(image, *sigmas).astype(np.float32)
     if as_image:
-        run = functools.partial(zono.image.bilateral, to_device(image, device), *sigmas)
+        pixels = to_device(image, device)
+        run = functools.partial(zono.image.bilateral, pixels, *sigmas, method="lattice")
     else:
         arrays = to_device(values, device), to_device(positions, device)
         run = functools.partial(zono.lattice.gaussian_filter, *arrays)
@@ -94,11 +95,15 @@ def gradients(position_gradient: str, by_autograd: bool, device: str) -> Trial:
     return Trial(run=run, check=check, items=len(values))
 
 
-def patches(device: str) -> Trial:
+def patch_points() -> tuple[Any, Any]:
+    """The values and positions of non-local means."""
     noisy = data.camera() / 255 + 0.05 * np.random.default_rng(0).standard_normal((512, 512))
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(noisy, (1, 2), "reflect"), (4, 4))
-    values = noisy.reshape(-1, 1).astype(np.float32)
-    positions = (windows.reshape(-1, 16) / 0.1).astype(np.float32)
+    return noisy.reshape(-1, 1).astype(np.float32), (windows.reshape(-1, 16) / 0.1).astype(np.float32)
+
+
+def patches(device: str) -> Trial:
+    values, positions = patch_points()
     arrays = to_device(values, device), to_device(positions, device)
     return Trial(
         run=functools.partial(zono.lattice.gaussian_filter, *arrays),

@@ -20,6 +20,31 @@ def opencv_bilateral(image: Any, sigma_space: int, sigma_range: int) -> Run:
     return functools.partial(cv2.bilateralFilter, image, window, sigma_range, sigma_space)
 
 
+def kornia_bilateral(image: Any, sigma_space: int, sigma_range: int) -> Run:
+    from kornia.filters import bilateral_blur
+
+    planes = image.permute(2, 0, 1)[None].contiguous()
+    window, sigmas = (6 * sigma_space + 1,) * 2, (sigma_space,) * 2
+    return functools.partial(
+        bilateral_blur, planes, window, sigma_range, sigmas, color_distance_type="l2"
+    )
+
+
+def torch_attention(values: Any, positions: Any) -> Run:
+    """A last column adds -|p|^2 / 2 to the scores. Its kernel takes widths of 8, 16, and so on."""
+    import torch
+    from torch.nn.functional import pad, scaled_dot_product_attention
+
+    def widened(*columns: Any) -> Any:
+        rows = torch.cat(columns, 1)
+        return pad(rows, (0, -rows.shape[1] % 8))[None, None]
+
+    centred = positions - positions.mean(0)
+    halves = -centred.square().sum(1, keepdim=True) / 2
+    arrays = widened(centred, torch.ones_like(halves)), widened(centred, halves), widened(values)
+    return lambda: scaled_dot_product_attention(*arrays, scale=1)[0, 0, :, : values.shape[1]]
+
+
 def agd_decomposition(matrices: Any) -> Run:
     from agd import Selling
 

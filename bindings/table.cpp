@@ -113,6 +113,12 @@ Arguments plan_shapes(const Entry& entry, const Arguments& arguments) {
   return nb::make_tuple(results, specialised);
 }
 
+/// Whether the call waits, and whether its bits vary on a GPU.
+std::pair<bool, bool> plan_traits(const Entry& entry, const Arguments& arguments) {
+  const ops::Traits traits = entry.in(Type::kFloat64).traits_of(Rehearsal(entry, arguments).plan);
+  return {traits.waits, traits.varies_on_gpu};
+}
+
 void bind_descriptions(nb::module_& module) {
   nb::class_<Slot>(module, "Slot")
       .def_ro("name", &Slot::name)
@@ -145,6 +151,7 @@ void bind_descriptions(nb::module_& module) {
       .def("plain_options", plain_options)
       .def("plan_shapes", plan_shapes)
       .def("plan_batch", plan_batch)
+      .def("plan_traits", plan_traits)
       .def("wanted_if_plain",
            [](const Entry& entry, const Arguments& arguments) {
              return wanted_if_plain(entry, arguments);

@@ -48,6 +48,18 @@ struct BilateralOptions {
   /// The index of the first pixel, so that tiles agree with the whole image: one number, or one for
   /// each spatial axis.
   std::vector<double> origin = {0};
+
+  /// The exact filter takes the pixels within `radius` along every spatial axis. `kAuto` chooses it
+  /// if a radius is given or the default box is small: see docs/lattice.md.
+  lattice::Method method = lattice::Method::kAuto;
+
+  /// One number, or one for each spatial axis; by default floor(3 sigma_space + 0.5).
+  std::vector<index_t> radius{};
+
+  /// How far each pixel is trusted, in the image's shape without its channels; batch axes
+  /// broadcast. A pixel of weight 0 may hold anything. With a guide it is filled from the pixels
+  /// like it. One that is not, or that has no positive weight in reach, keeps its value.
+  std::optional<AnyView<const T>> weights{};
 };
 
 /// Where to write gradients, each in the shape of its argument. Those left out are not computed.
@@ -55,24 +67,35 @@ template <Real T>
 struct BilateralGradients {
   std::optional<AnyView<T>> image{};
   std::optional<AnyView<T>> guide{};
+  std::optional<AnyView<T>> weights{};
+
+  /// A number for each of the option's. On the lattice, they are the ideal kernel's gradients.
+  std::optional<AnyView<T>> sigma_space{};
+  std::optional<AnyView<T>> sigma_range{};
 };
 
 /// Writes to `out`, in the image's shape, each pixel's mean of the pixels near it in both space and
-/// colour. Spatial axes and guide channels may number 16 together.
+/// colour. Spatial axes and guide channels may number 16 together, or 1024 with `Method::kExact`.
+/// The exact filter needs no wait. The lattice waits twice, and once more for `kAuto` with weights.
 /// Throws `std::invalid_argument` if shapes disagree, a sigma is not positive, a pixel is not
-/// finite, or a pixel index or guide value is more than 1e7 times its sigma.
+/// finite, a weight or radius is negative, or a pixel index or guide value is more than 1e7 times
+/// its sigma.
 template <Real T>
 ZONO_API void bilateral(const Context& context, const AnyView<const T>& image,
                         const AnyView<T>& out, const BilateralOptions<T>& options,
                         lattice::Tape<T>* tape = nullptr);
 
-/// Pulls `grad`, the gradient of `bilateral`'s result, back to the image and the guide.
+/// Pulls `grad`, the gradient of `bilateral`'s result, back to its arguments.
 template <Real T>
 ZONO_API void bilateral_backward(const Context& context, const AnyView<const T>& grad,
                                  const AnyView<const T>& image,
                                  const BilateralGradients<T>& gradients,
                                  const BilateralOptions<T>& options,
                                  const lattice::Tape<T>& tape = {});
+
+/// For each spatial axis, the halo in pixels with which tiles agree with the whole image.
+ZONO_API std::vector<double> bilateral_halo(int spatial_axes, index_t guide_channels,
+                                            const BilateralOptions<double>& options);
 
 template <Real T>
 struct CrfOptions {
@@ -111,6 +134,13 @@ struct CrfGradients {
   std::optional<AnyView<T>> probabilities{};
   std::optional<AnyView<T>> image{};
   std::optional<AnyView<T>> compatibility{};
+
+  /// A number for each of the option's. Those of the sigmas are the ideal kernel's gradients.
+  std::optional<AnyView<T>> sigma_smooth{};
+  std::optional<AnyView<T>> weight_smooth{};
+  std::optional<AnyView<T>> sigma_space{};
+  std::optional<AnyView<T>> sigma_range{};
+  std::optional<AnyView<T>> weight{};
 };
 
 template <Real T>
@@ -176,5 +206,20 @@ template <Real T>
 ZONO_API void matte(const Context& context, const AnyView<const T>& image,
                     const AnyView<const T>& trimap, const AnyView<T>& alpha,
                     const MatteOptions& options = {});
+
+struct ForegroundOptions {
+  /// What stands for 1 in alpha, such as 255. Unless that is 1, an alpha that is at most a tenth of
+  /// it, but not 0, is refused: it may hold classes.
+  double alpha_scale = 1;
+};
+
+/// Undoes I = a F + (1 - a) B, and writes the colours F, which have no fringe of the background
+/// (after Germer et al. 2020). `image` and `out` are (h, w) or (h, w, c), and `alpha` is (h, w).
+/// It needs no wait. Throws `std::invalid_argument` if shapes disagree, a pixel is not finite, or
+/// alpha is outside [0, 1].
+template <Real T>
+ZONO_API void foreground(const Context& context, const AnyView<const T>& image,
+                         const AnyView<const T>& alpha, const AnyView<T>& out,
+                         const ForegroundOptions& options = {});
 
 }  // namespace zono::image

@@ -8,8 +8,8 @@
 #include "zono/types.hpp"
 #include "zono/view.hpp"
 
-/// Gaussian filtering in 1 to 16 dimensions on the permutohedral lattice (Adams, Baek and Davis,
-/// 2010): out_i ~ sum_j exp(-|q_i - p_j|^2 / 2) v_j, in linear time.
+/// Gaussian filtering, out_i = sum_j exp(-|q_i - p_j|^2 / 2) v_j: exactly, or in linear time on the
+/// permutohedral lattice (Adams, Baek and Davis, 2010).
 ///
 /// `values` are (..., n, c), `positions` (..., n, d) in units of sigma, `queries` (..., m, d) and
 /// results (..., m, c). Batch axes broadcast. All views lie on the context's device, with any
@@ -17,6 +17,19 @@
 /// coordinate beyond +-1e7 throws `std::invalid_argument`.
 namespace zono::lattice {
 
+enum class Method : std::uint8_t {
+  /// Exact where that is quick or the lattice is rough, by the rule in docs/lattice.md, which looks
+  /// at no value. Otherwise the lattice, and the exact result for what that does not reach.
+  kAuto,
+
+  /// To 1e-10 of the greatest value in double precision and 1e-5 in single, with true gradients.
+  /// It alone takes more than 16 dimensions, up to 1024.
+  kExact,
+
+  kLattice,
+};
+
+/// On the lattice.
 enum class PositionGradient : std::uint8_t {
   kExact,     ///< The derivative of what the lattice computes.
   kGaussian,  ///< The derivative of the ideal kernel, filtered on the lattice: smoother, slower.
@@ -24,17 +37,21 @@ enum class PositionGradient : std::uint8_t {
 
 template <Real T>
 struct Options {
-  /// Whether to divide by the filtered ones, which gives a weighted mean (0 where nothing is near).
+  /// Whether to divide by the filtered ones, which gives a weighted mean. That is 0 without points,
+  /// and with `Method::kLattice` where none is near.
   bool normalize = true;
 
   /// Where to read the result; by default at the positions.
   std::optional<AnyView<const T>> queries{};
 
-  /// Multiplies a result that is not normalised. The default gives the kernel the Gaussian's
-  /// integral.
+  /// Multiplies the lattice's result if that is not normalised, and makes `kAuto` mean `kLattice`.
+  /// The default gives the kernel the Gaussian's integral.
   std::optional<double> scale{};
 
   PositionGradient position_gradient = PositionGradient::kExact;
+
+  /// A `Lattice` does not read it.
+  Method method = Method::kAuto;
 };
 
 /// Where to write gradients, each in the shape of its argument. Those left out are not computed.
@@ -55,7 +72,8 @@ struct Tape {
   std::shared_ptr<const Recording<T>> recording;
 };
 
-/// Builds a lattice, for which it waits twice, and filters once. Fills `tape` if one is given.
+/// Waits twice to build a lattice, once more if queries may lie beyond its reach, and once to sort
+/// many points for the exact filter. Fills `tape` if one is given.
 template <Real T>
 ZONO_API void gaussian_filter(const Context& context, const AnyView<const T>& values,
                               const AnyView<const T>& positions, const AnyView<T>& out,
@@ -78,7 +96,8 @@ class ZONO_API Lattice {
   Lattice(const Context& context, const AnyView<const T>& positions,
           const std::optional<AnyView<const T>>& support = {});
 
-  /// As `gaussian_filter`. The batch axes of the queries must broadcast to the lattice's.
+  /// As `gaussian_filter` with `Method::kLattice`. The batch axes of the queries must broadcast to
+  /// the lattice's.
   /// Without queries it needs no wait, nor does its backward pass; see `Context::defer_errors`.
   void filter(const Context& context, const AnyView<const T>& values, const AnyView<T>& out,
               const Options<T>& options = {}) const;

@@ -19,6 +19,9 @@ def count_waits() -> int: ...
 MAX_MEMBERS: int = 1000
 
 def white_of(arg0: float, arg1: float, /) -> float: ...
+def bilateral_halo(
+    arg0: int, arg1: int, arg2: Sequence[float], arg3: int, arg4: Sequence[int], /
+) -> list[float]: ...
 def fill_grid(out: object) -> None: ...
 
 class Object:
@@ -84,6 +87,7 @@ class Entry:
     def plain_options(self, arg: tuple[Any, ...], /) -> list[Any]: ...
     def plan_shapes(self, arg: tuple[Any, ...], /) -> tuple[Any, ...]: ...
     def plan_batch(self, arg: tuple[Any, ...], /) -> tuple[Any, ...]: ...
+    def plan_traits(self, arg: tuple[Any, ...], /) -> tuple[bool, bool]: ...
     def wanted_if_plain(self, arg: tuple[Any, ...], /) -> int | None: ...
     def train(
         self, arguments: tuple[Any, ...], tape: Object | None = None, wanted: int = 0
@@ -96,6 +100,7 @@ def gaussian_filter(
     normalize: bool,
     position_gradient: str,
     scale: float | None,
+    method: str,
     device: str | None,
     /,
 ) -> Any: ...
@@ -107,6 +112,7 @@ def gaussian_filter_backward(
     normalize: bool,
     position_gradient: str,
     scale: float | None,
+    method: str,
     device: str | None,
     wanted: int,
     /,
@@ -276,8 +282,13 @@ def search_history(search: Object, like: object, /) -> Any: ...
 def bilateral(
     image: object,
     guide: object,
+    weights: object,
+    learnt_sigma_space: object,
+    learnt_sigma_range: object,
     sigma_space: float | Sequence[float],
     sigma_range: float | Sequence[float],
+    method: str,
+    radius: float | Sequence[float] | None,
     channel_axis: int | None,
     spatial_ndim: int | None,
     origin: float | Sequence[float],
@@ -287,9 +298,14 @@ def bilateral(
 def bilateral_backward(
     image: object,
     guide: object,
+    weights: object,
+    learnt_sigma_space: object,
+    learnt_sigma_range: object,
     grad: object,
     sigma_space: float | Sequence[float],
     sigma_range: float | Sequence[float],
+    method: str,
+    radius: float | Sequence[float] | None,
     channel_axis: int | None,
     spatial_ndim: int | None,
     origin: float | Sequence[float],
@@ -301,13 +317,18 @@ def dense_crf(
     probabilities: object,
     image: object,
     compatibility: object,
-    logits: bool,
-    iterations: int,
+    learnt_sigma_smooth: object,
+    learnt_weight_smooth: object,
+    learnt_sigma_space: object,
+    learnt_sigma_range: object,
+    learnt_weight: object,
     sigma_smooth: float | Sequence[float],
     weight_smooth: float,
     sigma_space: float | Sequence[float],
     sigma_range: float | Sequence[float] | None,
     weight: float,
+    logits: bool,
+    iterations: int,
     spatial_ndim: int,
     channel_axis: int,
     device: str | None,
@@ -317,14 +338,19 @@ def dense_crf_backward(
     probabilities: object,
     image: object,
     compatibility: object,
+    learnt_sigma_smooth: object,
+    learnt_weight_smooth: object,
+    learnt_sigma_space: object,
+    learnt_sigma_range: object,
+    learnt_weight: object,
     grad: object,
-    logits: bool,
-    iterations: int,
     sigma_smooth: float | Sequence[float],
     weight_smooth: float,
     sigma_space: float | Sequence[float],
     sigma_range: float | Sequence[float] | None,
     weight: float,
+    logits: bool,
+    iterations: int,
     spatial_ndim: int,
     channel_axis: int,
     device: str | None,
@@ -349,6 +375,7 @@ def matte(
     device: str | None,
     /,
 ) -> Any: ...
+def foreground(image: object, alpha: object, alpha_scale: float, device: str | None, /) -> Any: ...
 def diffuse(
     image: object, tensors: object, time: float, scheme: str, device: str | None, /
 ) -> Any: ...

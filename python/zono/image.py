@@ -6,9 +6,11 @@ from typing import Literal
 import numpy as np
 
 from zono._kinds import Array, as_operand, type_name
+from zono._learnt import split_learnt
 from zono._ops import ops
+from zono.lattice import Method
 
-__all__ = ["bilateral", "dense_crf", "diffuse", "enhance", "matte", "photo_smooth"]
+__all__ = ["bilateral", "dense_crf", "diffuse", "enhance", "foreground", "matte", "photo_smooth"]
 
 _MAX_GUESSED_CHANNELS = 4
 
@@ -18,10 +20,13 @@ _KNOWN_ALPHAS = {name: np.array([0.9, 0.1], name).tolist() for name in ("float16
 
 def bilateral(
     image: Array,
-    sigma_space: float | Sequence[float],
-    sigma_range: float | Sequence[float],
+    sigma_space: float | Sequence[float] | Array,
+    sigma_range: float | Sequence[float] | Array,
     *,
     guide: Array | None = None,
+    weights: Array | None = None,
+    method: Method = "auto",
+    radius: int | Sequence[int] | None = None,
     channel_axis: int | Literal["auto"] | None = "auto",
     spatial_ndim: int | None = None,
     origin: float | Sequence[float] = 0,
@@ -29,32 +34,50 @@ def bilateral(
 ) -> Array:
     """Smooth an image but keep its edges: average the pixels that are near in space and in colour.
 
-    The time does not grow with the sigmas. Gradients reach the image and the guide.
+    Gradients reach the image, the guide, the weights and both sigmas.
 
     Args:
         image: ``(h, w)`` or ``(h, w, c)``; see ``channel_axis`` for batches and volumes.
         sigma_space: In pixels; one number, or one for each spatial axis in array order.
         sigma_range: In the guide's own units; one number, or one for each of its channels.
         guide: Whose edges are kept; by default the image's. It has the image's spatial shape, with
-            or without a channel axis. Spatial axes and its channels may number 16 together.
+            or without a channel axis. Spatial axes and its channels may number 16 together, or
+            1024 if the method is ``"exact"``.
+        weights: How far each pixel is trusted, from 0, in the image's shape without its channels.
+            A pixel of weight 0 may hold anything, and a ``guide`` fills it from those like it. One
+            that is not filled, or has no positive weight in reach, keeps its value.
+        method: ``"exact"`` takes the pixels within ``radius``. On the ``"lattice"`` the time does
+            not grow with the sigmas. ``"auto"`` is exact if a radius is given or the default box
+            has at most 729 pixels (10000 if there are more than 8 axes and guide channels), and for
+            the pixels that the lattice does not reach.
+        radius: Of the exact filter's box; one whole number, or one for each spatial axis. The
+            default is ``floor(3 sigma_space + 0.5)``.
         channel_axis: ``"auto"`` (none for a 2-D array, else the last), None, or an axis.
         spatial_ndim: How many of the last other axes are spatial; the rest are a batch. The default
             is 2, or all of them with ``channel_axis=None``.
         origin: The index of the first pixel, one number or one for each spatial axis. With it,
-            tiles that have a halo of ``sqrt(6 (d + 1))`` sigmas agree with the whole image, where d
-            counts the spatial axes and the guide's channels.
+            tiles on the lattice that have a halo of ``sqrt(6 (d + 1))`` sigmas agree with the whole
+            image, where d counts the spatial axes and the guide's channels.
         device: Where to compute; by default where the arrays lie.
 
     Returns:
         An array of the image's shape.
 
     Raises:
-        ValueError: Shapes disagree, a sigma is not positive, a pixel is not finite, or a pixel
-            index or guide value is more than 1e7 times its sigma.
+        ValueError: Shapes disagree, a sigma is not positive, a pixel is not finite, a weight
+            or radius is negative, or a pixel index or guide value is more than 1e7 times its sigma.
+
+    Examples:
+        >>> bilateral([[0, 2, 100, 102]], 1, 10).round(1)
+        array([[  0.7,   1.3, 100.7, 101.3]])
     """
     image = as_operand("image", image)
     axis = _guessed(channel_axis, image) if isinstance(channel_axis, str) else channel_axis
-    return ops.bilateral(image, guide, sigma_space, sigma_range, axis, spatial_ndim, origin, device)
+    arrays = {"image": image, "guide": guide, "weights": weights}
+    learnt, sigmas = split_learnt(arrays, sigma_space=sigma_space, sigma_range=sigma_range)
+    return ops.bilateral(
+        image, guide, weights, *learnt, *sigmas, method, radius, axis, spatial_ndim, origin, device
+    )
 
 
 def dense_crf(
@@ -63,11 +86,11 @@ def dense_crf(
     *,
     logits: bool = False,
     iterations: int = 5,
-    sigma_smooth: float | Sequence[float] = 3,
-    weight_smooth: float = 3,
-    sigma_space: float | Sequence[float] = 80,
-    sigma_range: float | Sequence[float] | None = None,
-    weight: float = 10,
+    sigma_smooth: float | Sequence[float] | Array = 3,
+    weight_smooth: float | Array = 3,
+    sigma_space: float | Sequence[float] | Array = 80,
+    sigma_range: float | Sequence[float] | Array | None = None,
+    weight: float | Array = 10,
     compatibility: Array | None = None,
     spatial_ndim: int = 2,
     channel_axis: int = -1,
@@ -75,7 +98,7 @@ def dense_crf(
 ) -> Array:
     """Make a segmentation follow the edges of its image, by a dense conditional random field.
 
-    Gradients reach the probabilities, the image and ``compatibility``.
+    Gradients reach the probabilities, the image, ``compatibility``, the sigmas and the weights.
 
     Args:
         probabilities: ``(..., *spatial, labels)``. They are clipped to the range from 1e-5 to 1.
@@ -108,20 +131,17 @@ def dense_crf(
     image = as_operand("image", image)
     if sigma_range is None and _white_of_type(image) is not None:
         sigma_range = 13
+    arrays = {"probabilities": probabilities, "image": image, "compatibility": compatibility}
+    learnt, settings = split_learnt(
+        arrays,
+        sigma_smooth=sigma_smooth,
+        weight_smooth=weight_smooth,
+        sigma_space=sigma_space,
+        sigma_range=sigma_range,
+        weight=weight,
+    )
     return ops.dense_crf(
-        probabilities,
-        image,
-        compatibility,
-        logits,
-        iterations,
-        sigma_smooth,
-        weight_smooth,
-        sigma_space,
-        sigma_range,
-        weight,
-        spatial_ndim,
-        channel_axis,
-        device,
+        *arrays.values(), *learnt, *settings, logits, iterations, spatial_ndim, channel_axis, device
     )
 
 
@@ -165,10 +185,34 @@ def matte(image: Array, trimap: Array, *, device: str | None = None) -> Array:
             known pixel, or is so faint that all of it would be background.
     """
     image, trimap = as_operand("image", image), as_operand("trimap", trimap)
-    name = type_name(trimap.dtype)
-    foreground, background = _KNOWN_ALPHAS.get(name, (0.9, 0.1))
-    scale = {"uint8": 255.0, "uint16": 65535.0}.get(name, 1.0)
-    return ops.matte(image, trimap, foreground, background, _white_of_type(image), scale, device)
+    opaque, clear = _KNOWN_ALPHAS.get(type_name(trimap.dtype), (0.9, 0.1))
+    return ops.matte(image, trimap, opaque, clear, _white_of_type(image), _one_of(trimap), device)
+
+
+def foreground(image: Array, alpha: Array, *, device: str | None = None) -> Array:
+    """Find the colours to paste with alpha, which have no fringe of the old background.
+
+    It undoes ``image = alpha F + (1 - alpha) B`` (after Germer et al. 2020).
+
+    Args:
+        image: ``(h, w)`` or ``(h, w, c)``, in any units.
+        alpha: ``(h, w)`` from 0 to 1, as from `matte`. uint8 and uint16 are divided by 255 and
+            65535.
+        device: Where to compute; by default where the arrays lie.
+
+    Returns:
+        F, in the image's shape, units and range. Where alpha is 1 it is the image.
+
+    Raises:
+        ValueError: Shapes disagree, a pixel is not finite, or alpha is out of range, or is of whole
+            numbers and nowhere above a tenth.
+
+    Examples:
+        >>> foreground([[200, 200, 100, 0, 0]], [[1, 1, 0.5, 0, 0]])[0, :3].round()
+        array([200., 200., 200.])
+    """
+    alpha = as_operand("alpha", alpha)
+    return ops.foreground(image, alpha, _one_of(alpha), device)
 
 
 def diffuse(
@@ -259,3 +303,7 @@ def _guessed(channel_axis: str, image: Array) -> int | None:
 def _white_of_type(guide: Array) -> float | None:
     """Native code sees only floats. For the other types it finds white from the values."""
     return 255.0 if str(guide.dtype).endswith("uint8") else None
+
+
+def _one_of(alpha: Array) -> float:
+    return {"uint8": 255.0, "uint16": 65535.0}.get(type_name(alpha.dtype), 1.0)

@@ -1,11 +1,10 @@
-"""Gaussian filtering in 1 to 16 dimensions on the permutohedral lattice.
+"""Gaussian filtering: ``out[i] = sum_j exp(-|queries[i] - positions[j]|^2 / 2) values[j]``.
 
-It approximates ``out[i] = sum_j exp(-|queries[i] - positions[j]|^2 / 2) values[j]`` in linear time
-(Adams, Baek and Davis, 2010).
+It is exact, or takes linear time on the permutohedral lattice (Adams, Baek and Davis, 2010).
 """
 
 import contextlib
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -23,11 +22,14 @@ from zono._pickles import checksum_of, device_for
 
 __all__ = ["Lattice", "gaussian_filter", "gaussian_filter_backward"]
 
+Method: TypeAlias = Literal["auto", "exact", "lattice"]
+
 
 def gaussian_filter(
     values: Array,
     positions: Array,
     *,
+    method: Method = "auto",
     normalize: bool = True,
     queries: Array | None = None,
     position_gradient: str = "exact",
@@ -39,12 +41,16 @@ def gaussian_filter(
 
     Args:
         values: ``(..., n, c)``, any number of channels.
-        positions: ``(..., n, d)`` in units of sigma, with d from 1 to 16.
+        positions: ``(..., n, d)`` in units of sigma, with d from 1 to 16, or to 1024 if the
+            method is ``"exact"``.
+        method: ``"exact"`` sums all pairs within reach. ``"lattice"`` approximates that in linear
+            time, and gives 0 to a query that shares no vertex with a position. ``"auto"`` is exact
+            for at most 4096 positions or queries, in more than 8 dimensions for up to 1e10 pairs
+            or without ``normalize``, and for the queries that the lattice does not reach.
         normalize: Whether to divide by the sum of the weights, which gives a weighted mean.
         queries: ``(..., m, d)``, where to read the result; by default at the positions.
-            A query that shares no lattice vertex with a position gets 0.
-        position_gradient: ``"exact"`` differentiates what is computed; ``"gaussian"``
-            differentiates the ideal kernel, which is smoother and slower.
+        position_gradient: On the lattice, ``"exact"`` differentiates what is computed, and
+            ``"gaussian"`` the ideal kernel, which is smoother and slower.
         device: Where to compute; by default where the arrays lie.
 
     Returns:
@@ -52,9 +58,14 @@ def gaussian_filter(
 
     Raises:
         ValueError: Shapes disagree, a number is not finite, or a coordinate is beyond ±1e7.
+
+    Examples:
+        >>> gaussian_filter([[1], [3]], [[0, 0], [1, 0]], normalize=False).round(2)
+        array([[2.82],
+               [3.61]])
     """
     return ops.gaussian_filter(
-        values, positions, queries, normalize, position_gradient, None, device
+        values, positions, queries, normalize, position_gradient, None, method, device
     )
 
 
@@ -63,6 +74,7 @@ def gaussian_filter_backward(
     values: Array,
     positions: Array,
     *,
+    method: Method = "auto",
     normalize: bool = True,
     queries: Array | None = None,
     position_gradient: str = "exact",
@@ -78,7 +90,7 @@ def gaussian_filter_backward(
         is None, and a position's gradient covers both its roles.
     """
     d_values, d_positions, d_queries = ops.gaussian_filter_backward(
-        values, positions, queries, grad, normalize, position_gradient, None, device, 0b111
+        values, positions, queries, grad, normalize, position_gradient, None, method, device, 0b111
     )
     return d_values, d_positions, d_queries
 
@@ -114,7 +126,7 @@ class Lattice:
     def filter(
         self, values: Array, *, normalize: bool = True, queries: Array | None = None
     ) -> Array:
-        """Filter ``values`` as `gaussian_filter` does. Gradients reach the values only."""
+        """As `gaussian_filter` with ``method="lattice"``. Gradients reach the values only."""
         values = as_operand("values", values)
         queries = None if queries is None else as_operand("queries", queries)
         return ops.lattice_filter(self._native_for(values, queries), values, queries, normalize)

@@ -14,6 +14,8 @@ Shape without_axis(Shape shape, index_t axis) {
   return shape;
 }
 
+}  // namespace
+
 std::vector<double> sigmas(const char* name, const std::vector<double>& numbers, index_t count,
                            const char* each) {
   for (const double sigma : numbers) {
@@ -23,8 +25,6 @@ std::vector<double> sigmas(const char* name, const std::vector<double>& numbers,
   }
   return one_for_each(name, numbers, count, each);
 }
-
-}  // namespace
 
 ImageAxes::ImageAxes(const char* name, const Shape& shape, std::optional<int> channel_axis,
                      std::optional<int> spatial_ndim)
@@ -81,6 +81,14 @@ ImageAxes ImageAxes::of_guide(const char* name, const Shape& guide) const {
   axes.channels_ = guide[axis];
   axes.axes_after_channels_ = axes_after;
   return axes;
+}
+
+ImageAxes ImageAxes::of_plane(const char* name, const Shape& plane) const {
+  if (!fits(plane)) {
+    throw_invalid(name, " must have the ", name_, "'s shape without a channel axis, ",
+                  format_shape(joined(batch_, spatial_)), ", not ", format_shape(plane));
+  }
+  return of_guide(name, plane);
 }
 
 Layout ImageAxes::layout() const {

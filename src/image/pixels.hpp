@@ -19,6 +19,9 @@ class ImageAxes {
   /// The axes of a guide for this image, with its batch broadcast to the image's.
   ImageAxes of_guide(const char* name, const Shape& guide) const;
 
+  /// The same for an array that has no channels.
+  ImageAxes of_plane(const char* name, const Shape& plane) const;
+
   /// (*batch, *spatial, channels)
   Layout layout() const;
 
@@ -42,6 +45,10 @@ class ImageAxes {
   index_t channels_ = 1;
   std::optional<int> axes_after_channels_;
 };
+
+/// One for each of `count`, which `each` names. Throws unless they are positive.
+std::vector<double> sigmas(const char* name, const std::vector<double>& numbers, index_t count,
+                           const char* each);
 
 /// The pixels at (x, y, ...) / sigma, whatever their channels. Checks the sigmas and the origin.
 template <Real T>

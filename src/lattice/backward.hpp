@@ -18,6 +18,9 @@ struct Pullback {
   T* d_positions = nullptr;
   T* d_queries = nullptr;
   PositionGradient kind = PositionGradient::kExact;
+
+  /// Added to, for each axis. It needs a filter without queries.
+  double* d_log_sigmas = nullptr;
 };
 
 /// Memory for the slopes of one set of points; none if their gradient is not wanted.
@@ -57,35 +60,43 @@ class Backward {
   /// `recorded` is the field that `apply` returned, if that was kept.
   void run(const Field<T>* recorded = nullptr) {
     T* const d_readers = filter_.queries ? pullback_.d_queries : pullback_.d_positions;
-    SlopeArrays<T> query_slopes(backend_, queries(), moves_points(),
-                                is_gaussian() && d_readers != nullptr);
+    SlopeArrays<T> query_slopes(backend_, queries(), moves_points(), needs_moments(d_readers));
     const Signal<T> grad = through_slice(recorded, query_slopes.view());
     if (pullback_.d_queries != nullptr) {
       write_gradient(*filter_.queries, queries(), query_slopes.view(), pullback_.d_queries);
     }
 
-    const bool needs_moments = is_gaussian() && pullback_.d_positions != nullptr;
     const Field<T> field = spread(backend_, lattice_.graph, queries(), grad, Order::kTransposed,
-                                  needs_moments ? &query_points() : nullptr);
+                                  needs_moments(pullback_.d_positions) ? &query_points() : nullptr);
     if (pullback_.d_values != nullptr) {
       slice(backend_, lattice_.sources, field.view(),
             Readout<T>{pullback_.d_values, filter_.channels, false, scale(), overflow_});
     }
-    if (pullback_.d_positions != nullptr) {
+    if (pullback_.d_positions != nullptr || stretches()) {
       // Without queries, a point adds its slopes as a source to those that it has as a reader.
       SlopeArrays<T> own(backend_, lattice_.sources, filter_.queries.has_value(), is_gaussian());
       const Slopes<T> slopes = filter_.queries ? own.view() : query_slopes.view(true);
       const Role<T> role{lattice_.sources.view(), field.view(), filter_.signal(),
                          extra_column(filter_.signal())};
       measure_slopes(backend_, role, {}, slopes);
-      write_gradient(sources_, lattice_.sources, slopes, pullback_.d_positions);
+      if (pullback_.d_positions != nullptr) {
+        write_gradient(sources_, lattice_.sources, slopes, pullback_.d_positions);
+      }
+      if (stretches()) {
+        add_sigma_gradient(backend_, lattice_.graph.geometry, sources_, lattice_.sources, slopes,
+                           scale(), pullback_.d_log_sigmas);
+      }
     }
   }
 
  private:
   bool is_gaussian() const { return pullback_.kind == PositionGradient::kGaussian; }
+  bool stretches() const { return pullback_.d_log_sigmas != nullptr; }
+  bool needs_moments(const T* d_points) const {
+    return stretches() || (is_gaussian() && d_points != nullptr);
+  }
   bool moves_points() const {
-    return pullback_.d_positions != nullptr || pullback_.d_queries != nullptr;
+    return pullback_.d_positions != nullptr || pullback_.d_queries != nullptr || stretches();
   }
   const Corners<T>& queries() const { return own_queries_ ? *own_queries_ : lattice_.sources; }
   const Points<T>& query_points() const { return filter_.queries ? *filter_.queries : sources_; }
@@ -122,8 +133,9 @@ class Backward {
     return grad;
   }
 
-  void write_gradient(const Points<T>& points, const Corners<T>& corners, const Slopes<T>& slopes,
+  void write_gradient(const Points<T>& points, const Corners<T>& corners, Slopes<T> slopes,
                       T* out) const {
+    slopes.moments = is_gaussian() ? slopes.moments : nullptr;
     const PositionOutput<T> output{out, out == pullback_.d_values, scale(), overflow_};
     position_gradient(backend_, lattice_.graph.geometry, points, corners, slopes, output);
   }
@@ -149,9 +161,7 @@ void build_and_apply_backward(Call<AnyBackend>& call, const Points<T>& sources,
     Backward(call, lattice, sources, filter, pullback).run();
     return;
   }
-  if (tape.recording->fingerprint != fingerprint(call.backend().context(), sources, filter)) {
-    throw_invalid("tape was recorded with other arguments");
-  }
+  tape.recording->require_same(call.backend().context(), sources, filter);
   Backward(call, tape.recording->lattice, sources, filter, pullback).run(&tape.recording->blurred);
 }
 

@@ -11,6 +11,7 @@
 #include "core/call/call.hpp"
 #include "lattice/build.hpp"
 #include "lattice/steps.hpp"
+#include "lattice/unreached.hpp"
 #include "zono/lattice.hpp"
 
 namespace zono::lattice {
@@ -23,6 +24,9 @@ struct Filter {
   bool normalize = true;
   T scale = 1;
   std::optional<Points<T>> queries{};
+
+  /// If not null, gets K 1 at each query.
+  T* masses = nullptr;
 
   Signal<T> signal() const {
     return {.rows = values, .channels = channels, .has_extra = normalize};
@@ -45,6 +49,16 @@ struct Recording {
   Shape fingerprint;
   Structure<T> lattice;
   Field<T> blurred;
+
+  /// Those that the exact filter has served.
+  Unreached unreached{};
+
+  void require_same(const Context& context, const Points<T>& sources,
+                    const Filter<T>& filter) const {
+    if (fingerprint != lattice::fingerprint(context, sources, filter)) {
+      throw_invalid("tape was recorded with other arguments");
+    }
+  }
 };
 
 /// Finite input can still sum to more than its type holds. Ask for this after the inputs' checks.
@@ -119,7 +133,9 @@ Field<T> apply(Call<AnyBackend>& call, const Structure<T>& lattice, const Filter
   if (filter.queries) {
     queries = find_corners(backend, lattice.graph, *filter.queries);
   }
-  Field<T> field = splatted(backend, lattice.graph, lattice.sources, filter.signal(), moments_of);
+  Signal<T> signal = filter.signal();
+  signal.has_extra |= filter.masses != nullptr;
+  Field<T> field = splatted(backend, lattice.graph, lattice.sources, signal, moments_of);
   call.close_checks();
   Field<T> blurred = blur_along_all_axes(backend, lattice.graph, std::move(field), Order::kForward);
   const Readout<T> readout{.out = out,
@@ -127,21 +143,30 @@ Field<T> apply(Call<AnyBackend>& call, const Structure<T>& lattice, const Filter
                            .normalize = filter.normalize,
                            .scale = filter.scale,
                            .overflow = overflow_check(call)};
-  slice(backend, queries ? *queries : lattice.sources, std::as_const(blurred).view(), readout);
+  const Corners<T>& readers = queries ? *queries : lattice.sources;
+  slice(backend, readers, std::as_const(blurred).view(), readout);
+  if (filter.masses != nullptr) {
+    slice_column(backend, readers, std::as_const(blurred).view().from_column(signal.plain_from(0)),
+                 filter.masses);
+  }
   return blurred;
 }
 
-/// A tape for the Gaussian gradient gets the moments too, which spares filtering the values twice.
+/// A recording for the Gaussian gradient gets the moments too, which spares filtering the values
+/// twice.
 template <class AnyBackend, Real T>
-void build_and_apply(Call<AnyBackend>& call, const Points<T>& sources, const Filter<T>& filter,
-                     T* out, Tape<T>* tape, PositionGradient kind = PositionGradient::kExact) {
-  const bool records_moments = tape != nullptr && kind == PositionGradient::kGaussian;
+Recording<T> build_and_apply(Call<AnyBackend>& call, const Points<T>& sources,
+                             const Filter<T>& filter, T* out, bool records_moments = false) {
   Structure<T> lattice = build(call, sources);
   Field<T> blurred = apply(call, lattice, filter, out, records_moments ? &sources : nullptr);
+  return {fingerprint(call.backend().context(), sources, filter), std::move(lattice),
+          std::move(blurred)};
+}
+
+template <Real T>
+void keep(Recording<T> recording, Tape<T>* tape) {
   if (tape != nullptr) {
-    tape->recording = std::make_shared<const Recording<T>>(
-        Recording<T>{fingerprint(call.backend().context(), sources, filter), std::move(lattice),
-                     std::move(blurred)});
+    tape->recording = std::make_shared<const Recording<T>>(std::move(recording));
   }
 }
 

@@ -1,11 +1,11 @@
-// The front end: checks shapes, and hands contiguous arguments to the filter.
+// The front end of a lattice that is kept.
 
 #include "zono/lattice.hpp"
 
-#include <cmath>
 #include <utility>
 
 #include "core/call/call.hpp"
+#include "lattice/arguments.hpp"
 #include "lattice/backward.hpp"
 #include "lattice/filter.hpp"
 #include "lattice/shapes.hpp"
@@ -14,40 +14,7 @@
 namespace zono::lattice {
 namespace {
 
-static_assert(kGaussianFilter[1].terms[2].most == kMaxDimension);
-
-template <class T>
-Layout points_layout(const Shape& items, const AnyView<T>& view) {
-  return Layout(joined(items, {view.extent(-2), view.extent(-1)}));
-}
-
-template <class AnyBackend, Real T>
-Points<T> read_points(Call<AnyBackend>& call, const char* name, const AnyView<const T>& view,
-                      const Shape& items) {
-  return {.features = call.input(name, view, points_layout(items, view),
-                                 "a coordinate must be finite and at most 1e7 in magnitude"),
-          .count = product(joined(items, {view.extent(-2)})),
-          .per_item = view.extent(-2),
-          .dimension = static_cast<int>(view.extent(-1))};
-}
-
-/// Everything of a filter but its values.
-template <class AnyBackend, Real T>
-Filter<T> read_filter(Call<AnyBackend>& call, const Shapes& shapes, index_t dimension,
-                      const Options<T>& options) {
-  const double scale = options.scale.value_or(gaussian_scale(static_cast<int>(dimension)));
-  if (!std::isfinite(scale)) {
-    throw_invalid("scale must be finite, not ", scale);
-  }
-  Filter<T> filter{.values = {},
-                   .channels = shapes.channels(),
-                   .normalize = options.normalize,
-                   .scale = static_cast<T>(scale)};
-  if (options.queries) {
-    filter.queries = read_points(call, "queries", *options.queries, shapes.items());
-  }
-  return filter;
-}
+static_assert(kBuild[0].terms[2].most == kMaxDimension);
 
 /// Finding the queries' corners takes a count.
 template <Real T>
@@ -57,50 +24,6 @@ Function method(const Options<T>& options, Direction direction) {
 }
 
 }  // namespace
-
-template <Real T>
-void gaussian_filter(const Context& context, const AnyView<const T>& values,
-                     const AnyView<const T>& positions, const AnyView<T>& out,
-                     const Options<T>& options, Tape<T>* tape) {
-  const Match match = match_filter(kGaussianFilter, shapes_of(values, positions, options.queries));
-  match.require_results(shapes_of(out));
-  const Shapes shapes(match, positions.shape());
-  run_call(context, {"gaussian_filter", Needs::kWaits}, [&](auto& call) {
-    const Points<T> sources = read_points(call, "positions", positions, shapes.items());
-    Filter<T> filter = read_filter(call, shapes, sources.dimension, options);
-    filter.values = call.input("values", values, shapes.values());
-    build_and_apply(call, sources, filter, call.output("out", out, shapes.result()), tape,
-                    options.position_gradient);
-  });
-}
-
-template <Real T>
-void gaussian_filter_backward(const Context& context, const AnyView<const T>& grad,
-                              const AnyView<const T>& values, const AnyView<const T>& positions,
-                              const Gradients<T>& gradients, const Options<T>& options,
-                              const Tape<T>& tape) {
-  const Shapes shapes(match_filter(kGaussianFilter, shapes_of(values, positions, options.queries)),
-                      positions.shape());
-  require_shape("grad", grad.shape(), shapes.result().shape);
-  require_gradient_shape("d_values", gradients.values, std::optional(values));
-  require_gradient_shape("d_positions", gradients.positions, std::optional(positions));
-  require_gradient_shape("d_queries", gradients.queries, options.queries);
-  run_call(context, {"gaussian_filter", Needs::kWaits, Direction::kBackward}, [&](auto& call) {
-    const Points<T> sources = read_points(call, "positions", positions, shapes.items());
-    Filter<T> filter = read_filter(call, shapes, sources.dimension, options);
-    filter.values = call.input("values", values, shapes.values());
-    const Pullback<T> pullback{
-        .grad = call.input("grad", grad, shapes.result()),
-        .d_values = call.output("d_values", gradients.values, shapes.values()),
-        .d_positions = call.output("d_positions", gradients.positions,
-                                   points_layout(shapes.items(), positions)),
-        .d_queries =
-            call.output("d_queries", gradients.queries,
-                        points_layout(shapes.items(), options.queries.value_or(positions))),
-        .kind = options.position_gradient};
-    build_and_apply_backward(call, sources, filter, pullback, tape);
-  });
-}
 
 template <Real T>
 struct Lattice<T>::State {
@@ -174,14 +97,7 @@ Device Lattice<T>::device() const {
   return state_->device;
 }
 
-#define ZONO_INSTANTIATE(T)                                                                       \
-  template class Lattice<T>;                                                                      \
-  template void gaussian_filter(const Context&, const AnyView<const T>&, const AnyView<const T>&, \
-                                const AnyView<T>&, const Options<T>&, Tape<T>*);                  \
-  template void gaussian_filter_backward(const Context&, const AnyView<const T>&,                 \
-                                         const AnyView<const T>&, const AnyView<const T>&,        \
-                                         const Gradients<T>&, const Options<T>&, const Tape<T>&)
-ZONO_INSTANTIATE(float);
-ZONO_INSTANTIATE(double);
+template class Lattice<float>;
+template class Lattice<double>;
 
 }  // namespace zono::lattice

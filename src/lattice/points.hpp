@@ -16,6 +16,9 @@ constexpr int kMaxDimension = 16;
 constexpr int kMaxCorners = kMaxDimension + 1;
 constexpr double kMaxCoordinate = 1e7;
 
+/// In more dimensions the lattice is rough, since few of a vertex's neighbours exist.
+constexpr int kMaxSmoothDimension = 8;
+
 /// Calls `body` with the number of corners of a simplex, compiled in for common dimensions.
 template <class Body>
 void with_corners(int dimension, const Body& body) {

@@ -1,11 +1,12 @@
 #pragma once
 
 #include "core/call/match.hpp"
+#include "zono/lattice.hpp"
 
 namespace zono::lattice {
 
 inline constexpr Signature kGaussianFilter =
-    "values(..., n, c), positions(..., n, d=1:16), queries?(..., m, d) -> out(..., m, c)";
+    "values(..., n, c), positions(..., n, d), queries?(..., m, d) -> out(..., m, c)";
 inline constexpr Signature kBuild =
     "positions(..., n, d=1:16), support?(..., s, d) -> lattice(..., n, d)";
 inline constexpr Signature kFilter =
@@ -22,5 +23,10 @@ inline Match match_filter(const Signature& signature, GivenShapes shapes) {
   }
   return match;
 }
+
+/// What a call of `gaussian_filter` does; `kAuto` stands for the lattice with the exact filter
+/// behind it. Throws if that cannot take the call.
+template <Real T>
+Method method_for(const Match& match, const Options<T>& options);
 
 }  // namespace zono::lattice

@@ -175,6 +175,17 @@ struct PositionGradientOfPoint {
     return gradient;
   }
 
+  /// A position is x / sigma. An item's Gaussian gradients sum to zero, so any origin will do, and
+  /// one of its own points loses the fewest digits.
+  ZONO_INLINE void write_stretches(index_t point, const Vector& gradient) const {
+    const Vector position = points.load(size, point);
+    const Vector origin = points.load(size, points.item_of(point) * points.per_item);
+    size.each_but_last([&](int axis) {
+      output.stretches[point * (size() - 1) + axis] =
+          static_cast<T>((origin[axis] - position[axis]) * gradient[axis]);
+    });
+  }
+
   ZONO_INLINE void operator()(index_t slot) const {
     const index_t point = corners.tiling.point(slot);
     if (point < 0) {
@@ -184,6 +195,10 @@ struct PositionGradientOfPoint {
     const index_t entry = corners.entry(slot, 0);
     const Vector gradient =
         slopes.moments == nullptr ? exact(entry, simplex) : gaussian(entry, simplex);
+    if (output.stretches != nullptr) {
+      write_stretches(point, gradient);
+      return;
+    }
     T* out = output.data + point * points.stored_axes();
     size.each_but_last([&](int axis) {
       if (axis >= points.grid_axes) {

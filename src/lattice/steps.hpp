@@ -143,6 +143,9 @@ struct PositionOutput {
   bool accumulate;
   T scale;
   Check overflow;
+
+  /// If not null, gets (points, d) instead: the shares of the gradient of each axis's log sigma.
+  T* stretches = nullptr;
 };
 
 /// (d, entries): each weight times the step from its corner to its point.
@@ -160,5 +163,11 @@ template <class AnyBackend, Real T>
 void position_gradient(const AnyBackend& backend, const Geometry& geometry, const Points<T>& points,
                        const Corners<T>& corners, const Slopes<T>& slopes,
                        const PositionOutput<T>& output);
+
+/// Adds the Gaussian gradient, pulled back to the logarithm of each axis's sigma, times `scale`.
+template <class AnyBackend, Real T>
+void add_sigma_gradient(const AnyBackend& backend, const Geometry& geometry,
+                        const Points<T>& points, const Corners<T>& corners, const Slopes<T>& slopes,
+                        T scale, double* d_log_sigmas);
 
 }  // namespace zono::lattice

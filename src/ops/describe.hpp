@@ -68,6 +68,13 @@ class Description {
     return *this;
   }
 
+  Description& traits(Traits (*rule)(const Match&, const Options&)) {
+    draft_.current().traits = [rule](const Plan& plan) {
+      return rule(plan.match, *static_cast<const Options*>(plan.options.get()));
+    };
+    return *this;
+  }
+
   Description& linear(const char* operand, const char* beside = nullptr) {
     Entry& entry = draft_.current();
     entry.linear = entry.signature.parameter(operand);

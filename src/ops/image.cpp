@@ -1,5 +1,8 @@
+#include <cmath>
+
 #include "image/signatures.hpp"
 #include "ops/describe.hpp"
+#include "ops/learnt.hpp"
 
 namespace zono::ops {
 namespace {
@@ -22,21 +25,75 @@ Amendments axes_from_the_end(const Match& match, const Options& options) {
 }
 
 template <Real T>
+struct BilateralCall : image::BilateralOptions<T> {
+  MaybeIn<T> learnt_sigma_space;
+  MaybeIn<T> learnt_sigma_range;
+
+  template <class Source>
+  image::BilateralOptions<T> with(const Source& learnt) const {
+    image::BilateralOptions<T> options = *this;
+    learnt.set("sigma_space", learnt_sigma_space, options.sigma_space);
+    learnt.set("sigma_range", learnt_sigma_range, options.sigma_range);
+    return options;
+  }
+};
+
+template <Real T>
+void set_radius(image::BilateralOptions<T>& options,
+                const std::optional<std::vector<double>>& radius) {
+  constexpr double kBeyondAnyImage = 0x1p60;
+  if (radius && radius->empty()) {
+    throw_invalid("radius must be one number or one for each spatial axis, not none");
+  }
+  for (const double number : radius.value_or(std::vector<double>())) {
+    if (!std::isfinite(number) || number < 0 || number != std::floor(number)) {
+      throw_invalid("radius must be a whole number from 0, not ", number);
+    }
+    options.radius.push_back(static_cast<index_t>(std::min(number, kBeyondAnyImage)));
+  }
+}
+
+template <Real T>
+Traits traits_of_bilateral(const Match& match, const BilateralCall<T>& call) {
+  const std::vector<GivenShape> shapes = match.operands();
+  const bool is_exact =
+      image::is_exact_bilateral(shapes, call.with(StandIns{image::kBilateral, shapes}));
+  return {.waits = !is_exact || shapes[3] || shapes[4], .varies_on_gpu = !is_exact};
+}
+
+template <Real T>
 void describe_bilateral(Table<T>& table) {
-  using Options = image::BilateralOptions<T>;
+  using Options = BilateralCall<T>;
   add<Options>(table, "bilateral", image::kBilateral)
       .operand("guide", &Options::guide)
+      .operand("weights", &Options::weights)
+      .operand("learnt_sigma_space", &Options::learnt_sigma_space)
+      .operand("learnt_sigma_range", &Options::learnt_sigma_range)
       .option("sigma_space", &Options::sigma_space)
       .option("sigma_range", &Options::sigma_range)
+      .option("method", &Options::method, {"auto", "exact", "lattice"})
+      .option("radius", set_radius<T>)
       .option("channel_axis", &Options::channel_axis, {-kMaxAxes, kMaxAxes})
       .option("spatial_ndim", &Options::spatial_ndim, {1, kMaxAxes})
       .option("origin", &Options::origin)
-      .shapes(image::match_bilateral<T>)
+      .shapes([](GivenShapes shapes, const Options& call) {
+        return image::match_bilateral(shapes, call.with(StandIns{image::kBilateral, shapes}));
+      })
       .amend_for_batch(axes_from_the_end<Options>)
       .linear("image", "guide")
       .varies_on_gpu()
-      .forward(image::bilateral<T>)
-      .backward({"image", "guide"}, image::bilateral_backward<T>);
+      .traits(traits_of_bilateral<T>)
+      .forward([](const Context& context, const In<T>& pixels, const Out<T>& out,
+                  const Options& call, lattice::Tape<T>* tape) {
+        image::bilateral(context, pixels, out, call.with(Values{context, "bilateral"}), tape);
+      })
+      .backward({"image", "guide", "weights", "learnt_sigma_space", "learnt_sigma_range"},
+                [](const Context& context, const In<T>& grad, const In<T>& pixels,
+                   const image::BilateralGradients<T>& gradients, const Options& call,
+                   const lattice::Tape<T>& tape) {
+                  image::bilateral_backward(context, grad, pixels, gradients,
+                                            call.with(Values{context, "bilateral"}), tape);
+                });
 }
 
 /// In C++ an empty list asks for the default.
@@ -50,24 +107,63 @@ void set_sigma_range(image::CrfOptions<T>& options,
 }
 
 template <Real T>
+struct CrfCall : image::CrfOptions<T> {
+  MaybeIn<T> learnt_sigma_smooth;
+  MaybeIn<T> learnt_weight_smooth;
+  MaybeIn<T> learnt_sigma_space;
+  MaybeIn<T> learnt_sigma_range;
+  MaybeIn<T> learnt_weight;
+
+  template <class Source>
+  image::CrfOptions<T> with(const Source& learnt) const {
+    image::CrfOptions<T> options = *this;
+    learnt.set("sigma_smooth", learnt_sigma_smooth, options.sigma_smooth);
+    learnt.set("sigma_space", learnt_sigma_space, options.sigma_space);
+    learnt.set("sigma_range", learnt_sigma_range, options.sigma_range);
+    set_one(learnt, "weight_smooth", learnt_weight_smooth, options.weight_smooth);
+    set_one(learnt, "weight", learnt_weight, options.weight);
+    return options;
+  }
+};
+
+template <Real T>
 void describe_dense_crf(Table<T>& table) {
-  using Options = image::CrfOptions<T>;
+  using Options = CrfCall<T>;
   add<Options>(table, "dense_crf", image::kDenseCrf)
       .operand("compatibility", &Options::compatibility)
-      .option("logits", &Options::logits)
-      .option("iterations", &Options::iterations, {0, kMaxIterations})
+      .operand("learnt_sigma_smooth", &Options::learnt_sigma_smooth)
+      .operand("learnt_weight_smooth", &Options::learnt_weight_smooth)
+      .operand("learnt_sigma_space", &Options::learnt_sigma_space)
+      .operand("learnt_sigma_range", &Options::learnt_sigma_range)
+      .operand("learnt_weight", &Options::learnt_weight)
       .option("sigma_smooth", &Options::sigma_smooth)
       .option("weight_smooth", &Options::weight_smooth)
       .option("sigma_space", &Options::sigma_space)
       .option("sigma_range", set_sigma_range<T>)
       .option("weight", &Options::weight)
+      .option("logits", &Options::logits)
+      .option("iterations", &Options::iterations, {0, kMaxIterations})
       .option("spatial_ndim", &Options::spatial_ndim, {1, kMaxAxes})
       .option("channel_axis", &Options::channel_axis, {-kMaxAxes, kMaxAxes})
-      .shapes(image::match_dense_crf<T>)
+      .shapes([](GivenShapes shapes, const Options& call) {
+        return image::match_dense_crf(shapes, call.with(StandIns{image::kDenseCrf, shapes}));
+      })
       .amend_for_batch(axes_from_the_end<Options>)
       .varies_on_gpu()
-      .forward(image::dense_crf<T>)
-      .backward({"probabilities", "image", "compatibility"}, image::dense_crf_backward<T>);
+      .forward([](const Context& context, const In<T>& probabilities, const In<T>& pixels,
+                  const Out<T>& out, const Options& call, image::CrfTape<T>* tape) {
+        image::dense_crf(context, probabilities, pixels, out,
+                         call.with(Values{context, "dense_crf"}), tape);
+      })
+      .backward(
+          {"probabilities", "image", "compatibility", "learnt_sigma_smooth", "learnt_weight_smooth",
+           "learnt_sigma_space", "learnt_sigma_range", "learnt_weight"},
+          [](const Context& context, const In<T>& grad, const In<T>& probabilities,
+             const In<T>& pixels, const image::CrfGradients<T>& gradients, const Options& call,
+             const image::CrfTape<T>& tape) {
+            image::dense_crf_backward(context, grad, probabilities, pixels, gradients,
+                                      call.with(Values{context, "dense_crf"}), tape);
+          });
 }
 
 template <Real T>
@@ -84,6 +180,11 @@ void describe_matting(Table<T>& table) {
       .option("trimap_scale", &MatteOptions::trimap_scale)
       .shapes(image::match_matte)
       .forward(image::matte<T>);
+  add<image::ForegroundOptions>(table, "foreground", image::kForeground)
+      .option("alpha_scale", &image::ForegroundOptions::alpha_scale)
+      .shapes(image::match_foreground)
+      .needs_no_wait()
+      .forward(image::foreground<T>);
 }
 
 template <Real T>

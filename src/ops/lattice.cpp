@@ -18,9 +18,22 @@ void gaussian_filter(const Context& context, const In<T>& values, const In<T>& p
   lattice::gaussian_filter<T>(context, values, positions, out, options, tape);
 }
 
-template <const Signature& kSignature, Real T>
+template <Real T>
+Match match_gaussian_filter(GivenShapes shapes, const Options<T>& options) {
+  const Match match = lattice::match_filter(lattice::kGaussianFilter, shapes);
+  lattice::method_for(match, options);
+  return match;
+}
+
+template <Real T>
+Traits traits_of_gaussian_filter(const Match& match, const Options<T>& options) {
+  return {.waits = true,
+          .varies_on_gpu = lattice::method_for(match, options) != lattice::Method::kExact};
+}
+
+template <Real T>
 Match match_filter(GivenShapes shapes, const Options<T>& /*options*/) {
-  return lattice::match_filter(kSignature, shapes);
+  return lattice::match_filter(lattice::kFilter, shapes);
 }
 
 }  // namespace
@@ -32,9 +45,11 @@ void describe_lattice(Table<T>& table) {
       .option("normalize", &Options<T>::normalize)
       .option("position_gradient", &Options<T>::position_gradient, {"exact", "gaussian"})
       .option("scale", &Options<T>::scale)
-      .shapes(match_filter<lattice::kGaussianFilter, T>)
+      .option("method", &Options<T>::method, {"auto", "exact", "lattice"})
+      .shapes(match_gaussian_filter<T>)
       .linear("values")
       .varies_on_gpu()
+      .traits(traits_of_gaussian_filter<T>)
       .forward(gaussian_filter<T>)
       .backward({"values", "positions", "queries"}, lattice::gaussian_filter_backward<T>);
 
@@ -47,7 +62,7 @@ void describe_lattice(Table<T>& table) {
   add<Options<T>>(table, "Lattice.filter", lattice::kFilter)
       .operand("queries", &Options<T>::queries)
       .option("normalize", &Options<T>::normalize)
-      .shapes(match_filter<lattice::kFilter, T>)
+      .shapes(match_filter<T>)
       .needs_no_wait()
       .linear("values")
       .varies_on_gpu()

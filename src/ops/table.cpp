@@ -66,7 +66,8 @@ std::deque<Entry>& pair_up(std::deque<Entry>& narrow, const std::deque<Entry>& w
 
 Value run_with_uploads(const Entry& entry, Plan& plan, const Invocation& invocation) {
   Value value;
-  const Function function{entry.title.c_str(), entry.waits ? Needs::kWaits : Needs::kNoWait};
+  const Function function{entry.title.c_str(),
+                          entry.traits_of(plan).waits ? Needs::kWaits : Needs::kNoWait};
   dispatch(invocation.context, function, [&](const auto& backend) {
     std::vector<Argument> operands(invocation.operands.begin(), invocation.operands.end());
     std::vector<Array<std::byte, 1>> copies;

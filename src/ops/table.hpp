@@ -116,6 +116,11 @@ struct Plan {
 /// New values for integer options, by name.
 using Amendments = std::vector<std::pair<std::string, index_t>>;
 
+struct Traits {
+  bool waits;
+  bool varies_on_gpu;
+};
+
 /// A call gives the operands and then the options, in order.
 struct Entry {
   /// "so3_distance", and as users know it, "so3.distance".
@@ -148,6 +153,9 @@ struct Entry {
   /// Whether a GPU adds in an order that varies.
   bool varies_on_gpu = false;
 
+  /// The same two for one call, if its shapes and options may spare it either.
+  std::function<Traits(const Plan& plan)> traits{};
+
   /// The operand in which it is linear, if `linear_beside` is given too.
   std::optional<int> linear{};
   std::optional<int> linear_beside{};
@@ -158,6 +166,10 @@ struct Entry {
 
   /// The same entry in float64; null if it is that.
   const Entry* wide = nullptr;
+
+  Traits traits_of(const Plan& call) const {
+    return traits ? traits(call) : Traits{waits, varies_on_gpu};
+  }
 
   const Entry& in(Type precision) const {
     return precision == Type::kFloat64 && wide != nullptr ? *wide : *this;

@@ -7,6 +7,7 @@ returns one array. What it derives from that stays on the array's device and str
 import numpy as np
 from scipy import sparse
 
+import on_lattice
 import zono
 from zono import align, geodesic, image, lattice, optimize, so3, voronoi
 
@@ -41,7 +42,8 @@ def path(rows):
 
 
 CALLS = {
-    "gaussian_filter": lambda rows: lattice.gaussian_filter(rows, 9 * rows[:, :3]),
+    "gaussian_filter": lambda rows: on_lattice.gaussian_filter(rows, 9 * rows[:, :3]),
+    "all pairs": lambda rows: lattice.gaussian_filter(rows[:4000], 9 * rows[:4000, :3]),
     "Lattice": lambda rows: lattice.Lattice(9 * rows[:, :3]).filter(rows),
     "decompose": lambda rows: voronoi.decompose(tensors(rows, 3))[0],
     "reduce": lambda rows: voronoi.reduce(tensors(rows)).objective,
@@ -53,7 +55,9 @@ CALLS = {
     "query": lambda rows: so3.Index(rows[:, :4]).query(rows[:, 4:8], 3)[0],
     "query_radius": lambda rows: so3.Index(rows[:, :4]).query_radius(rows[:50, 4:8], 0.1)[0],
     "minimize": lambda rows: optimize.minimize(BOWL, rows[:, 2:4], data=rows).x,
-    "bilateral": lambda rows: image.bilateral(picture(rows), 3, 0.2),
+    "bilateral": lambda rows: image.bilateral(picture(rows), 5, 0.2),
+    "window": lambda rows: image.bilateral(picture(rows), 1, 0.2),
+    "foreground": lambda rows: image.foreground(picture(rows), picture(rows)[..., 1]),
     "dense_crf": labels,
     "photo_smooth": lambda rows: image.photo_smooth(picture(rows), picture(rows) ** 2),
     "matte": lambda rows: image.matte(picture(rows), picture(rows)[..., 1]),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
+import on_lattice
 from calls import BOWL
 from zono import align, geodesic, image, lattice, optimize, so3, voronoi
 from zono.compat.mxnet import Permutohedral
@@ -79,7 +80,7 @@ ROWS, PAIRS = (None, 3), ((None, 4), (None, 4))
 PICTURE, PLANE = (None, 5, 3), (None, 5)
 
 SAMPLES = {
-    "gaussian_filter": Sample(lattice.gaussian_filter, normal(ROWS, (None, 2)), (0, 1), 0),
+    "gaussian_filter": Sample(on_lattice.gaussian_filter, normal(ROWS, (None, 2)), (0, 1), 0),
     "queries": Sample(
         lambda v, p, q: lattice.gaussian_filter(v, p, queries=q, normalize=False),
         normal((2, None, 1), (None, 2), (4, 2)),
@@ -109,12 +110,17 @@ SAMPLES = {
     ),
     "box_distance": Sample(so3.box_distance, boxes, needs_no_wait=True),
     "child_distances": Sample(so3.child_distances, boxes, needs_no_wait=True),
-    "bilateral": Sample(lambda i: image.bilateral(i, 2, 0.4), uniform(PICTURE), (0,)),
+    "bilateral": Sample(lambda i: image.bilateral(i, 5, 0.4), uniform(PICTURE), (0,)),
+    "window": Sample(lambda i: image.bilateral(i, 1, 0.4), uniform(PICTURE), (0,), None, True),
     "guided": Sample(
-        lambda i, g: image.bilateral(i, (2, 1), 0.4, guide=g, channel_axis=1),
-        uniform((2, 3, None, 5), PLANE),
-        (0, 1),
+        lambda i, g, w: image.bilateral(i, (2, 1), 0.4, guide=g, weights=w, channel_axis=1),
+        uniform((2, 3, None, 5), PLANE, PLANE),
+        (0, 1, 2),
         0,
+        needs_no_wait=True,
+    ),
+    "learnt": Sample(
+        lambda i, s: image.bilateral(i, 1, s + 0.2), uniform(PICTURE, (3,)), (0, 1)
     ),
     "dense_crf": Sample(
         lambda p, i, c: image.dense_crf(
@@ -126,6 +132,7 @@ SAMPLES = {
     "white": Sample(lambda p, i: image.dense_crf(p, i, iterations=1), uniform(PICTURE, PLANE)),
     "photo_smooth": Sample(image.photo_smooth, uniform(PLANE, PICTURE)),
     "matte": Sample(image.matte, uniform(PICTURE, PLANE)),
+    "foreground": Sample(image.foreground, uniform(PICTURE, PLANE), needs_no_wait=True),
     "diffuse": Sample(
         lambda i, t: image.diffuse(i, t, 0.5), lambda rng, n: [rng.random((n, 5)), definite(rng)]
     ),

@@ -3,8 +3,8 @@ import pytest
 from skimage import data
 
 import reference
+from on_lattice import bilateral
 from reference import assert_close
-from zono.image import bilateral
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 40), (40, 1), (37, 53), (70, 171)])

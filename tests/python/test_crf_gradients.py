@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from reference import Reference
 from zono.image import dense_crf
 
 torch = pytest.importorskip("torch")
@@ -108,3 +109,62 @@ def test_bad_values_raise_under_autograd(leaves):
     probabilities, image = leaves((3, 4, 2), (3, 4))
     with pytest.raises(ValueError, match=r"probabilities\[0, 0, 0\] is inf"):
         run(probabilities / 0, image)
+
+
+@pytest.mark.parametrize("logits", [False, True])
+@pytest.mark.parametrize("shapes", [[(3, 4, 3), (3, 4, 2), (3, 3)], [(2, 3, 4, 1), (3, 4)]])
+def test_gradcheck_of_the_weights(shapes, logits, leaves):
+    arrays = [array.detach() for array in leaves(*shapes)]
+
+    def weighted(smooth, appearance):
+        return run(*arrays, weight_smooth=smooth, weight=appearance, logits=logits)
+
+    gradcheck(weighted, leaves((), (1,)))
+
+
+def ideal_crf(probabilities, image, compatibility, sigma_smooth, sigma_space, sigma_range):
+    """With the lattice's matrices, whose entries get the derivatives of the Gaussian's."""
+    pixels = torch.tensor(np.indices(image.shape[:2]).reshape(2, -1).T * 1.0)
+    colours = image.reshape(len(pixels), -1) / sigma_range
+    kernels = []
+    for weight, points in (
+        (OPTIONS["weight_smooth"], (pixels / sigma_smooth).flip(1)),
+        (OPTIONS["weight"], torch.cat([(pixels / sigma_space).flip(1), colours], 1)),
+    ):
+        matrix = torch.tensor(Reference(points.detach().numpy()).apply(np.eye(len(pixels))))
+        exponents = -(points[:, None] - points).square().sum(-1) / 2
+        matrix = matrix * (exponents - exponents.detach()).exp()
+        norms = matrix.sum(1).rsqrt()
+        kernels.append(weight * norms[:, None] * matrix * norms)
+    logits = probabilities.reshape(len(pixels), -1).log()
+    state = logits.softmax(1)
+    for _ in range(OPTIONS["iterations"]):
+        state = (logits - sum(kernels) @ state @ compatibility.T).softmax(1)
+    return state.reshape(probabilities.shape)
+
+
+@pytest.mark.parametrize("labels", [2, 5])
+@pytest.mark.parametrize("compiles", [False, True])
+def test_sigmas_get_the_ideal_kernel_s_gradient(labels, compiles, leaves):
+    probabilities, image, costs, grad = leaves((9, 11, labels), (9, 11, 2), (labels, labels), (9, 11, labels))
+    given = {"sigma_smooth": [1.3, 2.2], "sigma_space": 2.9, "sigma_range": [0.4, 0.3]}
+    sigmas = {k: torch.tensor(s, dtype=torch.float64, requires_grad=True) for k, s in given.items()}
+    crf = torch.compile(run, backend="aot_eager", fullgraph=True) if compiles else run
+    *found, d_image = torch.autograd.grad(
+        crf(probabilities, image, costs, **sigmas), [*sigmas.values(), image], grad
+    )
+    ideal = ideal_crf(probabilities.cpu(), image.cpu(), costs.cpu(), **sigmas)
+    torch.testing.assert_close(found, torch.autograd.grad(ideal, [*sigmas.values()], grad.cpu()))
+    (alone,) = torch.autograd.grad(run(probabilities, image, costs, **given), image, grad)
+    torch.testing.assert_close(d_image, alone)
+
+
+def test_a_learnt_option_is_checked_as_a_plain_one(leaves):
+    arrays = leaves((3, 4, 2), (3, 4))
+    pair, table = leaves((2,), (1, 2))
+    with pytest.raises(ValueError, match="weight must be one number"):
+        run(*arrays, weight=pair)
+    with pytest.raises(ValueError, match="sigma_space must be a number or a list"):
+        run(*arrays, sigma_space=table)
+    with pytest.raises(ValueError, match="sigma_smooth must be positive"):
+        run(*arrays, sigma_smooth=-pair)

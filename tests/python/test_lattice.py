@@ -8,8 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from on_lattice import gaussian_filter
 from reference import Reference, assert_close, exact_filter, gaussian_scale, locate
-from zono.lattice import Lattice, gaussian_filter
+from zono.lattice import Lattice
 
 
 def cloud(rng, n, d, c=3, dtype=np.float64):

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from on_lattice import gaussian_filter, gaussian_filter_backward
 from reference import Reference, assert_close
-from zono.lattice import gaussian_filter, gaussian_filter_backward
 
 
 @pytest.mark.parametrize(("d", "channels"), [(1, 1), (2, 2), (3, 4), (5, 21), (7, 3), (16, 1)])

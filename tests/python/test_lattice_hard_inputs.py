@@ -5,9 +5,9 @@ import time
 import numpy as np
 import pytest
 
+from on_lattice import bilateral, gaussian_filter, gaussian_filter_backward
 from reference import Reference, assert_close, gaussian_scale
-from zono.image import bilateral
-from zono.lattice import Lattice, gaussian_filter, gaussian_filter_backward
+from zono.lattice import Lattice
 
 
 def test_a_call_is_independent_of_earlier_ones(device, rng):

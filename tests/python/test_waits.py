@@ -30,7 +30,7 @@ def waits_of(call, *arguments):
     return _zono.count_waits() - before
 
 
-@pytest.mark.parametrize("name", ["decompose", "reduce", "so3.distance", "cdist", "box_distance"])
+@pytest.mark.parametrize("name", ["decompose", "reduce", "so3.distance", "cdist", "box_distance", "window", "foreground", "all pairs"])
 def test_a_function_that_reads_nothing_waits_once(name, rows):
     assert waits_of(CALLS[name], rows) == 1
 
@@ -49,7 +49,7 @@ def test_a_filter_also_waits_for_the_numbers_of_candidates_and_of_vertices(name,
 
 
 @pytest.mark.parametrize(
-    "name", ["gaussian_filter", "Lattice", "decompose", "so3.distance", "dense_crf"]
+    "name", ["gaussian_filter", "Lattice", "decompose", "so3.distance", "dense_crf", "window"]
 )
 def test_a_backward_pass_does_not_wait(name, rows):
     leaf = rows.requires_grad_()

@@ -64,6 +64,8 @@ def write_image(picture: Picture, path: Path, file: BinaryIO) -> None:
     if file_format == "JPEG" and samples.shape[-1] in (2, 4):
         warn(path, "JPEG cannot keep the alpha channel")
         samples = samples[..., :-1]
+    if file_format != "TIFF" and np.isnan(samples).any():
+        raise Failure(f"{path}: {file_format} cannot hold the holes that remain: use .tif or .npy")
     bits = _choose_bits(picture.bits, samples, path)
     with vips_errors(f"cannot be written as {file_format}"):
         encoded = _encode(_as_vips(_quantized(samples, bits), picture), file_format, bits)

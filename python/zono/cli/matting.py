@@ -4,6 +4,8 @@ import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+import typer
+
 import zono
 from zono.cli.conduct import Failure, blaming
 from zono.cli.options import (
@@ -52,6 +54,9 @@ def matte(
         Path, input_file("TRIMAP", "White on the foreground, black behind it, else grey.")
     ],
     output: Annotated[Path, output_file("A PNG, JPEG, TIFF or .npy image for alpha.")],
+    cutout: Annotated[
+        bool, typer.Option("--cutout", help="Write the foreground's colours with its alpha.")
+    ] = False,
     overwrite: OverwriteOption = False,
     device: DeviceOption = "auto",
 ) -> None:
@@ -60,22 +65,38 @@ def matte(
 
     from zono.cli.image_reader import grey_of
     from zono.cli.image_writer import require_room_for_shape, write_image
-    from zono.cli.picture import Picture
+    from zono.cli.picture import Picture, format_of
 
+    if cutout and format_of(output) == "JPEG":
+        raise Failure(f"{output}: JPEG cannot hold a cut-out's alpha: use .png, .tif or .npy")
     refuse_losses([image, trimap], [output], overwrite)
     with replacing(output) as file:
         picture, marks = _read_pair(image, trimap)
         require_room_for_shape((*picture.pixels.shape[:-1], 1), output)
+        if cutout:
+            _require_room_for_alpha(picture, output)
         shades = grey_of(marks, trimap)
         with blaming(f"{image} with {trimap}"):
             alpha = zono.image.matte(picture.samples(), shades, device=device)
-        result = Picture(
-            alpha[..., None],
-            bits=max(picture.bits, 8),
-            channel_axis=None,
-            pixels_per_mm=picture.pixels_per_mm,
-        )
-        write_image(result, output, file)
+            result = Picture(alpha[..., None], channel_axis=None, pixels_per_mm=picture.pixels_per_mm)
+            if cutout:
+                result = dataclasses.replace(
+                    picture,
+                    pixels=zono.image.foreground(picture.pixels, alpha, device=device),
+                    alpha=result.pixels if picture.alpha is None else result.pixels * picture.alpha,
+                    channel_axis=-1,
+                )
+        write_image(dataclasses.replace(result, bits=max(picture.bits, 8)), output, file)
+
+
+def _require_room_for_alpha(picture: "Picture", output: Path) -> None:
+    from zono.cli.image_writer import require_writable
+    from zono.cli.picture import format_of
+
+    channels = picture.pixels.shape[-1]
+    if channels not in (1, 3) and format_of(output) != "NumPy":
+        raise Failure(f"{output}: cannot hold {channels} channels and alpha: use .npy")
+    require_writable(picture, output)
 
 
 def _read_pair(first: Path, second: Path) -> tuple["Picture", "Picture"]:

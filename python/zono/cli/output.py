@@ -41,14 +41,14 @@ def _identity(path: Path) -> tuple[int, int] | None:
 
 
 def pair_with_outputs(
-    sources: Sequence[Path], output: str, overwrite: bool, guide: Path | None = None
+    sources: Sequence[Path], output: str, overwrite: bool, *others: Path | None
 ) -> list[tuple[Path, Path]]:
     """One input may go to a file; else `output` is a folder that gets the inputs' names."""
     target = Path(output)
     with blaming(target):
         is_folder = len(sources) > 1 or output.endswith(os.sep) or target.is_dir()
         targets = [target / source.name if is_folder else target for source in sources]
-        refuse_losses([*sources, guide], targets, overwrite)
+        refuse_losses([*sources, *others], targets, overwrite)
         if is_folder and target.exists() and not target.is_dir():
             raise ValueError("is a file, but several inputs need a folder")
         if is_folder:

@@ -64,11 +64,23 @@ class Picture:
         np.rint(scaled, out=scaled)
         return scaled.astype(f"uint{self.bits}")
 
-    def white(self) -> float:
-        """In the units of `pixels`: a 16-bit file may hold 12 bits, and floats may run to 255."""
-        if self.bits <= 8:
+    def spread(self, weights: NDArray[Any]) -> NDArray[Any]:
+        """A weight for each pixel."""
+        try:
+            return np.broadcast_to(weights, self.pixels.shape[:-1])
+        except ValueError:
+            message = f"weights must have the shape {self.pixels.shape[:-1]}, not {weights.shape}"
+            raise ValueError(message) from None
+
+    def white(self, weights: NDArray[Any] | None = None) -> float:
+        """In the units of `pixels`: a 16-bit file may hold 12 bits, and floats may run to 255.
+
+        Pixels of weight 0 do not count.
+        """
+        counted = self.pixels if weights is None else self.pixels[self.spread(weights) > 0]
+        if self.bits <= 8 or counted.size == 0:
             return 1.0
-        extremes = np.array([self.pixels.min(), self.pixels.max()], float)
+        extremes = np.array([counted.min(), counted.max()], float)
         if self.bits == 16:
             return float(_zono.white_of(*np.rint(65535 * extremes))) / 65535
         return float(_zono.white_of(*extremes))

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import dask
 import dask.array as da
@@ -11,10 +11,12 @@ import numpy as np
 from dask.array.overlap import ensure_minimum_chunksize, overlap
 
 import zono
+from zono import _zono
 from zono._arguments import number, numbers
 from zono._kinds import Array, common_precision
 from zono.dask._batches import decompose_named
 from zono.dask._blocks import Place, accepted, lazy, map_blocks
+from zono.lattice import Method
 
 
 def bilateral(
@@ -23,6 +25,9 @@ def bilateral(
     sigma_range: float | Sequence[float],
     *,
     guide: Array | None = None,
+    weights: Array | None = None,
+    method: Method = "auto",
+    radius: int | Sequence[int] | None = None,
     channel_axis: int | Literal["auto"] | None = "auto",
     spatial_ndim: int | None = None,
     origin: float | Sequence[float] = 0,
@@ -30,13 +35,15 @@ def bilateral(
 ) -> da.Array:
     """See `zono.image.bilateral`.
 
-    The halo is ``sqrt(6 (d + 1))`` times ``sigma_space``, where d counts the spatial axes and the
-    guide's channels. Each task gets all channels.
+    The exact filter's halo is its radius. The lattice's is ``sqrt(6 (d + 1))`` times
+    ``sigma_space``, where d counts the spatial axes and the guide's channels. Each task gets all
+    channels.
     """
-    arrays = {"image": accepted("image", image)}
-    arrays |= {} if guide is None else {"guide": accepted("guide", guide)}
+    given = {"image": image, "guide": guide, "weights": weights}
+    arrays = {name: accepted(name, array) for name, array in given.items() if array is not None}
     precision = common_precision(arrays)
-    image, *guides = (lazy(array, precision) for array in arrays.values())
+    others = {name: lazy(array, precision) for name, array in arrays.items()}
+    image = others.pop("image")
     # An image of one pixel shows what is wrong with the axes.
     pixel = np.zeros((1,) * image.ndim)
     zono.image.bilateral(
@@ -46,29 +53,36 @@ def bilateral(
     spatial = spatial_ndim or (image.ndim if axis is None else 2)
     from_end = -1 if axis is None else axis % image.ndim - image.ndim
     pixels = image[..., None] if axis is None else da.moveaxis(image, axis, -1)
-    guides = [_channels_last(array, pixels.shape[:-1], spatial, from_end) for array in guides]
+    others = {
+        name: _channels_last(name, array, pixels.shape[:-1], spatial, from_end)
+        for name, array in others.items()
+    }
 
     settings: dict[str, Any] = {
         "sigma_space": numbers("sigma_space", sigma_space),
         "sigma_range": numbers("sigma_range", sigma_range),
         "origin": numbers("origin", origin),
         "spatial_ndim": spatial,
+        "method": method,
+        "radius": None if radius is None else numbers("radius", radius),
     }
-    features = (guides[0] if guides else pixels).shape[-1]
+    features = others.get("guide", pixels).shape[-1]
     zono.image.bilateral(
         np.zeros((*[1] * spatial, features)), channel_axis=-1, device="cpu", **settings
     )
-    reach = math.sqrt(6 * (spatial + features + 1)) * np.broadcast_to(
-        settings["sigma_space"], spatial
+    radii = [int(min(each, image.size)) for each in settings["radius"] or ()]
+    reach = _zono.bilateral_halo(
+        spatial, features, settings["sigma_space"], get_args(Method).index(method), radii
     )
-    halo = [0] * (pixels.ndim - 1 - spatial) + list(reach + 1)
-    result = _map_tiles(
-        _bilateral, [pixels, *guides], halo, settings | {"device": device}, precision
-    )
+    halo = [0.0] * (pixels.ndim - 1 - spatial) + reach
+    settings |= {"device": device, "names": list(others)}
+    result = _map_tiles(_bilateral, [pixels, *others.values()], halo, settings, precision)
     return result[..., 0] if axis is None else da.moveaxis(result, -1, axis)
 
 
-def _channels_last(guide: da.Array, shape: tuple[int, ...], spatial: int, axis: int) -> da.Array:
+def _channels_last(
+    name: str, array: da.Array, shape: tuple[int, ...], spatial: int, axis: int
+) -> da.Array:
     """Broadcast to the image's `shape`, with a last axis of channels."""
 
     def fits(other: tuple[int, ...]) -> bool:
@@ -76,23 +90,23 @@ def _channels_last(guide: da.Array, shape: tuple[int, ...], spatial: int, axis: 
         is_batch = len(other) <= len(shape) and all(own in (1, whole) for own, whole in batches)
         return is_batch and other[-spatial:] == shape[-spatial:]
 
-    has_channels = not fits(guide.shape) and guide.ndim >= -axis
-    moved = da.moveaxis(guide, axis, -1) if has_channels else guide[..., None]
+    has_channels = name == "guide" and not fits(array.shape) and array.ndim >= -axis
+    moved = da.moveaxis(array, axis, -1) if has_channels else array[..., None]
     if not fits(moved.shape[:-1]):
+        choice = "with or without" if name == "guide" else "without"
         raise ValueError(
-            f"guide must have the image's shape {shape}, with or without a channel axis, "
-            f"not {guide.shape}"
+            f"{name} must have the image's shape {shape}, {choice} a channel axis, not {array.shape}"
         )
     return da.broadcast_to(moved, (*shape, moved.shape[-1]))
 
 
-def _bilateral(
-    settings: dict[str, Any], corner: list[int], image: Array, guide: Array = None
-) -> Array:
-    origin = np.add(settings["origin"], corner[-settings["spatial_ndim"] :])
-    return zono.image.bilateral(
-        image, guide=guide, channel_axis=-1, **settings | {"origin": origin}
-    )
+def _bilateral(settings: dict[str, Any], corner: list[int], image: Array, *others: Array) -> Array:
+    own = dict(settings)
+    own |= zip(own.pop("names"), others, strict=True)
+    own["origin"] = np.add(own["origin"], corner[-own["spatial_ndim"] :])
+    if "weights" in own:
+        own["weights"] = own["weights"][..., 0]
+    return zono.image.bilateral(image, channel_axis=-1, **own)
 
 
 def diffuse(

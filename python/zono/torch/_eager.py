@@ -72,7 +72,9 @@ def require_determinism(operation: Operation, arguments: Sequence[Any]) -> None:
     else:
         tensor = next(each for each in arguments if isinstance(each, torch.Tensor))
         device = device_of("a tensor", tensor, arguments[-2 if operation.is_backward else -1])
-    if device == "cpu":
+    count = len(operation.operands)
+    shapes = [None if operand is None else tuple(operand.shape) for operand in arguments[:count]]
+    if device == "cpu" or not operation.entry.plan_traits((*shapes, *arguments[count:]))[1]:
         return
     message = (
         f"{operation.title} does not have a deterministic implementation on a GPU, but you set "

@@ -16,16 +16,25 @@ constexpr int kUsualRank = 4;
 }  // namespace
 
 Match::Match(const Signature& signature, GivenShapes operands) : signature_(&signature) {
-  ZONO_ASSERT(std::ssize(operands) >= signature.operands());
   batch_ranks_.fill(-1);
-  for (int operand = 0; operand < signature.operands(); ++operand) {
+  for (int operand = 0; operand < signature.operands() && operand < std::ssize(operands);
+       ++operand) {
     if (const GivenShape& given = operands[operand]) {
       shapes_[operand] = *given;
+      given_ |= 1U << operand;
       if (!bind(operand)) {
         refuse(operand);
       }
     }
   }
+}
+
+std::vector<GivenShape> Match::operands() const {
+  std::vector<GivenShape> given(signature_->operands());
+  for (std::size_t operand = 0; operand < given.size(); ++operand) {
+    given[operand] = (given_ >> operand & 1) != 0 ? GivenShape(shapes_[operand]) : std::nullopt;
+  }
+  return given;
 }
 
 std::span<const index_t> Match::axes_of(const Binding& binding) const {

@@ -54,6 +54,7 @@ class ZONO_API Match {
   };
 
   /// Throws `std::invalid_argument`, with the operand's name, for a shape that does not agree.
+  /// Optional operands at the end need not be listed.
   Match(const Signature& signature, GivenShapes operands);
 
   /// The extent that a name stands for.
@@ -84,6 +85,9 @@ class ZONO_API Match {
   Shape shape(int parameter) const;
   Shape shape(std::string_view name) const { return shape(signature_->parameter(name)); }
   std::vector<Extent> extents(int parameter) const;
+
+  /// As they were given.
+  std::vector<GivenShape> operands() const;
 
   /// The axes that `specialise` has read.
   std::vector<Origin> specialised() const;
@@ -117,6 +121,7 @@ class ZONO_API Match {
   std::array<Binding, Signature::kMaxSymbols> symbols_;
   std::array<Binding, Signature::kMaxParameters> batches_;
   std::array<int, Signature::kMaxParameters> batch_ranks_;
+  unsigned given_ = 0;  ///< A bit for each operand.
   int batch_count_ = 0;
   int batch_rank_ = 0;
 };

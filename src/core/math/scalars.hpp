@@ -70,6 +70,18 @@ ZONO_INLINE T quick_quotient(T dividend, T divisor) {
   return dividend / divisor;
 }
 
+/// 2^x, which may be off in the last two digits, and 0 where it would be subnormal.
+template <Real T>
+ZONO_INLINE T quick_exp2(T x) {
+#ifdef __CUDA_ARCH__
+  if constexpr (std::is_same_v<T, float>) {
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+  }
+#endif
+  return std::exp2(x);
+}
+
 template <Real T>
 ZONO_INLINE T inverse_root(T x) {
 #ifdef __CUDA_ARCH__

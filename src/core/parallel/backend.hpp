@@ -104,6 +104,14 @@ Array<T, 1> zeros(const AnyBackend& backend, index_t count) {
   return array;
 }
 
+/// Readies an output for sums, unless it is null because nobody wants it.
+template <class AnyBackend, class T>
+void zero_if_wanted(const AnyBackend& backend, T* output, index_t count) {
+  if (output != nullptr) {
+    backend.zero(output, count * sizeof(T));
+  }
+}
+
 /// Waits for the device, and returns the object that it holds at `pointer`.
 template <class AnyBackend, class T>
 T fetch(const AnyBackend& backend, const T* pointer) {

@@ -1,8 +1,25 @@
 #pragma once
 
+#include <algorithm>
+
 #include "core/parallel/this_backend.hpp"
 
 namespace zono {
+
+/// `sum_columns` over points, for any number of channels.
+template <class Term, class Finish, class Combine>
+void sum_channels(const ThisBackend& backend, const char* name, index_t points, index_t channels,
+                  const Term& term, const Finish& finish, const Combine& combine) {
+  for (index_t first = 0; first < channels; first += ColumnSums::kMaxColumns) {
+    const auto count =
+        static_cast<int>(std::min<index_t>(channels - first, ColumnSums::kMaxColumns));
+    ColumnSums table(backend, points, count);
+    sum_columns(
+        backend, name, table,
+        [=] ZONO_ANYWHERE(index_t point, int column) { return term(point, first + column); },
+        [=] ZONO_ANYWHERE(int column, const Sums& sums) { finish(first + column, sums); }, combine);
+  }
+}
 
 /// Combines `term(i)` below `count`, and waits for the result.
 template <class Term, class Combine = Add>

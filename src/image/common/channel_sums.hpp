@@ -1,27 +1,11 @@
 #pragma once
 
-#include <algorithm>
 #include <cmath>
 
 #include "core/call/any_width.hpp"
-#include "core/parallel/this_backend.hpp"
+#include "core/parallel/reduce.hpp"
 
 namespace zono::image {
-
-/// `sum_columns` over the pixels, for any number of channels.
-template <class Term, class Finish, class Combine>
-void sum_channels(const ThisBackend& backend, const char* name, index_t pixels, index_t channels,
-                  const Term& term, const Finish& finish, const Combine& combine) {
-  for (index_t first = 0; first < channels; first += ColumnSums::kMaxColumns) {
-    const auto count =
-        static_cast<int>(std::min<index_t>(channels - first, ColumnSums::kMaxColumns));
-    ColumnSums table(backend, pixels, count);
-    sum_columns(
-        backend, name, table,
-        [=] ZONO_ANYWHERE(index_t pixel, int column) { return term(pixel, first + column); },
-        [=] ZONO_ANYWHERE(int column, const Sums& sums) { finish(first + column, sums); }, combine);
-  }
-}
 
 /// Calls `finish(channel, half_least, half_greatest)`. Halves, so that no difference overflows.
 /// Numbers that are not finite count as 0.

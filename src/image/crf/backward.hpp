@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "image/crf/gradient_steps.hpp"
 #include "image/crf/inference.hpp"
+#include "image/crf/term_slopes.hpp"
 
 namespace zono::image::crf {
 
@@ -17,8 +19,8 @@ struct Pullback {
   Input<T> grad;
   const T* logits = nullptr;  ///< If given, `grad` is that of the probabilities' logarithms.
   T* d_logits = nullptr;
-  T* d_features = nullptr;  ///< Of the last term's points.
-  T* d_costs = nullptr;     ///< All terms share them.
+  T* d_costs = nullptr;  ///< All terms share them.
+  std::vector<TermGradients<T>> terms;
 };
 
 template <class AnyBackend, Real T>
@@ -36,8 +38,8 @@ class Backward {
     if (pullback.d_logits != nullptr) {
       backend.zero(pullback.d_logits, model.table.size() * sizeof(T));
     }
-    if (pullback.d_features != nullptr) {
-      heights_ = zeros<T>(backend, moving().lattice.sources.entries());
+    for (std::size_t t = 0; t < model.terms.size(); ++t) {
+      slopes_.emplace_back(backend, *model.terms[t], pullback.terms[t]);
     }
     if (pullback.d_costs != nullptr) {
       constexpr index_t kWantedThreads = 1 << 18;
@@ -48,8 +50,8 @@ class Backward {
     }
   }
 
-  /// `history` is what `Inference::run` left, and `points` are those of the last term.
-  void run(index_t iterations, const T* history, const lattice::Points<T>& points) {
+  /// `history` is what `Inference::run` left.
+  void run(index_t iterations, const T* history) {
     const Table table = model_.table;
     for (index_t iteration = iterations; iteration >= 0; --iteration) {
       const T* state = history + iteration * table.size();
@@ -62,14 +64,14 @@ class Backward {
       }
       if (iteration > 0) {
         backend_.zero(d_state_.data(), table.size() * sizeof(T));
-        for (const Term<T>* term : model_.terms) {
-          through_term(*term, state - table.size());
+        for (std::size_t t = 0; t < slopes_.size(); ++t) {
+          through_term(*model_.terms[t], slopes_[t], state - table.size());
         }
       }
       pace(backend_, iterations - iteration);
     }
-    if (pullback_.d_features != nullptr) {
-      write_feature_gradient(points);
+    for (TermSlopes<AnyBackend, T>& slopes : slopes_) {
+      slopes.finish(model_.overflow);
     }
     if (pullback_.d_costs != nullptr) {
       sum_parts(backend_, cost_parts_, pullback_.d_costs, model_.overflow);
@@ -77,55 +79,33 @@ class Backward {
   }
 
  private:
-  const Term<T>& moving() const { return *model_.terms.back(); }
   Input<T> checked(const T* rows) const { return {rows, model_.overflow}; }
 
   /// `state` is what the term filtered.
-  void through_term(const Term<T>& term, const T* state) {
+  void through_term(const Term<T>& term, TermSlopes<AnyBackend, T>& slopes, const T* state) {
     const TermSteps<AnyBackend, T> steps{backend_, model_, term};
-    const bool moves = pullback_.d_features != nullptr && &term == &moving();
-    Field<T> sums = steps.new_field();
-    steps.splat(checked(d_scores_.data()), term.norms.data(), sums);
-    if (moves || pullback_.d_costs != nullptr) {
-      Field<T> forward = steps.spread(checked(state));
+    const index_t width = model_.table.width();
+    const lattice::Signal<T> grad = signal(term, d_scores_.data());
+    Field<T> sums = slopes.splatted(grad, width);
+    if (slopes.are_wanted() || pullback_.d_costs != nullptr) {
+      Field<T> forward = steps.blur(slopes.splatted(signal(term, state), width));
       if (pullback_.d_costs != nullptr) {
         add_outer_products(backend_, sums, forward, term.gain, cost_parts_);
       }
-      if (moves) {
-        add_heights(mix(backend_, term.mixing, std::move(forward)), signal(d_scores_.data()));
+      if (slopes.are_wanted()) {
+        slopes.add(mix(backend_, term.mixing, std::move(forward)), grad);
       }
     }
     const Field<T> reverse =
         mix(backend_, transposed_, steps.blur(std::move(sums), lattice::Order::kTransposed));
     steps.add_slice(reverse, term.after(), d_state_.data());
-    if (moves) {
-      add_heights(reverse, signal(state));
+    if (slopes.are_wanted()) {
+      slopes.add(reverse, signal(term, state));
     }
   }
 
-  lattice::Signal<T> signal(const T* rows) const {
-    return {.rows = checked(rows), .channels = model_.table.labels};
-  }
-
-  /// Dots each point's signal with the field at its corners.
-  void add_heights(const Field<T>& field, const lattice::Signal<T>& signal) {
-    const lattice::Role<T> role{moving().lattice.sources.view(), field.view(), signal,
-                                signal.has_extra ? 0 : -1};
-    lattice::measure_slopes(backend_, role, {}, {.heights = heights_.data(), .accumulate = true});
-  }
-
-  /// The norms move with the points too.
-  void write_feature_gradient(const lattice::Points<T>& points) {
-    const lattice::Structure<T>& structure = moving().lattice;
-    const Array<T, 1> d_masses = through_norms(backend_, moving(), heights_.data());
-    const lattice::Signal<T> grad{.rows = checked(d_masses.data()), .channels = 1};
-    add_heights(spread_ones(backend_, structure), grad);
-    add_heights(lattice::spread(backend_, structure.graph, structure.sources, grad,
-                                lattice::Order::kTransposed),
-                {.rows = {}, .has_extra = true});
-    lattice::position_gradient(backend_, structure.graph.geometry, points, structure.sources,
-                               {.heights = heights_.data()},
-                               {pullback_.d_features, false, moving().gain, model_.overflow});
+  lattice::Signal<T> signal(const Term<T>& term, const T* rows) const {
+    return {.rows = checked(rows), .channels = model_.table.labels, .factors = term.norms.data()};
   }
 
   const AnyBackend& backend_;
@@ -134,7 +114,7 @@ class Backward {
   const Pullback<T>& pullback_;
   Array<T, 1> d_scores_;
   Array<T, 1> d_state_;
-  Array<T, 1> heights_;
+  std::vector<TermSlopes<AnyBackend, T>> slopes_;
   Array<double, 3> cost_parts_;
 };
 

@@ -11,6 +11,7 @@
 #include "image/crf/backward.hpp"
 #include "image/crf/inference.hpp"
 #include "image/extremes.hpp"
+#include "image/option_gradient.hpp"
 #include "image/pixels.hpp"
 #include "image/signatures.hpp"
 #include "zono/image.hpp"
@@ -93,8 +94,8 @@ class DenseCrf {
     if (options_.sigma_range.empty()) {
       const Extremes extremes = find_extremes(call.backend(), pixels_.features.data,
                                               pixels_.count * pixels_.stored_axes());
-      std::fill_n(pixels_.sigma.begin() + pixels_.grid_axes, pixels_.stored_axes(),
-                  default_sigma_range(extremes));
+      default_range_ = default_sigma_range(extremes);
+      std::fill_n(pixels_.sigma.begin() + pixels_.grid_axes, pixels_.stored_axes(), default_range_);
     }
     if (options_.compatibility) {
       costs_ = call.input("compatibility", *options_.compatibility, cost_layout());
@@ -143,19 +144,28 @@ class DenseCrf {
       grad_pairs = crf::pair_up(backend, table_.points, grad, {offset, -kGreatest, kGreatest});
       d_pairs = backend.template allocate<T>(table_.size());
     }
+    auto shares = zeros<double>(backend, kShares);
+    const auto if_wanted = [&](bool is_wanted, int first) {
+      return is_wanted ? shares.data() + first : nullptr;
+    };
     const crf::Pullback<T> pullback{
         .grad = {is_paired_ ? grad_pairs.data() : grad.data, grad.check},
         .logits = options_.logits ? probabilities_.data : nullptr,
         .d_logits = is_paired_ ? d_pairs.data() : d_probabilities,
-        .d_features = call.output("d_image", gradients.image, image_axes_.layout()),
-        .d_costs = call.output("d_compatibility", gradients.compatibility, cost_layout())};
+        .d_costs = call.output("d_compatibility", gradients.compatibility, cost_layout()),
+        .terms = {{&grid_, nullptr, if_wanted(gradients.sigma_smooth.has_value(), kOfGrid),
+                   if_wanted(gradients.weight_smooth.has_value(), kOfWeights)},
+                  {&pixels_, call.output("d_image", gradients.image, image_axes_.layout()),
+                   if_wanted(gradients.sigma_space || gradients.sigma_range, kOfPixels),
+                   if_wanted(gradients.weight.has_value(), kOfWeights + 1)}}};
     const crf::Model<T> model{table_,
                               nullptr,
                               {&recording.terms.front(), &recording.terms.back()},
                               lattice::overflow_check(call)};
     const crf::Mixing<T> transposed = mixing(backend, crf::CostForm::kTransposedMatrix);
     crf::Backward(backend, model, transposed, pullback)
-        .run(options_.iterations, recording.history.data(), pixels_);
+        .run(options_.iterations, recording.history.data());
+    write_option_gradients(call, gradients, shares.data(), model.overflow);
     if (d_probabilities != nullptr && !options_.logits) {
       crf::through_logarithm(backend, table_, probabilities_.data, pullback.d_logits,
                              model.overflow);
@@ -167,6 +177,30 @@ class DenseCrf {
 
  private:
   static constexpr double kGreatest = std::numeric_limits<T>::max();
+
+  /// Where the shares of the options' gradients begin.
+  static constexpr int kOfGrid = 0;
+  static constexpr int kOfPixels = lattice::kMaxDimension;
+  static constexpr int kOfWeights = 2 * lattice::kMaxDimension;
+  static constexpr int kShares = kOfWeights + 2;
+
+  template <class AnyBackend>
+  void write_option_gradients(Call<AnyBackend>& call, const CrfGradients<T>& gradients,
+                              const double* shares, Check overflow) const {
+    const int axes = grid_.grid_axes;
+    const std::vector<double> ranges =
+        options_.sigma_range.empty() ? std::vector{default_range_} : options_.sigma_range;
+    write_sigma_gradient(call, "d_sigma_smooth", gradients.sigma_smooth,
+                         {shares + kOfGrid, axes, true}, options_.sigma_smooth, overflow);
+    write_sigma_gradient(call, "d_sigma_space", gradients.sigma_space,
+                         {shares + kOfPixels, axes, true}, options_.sigma_space, overflow);
+    write_sigma_gradient(call, "d_sigma_range", gradients.sigma_range,
+                         {shares + kOfPixels + axes, pixels_.stored_axes()}, ranges, overflow);
+    write_option_gradient(call, "d_weight_smooth", gradients.weight_smooth,
+                          {shares + kOfWeights, 1}, {1}, overflow);
+    write_option_gradient(call, "d_weight", gradients.weight, {shares + kOfWeights + 1, 1}, {1},
+                          overflow);
+  }
 
   template <class AnyBackend>
   Array<T, 2> read_logits(Call<AnyBackend>& call) const {
@@ -204,6 +238,7 @@ class DenseCrf {
   /// Whether one channel stands for two labels.
   bool is_paired_;
 
+  double default_range_ = 0;
   crf::Table table_;
   Array<T, 1> pairs_;
   Input<T> probabilities_;
@@ -243,6 +278,12 @@ void dense_crf_backward(const Context& context, const AnyView<const T>& grad,
   require_gradient_shape("d_probabilities", gradients.probabilities, std::optional(probabilities));
   require_gradient_shape("d_image", gradients.image, std::optional(image));
   require_gradient_shape("d_compatibility", gradients.compatibility, options.compatibility);
+  require_option_gradient("d_sigma_smooth", gradients.sigma_smooth, options.sigma_smooth.size());
+  require_option_gradient("d_weight_smooth", gradients.weight_smooth, 1);
+  require_option_gradient("d_sigma_space", gradients.sigma_space, options.sigma_space.size());
+  require_option_gradient("d_sigma_range", gradients.sigma_range,
+                          std::max<std::size_t>(options.sigma_range.size(), 1));
+  require_option_gradient("d_weight", gradients.weight, 1);
   run_call(context, {"dense_crf", Needs::kWaits, Direction::kBackward}, [&](auto& call) {
     job.read(call, probabilities, image);
     const Input<T> upstream = call.input("grad", grad, job.layout());

@@ -3,6 +3,7 @@
 // The steps of the gradient that are plain loops on either back end. docs/crf.md has the formulas.
 
 #include "image/crf/model.hpp"
+#include "lattice/steps.hpp"
 
 namespace zono::image::crf {
 
@@ -22,10 +23,16 @@ template <class AnyBackend, Real T>
 void through_logarithm(const AnyBackend& backend, Table table, const T* probabilities, T* gradient,
                        Check overflow);
 
-/// `heights` were measured with signals that lack the norms. Multiplies them by those, and returns
+/// The slopes were measured with signals that lack the norms. Multiplies them by those, and returns
 /// the gradient of the masses that the norms came from.
 template <class AnyBackend, Real T>
-Array<T, 1> through_norms(const AnyBackend& backend, const Term<T>& term, T* heights);
+Array<T, 1> through_norms(const AnyBackend& backend, const Term<T>& term,
+                          lattice::Slopes<T> slopes);
+
+/// Writes `sign` times the gradient of the term's gain, from that of its masses.
+template <class AnyBackend, Real T>
+void write_gain_gradient(const AnyBackend& backend, const Term<T>& term, const T* d_masses,
+                         double sign, double* out);
 
 /// Adds `factor` times the outer product of each row of `left` with that of `right` to one of the
 /// matrices in `parts`.

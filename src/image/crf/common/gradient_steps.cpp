@@ -5,6 +5,7 @@
 
 #include "core/math/integers.hpp"
 #include "core/math/scalars.hpp"
+#include "core/parallel/reduce.hpp"
 #include "image/crf/common/rows.hpp"
 
 namespace zono::image::crf {
@@ -66,7 +67,8 @@ void through_logarithm(const AnyBackend& backend, Table table, const T* probabil
 }
 
 template <class AnyBackend, Real T>
-Array<T, 1> through_norms(const AnyBackend& backend, const Term<T>& term, T* heights) {
+Array<T, 1> through_norms(const AnyBackend& backend, const Term<T>& term,
+                          lattice::Slopes<T> slopes) {
   auto d_masses = backend.template allocate<T>(term.lattice.points);
   const lattice::CornersView<T> corners = term.lattice.sources.view();
   const auto pull_back = [=, norms = term.norms.data(), out = d_masses.data()]
@@ -79,13 +81,28 @@ Array<T, 1> through_norms(const AnyBackend& backend, const Term<T>& term, T* hei
         T d_norm = 0;
         for (int k = 0; k < corners.per_point; ++k) {
           const index_t entry = corners.entry(slot, k);
-          d_norm += corners.weights[entry] * heights[entry];
-          heights[entry] *= norm;
+          d_norm += corners.weights[entry] * slopes.heights[entry];
+          slopes.heights[entry] *= norm;
+          if (slopes.moments != nullptr) {
+            slopes.moments[entry] *= norm;
+          }
         }
         out[point] = -norm * norm * norm * d_norm / 2;
       };
   for_each(backend, "crf.through_norms", corners.tiling.slots(), pull_back, corners.per_point);
   return d_masses;
+}
+
+/// A message is the gain times two norms, so half of sum_i norm_i d_norm_i is the gain's gradient.
+template <class AnyBackend, Real T>
+void write_gain_gradient(const AnyBackend& backend, const Term<T>& term, const T* d_masses,
+                         double sign, double* out) {
+  sum_channels(
+      backend, "crf.d_gain", term.lattice.points, term.lattice.points == 0 ? 0 : 1,
+      [=, norms = term.norms.data()] ZONO_ANYWHERE(index_t point, index_t) {
+        return Sums{-d_masses[point] / (double{norms[point]} * norms[point]), 0};
+      },
+      [=] ZONO_ANYWHERE(index_t, const Sums& sums) { *out = sign * sums[0]; }, Add());
 }
 
 template <class AnyBackend, Real T>
@@ -129,6 +146,7 @@ ZONO_FOR_THIS_BACKEND_AND_REALS(through_softmax);
 ZONO_FOR_THIS_BACKEND_AND_REALS(through_log_softmax);
 ZONO_FOR_THIS_BACKEND_AND_REALS(through_logarithm);
 ZONO_FOR_THIS_BACKEND_AND_REALS(through_norms);
+ZONO_FOR_THIS_BACKEND_AND_REALS(write_gain_gradient);
 ZONO_FOR_THIS_BACKEND_AND_REALS(add_outer_products);
 ZONO_FOR_THIS_BACKEND_AND_REALS(sum_parts);
 

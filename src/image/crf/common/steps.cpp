@@ -120,7 +120,7 @@ Field<T> mix(const AnyBackend& backend, const Mixing<T>& mixing, Field<T> field)
   if (mixing.is_identity()) {
     return field;
   }
-  Field<T> mixed(backend, field.rows(), field.width(), 1);
+  Field<T> mixed(backend, field.rows(), field.width(), field.planes());
   const index_t count = mixing.columns.extent(0);
   const index_t width = field.width();
   const auto multiply = [=, columns = mixing.columns.data(), from = field.view().data,

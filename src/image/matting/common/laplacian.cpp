@@ -17,10 +17,19 @@ constexpr double kEpsilon = 1e-7;
 /// their top left pixels, and neighbouring ones lie side by side.
 struct Whitened {
   double* data;
-  index_t area;
+  index_t count;
 
-  ZONO_INLINE double& at(index_t window, int channel, int pixel) const {
-    return data[(channel * kWindowPixels + pixel) * area + window];
+  /// How many windows before each hold an unknown; only those are kept. Null if all are.
+  const std::uint32_t* ranks;
+
+  ZONO_INLINE bool has(index_t window) const {
+    return ranks == nullptr || ranks[window + 1] > ranks[window];
+  }
+  ZONO_INLINE index_t slot(index_t window) const {
+    return ranks == nullptr ? window : ranks[window];
+  }
+  ZONO_INLINE double& at(index_t slot, int channel, int pixel) const {
+    return data[(channel * kWindowPixels + pixel) * count + slot];
   }
 };
 
@@ -32,13 +41,8 @@ template <int kChannels>
 ZONO_INLINE Stacked<kChannels> stacked_column(const Assembly& assembly, int y, int x, int channel) {
   const Padded& guide = assembly.guide;
   Stacked<kChannels> column{};
-  each<kWindowPixels>([&](int i) {
-    const index_t offset = guide.offset(y + i / 3, x + i % 3) + channel;
-    column[i] = guide.pixels[offset];
-    if (!(std::fabs(column[i]) <= kMaxGuideValue)) {
-      guide.check.fail(offset);
-    }
-  });
+  each<kWindowPixels>(
+      [&](int i) { column[i] = guide.pixels[guide.offset(y + i / 3, x + i % 3) + channel]; });
   // Differences first, so that a flat window gives exact zeros.
   const double centre = column[kWindowPixels / 2];
   double sum = 0;
@@ -54,6 +58,11 @@ ZONO_INLINE Stacked<kChannels> stacked_column(const Assembly& assembly, int y, i
 template <int kChannels>
 ZONO_INLINE void whiten(const Assembly& assembly, const Whitened& out, int y, int x) {
   constexpr int kLength = kWindowPixels + kChannels;
+  const index_t window = index_t{y} * assembly.guide.width() + x;
+  if (!out.has(window)) {
+    return;
+  }
+  const index_t slot = out.slot(window);
   std::array<Stacked<kChannels>, kChannels> q;
   each<kChannels>([&](int c) {
     q[c] = stacked_column<kChannels>(assembly, y, x, c);
@@ -70,8 +79,7 @@ ZONO_INLINE void whiten(const Assembly& assembly, const Whitened& out, int y, in
     });
     const double scale = 1 / std::sqrt(dot(c));
     each<kLength>([&](int i) { q[c][i] *= scale; });
-    const index_t window = index_t{y} * assembly.guide.width() + x;
-    each<kWindowPixels>([&](int i) { out.at(window, c, i) = q[c][i]; });
+    each<kWindowPixels>([&](int i) { out.at(slot, c, i) = q[c][i]; });
   });
 }
 
@@ -106,16 +114,42 @@ ZONO_INLINE StencilRow laplacian_row(const Padded& guide, const Whitened& q, int
     if (top < 0 || top + 3 > guide.height() || left < 0 || left + 3 > guide.width()) {
       return;
     }
-    const index_t window = index_t{top} * guide.width() + left;
+    const index_t slot = q.slot(index_t{top} * guide.width() + left);
     const int own = (kMattingReach - down) * 3 + kMattingReach - across;
     each<kWindowPixels>([&](int other) {
       double affinity = 1.0 / kWindowPixels;
-      each<kChannels>([&](int c) { affinity += q.at(window, c, own) * q.at(window, c, other); });
+      each<kChannels>([&](int c) { affinity += q.at(slot, c, own) * q.at(slot, c, other); });
       row[(down + other / 3) * kStencilSide + across + other % 3] +=
           (other == own ? 1 : 0) - affinity;
     });
   });
   return row;
+}
+
+void check_guide(const ThisBackend& backend, const Padded& guide) {
+  const auto check = [=] ZONO_ANYWHERE(index_t i) {
+    if (!(std::fabs(guide.pixels[i]) <= kMaxGuideValue)) {
+      guide.check.fail(i);
+    }
+  };
+  for_each(backend, "matting.check", guide.channels * guide.own_height * guide.own_width, check);
+}
+
+/// See `Whitened::ranks`.
+Array<std::uint32_t, 1> rank_windows(const ThisBackend& backend, const Assembly& assembly) {
+  if (assembly.places == nullptr) {
+    return {};
+  }
+  const int width = assembly.guide.width();
+  const auto has_unknown = [=] ZONO_ANYWHERE(index_t window) {
+    const auto corner = static_cast<int>(window);
+    bool found = false;
+    if (corner % width + 3 <= width && corner / width + 3 <= assembly.guide.height()) {
+      each<3, 3>([&](int y, int x) { found |= assembly.places[corner + y * width + x] >= 0; });
+    }
+    return found;
+  };
+  return lay_out(backend, "matting.windows", assembly.guide.area(), has_unknown, kWindowPixels);
 }
 
 template <int kChannels>
@@ -131,8 +165,10 @@ template <int kChannels>
 void fill(const ThisBackend& backend, const Assembly& assembly, sparse::Structure& structure,
           sparse::Symmetric& matrix) {
   const Padded& guide = assembly.guide;
-  auto whitened = backend.allocate<double>(guide.area() * kChannels * kWindowPixels);
-  const Whitened q{whitened.data(), guide.area()};
+  const Array<std::uint32_t, 1> ranks = rank_windows(backend, assembly);
+  const index_t windows = ranks.size() == 0 ? guide.area() : total_of(backend, ranks);
+  auto whitened = backend.allocate<double>(windows * kChannels * kWindowPixels);
+  const Whitened q{whitened.data(), windows, ranks.data()};
   whiten_all<kChannels>(backend, assembly, q);
 
   const std::uint32_t* starts = structure.starts.data();
@@ -169,6 +205,7 @@ void fill(const ThisBackend& backend, const Assembly& assembly, sparse::Structur
 
 template <class AnyBackend>
 sparse::Symmetric assemble(const AnyBackend& backend, const Assembly& assembly) {
+  check_guide(backend, assembly.guide);
   const auto count = [=] ZONO_ANYWHERE(index_t unknown) {
     const auto pixel = static_cast<int>(pixel_of(assembly, unknown));
     std::uint32_t entries = 0;

@@ -1,0 +1,44 @@
+"""Options that may be learnt. One that a framework follows becomes an operand of the call."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from zono._kinds import Array, as_operand, common_precision, is_tensor, is_traced
+
+_STAND_IN = 1.0
+
+
+def split_learnt(arrays: Mapping[str, Array], **options: Any) -> tuple[list[Array], list[Any]]:
+    """For each option, the operand or None, and the plain value. `arrays` are the call's others."""
+    operands, values = [], []
+    for name, value in options.items():
+        is_learnt = _is_learnt(value)
+        operands.append(_beside(arrays, name, value) if is_learnt else None)
+        values.append(_STAND_IN if is_learnt else value)
+    return operands, values
+
+
+def _is_learnt(value: Any) -> bool:
+    if value is None or isinstance(value, (int, float, list, tuple)):
+        return False
+    if is_traced(value):
+        return True
+    if not is_tensor(value):
+        return False
+    import zono._tensors as support
+
+    return support.has_derivative(value)
+
+
+def _beside(arrays: Mapping[str, Array], name: str, value: Array) -> Array:
+    """In the type and on the device of the arrays, so that it has no say in either."""
+    given = {key: as_operand(key, array) for key, array in arrays.items() if array is not None}
+    precision = common_precision({**given, name: value}, ignored=(name,))
+    if not is_tensor(value):
+        import jax
+
+        return value.astype(jax.dtypes.canonicalize_dtype(precision))
+    import torch
+
+    tensors = [array for array in given.values() if isinstance(array, torch.Tensor)]
+    return value.to((tensors[0] if tensors else value).device, getattr(torch, precision))
