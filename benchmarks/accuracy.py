@@ -21,7 +21,9 @@ def main() -> None:
     for d, count, deviation in CLOUDS:
         positions = np.random.default_rng(0).normal(0, deviation, (count, d))
         ones = np.ones((count, 1))
-        found = zono.lattice.gaussian_filter(ones, positions, normalize=False, method="lattice")[:300]
+        found = zono.lattice.gaussian_filter(ones, positions, normalize=False, method="lattice")[
+            :300
+        ]
         exact = reference.exact_filter(ones, positions, positions[:300], normalize=False)
         low, median, high = np.percentile(found / exact, [5, 50, 95])
         print(f"| {d} | {count:,} | {deviation:g} | {median:.3f} | {low:.3f} to {high:.3f} |")

@@ -30,7 +30,9 @@ def mean_over_box(image: Any, pixel: Any, sigma_space: int, sigma_range: float) 
     colours = image[box].astype(float)
     corner = np.array([part.start for part in box])
     offsets = np.moveaxis(np.indices(colours.shape[:-1]), 0, -1) + corner - pixel
-    differences = np.concatenate([offsets / sigma_space, (colours - image[*pixel]) / sigma_range], -1)
+    differences = np.concatenate(
+        [offsets / sigma_space, (colours - image[*pixel]) / sigma_range], -1
+    )
     terms = np.exp(-np.sum(differences**2, -1) / 2)
     return np.tensordot(terms, colours, terms.ndim) / terms.sum()
 
@@ -136,7 +138,13 @@ def crf_by_filters(logits: Any, image: Any, **options: Any) -> Any:
 def training(device: str) -> Trial:
     import torch
 
-    start = {"sigma_smooth": 3, "weight_smooth": 3, "sigma_space": 80, "sigma_range": 13, "weight": 10}
+    start = {
+        "sigma_smooth": 3,
+        "weight_smooth": 3,
+        "sigma_space": 80,
+        "sigma_range": 13,
+        "weight": 10,
+    }
 
     def step_by(crf: Callable[..., Any], dtype: Any) -> Run:
         leaf = functools.partial(torch.tensor, dtype=dtype, device=device, requires_grad=True)

@@ -99,7 +99,9 @@ def patch_points() -> tuple[Any, Any]:
     """The values and positions of non-local means."""
     noisy = data.camera() / 255 + 0.05 * np.random.default_rng(0).standard_normal((512, 512))
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(noisy, (1, 2), "reflect"), (4, 4))
-    return noisy.reshape(-1, 1).astype(np.float32), (windows.reshape(-1, 16) / 0.1).astype(np.float32)
+    return noisy.reshape(-1, 1).astype(np.float32), (windows.reshape(-1, 16) / 0.1).astype(
+        np.float32
+    )
 
 
 def patches(device: str) -> Trial:

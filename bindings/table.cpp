@@ -145,6 +145,7 @@ void bind_descriptions(nb::module_& module) {
       .def_ro("returns_number", &Entry::returns_number)
       .def_ro("waits", &Entry::waits)
       .def_ro("varies_on_gpu", &Entry::varies_on_gpu)
+      .def_prop_ro("has_traits", [](const Entry& entry) { return entry.traits != nullptr; })
       .def_ro("linear", &Entry::linear)
       .def_ro("linear_beside", &Entry::linear_beside)
       .def_ro("is_backward", &Entry::is_backward)

@@ -34,11 +34,13 @@ def cut_out_hair(device: str) -> Stop:
     trimap = np.select([depth > 13, depth < -13], [1, 0], 0.5)
 
     def compute() -> Any:
-        alpha = zono.image.matte(photo, trimap, device=device)[..., None]
-        return alpha * photo + (1 - alpha) * [0.1, 0.25, 0.55]
+        alpha = zono.image.matte(photo, trimap, device=device)
+        colours = zono.image.foreground(photo, alpha, device=device)
+        background = data.coffee()[90:310, 380:600] / 255
+        return background + alpha[..., None] * (colours - background)
 
     marked = np.where(trimap[..., None] == 0.5, 0.5 * photo + [0, 0.25, 0.5], photo)
-    return Stop("A band of unknown pixels", marked, "image.matte", compute)
+    return Stop("A band of unknown pixels", marked, "image.matte and foreground", compute)
 
 
 STOPS = (make_a_style_real, cut_out_hair)

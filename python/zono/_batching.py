@@ -52,7 +52,7 @@ def in_one_call(
         shape = shapes[place] or ()
         padded = (1,) * (1 + most - batch) + shape + (1,) * (rank - len(shape))
         rows = operands[place].reshape(count if is_mapped[place] else 1, *padded)
-        widened[place] = library.broadcast_to(rows, (count, *padded))
+        widened[place] = rows if is_mapped[place] else library.broadcast_to(rows, (count, *padded))
     amended = dict(amendments)
     named = zip(operation.options, options, strict=True)
     results = call(widened, [amended.get(option.name, value) for option, value in named])

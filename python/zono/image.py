@@ -75,9 +75,8 @@ def bilateral(
     axis = _guessed(channel_axis, image) if isinstance(channel_axis, str) else channel_axis
     arrays = {"image": image, "guide": guide, "weights": weights}
     learnt, sigmas = split_learnt(arrays, sigma_space=sigma_space, sigma_range=sigma_range)
-    return ops.bilateral(
-        image, guide, weights, *learnt, *sigmas, method, radius, axis, spatial_ndim, origin, device
-    )
+    options = *sigmas, method, radius, axis, spatial_ndim, origin, device
+    return ops.bilateral(*arrays.values(), *learnt, *options)
 
 
 def dense_crf(
@@ -140,9 +139,8 @@ def dense_crf(
         sigma_range=sigma_range,
         weight=weight,
     )
-    return ops.dense_crf(
-        *arrays.values(), *learnt, *settings, logits, iterations, spatial_ndim, channel_axis, device
-    )
+    options = *settings, logits, iterations, spatial_ndim, channel_axis, device
+    return ops.dense_crf(*arrays.values(), *learnt, *options)
 
 
 def photo_smooth(

@@ -28,7 +28,8 @@ class LatticeTest : public DeviceTest {
     const auto readers = upload<T, 2>(queries, {kQueries, dimension});
 
     Array<T, 2> out(context(), {kPoints, channels});
-    gaussian_filter<T>(context(), on_device.view(), points.view(), out.view());
+    gaussian_filter<T>(context(), on_device.view(), points.view(), out.view(),
+                       {.method = Method::kLattice});
     expect_close(download(out), reference::filter(values, positions, positions, dimension),
                  tolerance);
 
@@ -56,6 +57,20 @@ TEST_P(LatticeTest, MatchesItsDefinitionWithWideKeys) {
   check_filter<double>(16, 2, 1e6, 1e-10);
 }
 
+TEST_P(LatticeTest, FewPointsAreSummedExactly) {
+  const auto values = upload<float, 2>({1, 3}, {2, 1});
+  const auto positions = upload<float, 2>({0, 0, 1, 0}, {2, 2});
+  Array<float, 2> out(context(), {2, 1});
+  Array<float, 2> d_positions(context(), {2, 2});
+  gaussian_filter<float>(context(), values.view(), positions.view(), out.view(),
+                         {.normalize = false});
+  gaussian_filter_backward<float>(context(), values.view(), values.view(), positions.view(),
+                                  {.positions = d_positions.view()}, {.normalize = false});
+  const double kernel = std::exp(-0.5);
+  expect_close(download(out), {1 + 3 * kernel, 3 + kernel}, 1e-6);
+  expect_close(download(d_positions), {6 * kernel, 0, -6 * kernel, 0}, 1e-5);
+}
+
 TEST_P(LatticeTest, SupportAddsVertices) {
   const auto point = upload<float, 2>({0.3, -1.2}, {1, 2});
   const auto support = upload<float, 2>({0.3, -1.2, 40, 40}, {2, 2});
@@ -72,11 +87,12 @@ TEST_P(LatticeTest, GradientsMatchFiniteDifferences) {
   Array<double, 2> out(context(), {kPoints, 2});
   Array<double, 2> d_values(context(), {kPoints, 2});
   Array<double, 2> d_positions(context(), {kPoints, 3});
+  const Options<double> options{.method = Method::kLattice};
   Tape<double> tape;
-  gaussian_filter<double>(context(), values.view(), points.view(), out.view(), {}, &tape);
+  gaussian_filter<double>(context(), values.view(), points.view(), out.view(), options, &tape);
   gaussian_filter_backward<double>(context(), grad_on_device.view(), values.view(), points.view(),
-                                   {.values = d_values.view(), .positions = d_positions.view()}, {},
-                                   tape);
+                                   {.values = d_values.view(), .positions = d_positions.view()},
+                                   options, tape);
   EXPECT_NEAR(dot(download(d_values), download(values)), dot(grad, download(out)), 1e-10);
 
   const auto step = normal(3 * kPoints, 1e-8F);
@@ -87,8 +103,9 @@ TEST_P(LatticeTest, GradientsMatchFiniteDifferences) {
   EXPECT_NEAR(dot(download(d_positions), step), change, 1e-4 * std::fabs(change));
 
   EXPECT_EQ(refusal_of([&] {
-              gaussian_filter_backward<double>(context(), grad_on_device.view(), values.view(),
-                                               points.view(), {}, {.normalize = false}, tape);
+              gaussian_filter_backward<double>(
+                  context(), grad_on_device.view(), values.view(), points.view(), {},
+                  {.normalize = false, .method = Method::kLattice}, tape);
             }),
             "tape was recorded with other arguments");
 }
@@ -100,7 +117,8 @@ TEST_P(LatticeTest, TheGaussianGradientIsTheIdealKernels) {
   const auto query = upload<float, 2>({0.5, -0.25}, {1, 2});
   const Options<float> options{.normalize = false,
                                .queries = query.view(),
-                               .position_gradient = PositionGradient::kGaussian};
+                               .position_gradient = PositionGradient::kGaussian,
+                               .method = Method::kLattice};
   Array<float, 2> out(context(), {1, 1});
   Array<float, 2> d_source(context(), {1, 2});
   Array<float, 2> d_query(context(), {1, 2});
@@ -121,7 +139,8 @@ TEST_P(LatticeTest, TakesAndFillsStridedViews) {
   const View<const double, 2> positions(columns.data() + kPoints, {kPoints, 2}, {1, kPoints});
   Array<double, 1> backwards(context(), {kPoints});
   gaussian_filter<double>(context(), values, positions,
-                          View<double, 2>(backwards.data() + kPoints - 1, {kPoints, 1}, {-1, 1}));
+                          View<double, 2>(backwards.data() + kPoints - 1, {kPoints, 1}, {-1, 1}),
+                          {.method = Method::kLattice});
 
   std::vector<double> rows;
   for (index_t i = 0; i < kPoints; ++i) {

@@ -23,6 +23,8 @@ class Sample:
     differentiable: tuple[int, ...] = ()
     linear: int | None = None
     needs_no_wait: bool = False
+    has_items: bool = True
+    """Whether the first array's first axis is one along which nothing mixes."""
 
     def arrays(self, seed=0, size=6):
         return list(self.make(np.random.default_rng(seed), size))
@@ -111,17 +113,17 @@ SAMPLES = {
     "box_distance": Sample(so3.box_distance, boxes, needs_no_wait=True),
     "child_distances": Sample(so3.child_distances, boxes, needs_no_wait=True),
     "bilateral": Sample(lambda i: image.bilateral(i, 5, 0.4), uniform(PICTURE), (0,)),
-    "window": Sample(lambda i: image.bilateral(i, 1, 0.4), uniform(PICTURE), (0,), None, True),
+    "window": Sample(
+        lambda i: image.bilateral(i, 1, 0.4), uniform((3, *PICTURE)), (0,), None, True
+    ),
     "guided": Sample(
         lambda i, g, w: image.bilateral(i, (2, 1), 0.4, guide=g, weights=w, channel_axis=1),
-        uniform((2, 3, None, 5), PLANE, PLANE),
+        uniform((3, 2, None, 5), PLANE, PLANE),
         (0, 1, 2),
         0,
         needs_no_wait=True,
     ),
-    "learnt": Sample(
-        lambda i, s: image.bilateral(i, 1, s + 0.2), uniform(PICTURE, (3,)), (0, 1)
-    ),
+    "learnt": Sample(lambda i, s: image.bilateral(i, 1, s + 0.2), uniform(PICTURE, (3,)), (0, 1)),
     "dense_crf": Sample(
         lambda p, i, c: image.dense_crf(
             p, i, compatibility=c, sigma_range=0.5, iterations=2, weight=1
@@ -132,7 +134,9 @@ SAMPLES = {
     "white": Sample(lambda p, i: image.dense_crf(p, i, iterations=1), uniform(PICTURE, PLANE)),
     "photo_smooth": Sample(image.photo_smooth, uniform(PLANE, PICTURE)),
     "matte": Sample(image.matte, uniform(PICTURE, PLANE)),
-    "foreground": Sample(image.foreground, uniform(PICTURE, PLANE), needs_no_wait=True),
+    "foreground": Sample(
+        image.foreground, uniform(PICTURE, PLANE), needs_no_wait=True, has_items=False
+    ),
     "diffuse": Sample(
         lambda i, t: image.diffuse(i, t, 0.5), lambda rng, n: [rng.random((n, 5)), definite(rng)]
     ),

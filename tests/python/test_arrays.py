@@ -7,10 +7,10 @@ import pytest
 
 import reference
 import zono
+from on_lattice import bilateral, gaussian_filter, gaussian_filter_backward
 from reference import Reference, assert_close
 from zono.compat.mxnet import Permutohedral
-from zono.image import bilateral
-from zono.lattice import Lattice, gaussian_filter, gaussian_filter_backward
+from zono.lattice import Lattice
 
 
 @pytest.fixture

@@ -146,7 +146,9 @@ def ideal_crf(probabilities, image, compatibility, sigma_smooth, sigma_space, si
 @pytest.mark.parametrize("labels", [2, 5])
 @pytest.mark.parametrize("compiles", [False, True])
 def test_sigmas_get_the_ideal_kernel_s_gradient(labels, compiles, leaves):
-    probabilities, image, costs, grad = leaves((9, 11, labels), (9, 11, 2), (labels, labels), (9, 11, labels))
+    probabilities, image, costs, grad = leaves(
+        (9, 11, labels), (9, 11, 2), (labels, labels), (9, 11, labels)
+    )
     given = {"sigma_smooth": [1.3, 2.2], "sigma_space": 2.9, "sigma_range": [0.4, 0.3]}
     sigmas = {k: torch.tensor(s, dtype=torch.float64, requires_grad=True) for k, s in given.items()}
     crf = torch.compile(run, backend="aot_eager", fullgraph=True) if compiles else run

@@ -60,6 +60,14 @@ def assert_same(found, expected, tolerance=0.0):
         ((2, 3, 40, 50), (1, 2, 20, 25), (40, 50), {"channel_axis": 1}),
         ((2, 3, 40, 50), 20, (1, 2, 40, 50), {"channel_axis": 1, "sigma_range": [0.2, 0.4]}),
         ((30, 31, 32), 16, None, {"channel_axis": None, "sigma_space": 1}),
+        ((90, 70), (30, 25), None, {"method": "lattice", "origin": [-5, 1000]}),
+        (
+            (150, 70),
+            (50, 70),
+            (150, 70),
+            {"sigma_space": 5, "weights": np.eye(150, 70, dtype=bool)},
+        ),
+        ((2, 40, 50, 3), 20, None, {"radius": (1, 9), "weights": np.tri(40, 50, dtype=bool)}),
         ((0, 9), 4, None, {}),
     ],
 )

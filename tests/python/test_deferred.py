@@ -16,7 +16,7 @@ torch = pytest.importorskip("torch")
 GOOD, ZERO = [0.0, 0, 0, 1], [0.0, 0, 0, 0]
 
 
-def check_deferral(function, arrays, bad_value=np.nan):
+def check_deferral(function, arrays, bad_value=np.nan, has_items=True):
     """Spoils the second item of the first array."""
     good = function(*arrays)
     arrays[0][1].view(-1)[-1] = bad_value
@@ -28,14 +28,15 @@ def check_deferral(function, arrays, bad_value=np.nan):
         waits = _zono.count_waits() - before
     assert waits == 0
     assert not found[0][1].isfinite().all()
-    for one, other in zip(found, good, strict=True):
+    for one, other in zip(found, good, strict=True) if has_items else ():
         torch.testing.assert_close((one[0], one[2:]), (other[0], other[2:]))
     return found
 
 
 @every_queued
 def test_a_bad_item_spoils_itself_and_raises_later(sample, device):
-    check_deferral(sample.results, [torch.tensor(each, device=device) for each in sample.arrays()])
+    arrays = [torch.tensor(each, device=device) for each in sample.arrays()]
+    check_deferral(sample.results, arrays, has_items=sample.has_items)
 
 
 @pytest.mark.parametrize("d", [2, 3, 4, 6])

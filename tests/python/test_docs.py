@@ -1,5 +1,6 @@
 """The snippets of the manual run. Those in Python share their names within a page."""
 
+import doctest
 import glob
 import re
 import shlex
@@ -39,8 +40,14 @@ def test_python_runs(page):
     zono.set_num_threads(threads)
 
 
+@pytest.mark.parametrize("module", [zono.image, zono.lattice], ids=lambda module: module.__name__)
+def test_docstrings_show_true_calls(module):
+    failed, attempted = doctest.testmod(module)
+    assert failed == 0 < attempted
+
+
 def row_of(operation):
-    names = [f"`{slot.name}`" for slot in operation.operands]
+    names = [f"`{slot.name.removeprefix('learnt_')}`" for slot in operation.operands]
     linear = "" if operation.linear is None else names[operation.linear]
     if operation.linear_beside != operation.linear:
         linear += f", beside a {names[operation.linear_beside]}"

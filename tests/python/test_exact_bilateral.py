@@ -136,7 +136,9 @@ def test_the_lattice_divides_by_the_filtered_weights(is_guided, rng, device, dty
     sums = np.zeros((1200, 3))
     sums[has_vertices] = Reference(positions[has_vertices]).apply(products[has_vertices])
     image[weights == 0] = np.nan
-    means = np.divide(sums[:, :2], sums[:, 2:], out=image.reshape(-1, 2) * 1.0, where=sums[:, 2:] > 0)
+    means = np.divide(
+        sums[:, :2], sums[:, 2:], out=image.reshape(-1, 2) * 1.0, where=sums[:, 2:] > 0
+    )
     assert 0 < np.isnan(means).mean() < 0.5
     options = {"guide": guide if is_guided else None, "weights": weights, "origin": (3, 4)}
     found = bilateral(image, 2, 0.05, method="lattice", device=device, **options)
@@ -165,7 +167,11 @@ def test_pixels_that_the_lattice_misses_get_the_exact_result(rng, device):
 def test_what_a_hole_holds_affects_nothing_else(sigma, is_guided, rng, device):
     image, guide, grad = rng.random((3, 14, 15, 2))
     weights = with_holes(rng, (14, 15))
-    arrays = {"weights": weights, "sigma_space": np.array(sigma), "sigma_range": np.array([0.3, 0.2])}
+    arrays = {
+        "weights": weights,
+        "sigma_space": np.array(sigma),
+        "sigma_range": np.array([0.3, 0.2]),
+    }
     arrays |= {"guide": guide} if is_guided else {}
     results, gradients = [], []
     for filling in 0.5, np.nan, -1e300:
@@ -182,7 +188,9 @@ def test_what_a_hole_holds_affects_nothing_else(sigma, is_guided, rng, device):
 @pytest.mark.parametrize("is_guided", [False, True])
 def test_gradcheck_of_weights_on_the_lattice(is_guided, rng, device):
     shapes = [(2, 3, 4, 2), (3, 4), *[(3, 4, 1)] * is_guided]
-    leaves = [torch.tensor(rng.uniform(0.2, 1, s), device=device, requires_grad=True) for s in shapes]
+    leaves = [
+        torch.tensor(rng.uniform(0.2, 1, s), device=device, requires_grad=True) for s in shapes
+    ]
 
     def run(image, weights, guide=None):
         return bilateral(image, 1.3, 0.4, guide=guide, weights=weights, method="lattice")

@@ -51,14 +51,21 @@ def test_results_and_gradients_are_the_definition_s(
     d, channels, count, queries, normalize, device, dtype
 ):
     rng = np.random.default_rng(count)
-    values, positions = rng.normal(size=(count, channels)).astype(dtype), clusters(rng, count, d, 2, dtype)
+    values, positions = (
+        rng.normal(size=(count, channels)).astype(dtype),
+        clusters(rng, count, d, 2, dtype),
+    )
     at = None if queries is None else clusters(rng, queries, d, 2, dtype)
     options = {"queries": at, "normalize": normalize}
     found = exact(values, positions, device=device, **options)
     assert_close(found, expected(values, positions, **options), None if channels else 1)
     grad = rng.normal(size=found.shape).astype(dtype)
-    gradients = gaussian_filter_backward(grad, values, positions, method="exact", device=device, **options)
-    for own, true in zip(gradients, true_gradients(grad, values, positions, **options), strict=False):
+    gradients = gaussian_filter_backward(
+        grad, values, positions, method="exact", device=device, **options
+    )
+    for own, true in zip(
+        gradients, true_gradients(grad, values, positions, **options), strict=False
+    ):
         assert_close(own, true, max(np.abs(true).max(initial=0), 1 + channels), slack=2)
 
 
@@ -102,7 +109,10 @@ def test_a_far_query_gets_the_nearest_value(count, distance, rng, device, dtype)
 
 
 def test_accuracy_holds_far_from_the_origin(rng, device, dtype):
-    values, positions = rng.random((500, 1)).astype(dtype), rng.normal(1e5, 2, (500, 4)).astype(dtype)
+    values, positions = (
+        rng.random((500, 1)).astype(dtype),
+        rng.normal(1e5, 2, (500, 4)).astype(dtype),
+    )
     assert_close(exact(values, positions, device=device), expected(values, positions))
 
 
@@ -134,7 +144,9 @@ def test_the_default_method_follows_its_rule(d, count, queries, normalize, metho
     values, positions = rng.random((count, 1)), rng.normal(size=(count, d))
     positions[:, 0] *= spread**2
     at = None if queries is None else positions[:queries] + 0.1
-    run = partial(gaussian_filter, values, positions, queries=at, normalize=normalize, device=device)
+    run = partial(
+        gaussian_filter, values, positions, queries=at, normalize=normalize, device=device
+    )
     assert_close(run(), run(method=method))
     assert np.abs(run(method="exact") - run(method="lattice")).max() > 1e-3
 
@@ -148,7 +160,9 @@ def test_queries_that_the_lattice_misses_get_the_exact_result(normalize, rng, de
     options = {"queries": queries, "normalize": normalize, "device": device}
     run = partial(gaussian_filter, values, positions, **options)
     pull_back = partial(gaussian_filter_backward, values=values, positions=positions, **options)
-    masses = [Reference(p, q).apply(np.ones((4200, 1))) for p, q in zip(positions, queries, strict=True)]
+    masses = [
+        Reference(p, q).apply(np.ones((4200, 1))) for p, q in zip(positions, queries, strict=True)
+    ]
     missed = np.array(masses) == 0
     assert 0 < missed[0].sum() < 200 < missed[1].sum() < 4300
     assert_close(run(), np.where(missed, run(method="exact"), run(method="lattice")))
@@ -162,7 +176,9 @@ def test_gradcheck_with_broadcasts(normalize, rng, device):
     shapes = (2, 5, 2), (5, 3), (3, 1, 4, 3)
     leaves = [torch.tensor(rng.normal(size=s), device=device, requires_grad=True) for s in shapes]
     options = {"normalize": normalize, "position_gradient": "gaussian"}
-    assert torch.autograd.gradcheck(lambda v, p, q: gaussian_filter(v, p, queries=q, **options), leaves)
+    assert torch.autograd.gradcheck(
+        lambda v, p, q: gaussian_filter(v, p, queries=q, **options), leaves
+    )
 
 
 def test_only_the_exact_method_takes_many_dimensions(rng, device):

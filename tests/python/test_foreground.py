@@ -39,7 +39,9 @@ def test_a_cut_out_has_no_fringe(device):
 def test_whole_alphas_are_scaled_unless_faint(kind, rng, device):
     image, top = rng.random((20, 30)), np.iinfo(kind).max
     alpha = np.round(top * disc(20, 30)).astype(kind)
-    np.testing.assert_allclose(foreground(image, alpha, device=device), foreground(image, alpha / top))
+    np.testing.assert_allclose(
+        foreground(image, alpha, device=device), foreground(image, alpha / top)
+    )
     assert np.isfinite(foreground(image, 0 * alpha, device=device)).all()
     with pytest.raises(ValueError, match="alpha is at most 2,"):
         foreground(image, alpha.clip(0, 2), device=device)

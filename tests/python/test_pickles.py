@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import zono
-from zono.lattice import Lattice, gaussian_filter
+from on_lattice import gaussian_filter
+from zono.lattice import Lattice
 from zono.so3 import Index, grid
 
 

@@ -95,12 +95,15 @@ def test_cupy_captures_scratch_of_its_own(rng):
             np.testing.assert_allclose(angles.get(), expected, atol=1e-9)
 
 
-def test_the_compilers_own_graphs():
-    p, q = on_gpu(SAMPLES["distance"].arrays())
+@pytest.mark.parametrize(
+    "call", [lambda p: zono.so3.cdist(p, p) * 2, lambda p: zono.image.bilateral(p, 1, 1) * 2]
+)
+def test_the_compilers_own_graphs(call):
+    p, _ = on_gpu(SAMPLES["distance"].arrays())
     torch.compiler.reset()
-    compiled = torch.compile(lambda p: zono.so3.cdist(p, q[None]) * 2, mode="reduce-overhead")
+    compiled = torch.compile(call, mode="reduce-overhead")
     for shift in range(3):
-        torch.testing.assert_close(compiled(p + shift), zono.so3.cdist(p + shift, q[None]) * 2)
+        torch.testing.assert_close(compiled(p + shift), call(p + shift))
     before = zono._zono.count_waits()
     compiled(p)
     assert zono._zono.count_waits() == before

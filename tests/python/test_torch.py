@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 
+import zono
+from on_lattice import bilateral, gaussian_filter, gaussian_filter_backward
 from reference import Reference, assert_close, pixel_positions
 from zono.compat.mxnet import Permutohedral
-from zono.image import bilateral
-from zono.lattice import Lattice, gaussian_filter, gaussian_filter_backward
+from zono.lattice import Lattice
 
 torch = pytest.importorskip("torch")
 
@@ -117,8 +118,8 @@ def test_what_gets_no_gradient_refuses_to_lose_one(leaf):
         Lattice(positions)
     with pytest.raises(TypeError, match=r"queries.*detach"):
         Lattice(positions.detach()).filter(leaf(5, 1), queries=positions)
-    with pytest.raises(TypeError, match=r"sigma_space.*detach"):
-        bilateral(leaf(4, 4), leaf().abs(), 1)
+    with pytest.raises(TypeError, match=r"origin.*detach"):
+        bilateral(leaf(4, 4), 1, 1, origin=leaf())
     with torch.no_grad():
         assert not Lattice(positions).filter(leaf(5, 1)).requires_grad
 
@@ -199,7 +200,7 @@ def test_opcheck(leaf):
     inputs = leaf(9, 2), leaf(9, 3), None
     gaussian_filter(*inputs[:2])  # The operators are defined on first need.
     report = torch.library.opcheck(
-        torch.ops.zono.gaussian_filter, (*inputs, True, "exact", None, None, True)
+        torch.ops.zono.gaussian_filter, (*inputs, True, "exact", None, "auto", None, True)
     )
     assert set(report.values()) == {"SUCCESS"}
 
@@ -230,3 +231,34 @@ def test_what_the_gpu_cannot_hold_is_a_memory_error():
     with pytest.raises(ValueError, match="positions lies on cpu"):
         gaussian_filter(one, one.cpu())
     torch.testing.assert_close(gaussian_filter(one, one), one)
+
+
+@pytest.mark.parametrize(("sigma", "waits"), [(1, False), (8, True)])
+def test_a_compiled_filter_is_kept_out_of_cuda_graphs_only_if_it_waits(sigma, waits, leaf):
+    from torch._dynamo.backends.common import aot_autograd
+
+    tags = []
+
+    def note_tags(graph, examples):
+        targets = [node.target for node in graph.graph.nodes]
+        tags.extend(target.tags for target in targets if "bilateral" in str(target))
+        return torch._functorch.aot_autograd.make_boxed_func(graph)
+
+    torch.compiler.reset()
+    compiled = torch.compile(zono.image.bilateral, backend=aot_autograd(fw_compiler=note_tags))
+    compiled(leaf(5, 6), sigma, 1).sum().backward()
+    assert [torch.Tag.cudagraph_unsafe in each for each in tags] == [waits, waits]
+
+
+@pytest.mark.gpu
+def test_exact_filters_are_deterministic(rng):
+    image = torch.tensor(rng.random((300, 200, 3)), device="cuda")
+    rows = image.reshape(-1, 3)
+    torch.use_deterministic_algorithms(True)
+    try:
+        assert torch.equal(*(zono.image.bilateral(image, 1, 1) for _ in range(2)))
+        assert torch.equal(*(gaussian_filter(rows, 50 * rows, method="exact") for _ in range(2)))
+        with pytest.raises(RuntimeError, match="deterministic"):
+            zono.image.bilateral(image, 8, 1)
+    finally:
+        torch.use_deterministic_algorithms(False)

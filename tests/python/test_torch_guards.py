@@ -44,7 +44,7 @@ ENTRANCES = {
     "operation": f,
     "plain": lambda values: zono.so3.cdist(values, values),
     "object": Lattice,
-    "option": lambda values: bilateral(np.ones((2, 2)), values, 1),
+    "option": lambda values: bilateral(np.ones((2, 2)), 1, 1, origin=values),
     "list": lambda values: f([values]),
     "mxnet": lambda values: Permutohedral(values, values),
     "unary": densecrf.ConstUnary,
@@ -247,7 +247,9 @@ def test_an_operator_drops_no_tangent(values):
 
     with forward_ad.dual_level():
         dual = forward_ad.make_dual(values, values)
-        found = torch.ops.zono.gaussian_filter(dual, values, None, True, "exact", None, None, False)
+        found = torch.ops.zono.gaussian_filter(
+            dual, values, None, True, "exact", None, "auto", None, False
+        )
         primal, tangent = forward_ad.unpack_dual(found)
         torch.testing.assert_close(tangent, primal)
 

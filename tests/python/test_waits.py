@@ -30,7 +30,19 @@ def waits_of(call, *arguments):
     return _zono.count_waits() - before
 
 
-@pytest.mark.parametrize("name", ["decompose", "reduce", "so3.distance", "cdist", "box_distance", "window", "foreground", "all pairs"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "decompose",
+        "reduce",
+        "so3.distance",
+        "cdist",
+        "box_distance",
+        "window",
+        "foreground",
+        "all pairs",
+    ],
+)
 def test_a_function_that_reads_nothing_waits_once(name, rows):
     assert waits_of(CALLS[name], rows) == 1
 

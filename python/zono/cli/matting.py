@@ -78,7 +78,9 @@ def matte(
         shades = grey_of(marks, trimap)
         with blaming(f"{image} with {trimap}"):
             alpha = zono.image.matte(picture.samples(), shades, device=device)
-            result = Picture(alpha[..., None], channel_axis=None, pixels_per_mm=picture.pixels_per_mm)
+            result = Picture(
+                alpha[..., None], channel_axis=None, pixels_per_mm=picture.pixels_per_mm
+            )
             if cutout:
                 result = dataclasses.replace(
                     picture,

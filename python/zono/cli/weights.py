@@ -21,7 +21,9 @@ def read_weights(path: Path) -> NDArray[Any]:
         return read_array(path)
 
 
-def without_holes(weights: NDArray[Any] | None, picture: Picture, hole: list[float]) -> NDArray[Any]:
+def without_holes(
+    weights: NDArray[Any] | None, picture: Picture, hole: list[float]
+) -> NDArray[Any]:
     """Weight 0 for the pixels that have the hole's value in all channels, or its NaN in any."""
     samples = picture.samples()
     if len(hole) not in (1, samples.shape[-1]):

@@ -36,7 +36,9 @@ def Permutohedral(
         )
     scale = 1 / (1 + 2.0 ** -(pos.shape[1] + 1))
     values, positions = _as_rows(data), _as_rows(pos)
-    filtered = ops.gaussian_filter(values, positions, None, normalize, "gaussian", scale, "lattice", device)
+    filtered = ops.gaussian_filter(
+        values, positions, None, normalize, "gaussian", scale, "lattice", device
+    )
     return filtered.swapaxes(1, 2).reshape(data.shape)
 
 

@@ -95,7 +95,8 @@ def _channels_last(
     if not fits(moved.shape[:-1]):
         choice = "with or without" if name == "guide" else "without"
         raise ValueError(
-            f"{name} must have the image's shape {shape}, {choice} a channel axis, not {array.shape}"
+            f"{name} must have the image's shape {shape}, {choice} a channel axis, "
+            f"not {array.shape}"
         )
     return da.broadcast_to(moved, (*shape, moved.shape[-1]))
 

@@ -3,8 +3,12 @@
 It takes the entry's arguments and then ``is_training``. Those of traceable entries are
 ``zono::<name>``. Methods are ``zono_eager::<name>``, which take their object by a number that means
 nothing in another process, and so serve only `torch.func`, forward mode and higher derivatives.
+
+A tag keeps operators that may wait out of CUDA graphs. For a call that does not wait after all, the
+compiler gets a twin without it, ``zono_queued::<name>``.
 """
 
+import contextlib
 import weakref
 from collections.abc import Sequence
 from typing import Any
@@ -28,7 +32,9 @@ _SCHEMA_TYPES = {
     "device": "str",
 }
 
-LIBRARIES = {name: torch.library.Library(name, "DEF") for name in ("zono", "zono_eager")}
+LIBRARIES = {
+    name: torch.library.Library(name, "DEF") for name in ("zono", "zono_eager", "zono_queued")
+}
 _objects: weakref.WeakValueDictionary[int, _zono.Object] = weakref.WeakValueDictionary()
 
 
@@ -38,6 +44,19 @@ def namespace_of(operation: Operation) -> str:
 
 def operator_of(operation: Operation) -> Any:
     return getattr(getattr(torch.ops, namespace_of(operation)), operation.name).default
+
+
+def operator_below_autograd(operation: Operation, arguments: Sequence[Any]) -> Any:
+    if operation.entry.has_traits and _is_for_compiler() and not _tensors.are_transforms_active():
+        operands, options, _ = split(operation, arguments)
+        with contextlib.suppress(ValueError):  # The graph raises it when it runs.
+            if not operation.entry.plan_traits((*_examples_of(operands), *options))[0]:
+                return getattr(torch.ops.zono_queued, operation.name).default
+    return operator_of(operation)
+
+
+def _is_for_compiler() -> bool:
+    return torch._guards.CompileContext.try_get() is not None and not torch.compiler.is_exporting()
 
 
 def is_needed(operation: Operation, tensors: Sequence[Array]) -> bool:
@@ -141,15 +160,17 @@ def example_of(extent: Any) -> int:
     return 1000 if hint is None else int(hint)
 
 
+def _examples_of(operands: Sequence[Any]) -> list[list[int] | None]:
+    return [None if each is None else list(map(example_of, each.shape)) for each in operands]
+
+
 def _result_shapes(operation: Operation, operands: list[Any], options: list[Any]) -> list[Any]:
     """Native code plans with the example's extents, and says which input's each result's is."""
-    shapes = [None if operand is None else operand.shape for operand in operands]
-    examples = [None if shape is None else list(map(example_of, shape)) for shape in shapes]
     try:
-        results, specialised = operation.entry.plan_shapes((*examples, *options))
+        results, specialised = operation.entry.plan_shapes((*_examples_of(operands), *options))
     except ValueError:
         # Dynamo would wrap the error in its own. The graph raises it when it runs.
-        if torch._guards.CompileContext.try_get() is None or torch.compiler.is_exporting():
+        if not _is_for_compiler():
             raise
         return [[] for _ in operation.results]
     for operand, axis in specialised:
@@ -192,7 +213,7 @@ def schema_of(operation: Operation) -> str:
     return f"{operation.name}({parameters}) -> ({', '.join(results)})"
 
 
-def _define(operation: Operation) -> None:
+def _define(operation: Operation, namespace: str, waits: bool) -> None:
     def compute(*arguments: Any) -> Any:
         operands, options, is_training = split(operation, arguments)
         with torch.no_grad(), _tensors.outside_forward_mode():
@@ -207,13 +228,15 @@ def _define(operation: Operation) -> None:
         like = first_tensor(operands)
         return as_returned(empty_results(operation, operands, options, like), like)
 
-    library = LIBRARIES[namespace_of(operation)]
-    tags = [torch.Tag.pt2_compliant_tag] + [torch.Tag.cudagraph_unsafe] * operation.waits
+    library = LIBRARIES[namespace]
+    tags = [torch.Tag.pt2_compliant_tag] + [torch.Tag.cudagraph_unsafe] * waits
     library.define(schema_of(operation), tags=tags)
     library.impl(operation.name, compute, "CompositeExplicitAutograd")
-    torch.library.register_fake(operator_of(operation), fake, lib=library)
+    torch.library.register_fake(f"{namespace}::{operation.name}", fake, lib=library)
 
 
 for _operation in OPERATIONS.values():
     if _operation.has_operator:
-        _define(_operation)
+        _define(_operation, namespace_of(_operation), _operation.waits)
+    if _operation.entry.has_traits:
+        _define(_operation, "zono_queued", waits=False)

@@ -1,7 +1,8 @@
 """The operators' rules for autograd and for `vmap`.
 
-`torch.library.register_autograd` would drop tangents, and fails under `torch.func`. So each has a
-kernel as PyTorch's own operators do, which serves one level of transforms at a time.
+`torch.library.register_autograd` would drop tangents, and fails under `torch.func`; and
+`register_vmap` takes longer than most calls. So each has kernels as PyTorch's own operators do,
+which serve one level of transforms at a time.
 """
 
 import functools
@@ -9,6 +10,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import torch
+from torch._C import _functorch
 from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
 from torch.autograd.function import _SingleLevelFunction
@@ -19,6 +21,7 @@ from zono._table import FIRST_ONLY, OPERATIONS, Operation
 from zono.torch import _operators
 
 _LIBRARY = _batching.Library(_operators.example_of, torch.broadcast_to)
+_BATCHED = torch._C.DispatchKeySet(torch._C.DispatchKey.FuncTorchBatched)
 
 
 def register() -> None:
@@ -27,8 +30,7 @@ def register() -> None:
             library = _operators.LIBRARIES[_operators.namespace_of(operation)]
             kernel = functools.partial(_differentiate, operation)
             library.impl(operation.name, kernel, "Autograd", with_keyset=True)
-            rule = functools.partial(_map, operation)
-            torch.library.register_vmap(_operators.operator_of(operation), rule, lib=library)
+            library.impl(operation.name, functools.partial(_map, operation), "FuncTorchBatched")
 
 
 def _differentiate(operation: Operation, keys: Any, *arguments: Any) -> Any:
@@ -43,7 +45,8 @@ def _differentiate(operation: Operation, keys: Any, *arguments: Any) -> Any:
             torch._C._AutoDispatchBelowAutograd(),
         ):
             later = keys & torch._C._after_autograd_keyset
-            return _operators.operator_of(operation).redispatch(later, *arguments)
+            operator = _operators.operator_below_autograd(operation, arguments)
+            return operator.redispatch(later, *arguments)
 
     moving = [
         place
@@ -123,12 +126,32 @@ def _refuse(operation: Operation) -> NoReturn:
     raise NotImplementedError(FIRST_ONLY.format(operation.title))
 
 
-def _map(operation: Operation, info: Any, axes: Sequence[Any], *arguments: Any) -> tuple[Any, Any]:
-    given, options, is_training = _operators.split(operation, arguments)
-    is_mapped = [axis is not None for axis in axes[: len(given)]]
-    operands = [each.movedim(axes[i], 0) if is_mapped[i] else each for i, each in enumerate(given)]
-    like = operands[is_mapped.index(True)]
+def _map(operation: Operation, *arguments: Any) -> Any:
+    level = _functorch.peek_interpreter_stack().level()
+    operands, options, is_training = _operators.split(operation, arguments)
+    is_mapped = [False] * len(operands)
+    with torch._C._ExcludeDispatchKeyGuard(_BATCHED):
+        for place, operand in enumerate(operands):
+            if isinstance(operand, torch.Tensor):
+                items, axis = _functorch._unwrap_batched(operand, level)
+                operands[place] = items.movedim(axis, 0) if axis else items
+                is_mapped[place] = axis is not None
+        if not any(is_mapped):
+            return _operators.operator_of(operation)(*arguments)
+        results = _map_first_axis(operation, operands, is_mapped, options, is_training)
+        mapped = [
+            each if each is None else _functorch._add_batch_dim(each, 0, level) for each in results
+        ]
+        return _operators.as_returned(mapped, operands[is_mapped.index(True)])
 
+
+def _map_first_axis(
+    operation: Operation,
+    operands: list[Any],
+    is_mapped: list[bool],
+    options: list[Any],
+    is_training: bool,
+) -> list[Array]:
     def call(operands: list[Any], options: list[Any]) -> list[Array]:
         return _operators.apply(operation, operands, options, is_training)
 
@@ -136,19 +159,15 @@ def _map(operation: Operation, info: Any, axes: Sequence[Any], *arguments: Any) 
         return [each[index] if is_mapped[i] else each for i, each in enumerate(operands)]
 
     results = _batching.in_one_call(operation, call, operands, is_mapped, options, _LIBRARY)
-    if results is None and info.batch_size == 0:
+    if results is not None:
+        return results
+    like = operands[is_mapped.index(True)]
+    if like.shape[0] == 0:
         items = [
             each.sum(0, dtype=each.dtype) if is_mapped[i] else each
             for i, each in enumerate(operands)
         ]
         examples = _operators.empty_results(operation, items, options, like)
-        results = [None if each is None else each.expand(0, *each.shape) for each in examples]
-    elif results is None:
-        columns = zip(
-            *(call(item(index), options) for index in range(info.batch_size)), strict=True
-        )
-        results = [None if column[0] is None else torch.stack(column) for column in columns]
-    result_axes = tuple(None if result is None else 0 for result in results)
-    return _operators.as_returned(results, like), result_axes if len(results) > 1 else result_axes[
-        0
-    ]
+        return [None if each is None else each.expand(0, *each.shape) for each in examples]
+    columns = zip(*(call(item(index), options) for index in range(like.shape[0])), strict=True)
+    return [None if column[0] is None else torch.stack(column) for column in columns]

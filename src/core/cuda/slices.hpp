@@ -16,7 +16,10 @@ void in_slices(const CudaBackend& gpu, index_t blocks, double cost, const Launch
   constexpr std::chrono::milliseconds kShort(50);
   double size = std::max(kCostPerMultiprocessor / cost, 1.0) * gpu.multiprocessors();
   for (index_t first = 0; first < blocks;) {
-    const auto count = static_cast<index_t>(std::min(size, static_cast<double>(blocks - first)));
+    // A small last slice would leave most of the GPU idle.
+    const index_t left = blocks - first;
+    const index_t count =
+        static_cast<double>(left) < 1.5 * size ? left : static_cast<index_t>(size);
     const Clock::time_point start = Clock::now();
     launch(first, count);
     first += count;

@@ -13,21 +13,35 @@ ZONO_INLINE PerNeighbour<Block> exponents(const Sweep<T>& sweep, index_t own, co
   using Lanes = Block::Lanes;
   PerNeighbour<Block> squares;
   each<Block::kSize>([&](int b) { squares[b] = block.first_square(b); });
-  for (int axis = 0; axis < sweep.dimension; ++axis) {
-    const auto centre = Lanes::load(sweep.own.coordinates + axis * sweep.own.stride + own);
-    const T* plane = sweep.other.coordinates + axis * sweep.other.stride;
-    each<Block::kSize>([&](int b) {
-      const auto difference = block.in_sigmas(axis, block.load(plane, b) - centre);
+  const T* centres = sweep.own.coordinates + own;
+  const T* plane = sweep.other.coordinates + block.place;
+  const auto add_axis = [&](int axis) {
+    const auto centre = Lanes::load(centres);
+    Block::read(plane, [&](int b, const auto& other) {
+      const auto difference = block.in_sigmas(axis, other - centre);
       squares[b] = Lanes::multiply_add(difference, difference, squares[b]);
     });
+    centres += sweep.own.stride;
+    plane += sweep.other.stride;
+  };
+  // A GPU needs the loads of several axes under way at once.
+  constexpr int kTogether = kIsOnGpu ? 4 : 1;
+  int axis = 0;
+  ZONO_NO_UNROLL
+  for (; axis + kTogether <= sweep.dimension; axis += kTogether) {
+    each<kTogether>([&](int i) { add_axis(axis + i); });
+  }
+  ZONO_NO_UNROLL
+  for (; kTogether > 1 && axis < sweep.dimension; ++axis) {
+    add_axis(axis);
   }
   const auto factor = Lanes::all(static_cast<T>(kExponent));
   if (sweep.is_transposed) {
     const auto level = Lanes::load(sweep.own.levels + own);
     each<Block::kSize>([&](int b) { squares[b] = Lanes::multiply_add(squares[b], factor, level); });
   } else {
-    each<Block::kSize>([&](int b) {
-      squares[b] = Lanes::multiply_add(squares[b], factor, block.load(sweep.other.levels, b));
+    Block::read(sweep.other.levels + block.place, [&](int b, const auto& level) {
+      squares[b] = Lanes::multiply_add(squares[b], factor, level);
     });
   }
   return squares;
@@ -143,7 +157,8 @@ class SumCollector {
   ZONO_INLINE void add(const Block& block) {
     PerNeighbour<Block> terms = exponents(sweep_, own_, block);
     if (sweep_.is_transposed) {
-      each<Block::kSize>([&](int b) { terms[b] = terms[b] + block.load(sweep_.other.levels, b); });
+      Block::read(sweep_.other.levels + block.place,
+                  [&](int b, const auto& level) { terms[b] = terms[b] + level; });
     } else {
       const Vector level = Lanes::load(sweep_.own.levels + own_);
       each<Block::kSize>([&](int b) { terms[b] = terms[b] + level; });
@@ -151,10 +166,11 @@ class SumCollector {
     each<Block::kSize>([&](int b) { terms[b] = Lanes::exp2(terms[b]); });
 
     for (index_t channel = 0; channel < sweep_.sums; ++channel) {
-      const T* plane = sweep_.other.channels + channel * sweep_.other.stride;
+      const T* plane = sweep_.other.channels + channel * sweep_.other.stride + block.place;
       Vector sum = Lanes::all(0);
-      each<Block::kSize>(
-          [&](int b) { sum = Lanes::multiply_add(terms[b], block.load(plane, b), sum); });
+      Block::read(plane, [&](int b, const auto& other) {
+        sum = Lanes::multiply_add(terms[b], other, sum);
+      });
       totals_.add(channel, sum);
     }
     if constexpr (kHasSlopes) {
@@ -173,9 +189,10 @@ class SumCollector {
     each<Block::kSize>([&](int b) { dots[b] = Lanes::all(0); });
     for (index_t channel = 0; channel < sweep_.channels; ++channel) {
       const Vector own = Lanes::load(sweep_.own.channels + channel * sweep_.own.stride + own_);
-      const T* plane = sweep_.other.channels + channel * sweep_.other.stride;
-      each<Block::kSize>(
-          [&](int b) { dots[b] = Lanes::multiply_add(own, block.load(plane, b), dots[b]); });
+      const T* plane = sweep_.other.channels + channel * sweep_.other.stride + block.place;
+      Block::read(plane, [&](int b, const auto& other) {
+        dots[b] = Lanes::multiply_add(own, other, dots[b]);
+      });
     }
     each<Block::kSize>([&](int b) { terms[b] = terms[b] * dots[b]; });
   }
@@ -193,11 +210,11 @@ class SumCollector {
     }
     for (int axis = 0; axis < sweep_.dimension; ++axis) {
       const Vector centre = Lanes::load(sweep_.own.coordinates + axis * sweep_.own.stride + own_);
-      const T* plane = sweep_.other.coordinates + axis * sweep_.other.stride;
+      const T* plane = sweep_.other.coordinates + axis * sweep_.other.stride + block.place;
       Vector slope = Lanes::all(0);
       Vector square = Lanes::all(0);
-      each<Block::kSize>([&](int b) {
-        const Vector difference = block.in_sigmas(axis, block.load(plane, b) - centre);
+      Block::read(plane, [&](int b, const auto& other) {
+        const Vector difference = block.in_sigmas(axis, other - centre);
         const Vector moment = terms[b] * difference;
         slope = slope + moment;
         square = Lanes::multiply_add(moment, difference, square);

@@ -62,7 +62,11 @@ struct RowBlock {
   T first_offset;
   int inside;  ///< How many belong to the window.
 
-  ZONO_INLINE Vector load(const T* plane, int b) const { return Lanes::load(plane + place + b); }
+  /// Calls `body(b, number)` for each neighbour.
+  template <class Body>
+  ZONO_INLINE static void read(const T* first, const Body& body) {
+    each<kSize>([&](int b) { body(b, Lanes::load(first + b)); });
+  }
 
   ZONO_INLINE Vector in_sigmas(int axis, const Vector& difference) const {
     return difference * Lanes::all(scales[axis]);
@@ -78,8 +82,8 @@ struct RowBlock {
   }
 
   ZONO_INLINE bool is_left_out(const T* levels) const {
-    Vector top = load(levels, 0);
-    each<kSize - 1>([&](int b) { top = Lanes::greater(top, load(levels, b + 1)); });
+    Vector top = Lanes::all(kLeftOut<T>);
+    read(levels + place, [&](int, const Vector& level) { top = Lanes::greater(top, level); });
     return !Lanes::any_above(top, Lanes::all(kLeftOut<T>));
   }
 };
@@ -131,8 +135,14 @@ struct PointBlock {
 
   index_t place;
 
-  ZONO_INLINE Vector load(const T* plane, int b) const {
-    return Lanes::all(static_cast<const T*>(__builtin_assume_aligned(plane + place, 16))[b]);
+  template <class Body>
+  ZONO_INLINE static void read(const T* first, const Body& body) {
+    // The host broadcasts each number straight from memory.
+    constexpr int kTogether = kIsOnGpu ? 4 : 1;
+    each<kSize / kTogether>([&](int i) {
+      const auto pack = Pack<T, kTogether>::load(first + i * kTogether);
+      each<kTogether>([&](int j) { body(i * kTogether + j, Lanes::all(pack.lanes[j])); });
+    });
   }
 
   ZONO_INLINE static Vector in_sigmas(int /*axis*/, const Vector& difference) { return difference; }

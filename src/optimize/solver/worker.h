@@ -73,19 +73,21 @@ ZONO_FUNCTION bool zono_make_point(const zono_Solver* s, zono_Ray ray, real* poi
   return zero == 0;
 }
 
+/// Whether lanes in step have rays with and without an offset, and so had better share a loop.
+#define ZONO_MIXES_RAYS (ZONO_LANES > 1 && ZONO_METHOD == ZONO_CHAZAN_MIRANKER)
+
 /// Returns whether it called the objective.
 ZONO_FUNCTION bool zono_evaluate(zono_Worker* worker, const zono_Job* job, int point) {
   const zono_Solver* s = &worker->solver;
   const zono_Ray ray = zono_ray_to(s, point);
-  // Each kind of ray gets a loop of its own, without the others' loads, unless lanes would diverge.
-  const bool has_mixed_rays = ZONO_LANES > 1 && ZONO_METHOD == ZONO_CHAZAN_MIRANKER;
+  // Each kind of ray gets a loop of its own, without the others' loads.
   bool is_finite = zono_is_finite(ray.length);
   if (ray.offset < 0) {
     ZONO_UNROLLED_IF_HELD
     for (int i = 0; i < ZONO_N; ++i) {
       worker->x[i] = zono_surveyed(ray, i);
     }
-  } else if (ray.offset > 0 || ZONO_IS_BOUNDED || has_mixed_rays) {
+  } else if (ray.offset > 0 || ZONO_IS_BOUNDED || ZONO_MIXES_RAYS) {
     is_finite = zono_make_point(s, ray, worker->x);
   } else {
     is_finite = zono_make_point(s, zono_ray(ray.axis, ray.length), worker->x);

@@ -38,11 +38,11 @@ Placement place_rows(const ThisBackend& backend, index_t items, index_t count, i
 
 template <Real T>
 index_t parts_for(const Sweep<T>& sweep, const Pairs<T>& pairs) {
-  constexpr index_t kWantedPoints = kThisIsGpu ? 1 << 21 : 1 << 11;
-  constexpr index_t kMostSums = 1 << 22;
+  constexpr index_t kWantedPoints = kThisIsGpu ? 1 << 23 : 1 << 11;
   constexpr index_t kLeastPlaces = 256;
   constexpr index_t kMostParts = 512;
-  const index_t points = std::min(kWantedPoints, kMostSums / std::max<index_t>(sweep.outputs(), 1));
+  const index_t most_sums = std::max<index_t>(1 << 22, 2 * sweep.own.stride * sweep.dimension);
+  const index_t points = std::min(kWantedPoints, most_sums / std::max<index_t>(sweep.outputs(), 1));
   const index_t wanted = std::min(points / sweep.own.stride, pairs.other_places / kLeastPlaces);
   return std::clamp<index_t>(wanted, 1, kMostParts);
 }

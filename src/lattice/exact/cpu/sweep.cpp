@@ -7,7 +7,7 @@
 #include <limits>
 #include <numbers>
 
-#include "core/math/scalars.hpp"
+#include "core/math/pack.hpp"
 #include "core/parallel/vectorised.hpp"
 
 #undef HWY_TARGET_INCLUDE
