@@ -1,9 +1,13 @@
-"""Prints how close the lattice comes to the exact Gaussian sum on normal clouds."""
+"""Prints how close the lattice comes to the exact filter, on normal clouds and on a photograph."""
+
+import functools
 
 import numpy as np
 
 import tests.python.reference as reference
 import zono
+from benchmarks.harness import median_ms, to_device
+from benchmarks.lattice import photo
 
 # Dimension, points, and the cloud's standard deviation in sigmas.
 CLOUDS = [
@@ -14,7 +18,7 @@ CLOUDS = [
 ]
 
 
-def main() -> None:
+def print_clouds() -> None:
     print(
         "| d | Points | Deviation | Median | 5th to 95th percentile |\n|---:|---:|---:|---:|---:|"
     )
@@ -29,5 +33,27 @@ def main() -> None:
         print(f"| {d} | {count:,} | {deviation:g} | {median:.3f} | {low:.3f} to {high:.3f} |")
 
 
+def print_photograph() -> None:
+    """The errors in grey levels, and on each device the milliseconds of both methods."""
+    devices = [name for name in ("cuda:0", "cpu") if name in zono.devices()]
+    methods = "exact", "lattice"
+    titles = ["RMS error", "Greatest", *(f"{d}, {m}" for d in devices for m in methods)]
+    print(f"| `sigma_space` | {' | '.join(titles)} |\n|{'---:|' * (len(titles) + 1)}")
+    image = photo(1080, 1920).astype(np.float32)
+    for sigma in 1, 2, 4, 6, 8:
+        run = functools.partial(zono.image.bilateral, sigma_space=sigma, sigma_range=25)
+        errors = run(image, method="lattice") - run(image, method="exact")
+        figures = [np.sqrt(np.mean(errors**2)), np.abs(errors).max()]
+        for device in devices:
+            pixels = to_device(image, device)
+            figures += [
+                median_ms(functools.partial(run, pixels, method=m), device, 0.3) for m in methods
+            ]
+        cells = [f"{float(f'{figure:.2g}'):g}" for figure in figures]
+        print(f"| {sigma} | {' | '.join(cells)} |")
+
+
 if __name__ == "__main__":
-    main()
+    print_clouds()
+    print()
+    print_photograph()

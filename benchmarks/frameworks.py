@@ -110,7 +110,9 @@ def graph_of_filters(device: str) -> Trial:
 
     expected = np.ones_like(arrays[0])
     for _ in range(10):
-        expected = zono.lattice.gaussian_filter_backward(expected, *arrays, device="cpu")[0]
+        expected = zono.lattice.gaussian_filter_backward(
+            expected, *arrays, method="lattice", device="cpu"
+        )[0]
     check = near(expected, 1e-3)
     return Trial(replayed(work), check, 10 * PAIRS, {"eager calls": lambda: checked(work, check)})
 

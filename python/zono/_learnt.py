@@ -27,7 +27,8 @@ def _is_learnt(value: Any) -> bool:
         return False
     import zono._tensors as support
 
-    return support.has_derivative(value)
+    # Native code says why a sigma on the GPU cannot be captured.
+    return support.has_derivative(value) or (value.is_cuda and support.is_capturing())
 
 
 def _beside(arrays: Mapping[str, Array], name: str, value: Array) -> Array:

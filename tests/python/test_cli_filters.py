@@ -73,14 +73,24 @@ def test_holes_are_filled_by_a_guide_and_do_not_count_for_white(dtype, hole, rng
     assert 1000 <= expected.min() < expected.max() < 4000
 
 
-def test_what_does_not_fit_is_refused():
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("holes.npy -o out.png --unknown nan", "out.png: PNG cannot hold the holes that remain"),
+        ("holes.npy -o out.npy --weights short.npy", "short.npy: weights must have the shape"),
+        ("photo.png -o out.png --unknown 1,2", "--unknown has 2"),
+    ],
+)
+def test_what_does_not_fit_is_refused(arguments, cause, capfd):
     np.save("holes.npy", np.where(TRIMAP, 0.5, np.nan))
     np.save("short.npy", np.ones((29, 40)))
-    refused_here("bilateral holes.npy -o out.png --unknown nan", "out.png", "holes that remain")
-    refused_here("bilateral holes.npy -o out.npy --weights short.npy", "short.npy", "(30, 40)")
-    refused_here("bilateral photo.png -o out.png --unknown 1,2", "--unknown has 2")
-    refused_here("matte photo.png trimap.png --cutout -o out.jpg", "out.jpg", "JPEG")
+    assert run_here(f"bilateral {arguments}") == 1
+    assert cause in capfd.readouterr().err
     assert not list(Path().glob("out.*"))
+
+
+def test_jpeg_holds_no_cut_out():
+    refused_here("matte photo.png trimap.png --cutout -o out.jpg", "out.jpg", "JPEG")
 
 
 def test_a_cut_out_keeps_the_profile(device):

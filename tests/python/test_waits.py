@@ -71,3 +71,9 @@ def test_a_backward_pass_does_not_wait(name, rows):
         result.sum().backward()
     assert _zono.count_waits() == before
     assert np.isfinite(leaf.grad.numpy(force=True)).all()
+
+
+def test_a_transform_keeps_the_lattice_for_its_backward_pass(rows):
+    gradients = torch.vmap(torch.func.grad(lambda item: CALLS["bilateral"](item).sum()))
+    with torch.autograd.set_multithreading_enabled(False):
+        assert waits_of(gradients, torch.stack([rows, rows / 2])) == 3

@@ -6,12 +6,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from zono import _zono
 from zono._kinds import NUMPY, Array, refuse_gradient
 from zono._table import Operation
-from zono.torch import _eager, _operators
-
-_saved_tensor_hooks = torch._C._autograd._top_saved_tensors_default_hooks
+from zono.torch import _eager, _operators, _tapes
 
 
 class Record:
@@ -22,8 +19,7 @@ class Record:
         self.options = operation.entry.plain_options(arguments)
         self.wanted = wanted
         self.is_plain = True
-        # Checkpoints and offloading are there to free what a call keeps.
-        self.tape = _zono.Object() if _saved_tensor_hooks(True) is None else None
+        self.tape = _tapes.new_tape()
 
 
 def apply(operation: Operation, arguments: Sequence[Any]) -> Any:

@@ -19,7 +19,7 @@ from zono import _tensors, _zono
 from zono._arguments import plain_option
 from zono._kinds import Array, common_precision, precision_of
 from zono._table import OPERATIONS, Operation
-from zono.torch import _eager
+from zono.torch import _eager, _tapes
 
 _SCHEMA_TYPES = {
     "flag": "bool",
@@ -216,8 +216,13 @@ def schema_of(operation: Operation) -> str:
 def _define(operation: Operation, namespace: str, waits: bool) -> None:
     def compute(*arguments: Any) -> Any:
         operands, options, is_training = split(operation, arguments)
-        with torch.no_grad(), _tensors.outside_forward_mode():
-            found = _eager.run(operation, (*operands, *options), is_training)
+        native = (*operands, *options)
+        tape = _tapes.tape_for(operation, operands, options)
+        if is_training and operation.entry.wanted_if_plain(native) is not None:
+            found = operation.entry.train(native, tape)
+        else:
+            with torch.no_grad(), _tensors.outside_forward_mode():
+                found = _eager.run(operation, native, is_training, tape)
         results, like = list(found) if isinstance(found, tuple) else [found], first_tensor(operands)
         if operation.returns_number:
             results[-1] = like.new_full((), results[-1], dtype=torch.float64)

@@ -18,7 +18,7 @@ from torch.autograd.function import _SingleLevelFunction
 from zono import _batching, _tensors
 from zono._kinds import Array
 from zono._table import FIRST_ONLY, OPERATIONS, Operation
-from zono.torch import _operators
+from zono.torch import _operators, _tapes
 
 _LIBRARY = _batching.Library(_operators.example_of, torch.broadcast_to)
 _BATCHED = torch._C.DispatchKeySet(torch._C.DispatchKey.FuncTorchBatched)
@@ -38,15 +38,14 @@ def _differentiate(operation: Operation, keys: Any, *arguments: Any) -> Any:
     is_recording, is_forward = torch.is_grad_enabled(), torch._C._is_fwd_grad_enabled()
 
     def below() -> Any:
-        # Autograd has switched both modes off, but outer transforms need them as they were.
-        with (
-            torch.set_grad_enabled(is_recording),
-            forward_ad._set_fwd_grad_enabled(is_forward),
-            torch._C._AutoDispatchBelowAutograd(),
-        ):
-            later = keys & torch._C._after_autograd_keyset
+        with torch._C._AutoDispatchBelowAutograd():
             operator = _operators.operator_below_autograd(operation, arguments)
-            return operator.redispatch(later, *arguments)
+            return operator.redispatch(keys & torch._C._after_autograd_keyset, *arguments)
+
+    def below_function() -> Any:
+        # Autograd has switched both modes off, but outer transforms need them as they were.
+        with torch.set_grad_enabled(is_recording), forward_ad._set_fwd_grad_enabled(is_forward):
+            return below()
 
     moving = [
         place
@@ -62,7 +61,7 @@ def _differentiate(operation: Operation, keys: Any, *arguments: Any) -> Any:
             if place not in operation.differentiable:
                 _tensors.refuse_derivative(operation.operands[place].name)
     with enable_single_level_autograd_function():
-        return _Derivative.apply((operation, options, moving, below), *operands)
+        return _Derivative.apply((operation, options, moving, below_function), *operands)
 
 
 class _Derivative(_SingleLevelFunction):  # type: ignore[misc]
@@ -74,7 +73,11 @@ class _Derivative(_SingleLevelFunction):  # type: ignore[misc]
         ctx.save_for_backward(*tensors)
         ctx.save_for_forward(*tensors)
         ctx.set_materialize_grads(False)
-        return below()
+        if ctx.operation.is_backward:
+            return below()
+        ctx.carrier = _tapes.Carrier()
+        with ctx.carrier:
+            return below()
 
     @staticmethod
     def backward(ctx: Any, *grads: Array) -> tuple[Array, ...]:
@@ -88,7 +91,8 @@ class _Derivative(_SingleLevelFunction):  # type: ignore[misc]
                 gradients[-1] = _operators.apply(forward, operands[:-1], ctx.options[:-1], True)[0]
         elif grads[0] is not None:
             options = [*ctx.options, sum(1 << place for place in ctx.moving)]
-            found = _operators.apply(operation.backward, [*operands, grads[0]], options, True)
+            with ctx.carrier:
+                found = _operators.apply(operation.backward, [*operands, grads[0]], options, True)
             for place, gradient in zip(operation.differentiable, found, strict=True):
                 gradients[place] = gradient
         return None, *gradients

@@ -71,28 +71,33 @@ void find_principal_axes(std::span<const double> sample, SketchPlan& plan) {
   }
 }
 
-/// Each bit halves the cells along their longest side.
+/// Each bit halves the cells along the axis on which their width costs most. A box that is wider by
+/// w shortens the square of a gap g by 2 g w, and the gaps that decide are about the points'
+/// deviation along that axis, up to the filter's reach.
 MortonCurve curve_through(const std::vector<Sketch>& sketches, int most_bits) {
-  constexpr double kLeastSide = 0.5;
+  constexpr double kReach = 5;
+  constexpr double kLeastCost = 0.25;
   MortonCurve curve{};
-  Sketch sides{};
+  Sketch costs{};
   for (int axis = 0; axis < kSketchAxes; ++axis) {
-    const auto [least, greatest] =
-        std::ranges::minmax(sketches, {}, [=](const Sketch& sketch) { return sketch[axis]; });
+    std::vector<double> along(sketches.size());
+    std::ranges::transform(sketches, along.begin(), [=](const Sketch& s) { return s[axis]; });
+    std::ranges::sort(along);
     // The sample misses the outermost points.
-    const double margin = (greatest[axis] - least[axis]) / 8;
-    curve.lower[axis] = least[axis] - margin;
-    sides[axis] = std::max(10 * margin, kLeastSide);
+    const double margin = std::max((along.back() - along.front()) / 8, 1e-3);
+    const double deviation = (along[along.size() * 5 / 6] - along[along.size() / 6]) / 2;
+    curve.lower[axis] = along.front() - margin;
+    curve.cells_per_sigma[axis] = 1 / (10 * margin);
+    costs[axis] = 10 * margin * std::clamp(deviation, 0.5, kReach);
   }
-  for (; curve.bits < most_bits && std::ranges::max(sides) > kLeastSide; ++curve.bits) {
-    const auto longest = std::ranges::max_element(sides) - sides.begin();
+  for (; curve.bits < most_bits && std::ranges::max(costs) > kLeastCost; ++curve.bits) {
+    const auto halved = std::ranges::max_element(costs) - costs.begin();
     each<kSketchAxes>([&](int axis) { curve.masks[axis] *= 2; });
-    curve.masks[longest] += 1;
-    curve.last_cell[longest] = 2 * curve.last_cell[longest] + 1;
-    sides[longest] /= 2;
+    curve.masks[halved] += 1;
+    curve.last_cell[halved] = 2 * curve.last_cell[halved] + 1;
+    curve.cells_per_sigma[halved] *= 2;
+    costs[halved] /= 2;
   }
-  std::ranges::transform(sides, curve.cells_per_sigma.begin(),
-                         [](double side) { return 1 / side; });
   return curve;
 }
 

@@ -33,7 +33,7 @@ struct Projection {
   }
 };
 
-/// A Morton curve through cells that are about as long on every axis.
+/// A Morton curve, whose axes may have different numbers of bits.
 struct MortonCurve {
   Sketch lower;
   Sketch cells_per_sigma;

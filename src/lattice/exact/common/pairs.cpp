@@ -43,8 +43,10 @@ index_t parts_for(const Sweep<T>& sweep, const Pairs<T>& pairs) {
   constexpr index_t kMostParts = 512;
   const index_t most_sums = std::max<index_t>(1 << 22, 2 * sweep.own.stride * sweep.dimension);
   const index_t points = std::min(kWantedPoints, most_sums / std::max<index_t>(sweep.outputs(), 1));
-  const index_t wanted = std::min(points / sweep.own.stride, pairs.other_places / kLeastPlaces);
-  return std::clamp<index_t>(wanted, 1, kMostParts);
+  // Even many channels are worth a few parts where the device would be nearly idle.
+  const index_t few = std::min<index_t>(kWantedPoints / 32 / sweep.own.stride, 8);
+  const index_t wanted = std::max(points / sweep.own.stride, few);
+  return std::clamp<index_t>(std::min(wanted, pairs.other_places / kLeastPlaces), 1, kMostParts);
 }
 
 void fold_parts(const ThisBackend& backend, Task task, index_t parts, Array<double, 1>& results) {
