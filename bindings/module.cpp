@@ -72,14 +72,6 @@ void bind_runtime(nb::module_& module) {
 
   module.attr("MAX_MEMBERS") = so3::Symmetry::kMaxMembers;
   module.def("white_of", image::white_of);
-  module.def("bilateral_halo", [](int axes, index_t guide_channels, std::vector<double> sigma_space,
-                                  int method, Shape radius) {
-    return image::bilateral_halo(axes, guide_channels,
-                                 {.sigma_space = std::move(sigma_space),
-                                  .sigma_range = {},
-                                  .method = static_cast<lattice::Method>(method),
-                                  .radius = std::move(radius)});
-  });
   module.def(
       "fill_grid",
       [](const nb::ndarray<double, nb::shape<-1, 4>, nb::c_contig, nb::device::cpu>& out) {

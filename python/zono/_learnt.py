@@ -1,6 +1,6 @@
 """Options that may be learnt. One that a framework follows becomes an operand of the call."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from zono._kinds import Array, as_operand, common_precision, is_tensor, is_traced
@@ -12,10 +12,26 @@ def split_learnt(arrays: Mapping[str, Array], **options: Any) -> tuple[list[Arra
     """For each option, the operand or None, and the plain value. `arrays` are the call's others."""
     operands, values = [], []
     for name, value in options.items():
-        is_learnt = _is_learnt(value)
-        operands.append(_beside(arrays, name, value) if is_learnt else None)
+        array = _stacked(value) if isinstance(value, (list, tuple)) else value
+        is_learnt = _is_learnt(array)
+        operands.append(_beside(arrays, name, array) if is_learnt else None)
         values.append(_STAND_IN if is_learnt else value)
     return operands, values
+
+
+def _stacked(items: Sequence[Any]) -> Array | None:
+    """If any of them is learnt."""
+    learnt = [item for item in items if _is_learnt(item)]
+    if not learnt:
+        return None
+    if not is_tensor(learnt[0]):
+        import jax.numpy as jnp
+
+        return jnp.asarray(items)
+    import torch
+
+    like = {"dtype": torch.float64, "device": learnt[0].device}
+    return torch.stack([torch.as_tensor(item, **like) for item in items])
 
 
 def _is_learnt(value: Any) -> bool:

@@ -19,9 +19,6 @@ def count_waits() -> int: ...
 MAX_MEMBERS: int = 1000
 
 def white_of(arg0: float, arg1: float, /) -> float: ...
-def bilateral_halo(
-    arg0: int, arg1: int, arg2: Sequence[float], arg3: int, arg4: Sequence[int], /
-) -> list[float]: ...
 def fill_grid(out: object) -> None: ...
 
 class Object:
@@ -313,6 +310,15 @@ def bilateral_backward(
     origin: float | Sequence[float],
     device: str | None,
     wanted: int,
+    /,
+) -> Any: ...
+def bilateral_halo(
+    spatial_ndim: int | None,
+    guide_channels: int,
+    sigma_space: float | Sequence[float],
+    method: str,
+    radius: float | Sequence[float] | None,
+    device: str | None,
     /,
 ) -> Any: ...
 def dense_crf(

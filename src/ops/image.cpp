@@ -96,6 +96,23 @@ void describe_bilateral(Table<T>& table) {
                 });
 }
 
+struct HaloCall : image::BilateralOptions<double> {
+  index_t guide_channels = 0;
+};
+
+template <Real T>
+void describe_halo(Table<T>& table) {
+  add<HaloCall>(table, "bilateral_halo", "->")
+      .option("spatial_ndim", &HaloCall::spatial_ndim, {1, kMaxAxes})
+      .option("guide_channels", &HaloCall::guide_channels)
+      .option("sigma_space", &HaloCall::sigma_space)
+      .option("method", &HaloCall::method, {"auto", "exact", "lattice"})
+      .option("radius", set_radius<double>)
+      .forward([](const HaloCall& call) {
+        return image::bilateral_halo(call.spatial_ndim.value_or(2), call.guide_channels, call);
+      });
+}
+
 /// In C++ an empty list asks for the default.
 template <Real T>
 void set_sigma_range(image::CrfOptions<T>& options,
@@ -215,6 +232,7 @@ void describe_diffusion(Table<T>& table) {
 template <Real T>
 void describe_image(Table<T>& table) {
   describe_bilateral(table);
+  describe_halo(table);
   describe_dense_crf(table);
   describe_matting(table);
   describe_diffusion(table);

@@ -109,9 +109,9 @@ using ForegroundTest = DeviceTest;
 TEST_P(ForegroundTest, TakesTheBackgroundOutOfAnEdge) {
   constexpr index_t kRows = 27;
   constexpr index_t kColumns = 50;
-  std::vector<double> ramp;
+  std::vector<double> ramp(kRows * kColumns);
   for (index_t i = 0; i < kRows * kColumns; ++i) {
-    ramp.push_back(std::clamp(static_cast<double>(i % kColumns - 20) / 8, 0.0, 1.0));
+    ramp[i] = std::clamp(static_cast<double>(i % kColumns - 20) / 8, 0.0, 1.0);
   }
   // White on black is its own alpha.
   const auto alpha = upload<float, 2>(ramp, {kRows, kColumns});

@@ -226,6 +226,17 @@ def test_a_sigma_on_the_host_decides_neither_type_nor_device(compiles, rng, devi
     )
 
 
+def test_a_list_may_hold_a_learnt_sigma(rng, device):
+    image, grad = rng.random((2, 6, 7, 1))
+    whole = gradients_of(
+        partial(bilateral, sigma_range=1), grad, device, image=image, sigma_space=[1.0, 2]
+    )
+    part = gradients_of(
+        lambda image, down: bilateral(image, (down, 2), 1), grad, device, image=image, down=1.0
+    )
+    assert part["down"] == pytest.approx(whole["sigma_space"][0])
+
+
 def test_many_guide_channels_need_the_exact_method(rng, device):
     image, guide = rng.random((4, 5, 1)), rng.random((4, 5, 1023))
     found = bilateral(image, 1, 9, guide=guide[..., 1:], method="exact", device=device)

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 import dask
 import dask.array as da
@@ -11,9 +11,9 @@ import numpy as np
 from dask.array.overlap import ensure_minimum_chunksize, overlap
 
 import zono
-from zono import _zono
 from zono._arguments import number, numbers
 from zono._kinds import Array, common_precision
+from zono._ops import ops
 from zono.dask._batches import decompose_named
 from zono.dask._blocks import Place, accepted, lazy, map_blocks
 from zono.lattice import Method
@@ -70,10 +70,7 @@ def bilateral(
     zono.image.bilateral(
         np.zeros((*[1] * spatial, features)), channel_axis=-1, device="cpu", **settings
     )
-    radii = [int(min(each, image.size)) for each in settings["radius"] or ()]
-    reach = _zono.bilateral_halo(
-        spatial, features, settings["sigma_space"], get_args(Method).index(method), radii
-    )
+    reach = ops.bilateral_halo(spatial, features, settings["sigma_space"], method, radius, "cpu")
     halo = [0.0] * (pixels.ndim - 1 - spatial) + reach
     settings |= {"device": device, "names": list(others)}
     result = _map_tiles(_bilateral, [pixels, *others.values()], halo, settings, precision)

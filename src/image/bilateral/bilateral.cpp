@@ -13,7 +13,7 @@ namespace {
 namespace exact = lattice::exact;
 using lattice::Method;
 
-const ImageAxes& within_limit(const ImageAxes& guide, Method method) {
+ImageAxes within_limit(const ImageAxes& guide, Method method) {
   const index_t axes = std::ssize(guide.spatial());
   const int most = method == Method::kExact ? exact::kMaxDimension : lattice::kMaxDimension;
   if (axes + guide.channels() > most) {

@@ -7,7 +7,7 @@
 namespace zono::image {
 
 Match match_foreground(GivenShapes shapes, const ForegroundOptions& options) {
-  if (!(options.alpha_scale >= 1 && options.alpha_scale <= 0x1p32)) {
+  if (!(options.alpha_scale >= 1) || options.alpha_scale > 0x1p32) {
     throw_invalid("alpha_scale must be from 1 to 2^32, not ", options.alpha_scale);
   }
   const Shape image = to_shape(shapes[0]);

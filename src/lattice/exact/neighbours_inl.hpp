@@ -200,7 +200,7 @@ ZONO_INLINE void sweep_pairs(const Sweep<T>& sweep, const Pairs<T>& pairs, index
   }
   const index_t item = own / pairs.own_places;
   const index_t first = part * pairs.places_in_part();
-  const index_t end =
+  const auto end =
       ceil_div<index_t>(lesser(first + pairs.places_in_part(), pairs.other_places), kLeaf);
   double* const out = sweep.out + part * sweep.outputs() * sweep.own.stride + own;
   collect<Lanes, kTask>(sweep, {own, Lanes::kCount, out}, [&](auto& collector) {

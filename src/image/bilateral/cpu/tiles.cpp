@@ -202,12 +202,10 @@ class TileFilter {
   alignas(64) std::array<Plane, kSums> sums_;
 };
 
-}  // namespace
-
 bool filter_vectorised(const CpuBackend& cpu, const TileJob& job) {
   constexpr index_t kPairsPerTask = 1 << 19;
-  const index_t across = ceil_div<index_t>(job.width, kColumns);
-  const index_t down = ceil_div<index_t>(job.height, kRows);
+  const auto across = ceil_div<index_t>(job.width, kColumns);
+  const auto down = ceil_div<index_t>(job.height, kRows);
   const index_t grain = kPairsPerTask / (job.window_size() * kRows * kColumns);
   return with_tile_channels(job, [&]<class Channels>(Channels /*channels*/) {
     cpu.parallel_for(across * down * job.slices, grain, [&](index_t begin, index_t end) {
@@ -219,6 +217,7 @@ bool filter_vectorised(const CpuBackend& cpu, const TileJob& job) {
   });
 }
 
+}  // namespace
 }  // namespace zono::image::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

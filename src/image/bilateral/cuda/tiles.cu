@@ -172,8 +172,8 @@ __global__ __launch_bounds__(kThreads) void tile_kernel(Predecessor predecessor,
 
 bool filter_tiles(const CudaBackend& gpu, const TileJob& job) {
   constexpr index_t kMostIndex = 1 << 30;
-  const index_t across = ceil_div<index_t>(job.width, kColumns);
-  const index_t down = ceil_div<index_t>(job.height, kRows);
+  const auto across = ceil_div<index_t>(job.width, kColumns);
+  const auto down = ceil_div<index_t>(job.height, kRows);
   const index_t tiles = across * down * job.slices;
   bool fits = std::max({job.width, job.height, tiles}) <= kMostIndex;
   const auto filter = [&]<class Channels>(Channels /*channels*/) {

@@ -15,32 +15,38 @@ constexpr int kSide = 32;
 constexpr int kInner = kSide - 2 * kSweeps;
 constexpr int kCells = kSide * kSide;
 
-/// A cell's neighbours, and then the cell itself, which stands for those past the border.
-ZONO_INLINE constexpr std::array<int, 5> steps() { return {-1, 1, -kSide, kSide, 0}; }
+/// From a cell to its neighbour n.
+ZONO_INLINE constexpr int step(int n) { return (n < 2 ? 1 : kSide) * (n % 2 == 0 ? -1 : 1); }
 
-/// The equations of the cells that one thread owns.
+/// What one thread knows of the cells that it owns. The host's owns all, and its compiler makes
+/// vectors of the loops over them.
 template <Real T, int kOwned>
-struct Equations {
+struct OwnCells {
   template <class Number>
   using PerCell = std::array<Number, kOwned>;
 
   PerCell<int> pixels;  ///< Of a cell past the border, the nearest.
   PerCell<int> parents;
   PerCell<T> alphas;
+
+  /// Of the neighbours, and then of the cell itself, which stands for those past the border.
   std::array<PerCell<T>, 5> weights;
 
   /// The inverse of the matrix: its diagonal for F and for B, and the entry between.
   std::array<PerCell<T>, 3> inverse;
+
+  /// For F and for B.
+  std::array<PerCell<T>, 2> sides;
+  std::array<PerCell<T>, 2> solved;
 };
 
 template <class Level, Real T>
 struct Relax {
   static constexpr int kThreads = 256;
 
-  /// With a row above and below, so that every cell has neighbours.
-  struct Scratch {
-    std::array<std::array<Pair<T>, kCells + 2 * kSide>, 2> planes;
-  };
+  /// F and B, with a row above and below so that every cell has neighbours.
+  using Planes = std::array<std::array<T, kCells + 2 * kSide>, 2>;
+  using Scratch = std::array<Planes, 2>;
 
   Level level;
   CoarseLevel<T> above;
@@ -52,7 +58,7 @@ struct Relax {
   ZONO_INLINE int tiles_across() const { return ceil_div(level.width, kInner); }
 
   template <class AnyGroup>
-  ZONO_INLINE void operator()(const AnyGroup& group, int tile, Scratch& scratch) const {
+  ZONO_FLATTENED void operator()(const AnyGroup& group, int tile, Scratch& scratch) const {
     constexpr int kOwned = kCells / AnyGroup::kSize;
     const int top = tile / tiles_across() * kInner - kSweeps;
     const int left = tile % tiles_across() * kInner - kSweeps;
@@ -62,38 +68,40 @@ struct Relax {
         body(k, group.rank() + k * AnyGroup::kSize);
       }
     };
-    const std::array planes = {&scratch.planes[0][kSide], &scratch.planes[1][kSide]};
     group.for_each(kSide, [&](int i) {
-      each<2>([&](int p) { planes[p][i - kSide] = planes[p][kCells + i] = {}; });
+      each<2, 2>([&](int a, int b) { scratch[a][b][i] = scratch[a][b][kSide + kCells + i] = 0; });
     });
 
-    Equations<T, kOwned> own;
+    OwnCells<T, kOwned> own;
     each_cell([&](int k, int cell) {
       const int y = greater(lesser(top + cell / kSide, level.height - 1), 0);
       const int x = greater(lesser(left + cell % kSide, level.width - 1), 0);
       own.pixels[k] = y * level.width + x;
       own.parents[k] = y / 2 * above.width + x / 2;
-      planes[1][cell] = level.of_alpha(own.pixels[k]);
+    });
+    each_cell([&](int k, int cell) {
+      const Pair<T> alpha = level.of_alpha(own.pixels[k]);
+      each<2>([&](int i) { scratch[1][i][kSide + cell] = alpha.lanes[i]; });
     });
     group.wait();
     each_cell([&](int k, int cell) {
-      set_up(own, k, planes[1] + cell, top + cell / kSide, left + cell % kSide);
+      set_up(own, k, scratch[1], kSide + cell, top + cell / kSide, left + cell % kSide);
     });
 
     for (index_t channel = 0; channel < channels; ++channel) {
-      std::array<Pair<T>, kOwned> sides;
-      std::array<Pair<T>, kOwned> solved;
       each_cell([&](int k, int cell) {
         const auto [mean, opaque] = level.of_channel(own.pixels[k], channel, own.alphas[k]).lanes;
-        sides[k] = {opaque, mean - opaque};
-        planes[0][cell] = solved[k] = above.solutions[channel * above.area() + own.parents[k]];
+        own.sides[0][k] = opaque;
+        own.sides[1][k] = mean - opaque;
+        const Pair<T> start = above.solutions[channel * above.area() + own.parents[k]];
+        each<2>([&](int i) { scratch[0][i][kSide + cell] = own.solved[i][k] = start.lanes[i]; });
       });
       each<kSweeps>([&](int sweep) {
         group.wait();
         each_cell([&](int k, int cell) {
-          solved[k] = solve(own, k, sides[k], solved[k], planes[sweep % 2] + cell);
+          solve(own, k, scratch[sweep % 2], kSide + cell);
           if (sweep + 1 < kSweeps) {
-            planes[1 - sweep % 2][cell] = solved[k];
+            each<2>([&](int i) { scratch[1 - sweep % 2][i][kSide + cell] = own.solved[i][k]; });
           }
         });
       });
@@ -102,44 +110,50 @@ struct Relax {
         const int column = cell % kSide;
         if (lesser(row, column) >= kSweeps && greater(row, column) < kSweeps + kInner &&
             top + row < level.height && left + column < level.width) {
-          write(level, own.pixels[k], channel, own.alphas[k], solved[k]);
+          write(level, own.pixels[k], channel, own.alphas[k], {own.solved[0][k], own.solved[1][k]});
         }
       });
     }
   }
 
   template <int kOwned>
-  ZONO_INLINE void set_up(Equations<T, kOwned>& own, int k, const Pair<T>* alphas, int y,
+  ZONO_INLINE void set_up(OwnCells<T, kOwned>& own, int k, const Planes& alphas, int place, int y,
                           int x) const {
     constexpr auto kLeastWeight = static_cast<T>(0.001);
-    const auto [mean, square] = alphas->lanes;
-    const std::array exists = {x > 0, x + 1 < level.width, y > 0, y + 1 < level.height};
+    const T mean = alphas[0][place];
+    const T square = alphas[1][place];
+    const std::array room = {x, level.width - 1 - x, y, level.height - 1 - y};
     T total = 0;
-    own.weights[4][k] = 0;
+    T past_border = 0;
     each<4>([&](int n) {
-      const T edge = std::fabs(alphas->lanes[0] - alphas[steps()[n]].lanes[0]);
+      const T edge = std::fabs(mean - alphas[0][place + step(n)]);
       const T weight = multiply_add(edge_factor, edge, kLeastWeight);
-      own.weights[n][k] = exists[n] ? weight : 0;
-      own.weights[4][k] += exists[n] ? 0 : weight;
+      own.weights[n][k] = weight * static_cast<T>(room[n] > 0 ? 1 : 0);
+      past_border += weight - own.weights[n][k];
       total += weight;
     });
     // Expanded, so that the small terms are not lost to the large ones, which cancel.
     const T determinant = (square - mean * mean) + total * (1 - 2 * mean + 2 * square + total);
     const T factor = quick_quotient(T{1}, determinant);
     own.alphas[k] = mean;
+    own.weights[4][k] = past_border;
     own.inverse[0][k] = factor * (1 - 2 * mean + square + total);
     own.inverse[1][k] = factor * (square + total);
     own.inverse[2][k] = factor * (square - mean);
   }
 
   template <int kOwned>
-  ZONO_INLINE static Pair<T> solve(const Equations<T, kOwned>& own, int k, Pair<T> sums,
-                                   const Pair<T>& before, const Pair<T>* cells) {
-    each<4>([&](int n) { sums.add(own.weights[n][k], cells[steps()[n]]); });
-    sums.add(own.weights[4][k], before);
-    const auto [of_front, of_back] = sums.lanes;
-    return {multiply_add(own.inverse[0][k], of_front, own.inverse[2][k] * of_back),
-            multiply_add(own.inverse[1][k], of_back, own.inverse[2][k] * of_front)};
+  ZONO_INLINE static void solve(OwnCells<T, kOwned>& own, int k, const Planes& before, int place) {
+    std::array<T, 2> sums;
+    each<2>([&](int i) {
+      sums[i] = multiply_add(own.weights[4][k], own.solved[i][k], own.sides[i][k]);
+      each<4>([&](int n) {
+        sums[i] = multiply_add(own.weights[n][k], before[i][place + step(n)], sums[i]);
+      });
+    });
+    each<2>([&](int i) {
+      own.solved[i][k] = multiply_add(own.inverse[i][k], sums[i], own.inverse[2][k] * sums[1 - i]);
+    });
   }
 
   ZONO_INLINE static void write(const CoarseLevel<T>& own, index_t pixel, index_t channel, T /*a*/,

@@ -68,7 +68,10 @@ void fill_sources(const ThisBackend& backend, const Filter<T>& filter, const T* 
   const auto fill = [=, rows = planes.rows, places = planes.places, levels = planes.levels.data(),
                      guides_itself = filter.guides_itself] ZONO_ANYWHERE(index_t place) {
     const index_t row = place < places ? rows[place] : -1;
-    T weight = row < 0 ? 0 : (weights.data == nullptr ? 1 : weights.data[row]);
+    T weight = row < 0 ? 0 : 1;
+    if (row >= 0 && weights.data != nullptr) {
+      weight = weights.data[row];
+    }
     bool is_good = weight >= 0 && std::isfinite(weight);
     if (!is_good) {
       weights.check.fail(row);

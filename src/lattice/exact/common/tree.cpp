@@ -51,7 +51,8 @@ Ordering plan_ordering(const AnyBackend& backend, const Filter<T>& filter, const
   const auto draw = [=, rows = counts.items * counts.sources, positions = filter.positions.data,
                      out = sample.data()] ZONO_ANYWHERE(index_t i) {
     // Steps of the golden ratio keep clear of an image's period.
-    const double turns = static_cast<double>(i / dimension) * std::numbers::phi;
+    const index_t drawn = i / dimension;
+    const double turns = static_cast<double>(drawn) * std::numbers::phi;
     const auto row = static_cast<index_t>((turns - std::floor(turns)) * static_cast<double>(rows));
     const T coordinate = positions[row * dimension + i % dimension];
     out[i] = std::fabs(coordinate) <= kMaxCoordinate ? coordinate : 0;

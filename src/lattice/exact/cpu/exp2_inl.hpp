@@ -15,8 +15,10 @@ HWY_INLINE Vector quick_exp2(Tag tag, Vector x) {
   // The minimax polynomial on [-1/2, 1/2], right to 1e-7; in double precision Taylor's, to 1e-14.
   static constexpr auto kCoefficients = [] {
     if constexpr (kIsFloat) {
+      // NOLINTBEGIN(modernize-use-std-numbers): the second is only near ln 2.
       return std::array{1.0F,          0.693146978F,   0.240222421F,
                         0.0555073374F, 0.00967151281F, 0.00132647272F};
+      // NOLINTEND(modernize-use-std-numbers)
     } else {
       std::array<double, 12> terms = {1};
       for (std::size_t i = 1; i < terms.size(); ++i) {

@@ -135,11 +135,10 @@ void run_pairs(const CpuBackend& cpu, const Sweep<T>& sweep, const Pairs<T>& pai
   });
 }
 
-}  // namespace
-
 ZONO_INSTANTIATE_VECTORISED(run_window);
 ZONO_INSTANTIATE_VECTORISED(run_pairs);
 
+}  // namespace
 }  // namespace zono::lattice::exact::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
