@@ -82,6 +82,19 @@ def test_wide_boxes(radius, rng, device):
     assert_close(found, expected(image, 15, 0.4, radius=radius))
 
 
+@pytest.mark.parametrize("shape", [(20_000,), (100, 90)])
+def test_a_box_beyond_the_image_takes_all_pairs(shape, rng, device):
+    """A GPU takes so large a box in parts."""
+    image, guide = rng.random((2, *shape, 1))
+    weights, sigma = with_holes(rng, shape), shape[0] / 4
+    options = {"guide": guide, "weights": weights, "spatial_ndim": len(shape), "device": device}
+    found = bilateral(image, sigma, 0.3, radius=10**6, channel_axis=-1, **options).reshape(-1, 1)
+    points = pixel_positions(guide, sigma, 0.3)
+    products = np.column_stack([image.ravel() * weights.ravel(), weights.ravel()])
+    sums = reference.gaussian_filter(products, points, points[::199], normalize=False).numpy()
+    assert_close(found[::199], sums[:, :1] / sums[:, 1:])
+
+
 @pytest.mark.parametrize("weights", [None, np.ones((12, 40), bool)])
 @pytest.mark.parametrize(("offset", "unit"), [(3e5, 1), (0, 1e-30), (0, 1e30)])
 def test_accuracy_holds_in_any_units(offset, unit, weights, rng, device, dtype):

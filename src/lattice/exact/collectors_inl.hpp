@@ -52,6 +52,7 @@ struct Owners {
   index_t place;
   int count;
   double* out;
+  bool has_results = false;  ///< From an earlier part of the sweep.
 };
 
 template <class Lanes, Real T>
@@ -75,7 +76,8 @@ class PeakCollector {
     const auto peaks = Lanes::numbers(peaks_);
     each<Lanes::kCount>([&](int lane) {
       if (lane < owners_.count) {
-        owners_.out[lane] = peaks[lane];
+        double& peak = owners_.out[lane];
+        peak = owners_.has_results ? greater<double>(peak, peaks[lane]) : peaks[lane];
       }
     });
   }

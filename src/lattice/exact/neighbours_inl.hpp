@@ -8,10 +8,14 @@ class RowOffsets {
     for (int axis = 1; axis < window.axes; ++axis) {
       const index_t slower = axis + 1 == window.axes ? 0 : row / window.extents[axis];
       const index_t at = row - slower * window.extents[axis];
-      offsets_[axis] = first_[axis] = -lesser(window.radii[axis], at);
-      last_[axis] = lesser(window.radii[axis], window.extents[axis] - 1 - at);
+      offsets_[axis] = first_[axis] = greater(window.first(axis), -at);
+      last_[axis] = lesser(window.last(axis), window.extents[axis] - 1 - at);
       row = slower;
     }
+  }
+
+  ZONO_INLINE bool is_empty() const {
+    return window_.axes > 1 && first_[window_.axes - 1] > last_[window_.axes - 1];
   }
 
   /// Returns whether there is a next.
@@ -99,16 +103,20 @@ ZONO_INLINE void sweep_window(const Sweep<T>& sweep, const Window& window, const
     return;
   }
   const auto count = static_cast<int>(lesser<index_t>(Lanes::kCount, window.extents[0] - column));
-  const index_t radius = window.radii[0];
-  collect<Lanes, kTask>(sweep, {own, count, sweep.out + own}, [&](auto& collector) {
+  const index_t last = window.last(0);
+  const Owners owners{own, count, sweep.out + own, window.continues()};
+  collect<Lanes, kTask>(sweep, owners, [&](auto& collector) {
     RowOffsets offsets(window, own_row);
+    if (offsets.is_empty()) {
+      return;
+    }
     do {
       T square = 0;
       for (int axis = 1; axis < window.axes; ++axis) {
         square += offsets.square_along<T>(axis);
       }
       const index_t centre = own + offsets.in_rows() * window.pitch();
-      for (index_t offset = -radius; offset <= radius; offset += Window::kBlock) {
+      for (index_t offset = window.first(0); offset <= last; offset += Window::kBlock) {
         const RowBlock<Lanes, T> block{
             .offsets = offsets,
             .scales = scales,
@@ -116,7 +124,7 @@ ZONO_INLINE void sweep_window(const Sweep<T>& sweep, const Window& window, const
             .square_of_row = square,
             .place = centre + offset,
             .first_offset = static_cast<T>(offset),
-            .inside = static_cast<int>(lesser<index_t>(radius + 1 - offset, Window::kBlock))};
+            .inside = static_cast<int>(lesser<index_t>(last + 1 - offset, Window::kBlock))};
         if (!block.is_left_out(sweep.other.levels)) {
           collector.add(block);
         }

@@ -10,11 +10,13 @@
 
 #include <array>
 #include <cstdint>
+#include <limits>
 #include <numbers>
 #include <type_traits>
 
 #include "core/cuda/backend.hpp"
 #include "core/math/integers.hpp"
+#include "core/math/scalars.hpp"
 #include "core/parallel/cpu_backend.hpp"
 #include "lattice/points.hpp"
 
@@ -67,7 +69,12 @@ struct Sweep {
   double* out = nullptr;
 
   ZONO_INLINE index_t outputs() const { return task == Task::kPeaks ? 1 : sums + slopes + squares; }
-  double cost_of_pair() const { return 3.0 * dimension + 2.0 * static_cast<double>(channels) + 8; }
+
+  /// Roughly, in operations of single precision.
+  double cost_of_pair() const {
+    const double linear = 3.0 * dimension + 2.0 * static_cast<double>(channels);
+    return std::is_same_v<T, float> ? linear + 8 : 4 * (linear + 32);
+  }
 };
 
 /// The neighbours of a pixel: a box, cut off at the image's border. Axes go from the fastest.
@@ -80,6 +87,18 @@ struct Window {
   std::array<index_t, kMaxDimension> extents;
   std::array<index_t, kMaxDimension> radii;  ///< Less than the extents.
   std::array<double, kMaxDimension> inverse_sigmas;
+
+  /// A sweep takes only these offsets along the slowest axis, and adds to what others have found.
+  index_t first_offset = std::numeric_limits<index_t>::min();
+  index_t last_offset = std::numeric_limits<index_t>::max();
+
+  ZONO_INLINE bool continues() const { return first_offset > -radii[axes - 1]; }
+  ZONO_INLINE index_t first(int axis) const {
+    return axis + 1 == axes ? greater(-radii[axis], first_offset) : -radii[axis];
+  }
+  ZONO_INLINE index_t last(int axis) const {
+    return axis + 1 == axes ? lesser(radii[axis], last_offset) : radii[axis];
+  }
 
   // Places between the rows are left out, so that a sweep needs no test for a row's ends.
   ZONO_INLINE index_t pitch() const { return extents[0] + radii[0]; }

@@ -289,14 +289,16 @@ ZONO_FUNCTION bool zono_has_explored(const zono_Solver* s) {
 
 /// Of a descent that has ended with this gain, made or expected.
 ZONO_FUNCTION int zono_doubts_of_end(const zono_Solver* s, bool has_converged, real gain) {
-  const bool is_level = gain < 0.25F * fabs(s->now.value) && !zono_is_rounded_zero(s);
+  const bool has_explored = has_converged && zono_has_explored(s);
+  const bool is_level =
+      !has_explored && gain < 0.25F * fabs(s->now.value) && !zono_is_rounded_zero(s);
   int doubts = s->now.doubts | (is_level ? zono_doubt_of_descent(s) : 0);
   if (!has_converged) {
     // Rounding alone stalls many a sound descent in single precision, but hardly one in double.
     doubts |= is_level && sizeof(real) == 8 ? ZONO_MAY_BE_VALLEY : 0;
     return doubts | (s->settings.method == ZONO_AUTO ? ZONO_MAY_BE_RIDGE : ZONO_MAY_BE_ANYTHING);
   }
-  if (zono_has_explored(s)) {
+  if (has_explored) {
     doubts &= ~(ZONO_MAY_BE_VALLEY | ZONO_MAY_BE_SKEWED);
   }
   const bool has_met_ftol = zono_is_small_gain(s, gain) && s->now.value != s->now.start_value;

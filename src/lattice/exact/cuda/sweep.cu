@@ -118,13 +118,25 @@ template <Real T>
 void run(const CudaBackend& gpu, const Sweep<T>& sweep, const Window& window, const T* scales) {
   constexpr std::array kKernels = {window_kernel<T, Task::kPeaks>, window_kernel<T, Task::kSums>,
                                    window_kernel<T, Task::kSlopes>};
+  // One thread must not take so long over a large window that an interrupt waits for it.
+  constexpr double kMostCostOfThread = 5e6;
   // Each pair has loads of its own, which take longer than its arithmetic.
-  const double cost = 3 * kThreads * window.size() * sweep.cost_of_pair();
-  in_slices(gpu, ceil_div<index_t>(window.pixels(), kThreads), cost,
-            [&](index_t first, index_t blocks) {
-              launch(gpu, "exact.window", kKernels[static_cast<int>(sweep.task)],
-                     {blocks, kThreads}, first * kThreads, sweep, window, scales);
-            });
+  const double cost = 3 * window.size() * sweep.cost_of_pair();
+  const index_t radius = window.radii[window.axes - 1];
+  const double share = std::min(kMostCostOfThread / cost, 1.0);
+  const auto step = static_cast<index_t>(std::ceil(share * static_cast<double>(2 * radius + 1)));
+  Window part = window;
+  for (part.first_offset = -radius; part.first_offset <= radius; part.first_offset += step) {
+    if (part.continues()) {
+      wait_and_poll(gpu);
+    }
+    part.last_offset = part.first_offset + step - 1;
+    in_slices(gpu, ceil_div<index_t>(window.pixels(), kThreads), kThreads * share * cost,
+              [&](index_t first, index_t blocks) {
+                launch(gpu, "exact.window", kKernels[static_cast<int>(sweep.task)],
+                       {blocks, kThreads}, first * kThreads, sweep, part, scales);
+              });
+  }
 }
 
 template <Real T>
