@@ -11,7 +11,7 @@ using PerNeighbour = std::array<typename Block::Lanes::Vector, Block::kSize>;
 template <class Block, Real T>
 ZONO_INLINE PerNeighbour<Block> exponents(const Sweep<T>& sweep, index_t own, const Block& block) {
   using Lanes = Block::Lanes;
-  PerNeighbour<Block> squares;
+  PerNeighbour<Block> squares{};
   each<Block::kSize>([&](int b) { squares[b] = block.first_square(b); });
   const T* centres = sweep.own.coordinates + own;
   const T* plane = sweep.other.coordinates + block.place;
@@ -96,7 +96,9 @@ class Totals {
 
   /// Outputs beyond these go straight to memory.
   static constexpr int kMostHeld = 32;
-  using Held = std::array<Vector, kMostHeld>;
+
+  // NOLINTNEXTLINE(modernize-avoid-c-arrays): GCC cannot construct NEON's vectors in a std::array.
+  using Held = Vector[kMostHeld];
 
   ZONO_INLINE Totals(const Sweep<T>& sweep, const Owners& owners, Held& held)
       : owners_(owners),
@@ -187,7 +189,7 @@ class SumCollector {
  private:
   template <class Block>
   ZONO_INLINE void weigh_by_channels(const Block& block, PerNeighbour<Block>& terms) const {
-    PerNeighbour<Block> dots;
+    PerNeighbour<Block> dots{};
     each<Block::kSize>([&](int b) { dots[b] = Lanes::all(0); });
     for (index_t channel = 0; channel < sweep_.channels; ++channel) {
       const Vector own = Lanes::load(sweep_.own.channels + channel * sweep_.own.stride + own_);

@@ -130,10 +130,10 @@ class TileFilter {
   template <int kCount>
   HWY_INLINE void add_row(const float* from, int down, float depth_factor, Pixels* pixels) const {
     const Tag tag;
-    std::array<std::array<Vector, kSums>, kCount> in_row;
+    std::array<std::array<Vector, kSums>, kCount> in_row{};
     each<kCount, kSums>([&](int p, int c) { in_row[p][c] = hn::Zero(tag); });
     for (int column = 0; column <= 2 * job_.radii[0]; ++column) {
-      std::array<Vector, Channels::kHeld> other;
+      std::array<Vector, Channels::kHeld> other{};
       each<Channels::kHeld>([&](int c) { other[c] = hn::LoadU(tag, from + c * area_ + column); });
       each<kCount>([&](int p) {
         Vector exponent = hn::Set(tag, job_.across[column]);
@@ -159,7 +159,7 @@ class TileFilter {
     for (int row = 0; row < rows_; row += 2) {
       for (int column = 0; column < columns_; column += kLanes) {
         const auto place = [&](int p) { return (row + p) * kColumns + column; };
-        std::array<Pixels, 2> pixels;
+        std::array<Pixels, 2> pixels{};
         each<2, Channels::kGuide>(
             [&](int p, int c) { pixels[p].centre[c] = hn::LoadU(tag, &centres_[c][place(p)]); });
         each<2, kSums>(
