@@ -2,11 +2,14 @@
 
 import operator
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from zono._kinds import as_array, refuse_gradient
+
+Method: TypeAlias = Literal["auto", "exact", "lattice"]
+"""Of a Gaussian filter."""
 
 
 class Option(NamedTuple):

@@ -5,10 +5,10 @@ from typing import Literal
 
 import numpy as np
 
+from zono._arguments import Method
 from zono._kinds import Array, as_operand, type_name
 from zono._learnt import split_learnt
 from zono._ops import ops
-from zono.lattice import Method
 
 __all__ = ["bilateral", "dense_crf", "diffuse", "enhance", "foreground", "matte", "photo_smooth"]
 

@@ -4,10 +4,11 @@ It is exact, or takes linear time on the permutohedral lattice (Adams, Baek and 
 """
 
 import contextlib
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 
+from zono._arguments import Method
 from zono._kinds import (
     Array,
     as_array,
@@ -21,8 +22,6 @@ from zono._ops import ops
 from zono._pickles import checksum_of, device_for
 
 __all__ = ["Lattice", "gaussian_filter", "gaussian_filter_backward"]
-
-Method: TypeAlias = Literal["auto", "exact", "lattice"]
 
 
 def gaussian_filter(

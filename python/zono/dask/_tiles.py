@@ -11,12 +11,11 @@ import numpy as np
 from dask.array.overlap import ensure_minimum_chunksize, overlap
 
 import zono
-from zono._arguments import number, numbers
+from zono._arguments import Method, number, numbers
 from zono._kinds import Array, common_precision
 from zono._ops import ops
 from zono.dask._batches import decompose_named
 from zono.dask._blocks import Place, accepted, lazy, map_blocks
-from zono.lattice import Method
 
 
 def bilateral(

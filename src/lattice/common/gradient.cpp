@@ -18,26 +18,6 @@ Array<T, 1> weigh_moments(const AnyBackend& backend, const Geometry& geometry,
 }
 
 template <class AnyBackend, Real T>
-void measure_slopes(const AnyBackend& backend, const Role<T>& role,
-                    const Normalization<T>& normalization, const Slopes<T>& slopes) {
-  // Two packs fill a sector of the GPU's cache.
-  const bool is_wide = slopes.heights != nullptr && role.field.width > 4;
-  const int team_bits = kThisIsGpu && is_wide ? 1 : 0;
-  with_corners(role.corners.per_point - 1, [&]<class Size>(Size size) {
-    with_pack_size(role.field.width, [&]<int kPackSize>() {
-      const auto measure = [&]<bool kHasMoments>() {
-        const MeasureSlopes<Size, kPackSize, kHasMoments, T> body{size, role, normalization, slopes,
-                                                                  team_bits};
-        for_each(backend, "lattice.slopes", role.corners.tiling.slots() << team_bits, body,
-                 size() * index_t{role.field.stride});
-      };
-      slopes.moments == nullptr ? measure.template operator()<false>()
-                                : measure.template operator()<true>();
-    });
-  });
-}
-
-template <class AnyBackend, Real T>
 void position_gradient(const AnyBackend& backend, const Geometry& geometry, const Points<T>& points,
                        const Corners<T>& corners, const Slopes<T>& slopes,
                        const PositionOutput<T>& output) {
@@ -67,7 +47,6 @@ void add_sigma_gradient(const AnyBackend& backend, const Geometry& geometry,
 
 ZONO_FOR_THIS_BACKEND_AND_REALS(add_sigma_gradient);
 ZONO_FOR_THIS_BACKEND_AND_REALS(weigh_moments);
-ZONO_FOR_THIS_BACKEND_AND_REALS(measure_slopes);
 ZONO_FOR_THIS_BACKEND_AND_REALS(position_gradient);
 
 }  // namespace zono::lattice
