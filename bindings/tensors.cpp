@@ -82,9 +82,10 @@ class Torch {
 
   nb::handle new_empty_ = interned("new_empty");
   nb::object keywords_ = nb::make_tuple(interned("size"), interned("dtype"));
-  nb::tuple dtypes_ = nb::borrow<nb::tuple>(
-      tuple_of(static_cast<int>(ops::Type::kObject),
-               [&](index_t type) { return nb::getattr(module_, kTypeNames[type]); }));
+  nb::tuple dtypes_ =
+      nb::borrow<nb::tuple>(tuple_of(static_cast<int>(ops::Type::kObject), [&](index_t type) {
+        return nb::getattr(module_, kTypeNames[type]);
+      }));
   nb::object data_ptr_ = tensor_.attr("data_ptr");
 };
 
