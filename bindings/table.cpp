@@ -70,7 +70,12 @@ struct Rehearsal {
     const std::vector<ops::Value> options = read_options(entry, arguments);
     std::vector<GivenShape> given;
     for (std::optional<Shape>& shape : shapes) {
-      shape = nb::cast<std::optional<Shape>>(arguments[given.size()]);
+      if (const nb::handle extents = arguments[given.size()]; !extents.is_none()) {
+        shape.emplace();
+        for (const nb::handle extent : extents) {
+          shape->push_back(nb::cast<index_t>(extent));
+        }
+      }
       given.push_back(given_shape(shape));
     }
     return entry.in(Type::kFloat64).plan(given, options);
