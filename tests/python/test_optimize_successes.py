@@ -24,6 +24,17 @@ DECAY = Objective(
   return sum;
 }"""
 )
+SATURATION = Objective(
+    HEAD
+    + """{
+  real sum = 0;
+  for (int k = 0; k < 16; ++k) {
+    const real t = 10 * (k + 1), residual = x[0] * t / (x[1] + t) - data[k];
+    sum += residual * residual;
+  }
+  return sum;
+}"""
+)
 RIDGES = Objective(
     HEAD
     + """{
@@ -110,6 +121,22 @@ def test_a_line_whose_parameters_make_up_for_each_other(start, options, dtype, r
 
     least = np.polyfit(years, samples.T, 1, full=True)[1]
     assert_honest(minimize(squares, start, data=dtype(samples), **options), least)
+
+
+@pytest.mark.parametrize("start", [(1e7, 1e6), (1e9, 1e6), (1e12, 1e9)], ids=str)
+def test_a_saturating_curve_from_where_it_is_a_line(start, device, dtype, rng):
+    truths = rng.uniform([500, 30], [3000, 200], (100, 2))
+    curves = truths[:, :1] * TIMES / (truths[:, 1:] + TIMES) + rng.normal(0, 20, (100, 16))
+
+    def residuals(x, curve):
+        return x[0] * TIMES / (x[1] + TIMES) - curve
+
+    fits = [
+        scipy.optimize.least_squares(residuals, truth, args=(curve,))
+        for truth, curve in zip(truths, curves, strict=True)
+    ]
+    result = minimize(SATURATION, start, data=dtype(curves), lower=0, device=device)
+    assert_honest(result, np.array([2 * fit.cost for fit in fits]))
 
 
 @pytest.mark.parametrize("size", [100, 1000])

@@ -97,7 +97,6 @@ class Totals {
   /// Outputs beyond these go straight to memory.
   static constexpr int kMostHeld = 32;
 
-  // NOLINTNEXTLINE(modernize-avoid-c-arrays): GCC cannot construct NEON's vectors in a std::array.
   using Held = Vector[kMostHeld];
 
   ZONO_INLINE Totals(const Sweep<T>& sweep, const Owners& owners, Held& held)

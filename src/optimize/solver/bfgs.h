@@ -99,7 +99,8 @@ ZONO_FUNCTION bool zono_take_differences(zono_Solver* s) {
   bool is_rough = false;
   bool is_concave = false;
   bool is_flat = false;
-  bool is_skewed = false;
+  real least_factor = 1;
+  real greatest_factor = 1;
   ZONO_EACH_OF_LANE(j, s) {
     const real behind = zono_vector(s, ZONO_VALUES)[j] - s->now.value;
     const real ahead = zono_vector(s, ZONO_VALUES + 1)[j] - s->now.value;
@@ -115,21 +116,27 @@ ZONO_FUNCTION bool zono_take_differences(zono_Solver* s) {
     zono_vector(s, ZONO_LAST_STEP)[j] = zono_quotient(zono_vector(s, ZONO_LAST_STEP)[j], factor);
     zono_vector(s, ZONO_SLOPE_CHANGES)[j] = factor * (slope - zono_vector(s, ZONO_SLOPES)[j]);
     zono_vector(s, ZONO_NEW_SLOPES)[j] = factor * slope;
-    is_rough = is_rough || !is_known || factor <= 0.6F;
+    is_rough = is_rough || !is_known;
     is_concave = is_concave || bend < -noise;
-    is_skewed = is_skewed || factor < (sizeof(real) == 4 ? 0.05F : 0.01F);
-    is_flat = is_flat || ((bend < 16 * noise || factor > 100) && zono_vector(s, ZONO_SCALE)[j] > 0);
+    least_factor = -zono_rough_max(-least_factor, -factor);
+    if (zono_vector(s, ZONO_SCALE)[j] > 0) {
+      is_flat = is_flat || bend < 16 * noise;
+      greatest_factor = zono_rough_max(greatest_factor, factor);
+    }
   }
-  is_flat = zono_any(is_flat);
-  is_skewed = zono_any(is_skewed);
+  is_flat = zono_any(is_flat || greatest_factor > 100);
+  const bool is_skewed = zono_any(least_factor < (sizeof(real) == 4 ? 0.05F : 0.01F));
+  const bool is_learning =
+      zono_any(least_factor < 0.75F || greatest_factor > 1.35F) || s->now.age <= 2;
   s->now.doubts &= ZONO_MAY_BE_SKEWED | ZONO_HAS_BEEN_FLAT;
   s->now.doubts |= is_flat ? ZONO_MAY_BE_PLATEAU : 0;
+  s->now.doubts |= is_learning ? ZONO_IS_LEARNING : 0;
   // The first axes are only guesses.
   if (s->now.age > 0) {
     s->now.doubts |= (is_flat ? ZONO_HAS_BEEN_FLAT : 0) | (is_skewed ? ZONO_MAY_BE_SKEWED : 0);
   }
   s->now.is_concave = zono_any(is_concave) ? 1 : 0;
-  is_rough = zono_any(is_rough);
+  is_rough = zono_any(is_rough || least_factor <= 0.6F);
   // Probes that keep their length find the same curvature again, even at a kink. So where another
   // method can take over, only far shorter ones clear a doubt. The first axes are rough anyway.
   if (is_rough && s->settings.method == ZONO_AUTO && s->now.age > 2) {

@@ -187,8 +187,7 @@ ZONO_FUNCTION void zono_shift_vectors(const zono_Solver* s, int i, real last_len
 /// Whether rounding has ended the fall of the value, and no start of the wrong size explains it.
 ZONO_FUNCTION bool zono_has_fallen_to_zero(const zono_Solver* s) {
   const real share = sizeof(real) == 4 ? 1e-13F : 1e-22F;
-  return fabs(s->now.value) <= share * fabs(s->now.start_value) &&
-         !zono_has_other_size(s, 30, 1000);
+  return fabs(s->now.value) <= share * fabs(s->now.start_value) && !zono_has_other_size(s, 30, 10);
 }
 
 /// A sweep is n iterations. Returns the phase that follows it.

@@ -55,6 +55,12 @@ enum {
   /// No doubt by itself: on the way, BFGS has found no curvature along an axis.
   ZONO_HAS_BEEN_FLAT = 256,
 
+  /// Nor is this: it has hardly begun, or its last probes found other curvatures than it expected.
+  /// In a valley they do, as each update lengthens the axes along it.
+  ZONO_IS_LEARNING = 512,
+
+  ZONO_SIGNS_OF_VALLEY = ZONO_HAS_BEEN_FLAT | ZONO_IS_LEARNING,
+
   ZONO_WORTH_SURVEY = ZONO_MAY_BE_PLATEAU | ZONO_MAY_BE_ASTRAY | ZONO_MAY_BE_ANYTHING
 };
 

@@ -102,7 +102,7 @@ ZONO_FUNCTION int zono_doubt_of_descent(const zono_Solver* s) {
   const real value = fabs(s->now.value);
   const real start = fabs(s->now.start_value);
   const bool is_trusted = !zono_has_other_size(s, 5, 3) && value > 1e-5F * start &&
-                          value < 0.7F * start && (s->now.doubts & ZONO_HAS_BEEN_FLAT) == 0;
+                          value < 0.7F * start && (s->now.doubts & ZONO_SIGNS_OF_VALLEY) == 0;
   return is_trusted ? 0 : ZONO_MAY_BE_VALLEY;
 }
 
@@ -118,7 +118,7 @@ ZONO_FUNCTION int zono_phase_after_end(zono_Solver* s) {
   ZONO_EACH_OF_LANE(i, s) { has_grown |= zono_has_grown(s, i, zono_present(s, i)); }
   s->now.doubts |= zono_may_be_held(s) ? ZONO_MAY_BE_SADDLE : 0;
   s->now.doubts |= zono_any(has_grown) ? ZONO_MAY_BE_ASTRAY : 0;
-  s->now.doubts &= ~ZONO_HAS_BEEN_FLAT;
+  s->now.doubts &= ~ZONO_SIGNS_OF_VALLEY;
   return s->now.doubts != 0 || s->now.excursions > 0 ? ZONO_TO_REVIEW : ZONO_FINISHED;
 }
 
@@ -144,8 +144,9 @@ ZONO_FUNCTION void zono_start_afresh(zono_Solver* s) {
   zono_ask(s, ZONO_STARTING, 0, 1);
 }
 
-ZONO_FUNCTION real zono_kick_size(const zono_Solver* s, int i) {
-  const real size = fabs(zono_vector(s, ZONO_KEPT_POINT)[i]) + zono_vector(s, ZONO_SCALE)[i];
+ZONO_FUNCTION real zono_kick_size(const zono_Solver* s, int i, real share_of_start) {
+  const real size =
+      fabs(zono_vector(s, ZONO_KEPT_POINT)[i]) + share_of_start * zono_vector(s, ZONO_SCALE)[i];
   return 0.02F * zono_within_width(s, i, size);
 }
 
@@ -157,7 +158,7 @@ ZONO_FUNCTION real zono_kicked(const zono_Solver* s, int i, real x) {
   const unsigned golden = (unsigned)(i + 1) * 0x9E3779B9U + excursion * 0x6A09E667U;
   unsigned bits = (unsigned)(i + 1) * 0x7FEB352DU + excursion / 4 * 0x632BE5ABU;
   bits = (bits ^ bits >> 15) * 0x846CA68BU;
-  const real length = zono_kick_size(s, i) * (0.25F + (real)(golden >> 24) / 341);
+  const real length = zono_kick_size(s, i, 1) * (0.25F + (real)(golden >> 24) / 341);
   const real move = (bits >> 16) % 2 == (excursion >> i % 2) % 2 ? length : -length;
   return zono_within_bounds(s, i, x + move) == x + move ? x + move : x - move;
 }
@@ -237,10 +238,12 @@ ZONO_FUNCTION void zono_set_bar(zono_Solver* s) {
   s->now.bar = kept - (1e-4F * rise + (s->settings.ftol + 16 * s->settings.epsilon) * fabs(kept));
 }
 
-/// Whether the variable is further from the kept point than this share of a kick.
+/// Whether the variable is further from the kept point than this share of a kick. After a fine one,
+/// a far larger start has no say in what is near.
 ZONO_FUNCTION bool zono_is_away(const zono_Solver* s, int i, real share) {
   const real gap = zono_present(s, i) - zono_vector(s, ZONO_KEPT_POINT)[i];
-  return fabs(gap) > share * zono_kick_size(s, i);
+  const bool is_fine = share < 1 && (s->now.excursion_kind & ZONO_TWO_FINE_KICKS) != 0;
+  return fabs(gap) > share * zono_kick_size(s, i, is_fine ? 1e-3F : 1);
 }
 
 /// Whether an excursion has ended elsewhere. One variable that has fallen to about 0 shows nothing,
@@ -317,6 +320,8 @@ ZONO_FUNCTION void zono_conclude(zono_Solver* s) {
   // A finer tolerance that cannot be met takes nothing from the convergence before it.
   const bool is_stalled = s->now.status == ZONO_STALLED && s->now.rescalings == 0;
   if (is_stalled && s->settings.method == ZONO_AUTO) {
+    // The other method may crawl back along the valley that this one has found.
+    s->now.plans |= s->now.excursions > 0 ? zono_plans_for_valley(s) : 0;
     s->now.phase = ZONO_TO_RESTART;
     return;
   }
