@@ -11,6 +11,7 @@ import zono
 from benchmarks import (
     alignment,
     crf,
+    factors,
     filters,
     frameworks,
     grids,
@@ -31,6 +32,7 @@ WORKLOADS = [
     *voronoi.WORKLOADS,
     *grids.WORKLOADS,
     *sparse.WORKLOADS,
+    *factors.WORKLOADS,
     *so3.WORKLOADS,
     *alignment.WORKLOADS,
     *optimize.WORKLOADS,

@@ -58,6 +58,37 @@ def eikonalfm_distance(cost: Any, source: list[int], spacing: float) -> Run:
     return functools.partial(eikonalfm.fast_marching, speed, source, [spacing] * cost.ndim, 1)
 
 
+def cholmod(matrix: Any, sides: Any, stage: str) -> Run:
+    from sksparse.cholmod import cholesky
+
+    lower = sp.csc_matrix(sp.tril(matrix))
+    if stage == "whole":
+        return lambda: cholesky(lower)(sides)
+    factor = cholesky(lower)
+    if stage == "refactor":
+        return functools.partial(factor.cholesky_inplace, lower)
+    return functools.partial(factor, sides)
+
+
+def qdldl(matrix: Any, sides: Any) -> Run:
+    from qdldl import Solver
+
+    upper = sp.csc_matrix(sp.triu(matrix))
+    solver = Solver(upper, upper=True)
+
+    def run() -> Any:
+        solver.update(upper, upper=True)
+        return solver.solve(sides)
+
+    return run
+
+
+def pyamg(matrix: Any, sides: Any, rtol: float) -> Run:
+    from pyamg import ruge_stuben_solver
+
+    return lambda: ruge_stuben_solver(matrix).solve(sides, tol=rtol, accel="cg", maxiter=1000)
+
+
 def pardiso_solve(matrix: Any, sides: Any) -> Run:
     import pypardiso
 

@@ -40,6 +40,12 @@ class System:
         assert error < 1e-13, error
         return {"error": float(error)}
 
+    def check_residual(self, rtol: float, solution: Any) -> dict[str, float]:
+        residual = self.sides - self.matrix @ to_numpy(solution)
+        error = float(np.linalg.norm(residual) / np.linalg.norm(self.sides))
+        assert error <= rtol, error
+        return {"error": error}
+
 
 def extended(photo: Any, shape: tuple[int, int]) -> Any:
     margins = [(0, wanted - own) for wanted, own in zip(shape, photo.shape, strict=False)]
@@ -104,13 +110,7 @@ def substitution(make: Callable[[], System], device: str) -> Trial:
 def to_tolerance(make: Callable[[], System], device: str) -> Trial:
     system = make()
     rtol = 1e-8
-
-    def check(solution: Any) -> dict[str, float]:
-        residual = system.sides - system.matrix @ to_numpy(solution)
-        error = float(np.linalg.norm(residual) / np.linalg.norm(system.sides))
-        assert error <= rtol, error
-        return {"error": error}
-
+    check = functools.partial(system.check_residual, rtol)
     matrix, sides = system.matrix_on(device), to_device(system.sides, device)
     return Trial(functools.partial(zono.sparse.solve, matrix, sides, rtol=rtol), check, len(sides))
 

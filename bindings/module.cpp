@@ -23,6 +23,11 @@ using ReleaseGil = nb::call_guard<nb::gil_scoped_release>;
 
 nb::object error_type(const char* name) { return nb::module_::import_("zono._errors").attr(name); }
 
+void raise_in_member(const nb::object& error, const InMember& cause) {
+  error.attr("member") = nb::tuple(nb::cast(cause.member()));
+  PyErr_SetObject(error.type().ptr(), error.ptr());
+}
+
 /// nanobind's own rules give `ValueError` and `MemoryError`.
 void translate_exception(const std::exception_ptr& exception, void* /*payload*/) {
   try {
@@ -32,10 +37,11 @@ void translate_exception(const std::exception_ptr& exception, void* /*payload*/)
   } catch (const CompileError& error) {
     PyErr_SetString(error_type("CompileError").ptr(), error.what());
   } catch (const ConvergenceError& error) {
-    PyErr_SetString(error_type("ConvergenceError").ptr(), error.what());
+    raise_in_member(error_type("ConvergenceError")(error.what()), error);
   } catch (const NotPositiveDefiniteError& error) {
-    const nb::object type = error_type("NotPositiveDefiniteError");
-    PyErr_SetObject(type.ptr(), type(error.what(), error.index()).ptr());
+    raise_in_member(error_type("NotPositiveDefiniteError")(error.what(), error.index()), error);
+  } catch (const InvalidMatrixError& error) {
+    raise_in_member(nb::handle(PyExc_ValueError)(error.what()), error);
   }
 }
 

@@ -24,7 +24,7 @@ TESTS_OF_PATHS = {
     r"lattice|mxnet": ("lattice", "bilateral"),
     r"voronoi|agd": ("voronoi",),
     r"geodesic|reference_grid": ("geodesic", "paths"),
-    r"sparse|_matrix": ("sparse",),
+    r"sparse|_matrix": ("sparse", "sksparse"),
     r"so3": ("so3",),
     r"align": ("align",),
     r"optimize": ("optimize",),

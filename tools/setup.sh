@@ -32,6 +32,10 @@ case $group in
     need pocl-opencl-icd test -e /etc/OpenCL/vendors/pocl.icd
     need ocl-icd-libopencl1 "$python" -c 'import ctypes; ctypes.CDLL("libOpenCL.so.1")'
     ;;
+  bench)
+    need libsuitesparse-dev has_header suitesparse/cholmod.h
+    need libopenblas-dev has_header cblas.h
+    ;;
   lint)
     need clang-format-19 command -v clang-format-19
     need clang-tidy-22 command -v clang-tidy-22

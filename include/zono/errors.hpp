@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "zono/types.hpp"
 
@@ -17,11 +18,32 @@ class ZONO_API DeviceError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// A matrix is indefinite or singular.
-class ZONO_API NotPositiveDefiniteError : public std::domain_error {
+/// What an error about a batch of sparse matrices has.
+class ZONO_API InMember {
  public:
-  NotPositiveDefiniteError(const std::string& message, index_t index)
-      : std::domain_error(message), index_(index) {}
+  explicit InMember(std::vector<index_t> member)
+      : member_(std::make_shared<const std::vector<index_t>>(std::move(member))) {}
+
+  /// The index of the first member that failed; empty without a batch.
+  const std::vector<index_t>& member() const { return *member_; }
+
+ private:
+  std::shared_ptr<const std::vector<index_t>> member_;
+};
+
+/// A sparse matrix is not finite or not symmetric.
+class ZONO_API InvalidMatrixError : public std::invalid_argument, public InMember {
+ public:
+  InvalidMatrixError(const std::string& message, std::vector<index_t> member)
+      : std::invalid_argument(message), InMember(std::move(member)) {}
+};
+
+/// A matrix is indefinite or singular.
+class ZONO_API NotPositiveDefiniteError : public std::domain_error, public InMember {
+ public:
+  NotPositiveDefiniteError(const std::string& message, index_t index,
+                           std::vector<index_t> member = {})
+      : std::domain_error(message), InMember(std::move(member)), index_(index) {}
 
   /// In a batch, that of the first such matrix, counted through all axes. In a sparse matrix, the
   /// row that failed, or -1 if conjugate gradients found it out.
@@ -32,9 +54,10 @@ class ZONO_API NotPositiveDefiniteError : public std::domain_error {
 };
 
 /// An iteration did not reach its tolerance.
-class ZONO_API ConvergenceError : public std::runtime_error {
+class ZONO_API ConvergenceError : public std::runtime_error, public InMember {
  public:
-  using std::runtime_error::runtime_error;
+  explicit ConvergenceError(const std::string& message, std::vector<index_t> member = {})
+      : std::runtime_error(message), InMember(std::move(member)) {}
 };
 
 /// The call needs more memory than the host or the device has.

@@ -14,6 +14,9 @@ class NotPositiveDefiniteError(LinAlgError):
 
     __module__ = "zono"
 
+    member: tuple[int, ...] = ()
+    """In a batch of sparse matrices, the first that failed."""
+
     def __init__(self, message: str = "", index: int | None = None) -> None:
         super().__init__(message)
         self.index = index
@@ -23,6 +26,9 @@ class ConvergenceError(LinAlgError):
     """An iteration did not reach its tolerance."""
 
     __module__ = "zono"
+
+    member: tuple[int, ...] = ()
+    """In a batch of sparse matrices, the first that failed."""
 
 
 class CompileError(ValueError):

@@ -138,6 +138,17 @@ def sparse_read(
     device: str | None,
     /,
 ) -> Any: ...
+def analysis_read(
+    analysis: Object,
+    A: object,
+    outer: object,
+    inner: object,
+    format: str,
+    size: int,
+    triangle: str,
+    /,
+) -> Any: ...
+def analysis_fill(analysis: Object, values: object, /) -> Any: ...
 def sparse_entry_gradients(
     d_b: object,
     X: object,
@@ -150,11 +161,12 @@ def sparse_entry_gradients(
     /,
 ) -> Any: ...
 def sparse_solve(
-    A: Object, B: object, method: str, grid: Sequence[int], rtol: float | None, /
+    A: Object, B: object, x0: object, method: str, grid: Sequence[int], rtol: float | None, /
 ) -> Any: ...
 def sparse_solve_backward(
     A: Object,
     B: object,
+    x0: object,
     grad: object,
     method: str,
     grid: Sequence[int],
@@ -162,15 +174,68 @@ def sparse_solve_backward(
     wanted: int,
     /,
 ) -> Any: ...
-def factor_build(A: Object, grid: Sequence[int], /) -> Any: ...
+def analysis_build(
+    outer: object,
+    inner: object,
+    permutation: object,
+    format: str,
+    size: int,
+    triangle: str,
+    ordering: str,
+    grid: Sequence[int],
+    device: str | None,
+    /,
+) -> Any: ...
+def analysis_num_entries(analysis: Object, /) -> Any: ...
+def analysis_permutation(analysis: Object, like: object, /) -> Any: ...
+def analysis_pattern(analysis: Object, like: object, /) -> Any: ...
+def factor_build(
+    A: Object,
+    permutation: object,
+    ordering: str,
+    grid: Sequence[int],
+    decomposition: str,
+    check: bool,
+    /,
+) -> Any: ...
+def analysis_factor(analysis: Object, A: Object, decomposition: str, check: bool, /) -> Any: ...
 def factor_refactor(factor: Object, A: Object, /) -> Any: ...
-def factor_solve(A: Object, B: object, revision: int, /) -> Any: ...
+def factor_analysis(factor: Object, /) -> Any: ...
+def factor_revision(factor: Object, /) -> Any: ...
+def factor_solve(factor: Object, B: object, half: str, revision: int, /) -> Any: ...
 def factor_solve_backward(
-    A: Object, B: object, grad: object, revision: int, wanted: int, /
+    factor: Object, B: object, grad: object, half: str, revision: int, wanted: int, /
+) -> Any: ...
+def factor_entry_gradients(
+    factor: Object,
+    d_b: object,
+    X: object,
+    outer: object,
+    inner: object,
+    format: str,
+    size: int,
+    triangle: str,
+    /,
+) -> Any: ...
+def factor_logdet_gradients(
+    factor: Object,
+    grad: object,
+    outer: object,
+    inner: object,
+    format: str,
+    size: int,
+    triangle: str,
+    /,
 ) -> Any: ...
 def factor_logdet(factor: Object, /) -> Any: ...
-def factor_num_entries(factor: Object, /) -> Any: ...
-def factor_revision(factor: Object, /) -> Any: ...
+def factor_logdets(factor: Object, like: object, /) -> Any: ...
+def factor_failed(factor: Object, like: object, /) -> Any: ...
+def factor_lower(factor: Object, like: object, /) -> Any: ...
+def factor_matrix(factor: Object, like: object, /) -> Any: ...
+def factor_inverse_diagonal(factor: Object, like: object, /) -> Any: ...
+def factor_inverse_entries(
+    factor: Object, like: object, rows: object, columns: object, /
+) -> Any: ...
 def so3_distance(
     p: object,
     q: object,

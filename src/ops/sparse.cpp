@@ -6,9 +6,7 @@
 namespace zono::ops {
 namespace {
 
-using sparse::Factor, sparse::Matrix, sparse::Options;
-
-constexpr Signature kRead = "A(values), outer(starts), inner(entries) -> matrix(n, n)";
+using sparse::Analysis, sparse::Factor, sparse::Matrix, sparse::Options;
 
 /// Both arrays of a pattern have the same type.
 using Indices = Either<std::int32_t, std::int64_t>;
@@ -36,42 +34,63 @@ auto with_pattern(const Storage& storage, const Indices& outer, const Indices& i
   return std::visit(use_with, outer);
 }
 
-template <Real T>
-Description<T, Storage> with_storage(Description<T, Storage> entry) {
+template <Real T, class Own>
+Description<T, Own> with_storage(Description<T, Own> entry) {
   return entry.option("format", &Storage::format, {"csr", "csc", "coo"})
       .option("size", &Storage::size)
       .option("triangle", &Storage::triangle, {"both", "lower", "upper"});
 }
 
+/// For an entry whose result has a size that only the options know.
+template <const Signature& kSignature, class Own>
+Match with_size(GivenShapes shapes, const Own& storage) {
+  Match match(kSignature, shapes);
+  match.define("n", storage.size);
+  return match;
+}
+
+/// Where the gradients of a pattern's entries go.
+template <Real T>
+Out<T> add_gradients(const MoreResults& results, const Shape& batch, const Indices& inner) {
+  const auto entries = [](const auto& given) { return given.shape(); };
+  return results.add<T>(joined(batch, std::visit(entries, inner)));
+}
+
+constexpr Signature kRead =
+    "A(*batch, values), outer(starts), inner(entries) -> matrix(*batch, n, n)";
+
 template <Real T>
 void describe_matrix(Table<T>& table) {
   with_storage(add<Storage>(table, "sparse.read", kRead))
-      .shapes([](GivenShapes shapes, const Storage& storage) {
-        Match match(kRead, shapes);
-        match.define("n", storage.size);
-        return match;
-      })
+      .shapes(with_size<kRead, Storage>)
       .forward([](const Context& context, const In<T>& values, const Indices& outer,
                   const Indices& inner, const Storage& storage) {
         return with_pattern(storage, outer, inner, [&](const auto& pattern) {
-          return Matrix(context, pattern, flat(values));
+          return Matrix(context, pattern, values, nullptr);
         });
+      });
+  with_storage(
+      add<Storage>(table, "Analysis.read",
+                   "analysis(n, n), A(values), outer(starts), inner(entries) -> matrix(n, n)"))
+      .forward([](const Context& context, const Analysis& analysis, const In<T>& values,
+                  const Indices& outer, const Indices& inner, const Storage& storage) {
+        return with_pattern(storage, outer, inner, [&](const auto& pattern) {
+          return Matrix(context, pattern, values, &analysis);
+        });
+      });
+  add(table, "Analysis.fill", "analysis(n, n), values(*batch, entries) -> matrix(*batch, n, n)")
+      .forward([](const Context& context, const Analysis& analysis, const In<T>& values) {
+        return Matrix(context, analysis, values);
       });
   with_storage(add<Storage>(table, "sparse.entry_gradients",
                             "d_b(*sides), X(*sides), outer(starts), inner(entries) ->"))
       .forward([](const Context& context, const In<T>& d_b, const In<T>& x, const Indices& outer,
                   const Indices& inner, const Storage& storage, MoreResults results) {
-        const Out<T> d_values =
-            results.add<T>(std::visit([](const auto& given) { return given.shape(); }, inner));
+        const Out<T> d_values = add_gradients<T>(results, {}, inner);
         with_pattern(storage, outer, inner, [&](const auto& pattern) {
           sparse::solve_backward(context, pattern, d_b, x, flat(d_values));
         });
       });
-}
-
-template <class AnyOptions>
-Match match_solve(GivenShapes shapes, const AnyOptions& /*options*/) {
-  return sparse::match_solve(shapes);
 }
 
 /// The factor that a solve has made, if it has.
@@ -82,66 +101,204 @@ struct SolveTape {
 template <Real T>
 void describe_solve(Table<T>& table) {
   add<Options>(table, "sparse.solve", sparse::kSolve)
-      .option("method", &Options::method, {"auto", "cholesky", "cg"})
+      .option("method", &Options::method, {"auto", "cholesky", "cg", "ldl"})
       .option("grid", &Options::grid)
       .option("rtol", &Options::rtol)
-      .shapes(match_solve<Options>)
+      .shapes([](GivenShapes shapes, const Options&) { return sparse::match_solve(shapes); })
       .linear("B")
-      .forward([](const Context& context, const Matrix& a, const In<T>& b, const Out<T>& x,
-                  const Options& options, SolveTape* tape) {
-        std::optional<Factor> factor = sparse::solve(context, a, b, x, options);
+      .forward([](const Context& context, const Matrix& a, const In<T>& b, const MaybeIn<T>& x0,
+                  const Out<T>& x, const Options& options, SolveTape* tape) {
+        std::optional<Factor> factor = sparse::solve(context, a, b, x, options, x0);
         if (tape != nullptr) {
           tape->recording = std::move(factor);
         }
       })
-      .backward({"B"},
-                [](const Context& context, const Matrix& a, const In<T>& grad, const In<T>& /*b*/,
-                   const Out<T>& d_b, const Options& options, const SolveTape& tape) {
-                  if (tape.recording) {
-                    tape.recording->solve_backward(context, grad, d_b);
-                  } else {
-                    sparse::solve(context, a, grad, d_b, options);
-                  }
-                });
+      .backward({"B"}, [](const Context& context, const Matrix& a, const In<T>& grad,
+                          const In<T>& /*b*/, const MaybeIn<T>& /*x0*/, const Out<T>& d_b,
+                          const Options& options, const SolveTape& tape) {
+        if (tape.recording) {
+          tape.recording->solve_backward(context, grad, d_b);
+        } else {
+          sparse::solve(context, a, grad, d_b, options);
+        }
+      });
+}
+
+struct AnalyzeOptions : Storage, sparse::AnalysisOptions {};
+struct BuildOptions : sparse::AnalysisOptions, sparse::FactorOptions {};
+
+template <Real T, class Own>
+Description<T, Own> with_order(Description<T, Own> entry) {
+  return entry.operand("permutation", &sparse::AnalysisOptions::permutation)
+      .option("ordering", &sparse::AnalysisOptions::ordering, {"auto", "natural"})
+      .option("grid", &sparse::AnalysisOptions::grid);
+}
+
+template <Real T, class Own>
+Description<T, Own> with_decomposition(Description<T, Own> entry) {
+  return entry.option("decomposition", &sparse::FactorOptions::decomposition, {"cholesky", "ldl"})
+      .option("check", &sparse::FactorOptions::check);
+}
+
+constexpr Signature kAnalyze =
+    "outer(starts), inner(entries), permutation?(*order) -> analysis(n, n)";
+
+template <Real T>
+void describe_analysis(Table<T>& table) {
+  with_order(with_storage(add<AnalyzeOptions>(table, "Analysis.build", kAnalyze)))
+      .shapes(with_size<kAnalyze, AnalyzeOptions>)
+      .forward([](const Context& context, const Indices& outer, const Indices& inner,
+                  const AnalyzeOptions& options) {
+        return with_pattern(options, outer, inner, [&](const auto& pattern) {
+          return Analysis(context, pattern, options);
+        });
+      });
+  add(table, "Analysis.num_entries", "analysis(n, n) ->").forward([](const Analysis& analysis) {
+    return analysis.num_entries();
+  });
+
+  // Results take the kind of `like`, which is empty.
+  constexpr Signature kProperty = "analysis(n, n), like(0) ->";
+  add(table, "Analysis.permutation", kProperty)
+      .forward([](const Context& context, const Analysis& analysis, const In<T>& /*like*/,
+                  MoreResults results) {
+        analysis.permutation(context, results.add<std::int64_t>({analysis.size()}));
+      });
+  add(table, "Analysis.pattern", kProperty)
+      .forward([](const Context& context, const Analysis& analysis, const In<T>& /*like*/,
+                  MoreResults results) {
+        const sparse::Entries entries = analysis.pattern(context);
+        results.add_copy(entries.outer);
+        results.add_copy(entries.inner);
+      });
+}
+
+struct SolveOptions {
+  sparse::Half half;
+  index_t revision;
+};
+
+void require_revision(const Factor& factor, index_t revision) {
+  if (factor.revision() != revision) {
+    throw std::runtime_error("refactor has changed the factor between solve and its backward pass");
+  }
 }
 
 template <Real T>
 void describe_factor(Table<T>& table) {
-  add<Shape>(table, "Factor.build", "A(n, n) -> factor(n, n)")
-      .option("grid")
-      .forward([](const Context& context, const Matrix& a, const Shape& grid) {
-        return Factor(context, a, grid);
+  with_decomposition(with_order(add<BuildOptions>(table, "Factor.build",
+                                                  "A(n, n), permutation?(*order) -> factor(n, n)")))
+      .forward([](const Context& context, const Matrix& a, const BuildOptions& options) {
+        return Factor(context, a, options, options);
       });
-  add(table, "Factor.refactor", "factor(n, n), A(m, m) ->")
+  with_decomposition(
+      add<sparse::FactorOptions>(table, "Analysis.factor",
+                                 "analysis(m, m), A(*batch, n, n) -> factor(*batch, n, n)"))
+      .forward([](const Context& context, const Analysis& analysis, const Matrix& a,
+                  const sparse::FactorOptions& options) {
+        return Factor(context, analysis, a, options);
+      });
+  add(table, "Factor.refactor", "factor(*batch, n, n), A(m, m) ->")
       .forward([](const Context& context, Factor& factor, const Matrix& a) {
         factor.refactor(context, a);
       });
-  add<index_t>(table, "Factor.solve", sparse::kSolve)
-      .option("revision")
-      .shapes(match_solve<index_t>)
-      .needs_no_wait()
-      .linear("B")
-      .forward([](const Context& context, const Factor& factor, const In<T>& b, const Out<T>& x) {
-        factor.solve(context, b, x);
-      })
-      .backward({"B"}, [](const Context& context, const Factor& factor, const In<T>& grad,
-                          const In<T>& /*b*/, const Out<T>& d_b, index_t revision) {
-        if (factor.revision() != revision) {
-          throw std::runtime_error(
-              "refactor has changed the factor between solve and its backward pass");
-        }
-        factor.solve_backward(context, grad, d_b);
-      });
-  constexpr Signature kProperty = "factor(n, n) ->";
-  add(table, "Factor.logdet", kProperty).forward([](const Factor& factor) {
-    return factor.logdet();
-  });
-  add(table, "Factor.num_entries", kProperty).forward([](const Factor& factor) {
-    return factor.num_entries();
-  });
-  add(table, "Factor.revision", kProperty).forward([](const Factor& factor) {
+  add(table, "Factor.analysis", "factor(*batch, n, n) -> analysis(n, n)")
+      .forward([](const Factor& factor) { return factor.analysis(); });
+  add(table, "Factor.revision", "factor(*batch, n, n) ->").forward([](const Factor& factor) {
     return factor.revision();
   });
+
+  static constexpr Signature kSolve = "factor(*batch, n, n), B(*sides) -> X(*sides)";
+  add<SolveOptions>(table, "Factor.solve", kSolve)
+      .option("half", &SolveOptions::half, {"both", "forward", "backward"})
+      .option("revision", &SolveOptions::revision)
+      .shapes([](GivenShapes shapes, const SolveOptions&) {
+        const Match match(kSolve, shapes);
+        sparse::count_columns("B", match.shape("B"), match.axes("batch"), match["n"]);
+        return match;
+      })
+      .needs_no_wait()
+      .linear("B")
+      .forward([](const Context& context, const Factor& factor, const In<T>& b, const Out<T>& x,
+                  const SolveOptions& options) { factor.solve(context, b, x, options.half); })
+      .backward({"B"}, [](const Context& context, const Factor& factor, const In<T>& grad,
+                          const In<T>& /*b*/, const Out<T>& d_b, const SolveOptions& options) {
+        require_revision(factor, options.revision);
+        factor.solve_backward(context, grad, d_b, options.half);
+      });
+}
+
+template <Real T>
+void describe_factor_gradients(Table<T>& table) {
+  with_storage(
+      add<Storage>(
+          table, "Factor.entry_gradients",
+          "factor(*batch, n, n), d_b(*sides), X(*sides), outer(starts), inner(entries) ->"))
+      .forward([](const Context& context, const Factor& factor, const In<T>& d_b, const In<T>& x,
+                  const Indices& outer, const Indices& inner, const Storage& storage,
+                  MoreResults results) {
+        const Out<T> d_values = add_gradients<T>(results, factor.batch(), inner);
+        with_pattern(storage, outer, inner, [&](const auto& pattern) {
+          factor.solve_backward(context, pattern, d_b, x, d_values);
+        });
+      });
+  with_storage(add<Storage>(table, "Factor.logdet_gradients",
+                            "factor(*batch, n, n), grad(*batch), outer(starts), inner(entries) ->"))
+      .forward([](const Context& context, const Factor& factor, const In<T>& grad,
+                  const Indices& outer, const Indices& inner, const Storage& storage,
+                  MoreResults results) {
+        const Out<T> d_values = add_gradients<T>(results, factor.batch(), inner);
+        with_pattern(storage, outer, inner, [&](const auto& pattern) {
+          factor.logdet_backward(context, pattern, grad, d_values);
+        });
+      });
+}
+
+/// Results take the kind of `like`, which is empty.
+template <Real T>
+void describe_factor_parts(Table<T>& table) {
+  add(table, "Factor.logdet", "factor(n, n) ->").forward([](const Factor& factor) {
+    return factor.logdet();
+  });
+  constexpr Signature kProperty = "factor(*batch, n, n), like(0) ->";
+  add(table, "Factor.logdets", kProperty)
+      .forward(
+          [](const Context& context, const Factor& factor, const In<T>& /*like*/,
+             MoreResults results) { factor.logdet(context, results.add<double>(factor.batch())); });
+  add(table, "Factor.failed", kProperty)
+      .forward(
+          [](const Context& context, const Factor& factor, const In<T>& /*like*/,
+             MoreResults results) { factor.failed(context, results.add<bool>(factor.batch())); });
+  add(table, "Factor.lower", kProperty)
+      .forward([](const Context& context, const Factor& factor, const In<T>& /*like*/,
+                  MoreResults results) {
+        const sparse::Columns columns = factor.lower(context);
+        results.add_copy(columns.starts);
+        results.add_copy(columns.rows);
+        results.add_copy(columns.values);
+      });
+  add(table, "Factor.matrix", kProperty)
+      .forward([](const Context& context, const Factor& factor, const In<T>& /*like*/,
+                  MoreResults results) {
+        const sparse::Entries entries = factor.matrix(context);
+        results.add_copy(entries.outer);
+        results.add_copy(entries.inner);
+        results.add_copy(entries.values, joined(factor.batch(), {entries.outer.size()}));
+      });
+  add(table, "Factor.inverse_diagonal", kProperty)
+      .forward([](const Context& context, const Factor& factor, const In<T>& /*like*/,
+                  MoreResults results) {
+        factor.inverse_diagonal(context, results.add<T>(joined(factor.batch(), {factor.size()})));
+      });
+  add(table, "Factor.inverse_entries",
+      "factor(*batch, n, n), like(0), rows(*first), columns(*second) ->")
+      .forward([](const Context& context, const Factor& factor, const In<T>& /*like*/,
+                  const In<std::int64_t>& rows, const In<std::int64_t>& columns,
+                  MoreResults results) {
+        const Shape pairs = sparse::shape_of_pairs(rows.shape(), columns.shape());
+        factor.inverse_entries(context, rows, columns,
+                               results.add<T>(joined(factor.batch(), pairs)));
+      });
 }
 
 }  // namespace
@@ -150,7 +307,10 @@ template <Real T>
 void describe_sparse(Table<T>& table) {
   describe_matrix(table);
   describe_solve(table);
+  describe_analysis(table);
   describe_factor(table);
+  describe_factor_gradients(table);
+  describe_factor_parts(table);
 }
 
 ZONO_DESCRIBE_BOTH(describe_sparse);

@@ -24,30 +24,71 @@ void require_grid(const Shape& grid, index_t size) {
   }
 }
 
-const Symmetric& judged(const Context& context, const Matrix& a) {
-  require_device("A", a.device(), context);
-  if (const auto row = a.state().bad_diagonal) {
-    throw NotPositiveDefiniteError(concatenate("A is not positive definite: A[", *row, ", ", *row,
-                                               "] is absent, zero or negative"),
-                                   *row);
+void require_pattern(index_t size, Format format, index_t outer, index_t inner) {
+  if (size < 0 || size > kMaxCount || inner > kMaxCount) {
+    throw_invalid("A has ", size, " rows and ", inner,
+                  " entries, but the limit of each is 2^31 - 1 = ", kMaxCount);
   }
-  if (a.state().asymmetry) {
-    throw_invalid(*a.state().asymmetry);
+  const bool is_compressed = format != Format::kCoo;
+  if (const index_t expected = is_compressed ? size + 1 : inner; outer != expected) {
+    throw_invalid("A must have ", expected, is_compressed ? " index pointers" : " row indices",
+                  ", not ", outer);
   }
-  return a.state().matrix;
 }
 
-index_t columns_of(const char* name, const Shape& shape, index_t size) {
-  if (shape.empty() || shape.size() > 2 || shape[0] != size) {
-    throw_invalid(name, " must have shape (", size, ",) or (", size, ", k), not ",
-                  format_shape(shape));
+const Symmetric& judged(const Context& context, const Matrix& a, const FactorOptions& options) {
+  require_device("A", a.device(), context);
+  const Reading& reading = a.state();
+  const Symmetric& matrix = *reading.matrix;
+  const std::optional<index_t> bad = options.decomposition == Decomposition::kLdl
+                                         ? reading.first_zero
+                                         : reading.first_not_positive;
+  if (bad && options.check) {
+    const auto [member, row] = std::div(*bad, matrix.size());
+    // An earlier member may yet fail in its pivots.
+    if (member == 0 || (reading.asymmetry && member <= reading.asymmetry->member)) {
+      throw diagonal_failure(matrix, options.decomposition, member, row);
+    }
   }
-  return shape.size() == 1 ? 1 : shape[1];
+  if (reading.asymmetry) {
+    throw InvalidMatrixError(reading.asymmetry->message,
+                             matrix.index_of(reading.asymmetry->member));
+  }
+  return matrix;
+}
+
+index_t count_columns(const char* name, const Shape& shape, const Shape& batch, index_t size) {
+  const std::size_t rank = batch.size();
+  const auto suits = [](index_t own, index_t extent) { return extent == own || extent == 1; };
+  if (shape.size() <= rank || shape.size() > rank + 2 || shape[rank] != size ||
+      !std::ranges::equal(batch, std::span(shape).first(rank), suits)) {
+    const Shape column = joined(batch, {size});
+    throw_invalid(name, " must have shape ", format_shape(column), " or (", format_indices(column),
+                  ", k), not ", format_shape(shape));
+  }
+  return shape.size() == rank + 1 ? 1 : shape.back();
+}
+
+Shape whole_shape(Shape shape, const Shape& batch) {
+  std::ranges::copy(batch, shape.begin());
+  return shape;
+}
+
+Shape shape_of_pairs(const Shape& rows, const Shape& columns) {
+  const std::optional<Shape> shape = broadcast(rows, columns);
+  if (!shape) {
+    throw_invalid("rows and columns must broadcast, but have the shapes ", format_shape(rows),
+                  " and ", format_shape(columns));
+  }
+  if (product(*shape) > kMaxCount) {
+    throw_invalid("rows and columns make ", product(*shape), " pairs, but the limit is 2^31 - 1");
+  }
+  return *shape;
 }
 
 Match match_solve(GivenShapes shapes) {
   const Match match(kSolve, shapes);
-  columns_of("B", match.shape("B"), match["n"]);
+  count_columns("B", match.shape("B"), {}, match["n"]);
   return match;
 }
 

@@ -5,81 +5,57 @@
 namespace zono::sparse {
 namespace {
 
-template <Integer I>
-void require_pattern(const Pattern<I>& pattern, index_t values) {
-  const index_t entries = pattern.inner.extent(0);
-  if (pattern.size < 0 || pattern.size > kMaxCount || entries > kMaxCount) {
-    throw_invalid("A has ", pattern.size, " rows and ", entries,
-                  " entries, but the limit of each is 2^31 - 1 = ", kMaxCount);
+Shape batch_of(const Shape& values, index_t entries) {
+  if (values.empty() || values.back() != entries) {
+    throw_invalid("A stores ", entries, " entries, so its values must have shape (..., ", entries,
+                  "), not ", format_shape(values));
   }
-  const bool is_compressed = pattern.format != Format::kCoo;
-  const index_t outer = is_compressed ? pattern.size + 1 : entries;
-  if (pattern.outer.extent(0) != outer) {
-    throw_invalid("A must have ", outer, is_compressed ? " index pointers" : " row indices",
-                  ", not ", pattern.outer.extent(0));
-  }
-  if (values != entries) {
-    throw_invalid("A has ", entries, " indices, but ", values, " values");
-  }
-}
-
-template <class AnyCall, Element T>
-const T* contiguous(AnyCall& call, const AnyView<const T>& view) {
-  return call.input("A", view, Layout(view.shape())).data;
-}
-
-template <class AnyCall, Integer I>
-Stored read_pattern(AnyCall& call, const Pattern<I>& pattern) {
-  return {.format = pattern.format,
-          .size = pattern.size,
-          .entries = pattern.inner.extent(0),
-          .outer = contiguous(call, AnyView<const I>(pattern.outer)),
-          .inner = contiguous(call, AnyView<const I>(pattern.inner)),
-          .triangle = pattern.triangle};
+  return without_last(values, 1);
 }
 
 }  // namespace
 
 template <Integer I, Real T>
-Matrix::Matrix(const Context& context, const Pattern<I>& pattern, View<const T, 1> values) {
-  require_pattern(pattern, values.extent(0));
+Matrix::Matrix(const Context& context, const Pattern<I>& pattern, const AnyView<const T>& values,
+               const Analysis* like) {
   run_call(context, {"reading a sparse matrix"}, [&](auto& call) {
-    Reading reading = read(call.backend(), read_pattern(call, pattern),
-                           contiguous(call, AnyView<const T>(values)));
-    state_ = std::make_shared<const State>(State{std::move(reading), context.device});
+    const Stored stored = read_pattern(call, pattern);
+    const Shape batch = batch_of(values.shape(), stored.entries);
+    const bool is_known = like != nullptr && like->device() == context.device &&
+                          has_form(call.backend(), stored, *like->state().form);
+    auto form = is_known ? like->state().form : form_of(call.backend(), stored);
+    state_ = std::make_shared<const State>(State{
+        read(call.backend(), std::move(form), contiguous(call, values), batch), context.device});
   });
 }
 
-index_t Matrix::size() const { return state_->matrix.size(); }
+template <Real T>
+Matrix::Matrix(const Context& context, const Analysis& analysis, const AnyView<const T>& values) {
+  require_device("the analysis", analysis.device(), context);
+  const std::shared_ptr<const Form>& form = analysis.state().form;
+  const Shape batch = batch_of(values.shape(), form->convention.entries);
+  run_call(context, {"reading a sparse matrix"}, [&](auto& call) {
+    state_ = std::make_shared<const State>(
+        State{read(call.backend(), form, contiguous(call, values), batch), context.device});
+  });
+}
+
+index_t Matrix::size() const { return state_->matrix->size(); }
 
 Device Matrix::device() const { return state_->device; }
+
+const Shape& Matrix::batch() const { return state_->matrix->batch; }
 
 template <Integer I, Real T>
 void solve_backward(const Context& context, const Pattern<I>& pattern, const AnyView<const T>& d_b,
                     const AnyView<const T>& x, View<T, 1> d_values) {
-  require_pattern(pattern, d_values.extent(0));
-  const index_t columns = columns_of("X", x.shape(), pattern.size);
-  require_shape("d_b", d_b.shape(), x.shape());
-  run_call(context, {"sparse.solve", Needs::kWaits, Direction::kBackward}, [&](auto& call) {
-    const Layout of_x(x.shape());
-    const Shape entries = {d_values.extent(0)};
-    const Input<T> gradient = call.input("d_b", d_b, of_x);
-    const Input<T> solution = call.input("X", x, of_x);
-    for (const Input<T>& input : {gradient, solution}) {
-      check_finite(call.backend(), input, product(x.shape()));
-    }
-    pull_back(call.backend(), read_pattern(call, pattern),
-              {.d_b = gradient.data,
-               .x = solution.data,
-               .columns = columns,
-               .d_values = call.output("d_values", AnyView<T>(d_values), Layout(entries)),
-               .overflow = overflow_check(call, "gradient", entries)});
-  });
+  pull_back_solve(context, pattern, {}, nullptr, d_b, x, AnyView<T>(d_values));
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): a type cannot be put in parentheses.
 #define ZONO_INSTANTIATE(I, T)                                                             \
-  template Matrix::Matrix(const Context&, const Pattern<I>&, View<const T, 1>);            \
+  template Matrix::Matrix(const Context&, const Pattern<I>&, const AnyView<const T>&,      \
+                          const Analysis*);                                                \
   template void solve_backward(const Context&, const Pattern<I>&, const AnyView<const T>&, \
                                const AnyView<const T>&, View<T, 1>)
 // NOLINTEND(bugprone-macro-parentheses)
@@ -88,5 +64,8 @@ ZONO_INSTANTIATE(std::int32_t, float);
 ZONO_INSTANTIATE(std::int32_t, double);
 ZONO_INSTANTIATE(std::int64_t, float);
 ZONO_INSTANTIATE(std::int64_t, double);
+
+template Matrix::Matrix(const Context&, const Analysis&, const AnyView<const float>&);
+template Matrix::Matrix(const Context&, const Analysis&, const AnyView<const double>&);
 
 }  // namespace zono::sparse

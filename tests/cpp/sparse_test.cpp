@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <numbers>
@@ -50,14 +51,15 @@ Triplets cube(int side, int shuffle = 1) {
   return matrix;
 }
 
-double cube_logdet(int side) {
+template <class Term>
+double over_cube_spectrum(int side, const Term& term) {
   const auto eigenvalue = [&](int k) {
     return 2 - 2 * std::cos((k + 1) * std::numbers::pi / (side + 1));
   };
   double sum = 0;
   for (int i = 0; i < side * side * side; ++i) {
     sum +=
-        std::log(eigenvalue(i % side) + eigenvalue(i / side % side) + eigenvalue(i / side / side));
+        term(eigenvalue(i % side) + eigenvalue(i / side % side) + eigenvalue(i / side / side));
   }
   return sum;
 }
@@ -102,9 +104,73 @@ TEST_P(SparseTest, FactorsAGridAndAnyGraph) {
   for (const int shuffle : {1, 101}) {
     const Triplets matrix = cube(kSide, shuffle);
     const Factor factor(context(), read(matrix));
-    EXPECT_NEAR(factor.logdet(), cube_logdet(kSide), 1e-9);
+    EXPECT_NEAR(factor.logdet(), over_cube_spectrum(kSide, [](double value) { return std::log(value); }), 1e-9);
     expect_factors(matrix, factor, 11);
   }
+}
+
+TEST_P(SparseTest, FactorsABatchAndInvertsIt) {
+  for (const int shuffle : {1, 101}) {
+    const Triplets matrix = cube(9, shuffle);
+    std::vector<double> values;
+    for (const double scale : {1.0, -1.0, 4.0}) {
+      std::ranges::transform(matrix.values, std::back_inserter(values),
+                             [=](double value) { return scale * value; });
+    }
+    const Analysis analysis(context(), read(matrix));
+    const auto batch = upload<double, 2>(values, {3, std::ssize(matrix.values)});
+    const Matrix members(context(), analysis, AnyView<const double>(batch.view()));
+    try {
+      const Factor refused(context(), analysis, members);
+      FAIL();
+    } catch (const NotPositiveDefiniteError& error) {
+      EXPECT_EQ(error.member(), Shape{1});
+    }
+    const Factor factor(context(), analysis, members, {.check = false});
+    Array<double, 2> diagonals(context(), {3, matrix.size});
+    factor.inverse_diagonal<double>(context(), diagonals.view());
+    const std::vector<double> found = download(diagonals);
+    const auto trace = [&](index_t member) {
+      return std::reduce(&found[member * matrix.size], found.data() + (member + 1) * matrix.size);
+    };
+    const double expected = over_cube_spectrum(9, [](double value) { return 1 / value; });
+    EXPECT_NEAR(trace(0), expected, 1e-10);
+    EXPECT_TRUE(std::isnan(trace(1)));
+    EXPECT_NEAR(trace(2), expected / 4, 1e-10);
+  }
+}
+
+TEST_P(SparseTest, FactorsAQuasiDefiniteMatrixWithAHub) {
+  Triplets matrix = cube(11, 101);
+  const int hub = matrix.size++;
+  matrix.add(hub, hub, -2);
+  for (int leaf = 0; leaf < 2500; ++leaf) {
+    matrix.add(matrix.size, matrix.size, leaf % 2 == 0 ? 3 : -3);
+    for (const int other : {hub, leaf % hub}) {
+      matrix.add(matrix.size, other, 0.01);
+      matrix.add(other, matrix.size, 0.01);
+    }
+    ++matrix.size;
+  }
+  for (const Ordering ordering : {Ordering::kAuto, Ordering::kNatural}) {
+    const AnalysisOptions options{.ordering = ordering};
+    EXPECT_GT(Analysis(context(), read(matrix), options).num_entries(), matrix.size);
+  }
+  expect_factors(matrix, Factor(context(), read(matrix), {}, {Decomposition::kLdl}), 3);
+}
+
+TEST_P(SparseTest, TurnsToMultigridOnALongChain) {
+  Triplets chain{.size = 3000};
+  for (int row = 0; row < chain.size; ++row) {
+    chain.add(row, row, 2);
+    if (row > 0) {
+      chain.add(row, row - 1, -1);
+      chain.add(row - 1, row, -1);
+    }
+  }
+  expect_solves(chain, 2, 1e-6, [&](auto b, auto x) {
+    solve<double>(context(), read(chain), b, x, {.method = Method::kCg, .rtol = 1e-13});
+  });
 }
 
 TEST_P(SparseTest, IteratesToTheTolerance) {

@@ -40,7 +40,11 @@ def test_python_runs(page):
     zono.set_num_threads(threads)
 
 
-@pytest.mark.parametrize("module", [zono.image, zono.lattice], ids=lambda module: module.__name__)
+@pytest.mark.parametrize(
+    "module",
+    [zono.image, zono.lattice, zono.sparse._factor, zono.sparse._solve],
+    ids=lambda module: module.__name__,
+)
 def test_docstrings_show_true_calls(module):
     failed, attempted = doctest.testmod(module)
     assert failed == 0 < attempted

@@ -10,61 +10,13 @@ from hypothesis import strategies as st
 import reference_sparse as reference
 import zono
 from reference_sparse import backward_error, laplacian, permuted, shifted
+from sparse_matrices import MATRICES, named, random_graph, whittaker
 from zono.sparse import cholesky, solve
-
-
-def random_graph(rng, n, edges):
-    return shifted(laplacian(n, *rng.integers(n, size=(2, edges)), rng.random(edges)), 0.01)
-
-
-def tree(parents):
-    return shifted(laplacian(len(parents) + 1, parents, np.arange(len(parents)) + 1), 0.01)
-
-
-def dense(rng, n):
-    root = rng.standard_normal((n, n))
-    return shifted(sp.csr_array(root @ root.T), 1)
-
-
-def torus(side):
-    points = np.arange(side**2).reshape(side, side)
-    ends = np.concatenate([np.roll(points, 1, axis).ravel() for axis in (0, 1)])
-    return shifted(laplacian(side**2, np.tile(points.ravel(), 2), ends), 0.01)
-
-
-def photo(rng, height, width):
-    matrix, degrees = reference.matting_laplacian(rng.random((height, width, 3)))
-    return (matrix + sp.diags_array(1e-4 * degrees)).tocsr()
-
-
-MATRICES = {
-    "one row": lambda rng: sp.csr_array([[4.0]]),
-    "5 points": lambda rng: reference.weighted_grid(rng, 131, 97),
-    "7 points": lambda rng: reference.weighted_grid(rng, 19, 23, 17),
-    "25 points": lambda rng: photo(rng, 75, 110),
-    "thin grid": lambda rng: reference.weighted_grid(rng, 3, 2000),
-    "3 unknowns a point": lambda rng: sp.kron(reference.dirichlet(30, 41), dense(rng, 3)),
-    "torus": lambda rng: torus(70),
-    "mesh": lambda rng: shifted(reference.mesh_laplacian(rng.random((20000, 2))), 1e-4),
-    "solid mesh": lambda rng: shifted(reference.mesh_laplacian(rng.random((4000, 3))), 1e-4),
-    "diagonal": lambda rng: sp.diags_array(rng.uniform(1, 2, 5000)),
-    "path": lambda rng: tree(np.arange(20000)),
-    "shuffled path": lambda rng: permuted(rng, tree(np.arange(20000))),
-    "star": lambda rng: permuted(rng, tree(np.zeros(5000, int))),
-    "binary tree": lambda rng: tree(np.arange(9000) // 2),
-    "random tree": lambda rng: tree(rng.integers(np.arange(9000) + 1)),
-    "dust": lambda rng: random_graph(rng, 6000, 2500),
-    "expander": lambda rng: random_graph(rng, 1500, 6000),
-    "dense": lambda rng: dense(rng, 333),
-    "cliques": lambda rng: permuted(
-        rng, sp.block_diag([dense(rng, n) for n in (1, 63, 64, 65, 128, 129, 200)])
-    ),
-}
 
 
 @pytest.fixture(scope="module", params=MATRICES)
 def matrix(request):
-    return sp.csr_array(MATRICES[request.param](np.random.default_rng(1)))
+    return named(request.param)
 
 
 def test_cholesky_is_backward_stable(matrix, device, rng):
@@ -72,6 +24,14 @@ def test_cholesky_is_backward_stable(matrix, device, rng):
     factor = cholesky(matrix, device=device)
     assert backward_error(matrix, factor.solve(b), b) < 1e-13
     assert factor.logdet() == pytest.approx(reference.logdet(matrix), rel=1e-10)
+
+
+def test_the_fill_stays_near_that_of_minimum_degree(matrix, request, device):
+    name = request.node.callspec.params["matrix"]
+    is_grid = "point" in name or name in ("thin grid", "field")
+    least = reference.lu(matrix).L.nnz
+    bound = (4 if is_grid else 2) * least + (64 if is_grid else 8) * matrix.shape[0]
+    assert zono.sparse.analyze(matrix, device=device).num_entries <= bound
 
 
 def test_every_run_gives_the_same_bits(matrix, device, rng):
@@ -231,11 +191,6 @@ EPSILON = np.finfo(float).eps
 
 def pair(eigenvalue):
     return sp.csr_array([[1, 1 - eigenvalue], [1 - eigenvalue, 1]])
-
-
-def whittaker(n, lam):
-    differences = sp.diags_array([1.0, -2, 1], offsets=[0, 1, 2], shape=(n - 2, n))
-    return shifted(lam * (differences.T @ differences), 1)
 
 
 @pytest.mark.parametrize("scale", [1, 2.0**150])

@@ -40,7 +40,9 @@ def solve(
     sides: Annotated[
         Path | None, input_file("[B]", "A .npy, table or .mtx with A's rows; by default ones.")
     ] = None,
-    method: Annotated[str, typer.Option(metavar="NAME", help="auto, cholesky or cg.")] = "auto",
+    method: Annotated[
+        str, typer.Option(metavar="NAME", help="auto, cholesky, cg or ldl.")
+    ] = "auto",
     grid: Annotated[
         str | None, typer.Option(metavar="H,W", help="The rows are a grid's points: a hint.")
     ] = None,
@@ -54,9 +56,9 @@ def solve(
     overwrite: OverwriteOption = False,
     device: DeviceOption = "auto",
 ) -> None:
-    """Solve a sparse positive definite system A X = B. It prints the relative residual."""
+    """Solve a sparse symmetric system A X = B. It prints the relative residual."""
     settings: dict[str, Any] = {
-        "method": parse_choice("--method", method, "auto", "cholesky", "cg"),
+        "method": parse_choice("--method", method, "auto", "cholesky", "cg", "ldl"),
         "grid": None if grid is None else parse_integers("--grid", grid),
         "triangle": triangle and parse_choice("--triangle", triangle, "lower", "upper"),
         "rtol": None if rtol is None else parse_number("--rtol", rtol, positive=True),

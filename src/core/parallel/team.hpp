@@ -15,6 +15,21 @@ class Team {
   ZONO_INLINE int size() const { return 1 << bits_; }
   ZONO_INLINE int rank() const { return static_cast<int>(thread_) & (size() - 1); }
 
+  /// Afterwards each thread sees what the others have written.
+  ZONO_INLINE void wait() const {
+#ifdef __CUDA_ARCH__
+    __syncwarp(lanes());
+#endif
+  }
+
+  /// The value that the thread of this rank has.
+  ZONO_INLINE double from([[maybe_unused]] int rank, double value) const {
+#ifdef __CUDA_ARCH__
+    value = __shfl_sync(lanes(), value, rank, size());
+#endif
+    return value;
+  }
+
   /// Replaces each value by its sum over the team.
   template <class Values>
   ZONO_INLINE void sum([[maybe_unused]] Values& values) const {
@@ -41,7 +56,7 @@ class Team {
  private:
 #ifdef __CUDACC__
   __device__ unsigned lanes() const {
-    return ((1U << size()) - 1) << ((threadIdx.x - rank()) % 32);
+    return ~0U >> (32 - size()) << ((threadIdx.x - rank()) % 32);
   }
 #endif
 

@@ -8,8 +8,8 @@
 #include "image/extremes.hpp"
 #include "image/matting/steps.hpp"
 #include "image/signatures.hpp"
-#include "sparse/cg.hpp"
 #include "sparse/factor/cholesky.hpp"
+#include "sparse/iterative/cg.hpp"
 #include "zono/image.hpp"
 
 namespace zono::image {
@@ -85,6 +85,20 @@ Check overflow_check(AnyCall& call) {
   return call.check([](index_t) { throw_invalid("the result overflows"); });
 }
 
+/// For a matrix that is known to be definite. Tells whether its pivots agreed.
+template <class AnyBackend>
+bool solve_on_grid(const AnyBackend& backend, const sparse::Symmetric& matrix,
+                   const sparse::Stencil& stencil, const std::int32_t* pixels,
+                   const sparse::Sides& sides) {
+  sparse::Cholesky factor{std::make_shared<const sparse::Symbolic>(analyse_grid(
+      backend, matrix.structure, dissect_grid(backend, stencil, matrix.size(), pixels)))};
+  factorise(backend, factor, matrix, sparse::Definiteness::kKnown);
+  if (!factor.failure) {
+    substitute(backend, factor, sides);
+  }
+  return !factor.failure;
+}
+
 template <class AnyBackend>
 void solve_smoothing(const AnyBackend& backend, const sparse::Symmetric& matrix,
                      const Padded& image, const sparse::Sides& sides, double lam) {
@@ -97,16 +111,13 @@ void solve_smoothing(const AnyBackend& backend, const sparse::Symmetric& matrix,
     refuse();
   }
   try {
-    auto ordering = sparse::dissect_grid(backend, image.stencil(), matrix.size(), nullptr);
-    substitute(backend,
-               factorise(backend, matrix, std::move(ordering), sparse::Definiteness::kKnown),
-               sides);
-  } catch (const NotPositiveDefiniteError&) {
-    refuse();
+    if (!solve_on_grid(backend, matrix, image.stencil(), nullptr, sides)) {
+      refuse();
+    }
   } catch (const MemoryError&) {
     // The error is about the relative residual, which rounding keeps above 1e-16 / lam.
     const double rtol = std::max(1e-11, 4e-15 / lam);
-    conjugate_gradients(backend, matrix, sides, rtol, sparse::step_limit(matrix.size()));
+    conjugate_gradients(backend, matrix, sides, {rtol});
   }
 }
 
@@ -114,13 +125,8 @@ template <class AnyBackend>
 void solve_matting(const AnyBackend& backend, const sparse::Symmetric& matrix,
                    const Assembly& assembly, Check overflow) {
   // The matrix is definite by construction, if only just where few pixels are known.
-  auto ordering =
-      sparse::dissect_grid(backend, assembly.guide.stencil(), matrix.size(), assembly.pixels);
-  try {
-    substitute(backend,
-               factorise(backend, matrix, std::move(ordering), sparse::Definiteness::kKnown),
-               {1, assembly.pull, overflow, assembly.pull, overflow});
-  } catch (const NotPositiveDefiniteError&) {
+  if (!solve_on_grid(backend, matrix, assembly.guide.stencil(), assembly.pixels,
+                     {1, assembly.pull, overflow, assembly.pull, overflow})) {
     throw_invalid(
         "the matting system is singular to within rounding: image is far above its scale");
   }

@@ -3,6 +3,7 @@
 // A matrix as the caller stores it.
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -13,16 +14,16 @@
 
 namespace zono::sparse {
 
-/// A `Pattern` whose arrays are contiguous.
-struct Stored {
+/// All of a `Pattern` but its arrays.
+struct Convention {
   Format format;
   index_t size;
   index_t entries;
-  Integers outer;
-  Integers inner;
   Triangle triangle;
 
-  /// Whether `outer` runs over columns.
+  bool operator==(const Convention&) const = default;
+
+  /// Whether the outer index runs over columns.
   ZONO_INLINE bool is_transposed() const { return format == Format::kCsc; }
 
   /// Whether the entry at these outer and inner indices lies in the triangle that is not read.
@@ -31,6 +32,12 @@ struct Stored {
     return triangle != Triangle::kBoth && at_outer != at_inner &&
            is_below == (triangle == Triangle::kUpper);
   }
+};
+
+/// A `Pattern` whose arrays are contiguous.
+struct Stored : Convention {
+  Integers outer;
+  Integers inner;
 };
 
 /// The outer and inner index of each stored entry.
@@ -44,31 +51,94 @@ struct Places {
 template <class AnyBackend>
 Places locate(const AnyBackend& backend, const Stored& stored);
 
-/// A matrix, and what is wrong with it that its user has to report.
-struct Reading {
-  Symmetric matrix;
-  std::optional<index_t> bad_diagonal;
-  std::optional<std::string> asymmetry;
+/// How the stored entries of one pattern make a symmetric matrix.
+struct Form {
+  Convention convention;
+  std::shared_ptr<const Structure> structure;
+
+  /// For each of the structure's entries, that of its mirror image.
+  Array<std::uint32_t, 1> mirrors;
+
+  /// For each row its entry on the diagonal, or `kNothing`.
+  Array<std::uint32_t, 1> diagonal;
+
+  /// Whether the stored entries are the structure's own. The next four are then empty.
+  bool is_direct = true;
+  Places places{};
+
+  /// Entry i of the structure sums `sources` from `heads[i]` on. Each is twice a stored entry, plus
+  /// 1 for its mirror image.
+  Array<std::uint32_t, 1> heads{};
+  Array<std::uint32_t, 1> sources{};
+
+  /// The ignored entries whose mirror places are not stored.
+  Array<std::uint32_t, 1> unmatched{};
+
+  /// Of a compressed format.
+  Array<std::int32_t, 1> pointers{};
+
+  const std::int32_t* outer() const { return (is_direct ? structure->rows : places.outer).data(); }
+  const std::int32_t* inner() const {
+    return (is_direct ? structure->columns : places.inner).data();
+  }
 };
 
-/// Throws `std::invalid_argument` as `locate` does, or if a value is not finite.
+/// Throws as `locate` does.
 template <class AnyBackend>
-Reading read(const AnyBackend& backend, const Stored& stored, Reals values);
+std::shared_ptr<const Form> form_of(const AnyBackend& backend, const Stored& stored);
 
-/// Whether all nonzeros lie inside `pattern`: throws `std::invalid_argument` if not.
+/// Whether the arrays are those that the form was made of. Waits to tell.
 template <class AnyBackend>
-void require_inside(const AnyBackend& backend, const Symmetric& matrix, const Structure& pattern);
+bool has_form(const AnyBackend& backend, const Stored& stored, const Form& form);
 
+/// A matrix, and what is wrong with it that its user has to report.
+struct Reading {
+  struct Fault {
+    index_t member;
+    std::string message;
+  };
+
+  std::shared_ptr<const Form> form;
+  std::shared_ptr<const Symmetric> matrix;
+
+  /// On the diagonal, counted through all members.
+  std::optional<index_t> first_not_positive{};
+  std::optional<index_t> first_zero{};
+
+  std::optional<Fault> asymmetry{};
+};
+
+/// `values` are (*batch, stored entries). Throws `InvalidMatrixError` if one is not finite.
+template <class AnyBackend>
+Reading read(const AnyBackend& backend, std::shared_ptr<const Form> form, Reals values,
+             const Shape& batch);
+
+/// The same matrix on another structure. Throws `InvalidMatrixError` if a nonzero lies outside it.
+template <class AnyBackend>
+Symmetric moved_to(const AnyBackend& backend, const Symmetric& matrix,
+                   std::shared_ptr<const Structure> structure);
+
+template <class AnyBackend>
+Entries lower_triangle(const AnyBackend& backend, const Symmetric& matrix);
+
+/// Where the gradients of the stored entries go: (members, entries).
 struct EntryGradients {
-  /// Both (n, columns).
-  Reals d_b;
-  Reals x;
-  index_t columns;
+  index_t members;
+
+  /// If not null, the members that get zeros.
+  const bool* failed;
   RealOutput d_values;
   Check overflow;
 };
 
+/// From a solution and the gradient of its right-hand side, both (members, n, columns).
 template <class AnyBackend>
-void pull_back(const AnyBackend& backend, const Stored& stored, const EntryGradients& gradients);
+void pull_back_solution(const AnyBackend& backend, const Convention& stored, const Places& places,
+                        Reals d_b, Reals x, index_t columns, const EntryGradients& gradients);
+
+/// From the gradients of the members' log determinants, and their inverses at the same places.
+template <class AnyBackend>
+void pull_back_logdet(const AnyBackend& backend, const Convention& stored, const Places& places,
+                      Reals grad, const double* inverse, const EntryGradients& gradients);
 
 }  // namespace zono::sparse

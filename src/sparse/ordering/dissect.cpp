@@ -7,10 +7,12 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
 #include <numeric>
 #include <utility>
 
 #include "sparse/ordering/cut.hpp"
+#include "sparse/ordering/minimum_degree.hpp"
 
 namespace zono::sparse {
 namespace {
@@ -73,7 +75,7 @@ struct Piece {
   std::int32_t begin = 0;
   std::vector<Vertex> vertices;
 
-  /// Left empty for a leaf.
+  /// Left empty for a leaf, and for the whole graph.
   Graph graph;
 
   /// The node of the guide that stands for this set.
@@ -110,14 +112,13 @@ Graph subgraph(const CpuBackend& cpu, const Graph& graph, const std::vector<Side
 
 class Dissector {
  public:
-  Dissector(const CpuBackend& cpu, Guide guide, Vertex leaf_size)
-      : cpu_(cpu), leaf_size_(leaf_size), guide_(std::move(guide)) {}
+  Dissector(const CpuBackend& cpu, const Graph& graph, Guide guide, const LeafRule& rule)
+      : cpu_(cpu), whole_(graph), rule_(rule), guide_(std::move(guide)), order_(graph.size()) {}
 
-  Dissection run(Graph graph) && {
+  Dissection run() && {
     constexpr index_t kVerticesPerTask = 512;
-    order_.resize(graph.size());
     std::vector<Piece> level(1);
-    level[0] = {0, std::vector<Vertex>(graph.size()), std::move(graph), guide_.root()};
+    level[0] = {0, std::vector<Vertex>(whole_.size()), {}, guide_.root()};
     std::iota(level[0].vertices.begin(), level[0].vertices.end(), 0);
     Tree tree;
     while (!level.empty()) {
@@ -140,26 +141,29 @@ class Dissector {
 
  private:
   /// Drops the piece's guide if that leads to no balanced cut.
-  std::vector<Side> choose_sides(Piece& piece) const {
+  std::vector<Side> choose_sides(const Graph& graph, Piece& piece) const {
     if (piece.guide != kUnguided) {
-      Cut cut = Cut::completed(piece.graph, guide_.sides(piece.guide, piece.vertices));
+      Cut cut = Cut::completed(graph, guide_.sides(piece.guide, piece.vertices));
       cut.refine(cpu_);
       if (cut.is_balanced()) {
         return std::move(cut).take_sides();
       }
       piece.guide = kUnguided;
     }
-    return separate(cpu_, piece.graph);
+    return separate(cpu_, graph);
   }
 
   /// Puts the piece's separator into the order, and what is left into `parts`.
   Node cut(Piece piece, Piece* parts) {
     const auto size = static_cast<Vertex>(piece.vertices.size());
-    if (size <= leaf_size_) {
+    const Graph& graph = size == whole_.size() ? whole_ : piece.graph;
+    const std::vector<Side> sides =
+        size > rule_.size ? choose_sides(graph, piece) : std::vector<Side>();
+    if (sides.empty() ||
+        static_cast<double>(std::ranges::count(sides, kSeparator)) > rule_.share * size) {
       std::ranges::copy(piece.vertices, order_.begin() + piece.begin);
       return Node::leaf(piece.begin, piece.begin + size);
     }
-    const std::vector<Side> sides = choose_sides(piece);
     std::array<std::vector<Vertex>, 3> members;
     for (const Side side : {kLeft, kRight, kSeparator}) {
       members[side].reserve(std::ranges::count(sides, side));
@@ -179,8 +183,8 @@ class Dissector {
       Piece& part = parts[side];
       part.begin = node.part_begin(side);
       part.guide = piece.guide == kUnguided ? kUnguided : guide_.child(piece.guide, side);
-      if (std::ssize(members[side]) > leaf_size_) {
-        part.graph = subgraph(cpu_, piece.graph, sides, members[side], renumbered);
+      if (std::ssize(members[side]) > rule_.size) {
+        part.graph = subgraph(cpu_, graph, sides, members[side], renumbered);
       }
       part.vertices = std::move(members[side]);
       std::ranges::transform(part.vertices, part.vertices.begin(), in_whole);
@@ -189,33 +193,49 @@ class Dissector {
   }
 
   const CpuBackend& cpu_;
-  Vertex leaf_size_;
+  const Graph& whole_;
+  LeafRule rule_;
   Guide guide_;
   std::vector<Vertex> order_;
 };
 
+void order_leaves(const CpuBackend& cpu, const Graph& graph, Dissection& dissection) {
+  std::vector<Node> leaves;
+  std::ranges::copy_if(dissection.tree.nodes, std::back_inserter(leaves),
+                       [](const Node& node) { return node.parts() == 0; });
+  const std::vector<Vertex> places = inverse_of(cpu, dissection.order);
+  cpu.parallel_for(std::ssize(leaves), 1, [&](index_t i, index_t /*end*/) {
+    const Node& leaf = leaves[i];
+    order_by_minimum_degree(cpu, graph, places, leaf.begin,
+                            std::span(dissection.order).subspan(leaf.begin, leaf.pivots()));
+  });
+}
+
 }  // namespace
 
-Dissection dissect(const CpuBackend& cpu, Graph graph, Vertex leaf_size) {
-  struct Finer {
-    Graph graph;
-    std::vector<Vertex> groups;
+Dissection dissect(const CpuBackend& cpu, const Graph& graph, const LeafRule& rule) {
+  std::deque<Coarsening> images;
+  const auto coarsest = [&]() -> const Graph& {
+    return images.empty() ? graph : images.back().graph;
   };
-  std::vector<Finer> finer;
-  while (graph.size() >= kLeastGuidedSize) {
-    Coarsening image = coarsen(cpu, graph, max_group_weight(graph));
-    if (!has_shrunk(graph, image.graph)) {
+  while (coarsest().size() >= kLeastGuidedSize) {
+    Coarsening image = coarsen(cpu, coarsest(), max_group_weight(coarsest()));
+    if (!has_shrunk(coarsest(), image.graph)) {
       break;
     }
-    finer.push_back({std::exchange(graph, std::move(image.graph)), std::move(image.groups)});
+    images.push_back(std::move(image));
   }
   Guide guide;
-  for (; !finer.empty(); finer.pop_back()) {
-    Dissection coarse = Dissector(cpu, std::move(guide), kCoarsestSize).run(std::move(graph));
-    guide = Guide(std::move(coarse), std::move(finer.back().groups));
-    graph = std::move(finer.back().graph);
+  for (; !images.empty(); images.pop_back()) {
+    // A guide need not go on where the graph's own cuts end.
+    const auto size = static_cast<Vertex>(index_t{rule.size} * coarsest().size() / graph.size());
+    Dissection coarse =
+        Dissector(cpu, coarsest(), std::move(guide), {std::max(size, kCoarsestSize)}).run();
+    guide = Guide(std::move(coarse), std::move(images.back().groups));
   }
-  return Dissector(cpu, std::move(guide), leaf_size).run(std::move(graph));
+  Dissection dissection = Dissector(cpu, graph, std::move(guide), rule).run();
+  order_leaves(cpu, graph, dissection);
+  return dissection;
 }
 
 }  // namespace zono::sparse

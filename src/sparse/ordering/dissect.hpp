@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "sparse/ordering/graph.hpp"
-#include "sparse/ordering/ordering.hpp"
+#include "sparse/ordering/tree.hpp"
 
 namespace zono::sparse {
 
@@ -14,7 +14,14 @@ struct Dissection {
   std::vector<Vertex> order;
 };
 
-/// Cuts until no set has more than `leaf_size` vertices.
-Dissection dissect(const CpuBackend& cpu, Graph graph, Vertex leaf_size);
+/// A set is a leaf if it has no more than `size` vertices, or if its separator would take more than
+/// the `share` of them.
+struct LeafRule {
+  Vertex size;
+  double share = 1;
+};
+
+/// Cuts the graph, and orders its leaves by minimum degree.
+Dissection dissect(const CpuBackend& cpu, const Graph& graph, const LeafRule& rule);
 
 }  // namespace zono::sparse

@@ -1,4 +1,4 @@
-// From a matrix's pattern to its graph, and back to an order of its rows.
+// Numbering a graph so that neighbours lie close in memory.
 
 #include "sparse/ordering/graph.hpp"
 
@@ -6,98 +6,100 @@
 #include <utility>
 
 #include "core/parallel/algorithms.hpp"
-#include "sparse/ordering/dissect.hpp"
+#include "sparse/matrix/symmetric.hpp"
 
 namespace zono::sparse {
 namespace {
 
-/// A structure's copy on the host.
-struct Pattern {
-  Array<std::uint32_t, 1> starts;
-  Array<std::int32_t, 1> columns;
-
-  index_t size() const { return starts.size() - 1; }
-
-  std::span<const std::int32_t> columns_of(std::uint32_t row) const {
-    return {columns.data() + starts.data()[row], columns.data() + starts.data()[row + 1]};
+/// Vertices lie anywhere in memory, so those that come after `order[i]` are asked for early. GCC
+/// drops a call that only prefetches unless it is inlined first.
+ZONO_INLINE void prefetch_later(const Graph& graph, const Vertex* order, index_t i, index_t end) {
+  constexpr index_t kAhead = 16;
+  if (i + 2 * kAhead < end) {
+    const std::uint32_t* starts = graph.starts.data();
+    __builtin_prefetch(starts + order[i + 2 * kAhead]);
+    __builtin_prefetch(graph.ends.data() + starts[order[i + kAhead]]);
+    __builtin_prefetch(graph.ends.data() + starts[order[i + kAhead] + 1]);
   }
-
-  /// Rows lie anywhere in memory, so those that come after `rows[i]` are asked for early. GCC drops
-  /// a call that only prefetches unless it is inlined first.
-  ZONO_INLINE void prefetch(const std::uint32_t* rows, index_t i, index_t end) const {
-    constexpr index_t kAhead = 16;
-    if (i + 2 * kAhead < end) {
-      __builtin_prefetch(starts.data() + rows[i + 2 * kAhead]);
-      __builtin_prefetch(columns.data() + starts.data()[rows[i + kAhead]]);
-      __builtin_prefetch(columns.data() + starts.data()[rows[i + kAhead] + 1]);
-    }
-  }
-};
-
-/// An order in which neighbours lie close in memory. It has one spare place at its end.
-Array<std::uint32_t, 1> breadth_first(const CpuBackend& cpu, const Pattern& pattern) {
-  auto order = cpu.allocate<std::uint32_t>(pattern.size() + 1);
-  std::uint32_t* const rows = order.data();
-  std::vector<std::uint8_t> is_unreached(pattern.size(), 1);
-  index_t reached = 0;
-  const auto reach = [&](std::uint32_t row) {
-    rows[reached] = row;
-    reached += std::exchange(is_unreached[row], 0);
-  };
-  for (index_t i = 0, next_seed = 0; i < pattern.size(); ++i) {
-    poll_at(cpu, i);
-    while (i == reached) {
-      reach(next_seed++);
-    }
-    pattern.prefetch(rows, i, reached);
-    std::ranges::for_each(pattern.columns_of(rows[i]), reach);
-  }
-  return order;
-}
-
-/// Vertex v stands for `rows[v]`.
-Graph graph_of(const CpuBackend& cpu, const Pattern& pattern, const std::uint32_t* rows) {
-  constexpr index_t kRowsPerTask = 4096;
-  auto vertices = cpu.allocate<Vertex>(pattern.size());
-  Graph graph{cpu.allocate<std::uint32_t>(pattern.size() + 1), {}};
-  std::uint32_t* const starts = graph.starts.data();
-  cpu.parallel_for(pattern.size(), kRowsPerTask, [&](index_t begin, index_t end) {
-    for (index_t v = begin; v < end; ++v) {
-      pattern.prefetch(rows, v, end);
-      const auto columns = pattern.columns_of(rows[v]);
-      vertices.data()[rows[v]] = static_cast<Vertex>(v);
-      starts[v] = columns.size() - std::ranges::count(columns, static_cast<std::int32_t>(rows[v]));
-    }
-  });
-  starts[pattern.size()] = 0;
-  exclusive_scan(cpu, graph.starts);
-  graph.ends = cpu.allocate<Vertex>(starts[pattern.size()]);
-  cpu.parallel_for(pattern.size(), kRowsPerTask, [&](index_t begin, index_t end) {
-    Vertex* next = graph.ends.data() + starts[begin];
-    for (index_t v = begin; v < end; ++v) {
-      pattern.prefetch(rows, v, end);
-      for (const std::int32_t column : pattern.columns_of(rows[v])) {
-        if (std::cmp_not_equal(column, rows[v])) {
-          *next++ = vertices.data()[column];
-        }
-      }
-    }
-  });
-  return graph;
 }
 
 }  // namespace
 
-std::pair<Tree, std::vector<std::uint32_t>> dissect_pattern(const CpuBackend& cpu,
-                                                            Array<std::uint32_t, 1> starts,
-                                                            Array<std::int32_t, 1> columns) {
-  Pattern pattern{std::move(starts), std::move(columns)};
-  const auto numbered = breadth_first(cpu, pattern);
-  Graph graph = graph_of(cpu, std::exchange(pattern, {}), numbered.data());
-  auto [tree, order] = dissect(cpu, std::move(graph), kLeafRows);
-  std::vector<std::uint32_t> rows(order.size());
-  std::ranges::transform(order, rows.begin(), [&](Vertex v) { return numbered.data()[v]; });
-  return {std::move(tree), std::move(rows)};
+Traversal breadth_first(const CpuBackend& cpu, const Graph& graph) {
+  std::vector<Vertex> dense;
+  std::vector<std::uint8_t> is_unreached(graph.size(), 1);
+  const index_t most = dense_degree(graph.size());
+  for (Vertex v = 0; v < graph.size(); ++v) {
+    if (std::ssize(graph.neighbours(v)) > most) {
+      dense.push_back(v);
+      is_unreached[v] = 0;
+    }
+  }
+  // With a spare place at the end, so that reaching a vertex needs no branch.
+  Traversal traversal{std::vector<Vertex>(graph.size() + 1),
+                      graph.size() - static_cast<Vertex>(dense.size())};
+  Vertex* const order = traversal.order.data();
+  Vertex reached = 0;
+  const auto reach = [&](Vertex v) {
+    order[reached] = v;
+    reached += std::exchange(is_unreached[v], 0);
+  };
+  for (Vertex i = 0, next_seed = 0; i < traversal.sparse; ++i) {
+    poll_at(cpu, i);
+    while (i == reached) {
+      reach(next_seed++);
+    }
+    prefetch_later(graph, order, i, reached);
+    std::ranges::for_each(graph.neighbours(order[i]), reach);
+    traversal.width = std::max(traversal.width, reached - i);
+  }
+  traversal.order.resize(traversal.sparse);
+  traversal.order.insert(traversal.order.end(), dense.begin(), dense.end());
+  return traversal;
+}
+
+Graph induced(const CpuBackend& cpu, const Graph& graph, std::span<const Vertex> vertices) {
+  const index_t count = std::ssize(vertices);
+  std::vector<Vertex> numbers(graph.size(), -1);
+  for_each(cpu, "sparse.number", count,
+           [&](index_t v) { numbers[vertices[v]] = static_cast<Vertex>(v); });
+  const auto stays = [&](Vertex u) { return numbers[u] >= 0; };
+
+  Graph part{cpu.allocate<std::uint32_t>(count + 1), {}};
+  part.vertex_weights.resize(graph.vertex_weights.empty() ? 0 : count);
+  std::uint32_t* const starts = part.starts.data();
+  cpu.parallel_for(count, vertices_per_task(graph), [&](index_t begin, index_t end) {
+    for (index_t v = begin; v < end; ++v) {
+      const auto neighbours = graph.neighbours(vertices[v]);
+      starts[v] =
+          count == graph.size() ? std::ssize(neighbours) : std::ranges::count_if(neighbours, stays);
+      if (!part.vertex_weights.empty()) {
+        part.vertex_weights[v] = graph.weight(vertices[v]);
+      }
+    }
+  });
+  starts[count] = 0;
+  exclusive_scan(cpu, part.starts);
+  part.ends = cpu.allocate<Vertex>(starts[count]);
+  cpu.parallel_for(count, vertices_per_task(graph), [&](index_t begin, index_t end) {
+    Vertex* next = part.ends.data() + starts[begin];
+    for (index_t v = begin; v < end; ++v) {
+      prefetch_later(graph, vertices.data(), v, end);
+      for (const Vertex u : graph.neighbours(vertices[v])) {
+        if (stays(u)) {
+          *next++ = numbers[u];
+        }
+      }
+    }
+  });
+  return part;
+}
+
+std::vector<Vertex> inverse_of(const CpuBackend& cpu, std::span<const Vertex> order) {
+  std::vector<Vertex> places(order.size());
+  for_each(cpu, "sparse.invert", std::ssize(order),
+           [&](index_t place) { places[order[place]] = static_cast<Vertex>(place); });
+  return places;
 }
 
 }  // namespace zono::sparse

@@ -50,6 +50,28 @@ inline void poll_at(const CpuBackend& cpu, index_t step) {
   }
 }
 
+/// For a loop that visits each vertex's neighbours.
+inline index_t vertices_per_task(const Graph& graph) {
+  constexpr index_t kEdgesPerTask = 1 << 14;
+  return kEdgesPerTask * graph.size() / (graph.ends.size() + graph.size() + 1);
+}
+
+/// An order in which neighbours lie close together. Dense vertices follow the `sparse` ones.
+struct Traversal {
+  std::vector<Vertex> order;
+  Vertex sparse;
+
+  /// The most vertices that waited at once, which is about the size of a poor separator.
+  Vertex width = 0;
+};
+
+Traversal breadth_first(const CpuBackend& cpu, const Graph& graph);
+
+/// The graph among these vertices, numbered in their order.
+Graph induced(const CpuBackend& cpu, const Graph& graph, std::span<const Vertex> vertices);
+
+std::vector<Vertex> inverse_of(const CpuBackend& cpu, std::span<const Vertex> order);
+
 /// A graph in which groups of vertices have become one.
 struct Coarsening {
   Graph graph;

@@ -31,6 +31,20 @@ struct Stencil {
 
   /// Whether the grid is flat and entries join each point only to its four nearest.
   bool is_cross = false;
+
+  /// Those along which entries join points, and that are long enough to be cut.
+  int long_axes() const {
+    int count = 0;
+    for (int axis = 0; axis < kGridAxes; ++axis) {
+      count += reach[axis] > 0 && extents[axis] >= index_t{reach[axis]} + 2 ? 1 : 0;
+    }
+    return count;
+  }
+
+  /// How far apart the rows of an entry can be.
+  index_t bandwidth() const {
+    return (index_t{reach[0]} * extents[1] + reach[1]) * extents[2] + reach[2];
+  }
 };
 
 /// A grid on which the matrix is compact enough to be cut by planes: `hint` if it is one, else one

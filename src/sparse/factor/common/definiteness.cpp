@@ -2,179 +2,222 @@
 // tell, so this judges the least eigenvalue of H = D^-1/2 A D^-1/2, where D is A's diagonal.
 //
 // With k_i entries in row i and e the precision, rounding can move x^T H x by about the sum of
-// e (k_i + 3) x_i^2. A is refused if a vector is found that stays below that. The greatest
-// e (k_i + 3) is called the noise.
+// e (k_i + 3) x_i^2. A is refused if a vector is found that stays below that. The e (k_i + 3) are
+// called the noise, N. A negative definite matrix is judged as its opposite.
 
+#include <algorithm>
 #include <cmath>
-#include <limits>
 #include <numbers>
 
-#include "core/call/call.hpp"
 #include "core/parallel/reduce.hpp"
 #include "sparse/factor/cholesky.hpp"
+#include "sparse/loops.hpp"
 
 namespace zono::sparse {
 namespace {
 
-constexpr double kPrecision = std::numeric_limits<double>::epsilon();
-
-ZONO_INLINE double noise_of(const StructureView& view, index_t row) {
-  return kPrecision * (static_cast<double>(view.starts[row + 1] - view.starts[row]) + 3);
-}
-
-/// Uniform with variance 1, by the finaliser of SplitMix64 (Steele et al. 2014).
+/// Uniform with variance 1.
 ZONO_INLINE double pseudo_random(std::uint64_t index) {
-  std::uint64_t bits = (index + 1) * 0x9e3779b97f4a7c15;
-  bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-  bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-  return static_cast<double>(static_cast<std::int64_t>(bits)) * (0x1p-63 * std::numbers::sqrt3);
+  const auto bits = static_cast<std::int64_t>(scrambled(index));
+  return static_cast<double>(bits) * (0x1p-63 * std::numbers::sqrt3);
 }
 
-/// The greatest sum of a row's magnitudes over its diagonal entry, and the noise.
-Sums measure_rows(const ThisBackend& backend, const Symmetric& matrix) {
-  const auto measure = [view = matrix.structure->view(), values = matrix.values.data(),
-                        diagonal = matrix.diagonal.data()] ZONO_ANYWHERE(index_t row) {
-    double sum = 0;
-    for (index_t entry = view.starts[row]; entry < view.starts[row + 1]; ++entry) {
-      sum += std::abs(values[entry]);
-    }
-    return Sums{sum / diagonal[row], noise_of(view, row)};
+std::vector<Sums> fetch_all(const ThisBackend& backend, const Array<Sums, 1>& sums) {
+  auto found = to_host(backend, sums.data(), sums.size());
+  return {found.span().begin(), found.span().end()};
+}
+
+/// For each member, the lowest `index(member, i)` that is not negative, or -1.
+template <class Index>
+std::vector<index_t> lowest(const ThisBackend& backend, const Symmetric& matrix, index_t count,
+                            const Index& index) {
+  const auto inverted = [=] ZONO_ANYWHERE(index_t member, index_t i) {
+    const index_t own = index(member, i);
+    return Sums{own < 0 ? 0 : static_cast<double>(kNothing - own), 0};
   };
-  return reduce(backend, "sparse.dominance", matrix.size(), measure, Greatest());
+  std::vector<index_t> indices;
+  for (const Sums& found : fetch_all(
+           backend,
+           sum_in_batch(backend, "sparse.lowest", matrix.members(), count, inverted, Greatest()))) {
+    indices.push_back(found[0] == 0 ? -1 : kNothing - static_cast<index_t>(found[0]));
+  }
+  return indices;
 }
 
-/// The sum of v^T H^-1 v over a few random v, which takes half a solve. An eigenvalue lambda adds
-/// chi^2 / lambda to it. `exploded` fails at the positions that have grown beyond all doubt.
-double probe(const ThisBackend& backend, const Cholesky& factor, const Symmetric& matrix,
-             Check exploded) {
+/// Takes half a solve to sum v^T N^1/2 H^-1 N^1/2 v over a few random v. A vector x that must be
+/// refused adds at least chi^2 to that, which with four degrees of freedom is below 1e-4 once in
+/// 10^9 times. Clears the doubts that it can, and names a row where v has grown beyond all doubt.
+void probe(const ThisBackend& backend, const Cholesky& factor, const Symmetric& matrix,
+           std::vector<bool>& doubtful, std::vector<index_t>& singular) {
   constexpr int kProbes = 4;
-  auto storage = backend.allocate<double>(matrix.size() * kProbes);
-  double* const probes = storage.data();
-  const auto draw = [=, rows = factor.analysis.rows.data(), diagonal = matrix.diagonal.data()]
-      ZONO_ANYWHERE(index_t i) {
-        probes[i] = pseudo_random(i) * std::sqrt(diagonal[rows[i / kProbes]]);
-      };
-  for_each(backend, "sparse.probes", storage.size(), draw, 4);
-  substitute_forward(backend, factor, probes, kProbes);
-  const auto square = [=] ZONO_ANYWHERE(index_t i) {
-    if (!(std::abs(probes[i]) < 1e30)) {
-      exploded.fail(i / kProbes);
-    }
-    return Sums{probes[i] * probes[i], 0};
+  constexpr double kExploded = 1e20;
+  const StructureView view = matrix.structure->view();
+  const index_t members = matrix.members();
+  auto storage = backend.allocate<double>(members * view.size * kProbes);
+  const PerMember<double> probes{storage.data(), view.size * kProbes};
+  const auto draw = [=, positions = factor.symbolic->positions.data(),
+                     diagonal = matrix.diagonal.data()] ZONO_ANYWHERE(index_t member, index_t row) {
+    const double size =
+        std::sqrt(std::abs(diagonal[member * view.size + row])) * std::sqrt(noise_of(view, row));
+    double* own = probes.of(member) + index_t{positions[row]} * kProbes;
+    each<kProbes>([&](int k) { own[k] = size * pseudo_random(row * kProbes + k); });
   };
-  return reduce(backend, "sparse.growth", storage.size(), square)[0];
+  for_each_in_batch(backend, "sparse.probes", members, view.size, draw, 16);
+  divide(backend, factor, Half::kForward, probes.data, kProbes);
+  const auto square = [=] ZONO_ANYWHERE(index_t member, index_t position) {
+    const double* own = probes.of(member) + position * kProbes;
+    double sum = 0;
+    each<kProbes>([&](int k) { sum += own[k] * own[k]; });
+    return Sums{sum, 0};
+  };
+  const std::vector<Sums> growth =
+      fetch_all(backend, sum_in_batch(backend, "sparse.growth", members, view.size, square));
+  for (index_t member = 0; member < members; ++member) {
+    doubtful[member] = doubtful[member] && !(growth[member][0] < 1e-4);
+  }
+  if (std::ranges::count(doubtful, true) == 0) {
+    return;
+  }
+  // Past the first such position, infinities may have spread to other components.
+  const auto if_exploded = [=] ZONO_ANYWHERE(index_t member, index_t position) {
+    return square(member, position)[0] < kExploded * kExploded ? -1 : position;
+  };
+  const std::vector<index_t> exploded = lowest(backend, matrix, view.size, if_exploded);
+  for (index_t member = 0; member < members; ++member) {
+    if (doubtful[member] && exploded[member] >= 0) {
+      singular[member] = fetch(backend, factor.symbolic->rows.data() + exploded[member]);
+      doubtful[member] = false;
+    }
+  }
 }
 
-/// Inverse iteration on H. It keeps z = D^-1/2 x, for which x^T H x = z^T A z.
+/// Inverse iteration on each member's H. It keeps z = D^-1/2 x, for which x^T H x = z^T A z.
 class InverseIteration {
  public:
   InverseIteration(const ThisBackend& backend, const Cholesky& factor, const Symmetric& matrix)
       : backend_(backend),
         factor_(factor),
         matrix_(matrix),
-        z_(backend.allocate<double>(matrix.size())) {}
+        storage_(backend.allocate<double>(matrix.diagonal.size())),
+        z_{storage_.data(), matrix.size()},
+        diagonal_{matrix.diagonal.data(), matrix.size()} {}
 
   /// The entries of x get variance 1.
   void start() {
-    const auto draw = [z = z_.data(), diagonal = matrix_.diagonal.data()]
-        ZONO_ANYWHERE(index_t row) { z[row] = pseudo_random(row) / std::sqrt(diagonal[row]); };
-    for_each(backend_, "sparse.start", z_.size(), draw, 4);
-  }
-
-  /// Multiplies x by H^-1, and returns its length. The next step begins by dividing by that.
-  double step() {
-    double* const z = z_.data();
-    const double* const diagonal = matrix_.diagonal.data();
-    for_each(backend_, "sparse.weigh", z_.size(), [=, length = length_] ZONO_ANYWHERE(index_t row) {
-      z[row] = z[row] / length * diagonal[row];
-    });
-    const Call unread(backend_);
-    substitute(backend_, factor_, {1, z, unread.finding(), z, unread.finding()});
-    const auto square = [=]
-        ZONO_ANYWHERE(index_t row) { return Sums{z[row] * diagonal[row] * z[row], 0}; };
-    length_ = std::sqrt(reduce(backend_, "sparse.length", z_.size(), square)[0]);
-    return length_;
-  }
-
-  bool is_within_rounding() const {
-    const auto weigh = [z = z_.data(), view = matrix_.structure->view(),
-                        values = matrix_.values.data(), diagonal = matrix_.diagonal.data()]
-        ZONO_ANYWHERE(index_t row) {
-          double product = 0;
-          for (index_t entry = view.starts[row]; entry < view.starts[row + 1]; ++entry) {
-            product += values[entry] * z[view.columns[entry]];
-          }
-          return Sums{z[row] * product, noise_of(view, row) * (z[row] * diagonal[row] * z[row])};
-        };
-    const auto [energy, rounding] = reduce(backend_, "sparse.energy", z_.size(), weigh);
-    return !(energy > rounding);
-  }
-
-  /// The lowest row at which x is about as large as its root mean square, or larger.
-  index_t large_row() const {
-    const Call large(backend_);
-    const double least = length_ / std::sqrt(static_cast<double>(z_.size())) / 2;
-    const auto look = [=, z = z_.data(), diagonal = matrix_.diagonal.data(),
-                       check = large.finding()] ZONO_ANYWHERE(index_t row) {
-      if (!(std::abs(z[row]) * std::sqrt(diagonal[row]) < least)) {
-        check.fail(row);
-      }
+    const auto draw = [z = z_, diagonal = diagonal_] ZONO_ANYWHERE(index_t member, index_t row) {
+      z.of(member)[row] = pseudo_random(row) / std::sqrt(std::abs(diagonal.of(member)[row]));
     };
-    for_each(backend_, "sparse.large", z_.size(), look, 4);
-    return large.first_failure().value_or(Failure{}).index;
+    for_each_in_batch(backend_, "sparse.start", matrix_.members(), matrix_.size(), draw, 4);
+  }
+
+  /// Multiplies x by H^-1, and returns its squared lengths. The next step begins by undoing those.
+  std::vector<Sums> step() {
+    const auto weigh = [z = z_, diagonal = diagonal_, squares = squares_.data()]
+        ZONO_ANYWHERE(index_t member, index_t row) {
+          const double length = squares == nullptr ? 1 : std::sqrt(squares[member][0]);
+          z.of(member)[row] = z.of(member)[row] / length * diagonal.of(member)[row];
+        };
+    for_each_in_batch(backend_, "sparse.weigh", matrix_.members(), matrix_.size(), weigh, 4);
+    substitute(backend_, factor_, {1, z_.data, {}, z_.data, {}});
+    const auto square = [z = z_, diagonal = diagonal_] ZONO_ANYWHERE(index_t member, index_t row) {
+      return Sums{z.of(member)[row] * std::abs(diagonal.of(member)[row]) * z.of(member)[row], 0};
+    };
+    squares_ = sum_in_batch(backend_, "sparse.length", matrix_.members(), matrix_.size(), square);
+    return fetch_all(backend_, squares_);
+  }
+
+  /// x^T H x and x^T N x.
+  std::vector<Sums> energies() const {
+    const auto weigh = [all = z_, view = matrix_.structure->view(), values = matrix_.values.data(),
+                        diagonals = diagonal_] ZONO_ANYWHERE(index_t member, index_t row) {
+      const double* z = all.of(member);
+      const double diagonal = diagonals.of(member)[row];
+      double product = 0;
+      for (index_t entry = view.starts[row]; entry < view.starts[row + 1]; ++entry) {
+        product += values[member * view.entries + entry] * z[view.columns[entry]];
+      }
+      return Sums{z[row] * (diagonal < 0 ? -product : product),
+                  noise_of(view, row) * (z[row] * std::abs(diagonal) * z[row])};
+    };
+    return fetch_all(backend_, sum_in_batch(backend_, "sparse.energy", matrix_.members(),
+                                            matrix_.size(), weigh));
+  }
+
+  /// The lowest rows at which x is about as large as its root mean square, or larger.
+  std::vector<index_t> large_rows() const {
+    const auto if_large = [z = z_, diagonal = diagonal_, squares = squares_.data()]
+        ZONO_ANYWHERE(index_t member, index_t row) {
+          const double own = z.of(member)[row];
+          const double least = squares[member][0] / static_cast<double>(z.stride) / 4;
+          return own * std::abs(diagonal.of(member)[row]) * own < least ? -1 : row;
+        };
+    return lowest(backend_, matrix_, matrix_.size(), if_large);
+  }
+
+  double greatest_noise() const {
+    const auto noise = [view = matrix_.structure->view()]
+        ZONO_ANYWHERE(index_t row) { return Sums{noise_of(view, row), 0}; };
+    return reduce(backend_, "sparse.noise", matrix_.size(), noise, Greatest())[0];
   }
 
  private:
   const ThisBackend& backend_;
   const Cholesky& factor_;
   const Symmetric& matrix_;
-  Array<double, 1> z_;
-  double length_ = 1;
+  Array<double, 1> storage_;
+  PerMember<double> z_;
+  PerMember<const double> diagonal_;
+  Array<Sums, 1> squares_;
 };
 
-std::optional<index_t> iterate(const ThisBackend& backend, const Cholesky& factor,
-                               const Symmetric& matrix, double noise) {
+void iterate(const ThisBackend& backend, const Cholesky& factor, const Symmetric& matrix,
+             std::vector<bool>& doubtful, std::vector<index_t>& singular) {
   // Each step favours what must be refused over what must be accepted by a factor of 2 or more.
   constexpr int kMostSteps = 24;
   constexpr int kStepsToIsolate = 17;
   InverseIteration iteration(backend, factor, matrix);
   iteration.start();
+  const double noise = iteration.greatest_noise();
   // A bound on how much the start had of any eigenvector that lies below the noise.
-  double hidden = 1;
-  for (int step = 0; step < kMostSteps && !(hidden < 1e-8); ++step) {
-    hidden *= iteration.step() * noise;
-    if (iteration.is_within_rounding()) {
-      for (int more = 0; more < kStepsToIsolate; ++more) {
-        iteration.step();
+  std::vector<double> hidden(doubtful.size(), 1);
+  std::vector<bool> is_refused(doubtful.size());
+  for (int step = 0; step < kMostSteps && std::ranges::count(doubtful, true) > 0; ++step) {
+    const std::vector<Sums> squares = iteration.step();
+    const std::vector<Sums> energies = iteration.energies();
+    for (std::size_t member = 0; member < doubtful.size(); ++member) {
+      if (doubtful[member]) {
+        hidden[member] *= std::sqrt(squares[member][0]) * noise;
+        is_refused[member] = !(energies[member][0] > energies[member][1]);
+        doubtful[member] = !is_refused[member] && !(hidden[member] < 1e-8);
       }
-      return iteration.large_row();
     }
   }
-  return std::nullopt;
+  if (std::ranges::count(is_refused, true) == 0) {
+    return;
+  }
+  for (int step = 0; step < kStepsToIsolate; ++step) {
+    iteration.step();
+  }
+  const std::vector<index_t> rows = iteration.large_rows();
+  for (std::size_t member = 0; member < doubtful.size(); ++member) {
+    singular[member] = is_refused[member] ? std::max<index_t>(rows[member], 0) : singular[member];
+  }
 }
 
 }  // namespace
 
 template <class AnyBackend>
-std::optional<index_t> find_singular_row(const AnyBackend& backend, const Cholesky& factor,
-                                         const Symmetric& matrix) {
-  // By Gershgorin's theorem on D^-1 A, no eigenvalue is below 2 less the greatest sum.
-  const auto [greatest_sum, noise] = measure_rows(backend, matrix);
-  if (2 - greatest_sum > 8 * noise) {
-    return std::nullopt;
+std::vector<index_t> find_singular_rows(const AnyBackend& backend, const Cholesky& factor,
+                                        const Symmetric& matrix, std::vector<bool> doubtful) {
+  std::vector<index_t> singular(doubtful.size(), -1);
+  for (const auto& test : {probe, iterate}) {
+    if (std::ranges::count(doubtful, true) > 0) {
+      test(backend, factor, matrix, doubtful, singular);
+    }
   }
-  const Call exploded(backend);
-  // With four degrees of freedom, chi^2 is below 1e-4 once in 10^9 times.
-  if (probe(backend, factor, matrix, exploded.finding()) * noise < 1e-4) {
-    return std::nullopt;
-  }
-  // Past the first such position, infinities may have spread to other components.
-  if (const auto first = exploded.first_failure()) {
-    return fetch(backend, factor.analysis.rows.data() + first->index);
-  }
-  return iterate(backend, factor, matrix, noise);
+  return singular;
 }
 
-ZONO_FOR_THIS_BACKEND(find_singular_row);
+ZONO_FOR_THIS_BACKEND(find_singular_rows);
 
 }  // namespace zono::sparse

@@ -1,145 +1,253 @@
 // The numeric factorisation, from the leaves up.
 
 #include <cmath>
+#include <limits>
 #include <utility>
 
 #include "core/call/call.hpp"
-#include "core/math/search.hpp"
-#include "core/parallel/this_backend.hpp"
 #include "core/runtime/text.hpp"
 #include "sparse/factor/cholesky.hpp"
-#include "zono/errors.hpp"
+#include "sparse/factor/small_sweep.hpp"
+#include "sparse/loops.hpp"
 
 namespace zono::sparse {
 namespace {
 
-/// A kernel cannot be interrupted, so the host waits after this much work.
-constexpr double kFlopsPerWait = 3e11;
-
 /// What a factorisation needs beside its result.
 struct Workspace {
-  Workspace(const ThisBackend& backend, const Analysis& analysis)
-      : updates{backend.allocate<double>(analysis.plan.update_entries[0]),
-                backend.allocate<double>(analysis.plan.update_entries[1])},
-        counters(backend.allocate<std::uint32_t>(analysis.plan.counters +
-                                                 std::ssize(analysis.plan.levels))),
-        table(backend, analysis.size(), 1),
-        logdet(backend.allocate<double>(1)) {}
+  Workspace(const ThisBackend& backend, const Symbolic& symbolic, index_t members)
+      : updates{backend.allocate<double>(members * symbolic.plan.update_entries[0]),
+                backend.allocate<double>(members * symbolic.plan.update_entries[1])},
+        sums(backend.allocate<double>(members * symbolic.small.piece_sums)),
+        sweeps(backend, symbolic, members) {}
 
   std::array<Array<double, 1>, 2> updates;
-  Array<std::uint32_t, 1> counters;
-  ColumnSums table;
-  Array<double, 1> logdet;
+  Array<double, 1> sums;
+  Sweeps sweeps;
 };
+
+/// Tells for each member whether its diagonal has both signs.
+std::vector<bool> take_signs(const ThisBackend& backend, Cholesky& factor,
+                             const Symmetric& matrix) {
+  const StructureView view = matrix.structure->view();
+  const index_t members = matrix.members();
+  // Kernels read signs by whole tiles.
+  const index_t count = members * view.size;
+  factor.signs = zeros<double>(backend, count + kTile);
+  const auto sign = [=, rows = factor.symbolic->rows.data(), diagonal = matrix.diagonal.data(),
+                     signs = factor.signs.data()] ZONO_ANYWHERE(index_t member, index_t position) {
+    const bool is_negative = diagonal[member * view.size + rows[position]] < 0;
+    signs[member * view.size + position] = is_negative ? -1 : 1;
+    return is_negative ? Sums{1, 0} : Sums{0, 1};
+  };
+  const auto counts = sum_in_batch(backend, "sparse.signs", members, view.size, sign);
+  const auto magnitude = [=, values = matrix.values.data()]
+      ZONO_ANYWHERE(index_t member, index_t row) {
+        double sum = 0;
+        for (index_t entry = view.starts[row]; entry < view.starts[row + 1]; ++entry) {
+          sum += std::abs(values[member * view.entries + entry]);
+        }
+        return Sums{sum, 0};
+      };
+  factor.norms = sum_in_batch(backend, "sparse.norms", members, view.size, magnitude, Greatest());
+  std::vector<bool> is_mixed;
+  for (auto found = to_host(backend, counts.data(), members); const Sums& sums : found.span()) {
+    is_mixed.push_back(sums[0] > 0 && sums[1] > 0);
+  }
+  return is_mixed;
+}
 
 void scatter_entries(const ThisBackend& backend, Cholesky& factor, const Symmetric& matrix) {
   const StructureView view = matrix.structure->view();
-  const Analysis& analysis = factor.analysis;
+  const Symbolic& symbolic = *factor.symbolic;
   backend.zero(factor.panels.data(), factor.panels.size() * sizeof(double));
-  const auto scatter = [=, fronts = analysis.fronts.data(), owners = analysis.owners.data(),
-                        positions = analysis.positions.data(), values = matrix.values.data(),
-                        panels = factor.panels.data()] ZONO_ANYWHERE(index_t entry) {
-    const std::int32_t pivot = positions[view.rows[entry]];
-    const std::int32_t other = positions[view.columns[entry]];
-    if (other < pivot || values[entry] == 0) {  // A zero may lie outside the structure.
-      return;
-    }
-    const Front& front = fronts[owners[view.rows[entry]]];
-    const index_t row =
-        other < front.node.end
-            ? other - front.node.first_pivot
-            : front.border_in_panel() + lower_bound(front.border_rows, 0, front.border, other);
-    panels[front.at(row, pivot - front.node.first_pivot)] = values[entry];
-  };
-  for_each(backend, "sparse.scatter", view.entries, scatter, 8);
+  const auto scatter = [=, bases = symbolic.bases.data(), offsets = symbolic.offsets.data(),
+                        values = matrix.values.data(), panels = factor.panels.data(),
+                        stride = symbolic.plan.panel_entries]
+      ZONO_ANYWHERE(index_t member, index_t entry) {
+        if (offsets[entry] != kNothing) {
+          panels[member * stride + bases[view.rows[entry]] + offsets[entry]] =
+              values[member * view.entries + entry];
+        }
+      };
+  for_each_in_batch(backend, "sparse.scatter", matrix.members(), view.entries, scatter, 4);
 }
 
 void eliminate_levels(const ThisBackend& backend, Cholesky& factor, Workspace& work) {
-  const Plan& plan = factor.analysis.plan;
-  backend.zero(work.counters.data(), work.counters.size() * sizeof(std::uint32_t));
+  const Symbolic& symbolic = *factor.symbolic;
+  const Plan& plan = symbolic.plan;
+  const PerMember<double> panels{factor.panels.data(), plan.panel_entries};
+  for (const SmallLevel& level : symbolic.small.levels) {
+    run(backend, SmallElimination{.sweep = {symbolic, level, factor.members()},
+                                  .panels = panels,
+                                  .signs = factor.member_signs(),
+                                  .sums = {work.sums.data(), symbolic.small.piece_sums}});
+  }
   double queued_flops = 0;
-  for (index_t depth = std::ssize(plan.levels) - 1; depth >= 0; --depth) {
+  for (index_t depth = work.sweeps.levels() - 1; depth >= 0; --depth) {
+    const index_t own = depth % 2;
     const Elimination step{
-        .sweep = factor.analysis.sweep(depth, kEliminate, work.counters.data() + plan.counters),
-        .counters = work.counters.data(),
-        .panels = factor.panels.data(),
-        .child_updates = work.updates[(depth + 1) % 2].data(),
-        .updates = work.updates[depth % 2].data()};
-    const double flops = plan.levels[depth].flops;
-    const index_t parts = 1 + static_cast<index_t>(flops / kFlopsPerWait);
-    const index_t tasks = step.sweep.tasks();
-    for (index_t part = 0; part < parts; ++part) {
-      run(backend, step, tasks * part / parts, tasks * (part + 1) / parts);
-      queued_flops += flops / static_cast<double>(parts);
-      if (queued_flops > kFlopsPerWait) {
-        wait_and_poll(backend);
-        queued_flops = 0;
+        .sweep = work.sweeps.at(depth, kEliminate),
+        .panels = panels,
+        .signs = factor.member_signs(),
+        .child_updates = {work.updates[1 - own].data(), plan.update_entries[1 - own]},
+        .updates = {work.updates[own].data(), plan.update_entries[own]}};
+    in_parts(backend, step.sweep, plan.levels[depth].flops, queued_flops,
+             [&](index_t begin, index_t end) { run(backend, step, begin, end); });
+    backend.poll();
+  }
+}
+
+struct Pivots {
+  PanelMap map;
+  PerMember<const double> panels;
+  PerMember<const double> diagonal;
+  const std::uint32_t* rows;
+  bool takes_negative;
+
+  ZONO_INLINE bool has_bad_diagonal(index_t member, index_t row) const {
+    const double entry = diagonal.of(member)[row];
+    return takes_negative ? entry == 0 : entry <= 0;
+  }
+
+  /// Of L's diagonal entry; 0 if the pivot has failed.
+  ZONO_INLINE double reciprocal(index_t member, index_t position) const {
+    const Column column = map.column(position);
+    return panels.of(member)[column.at(static_cast<int>(position - column.first_pivot))];
+  }
+};
+
+/// By Gershgorin's theorem on D^-1 A, a matrix of such rows is definite by far more than rounding.
+/// A long row is not worth a thread's time.
+ZONO_INLINE bool is_dominant(const StructureView& view, const double* values, double diagonal,
+                             index_t row) {
+  constexpr index_t kLongest = 256;
+  const index_t end = view.starts[row + 1];
+  double room =
+      end - view.starts[row] > kLongest ? 0 : (2 - 8 * noise_of(view, row)) * std::abs(diagonal);
+  for (index_t entry = view.starts[row]; entry < end && room > 0; ++entry) {
+    room -= std::abs(values[entry]);
+  }
+  return room > 0 && std::isfinite(room);
+}
+
+/// For each member: the log determinant, which is not finite if a pivot has failed, and how many
+/// rows are not dominant.
+Array<Sums, 1> summarise(const ThisBackend& backend, const Pivots& pivots, const Symmetric& matrix,
+                         Definiteness definiteness) {
+  // A logarithm takes the host as long as a small supernode, so it multiplies a few pivots first.
+  constexpr index_t kRun = kThisIsGpu ? 1 : 16;
+  const StructureView view = matrix.structure->view();
+  const auto term = [=, values = matrix.values.data()] ZONO_ANYWHERE(index_t member, index_t run) {
+    constexpr double kFar = 1e100;
+    Sums sums{};
+    double product = 1;
+    for (index_t i = run * kRun; i < std::min((run + 1) * kRun, view.size); ++i) {
+      if (!kIsOnGpu && !(product > 1 / kFar && product < kFar)) {
+        sums[0] -= 2 * std::log(std::exchange(product, 1));
+      }
+      product *= pivots.has_bad_diagonal(member, i) ? 0 : pivots.reciprocal(member, i);
+      if (definiteness == Definiteness::kUnknown && sums[1] == 0) {
+        const double diagonal = pivots.diagonal.of(member)[i];
+        sums[1] = is_dominant(view, values + member * view.entries, diagonal, i) ? 0 : 1;
       }
     }
-  }
-}
-
-/// Sets the log determinant, and returns the lowest row whose pivot was not positive. Such a row
-/// drops out of the elimination, so it makes no other component fail.
-std::optional<index_t> read_pivots(const ThisBackend& backend, Cholesky& factor, Workspace& work) {
-  const Analysis& analysis = factor.analysis;
-  const Call failures(backend);
-  const auto term = [fronts = analysis.fronts.data(), owners = analysis.owners.data(),
-                     rows = analysis.rows.data(), panels = factor.panels.data(),
-                     failed = failures.finding()] ZONO_ANYWHERE(index_t position, int) {
-    const Front& front = fronts[owners[rows[position]]];
-    const index_t pivot = position - front.node.first_pivot;
-    const double reciprocal = panels[front.at(pivot, pivot)];
-    if (!(reciprocal > 0)) {
-      failed.fail(rows[position]);
-    }
-    return Sums{-2 * std::log(reciprocal), 0};
+    sums[0] -= 2 * std::log(product);
+    return sums;
   };
-  sum_columns(backend, "sparse.pivots", work.table, term,
-              [out = work.logdet.data()] ZONO_ANYWHERE(int, const Sums& sums) { *out = sums[0]; });
-  factor.logdet = fetch(backend, work.logdet.data());
-  const std::optional<Failure> failure = failures.first_failure();
-  return failure ? std::optional(failure->index) : std::nullopt;
+  const auto sums =
+      sum_in_batch(backend, "sparse.pivots", matrix.members(), ceil_div(view.size, kRun), term);
+  return to_host(backend, sums.data(), sums.size());
 }
 
-void compute(const ThisBackend& backend, Cholesky& factor, const Symmetric& matrix,
-             Definiteness definiteness, Workspace& work) {
-  scatter_entries(backend, factor, matrix);
-  eliminate_levels(backend, factor, work);
-  std::optional<index_t> row = read_pivots(backend, factor, work);
-  work.updates = {};  // The estimate's vectors take their room.
-  if (!row && definiteness == Definiteness::kUnknown) {
-    row = find_singular_row(backend, factor, matrix);
+/// The member's lowest bad diagonal, or else its lowest row whose pivot has failed. Such a row
+/// drops out of the elimination, so it makes no other component fail.
+NotPositiveDefiniteError pivot_failure(const ThisBackend& backend, const Cholesky& factor,
+                                       const Pivots& pivots, const Symmetric& matrix,
+                                       index_t member) {
+  enum Finding : std::uint8_t { kBadDiagonal, kBadPivot };
+  const Call findings(backend);
+  const auto look = [=, bad_diagonal = findings.finding(kBadDiagonal),
+                     bad_pivot = findings.finding(kBadPivot)] ZONO_ANYWHERE(index_t position) {
+    const index_t row = pivots.rows[position];
+    if (pivots.has_bad_diagonal(member, row)) {
+      bad_diagonal.fail(row);
+    } else if (const double reciprocal = pivots.reciprocal(member, position);
+               !(reciprocal > 0 && std::isfinite(reciprocal))) {
+      bad_pivot.fail(row);
+    }
+  };
+  for_each(backend, "sparse.failed_pivots", factor.size(), look, 8);
+  const Failure found = findings.first_failure().value();
+  return found.id == kBadDiagonal
+             ? diagonal_failure(matrix, factor.decomposition, member, found.index)
+             : indefinite(matrix, factor.decomposition, member, found.index);
+}
+
+void judge(const ThisBackend& backend, Cholesky& factor, const Symmetric& matrix,
+           Definiteness definiteness, const std::vector<bool>& is_mixed) {
+  const index_t members = matrix.members();
+  const Pivots pivots{factor.symbolic->map(),
+                      factor.member_panels(),
+                      {matrix.diagonal.data(), matrix.size()},
+                      factor.symbolic->rows.data(),
+                      factor.decomposition == Decomposition::kLdl};
+  const auto sums = summarise(backend, pivots, matrix, definiteness);
+  std::vector<bool> doubtful(members);
+  for (index_t member = 0; member < members; ++member) {
+    const auto [logdet, weak_rows] = sums.data()[member];
+    doubtful[member] = std::isfinite(logdet) && weak_rows > 0 && !is_mixed[member];
   }
-  if (row) {
-    throw NotPositiveDefiniteError(
-        concatenate("A is not positive definite: the rows connected to row ", *row,
-                    " are indefinite or singular, to within rounding"),
-        *row);
+  const std::vector<index_t> singular = find_singular_rows(backend, factor, matrix, doubtful);
+
+  Array<bool, 1> failed(Context(), {members});
+  for (index_t member = 0; member < members; ++member) {
+    const double logdet = sums.data()[member][0];
+    const bool has_failed = failed.data()[member] = !std::isfinite(logdet) || singular[member] >= 0;
+    factor.logdets.push_back(has_failed ? std::numeric_limits<double>::quiet_NaN() : logdet);
+    if (has_failed && !factor.failure) {
+      factor.failure = singular[member] >= 0
+                           ? indefinite(matrix, factor.decomposition, member, singular[member])
+                           : pivot_failure(backend, factor, pivots, matrix, member);
+    }
+  }
+  if (factor.failure) {
+    factor.failed = backend.allocate<bool>(members);
+    backend.upload(failed.data(), factor.failed.data(), members);
   }
 }
 
 }  // namespace
 
 template <class AnyBackend>
-Cholesky factorise(const AnyBackend& backend, const Symmetric& matrix, Ordering ordering,
-                   Definiteness definiteness) {
-  Cholesky factor{matrix.structure, analyse(backend, *matrix.structure, std::move(ordering)), {}};
-  factor.panels = backend.template allocate<double>(factor.analysis.plan.panel_entries);
-  Workspace work(backend, factor.analysis);
-  compute(backend, factor, matrix, definiteness, work);
-  return factor;
-}
-
-template <class AnyBackend>
-void refactorise(const AnyBackend& backend, Cholesky& factor, const Symmetric& matrix,
-                 const std::function<void()>& on_start) {
-  Workspace work(backend, factor.analysis);
-  on_start();
-  compute(backend, factor, matrix, Definiteness::kUnknown, work);
+void factorise(const AnyBackend& backend, Cholesky& factor, const Symmetric& matrix,
+               Definiteness definiteness, const std::function<void()>& on_start) {
+  const Plan& plan = factor.symbolic->plan;
+  const index_t members = matrix.members();
+  if (factor.panels.data() == nullptr) {
+    backend.require_capacity(plan.bytes() * static_cast<double>(members));
+    if (plan.is_hopeless()) {
+      throw MemoryError(concatenate("this needs ", format_bytes(plan.bytes())));
+    }
+    factor.panels = backend.template allocate<double>(members * plan.panel_entries);
+  }
+  Workspace work(backend, *factor.symbolic, members);
+  if (on_start) {
+    on_start();
+  }
+  factor.batch = matrix.batch;
+  factor.logdets.clear();
+  factor.failure.reset();
+  factor.failed = {};
+  const std::vector<bool> is_mixed = factor.decomposition == Decomposition::kLdl
+                                         ? take_signs(backend, factor, matrix)
+                                         : std::vector<bool>(members);
+  scatter_entries(backend, factor, matrix);
+  eliminate_levels(backend, factor, work);
+  work.updates = {};  // The estimate's vectors take their room.
+  judge(backend, factor, matrix, definiteness, is_mixed);
 }
 
 ZONO_FOR_THIS_BACKEND(factorise);
-ZONO_FOR_THIS_BACKEND(refactorise);
 
 }  // namespace zono::sparse

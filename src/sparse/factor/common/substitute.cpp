@@ -1,11 +1,11 @@
 // Solves with a factor: forward from the leaves up, and backward from the root down.
 
+#include <algorithm>
 #include <cmath>
-#include <initializer_list>
 
-#include "core/math/integers.hpp"
-#include "core/parallel/this_backend.hpp"
 #include "sparse/factor/cholesky.hpp"
+#include "sparse/factor/small_sweep.hpp"
+#include "sparse/loops.hpp"
 
 namespace zono::sparse {
 namespace {
@@ -15,89 +15,177 @@ constexpr index_t kPassColumns = 4 * kGroupColumns;
 
 /// Some of the columns, in the order of elimination.
 struct Pass {
-  const std::uint32_t* rows;
+  index_t members;
   index_t size;
+  const bool* failed;
   index_t first_column;
   int columns;
   double* x;
 
-  /// Where the caller's arrays have element `i` of `x`.
-  ZONO_INLINE index_t source(index_t i, const Sides& sides) const {
-    return rows[i / columns] * sides.columns + first_column + i % columns;
+  ZONO_INLINE bool has_failed(index_t member) const { return failed != nullptr && failed[member]; }
+};
+
+/// The caller's row for each position.
+struct RowMap {
+  const std::uint32_t* rows;
+
+  ZONO_INLINE index_t operator[](index_t position) const {
+    return rows == nullptr ? position : rows[position];
   }
 };
 
-void load(const ThisBackend& backend, const Pass& pass, const Sides& sides) {
-  const auto gather = [=] ZONO_ANYWHERE(index_t i) {
-    const index_t source = pass.source(i, sides);
-    pass.x[i] = sides.b[source];
+/// Calls `body(member, i, source)` with each place in the pass, and that in the caller's arrays.
+template <class Body>
+void for_each_unknown(const ThisBackend& backend, const char* name, const Pass& pass, RowMap rows,
+                      index_t all_columns, const Body& body) {
+  const auto visit = [=] ZONO_ANYWHERE(index_t member, index_t i) {
+    const index_t position = pass.columns == 1 ? i : i / pass.columns;
+    const index_t column = pass.first_column + i - position * pass.columns;
+    body(member, member * pass.size * pass.columns + i,
+         (member * pass.size + rows[position]) * all_columns + column);
+  };
+  for_each_in_batch(backend, name, pass.members, pass.size * pass.columns, visit, 4);
+}
+
+void load(const ThisBackend& backend, const Pass& pass, RowMap rows, const Sides& sides) {
+  const auto gather = [=] ZONO_ANYWHERE(index_t member, index_t i, index_t source) {
+    pass.x[i] = pass.has_failed(member) ? 0 : sides.b[source];
     if (!std::isfinite(pass.x[i])) {
       sides.not_finite.fail(source);
     }
   };
-  for_each(backend, "sparse.permute", pass.size * pass.columns, gather, 4);
+  for_each_unknown(backend, "sparse.permute", pass, rows, sides.columns, gather);
 }
 
-void store(const ThisBackend& backend, const Pass& pass, const Sides& sides) {
-  const auto scatter = [=] ZONO_ANYWHERE(index_t i) {
-    const index_t source = pass.source(i, sides);
-    if (!sides.x.store(source, pass.x[i])) {
+void store(const ThisBackend& backend, const Pass& pass, RowMap rows, const Sides& sides,
+           double of_failed) {
+  const auto scatter = [=] ZONO_ANYWHERE(index_t member, index_t i, index_t source) {
+    if (pass.has_failed(member)) {
+      sides.x.store(source, of_failed);
+    } else if (!sides.x.store(source, pass.x[i])) {
       sides.overflow.fail(source);
     }
   };
-  for_each(backend, "sparse.unpermute", pass.size * pass.columns, scatter, 4);
+  for_each_unknown(backend, "sparse.unpermute", pass, rows, sides.columns, scatter);
 }
 
-/// `x` is (positions, columns).
-void sweep(const ThisBackend& backend, const Cholesky& factor, std::initializer_list<Stage> stages,
-           double* x, int columns) {
-  const Plan& plan = factor.analysis.plan;
-  const index_t levels = std::ssize(plan.levels);
-  std::array carries = {backend.allocate<double>(plan.carry_rows[0] * columns),
-                        backend.allocate<double>(plan.carry_rows[1] * columns)};
-  const index_t per_stage = levels + plan.counters * ceil_div(columns, kGroupColumns);
-  auto counters = zeros<std::uint32_t>(backend, std::ssize(stages) * per_stage);
-  std::uint32_t* tickets = counters.data();
-  for (const Stage stage : stages) {
-    for (index_t level = 0; level < levels; ++level) {
-      const index_t depth = stage == kForward ? levels - 1 - level : level;
-      run(backend, Substitution{.sweep = factor.analysis.sweep(depth, stage, tickets),
-                                .counters = tickets + levels,
-                                .panels = factor.panels.data(),
-                                .is_forward = stage == kForward,
-                                .columns = columns,
-                                .x = x,
-                                .child_carries = carries[(depth + 1) % 2].data(),
-                                .carries = carries[depth % 2].data()});
+/// The sweeps over one block of columns.
+class Divider {
+ public:
+  Divider(const ThisBackend& backend, const Cholesky& factor, double* x, int columns)
+      : backend_(backend),
+        factor_(factor),
+        symbolic_(*factor.symbolic),
+        members_(factor.members()),
+        x_{x, factor.size() * columns},
+        columns_(columns),
+        sweeps_(backend, symbolic_, members_, 2, ceil_div(columns, kGroupColumns)) {}
+
+  void forward() {
+    const index_t per_member = symbolic_.small.pieces.size() * columns_;
+    auto sums = backend_.allocate<double>(members_ * per_member);
+    for (const SmallLevel& level : symbolic_.small.levels) {
+      take_small(level, true, {sums.data(), per_member});
     }
-    tickets += per_stage;
+    const std::array strides = {symbolic_.plan.carry_rows[0] * columns_,
+                                symbolic_.plan.carry_rows[1] * columns_};
+    std::array carries = {backend_.allocate<double>(members_ * strides[0]),
+                          backend_.allocate<double>(members_ * strides[1])};
+    for (index_t depth = sweeps_.levels() - 1; depth >= 0; --depth) {
+      const index_t own = depth % 2;
+      run(backend_, Substitution{sweeps_.at(depth, kForward),
+                                 factor_.member_panels(),
+                                 true,
+                                 columns_,
+                                 x_,
+                                 {carries[1 - own].data(), strides[1 - own]},
+                                 {carries[own].data(), strides[own]}});
+    }
   }
-}
+
+  void multiply_by_signs() const {
+    const auto flip = [x = x_, columns = columns_, signs = factor_.member_signs()]
+        ZONO_ANYWHERE(index_t member, index_t i) {
+          x.of(member)[i] *= signs.of(member)[i / columns];
+        };
+    for_each_in_batch(backend_, "sparse.flip", members_, x_.stride, flip);
+  }
+
+  void backward() {
+    for (index_t depth = 0; depth < sweeps_.levels(); ++depth) {
+      run(backend_, Substitution{sweeps_.at(depth, kBackward, 1),
+                                 factor_.member_panels(),
+                                 false,
+                                 columns_,
+                                 x_,
+                                 {},
+                                 {}});
+    }
+    for (index_t level = std::ssize(symbolic_.small.levels) - 2; level >= 0; --level) {
+      take_small(symbolic_.small.levels[level], false, {});
+    }
+  }
+
+ private:
+  void take_small(const SmallLevel& level, bool is_forward, PerMember<double> sums) const {
+    run(backend_,
+        SmallSubstitution{
+            {symbolic_, level, members_}, factor_.member_panels(), is_forward, columns_, x_, sums});
+  }
+
+  const ThisBackend& backend_;
+  const Cholesky& factor_;
+  const Symbolic& symbolic_;
+  index_t members_;
+  PerMember<double> x_;
+  int columns_;
+  Sweeps sweeps_;
+};
 
 }  // namespace
 
 template <class AnyBackend>
-void substitute_forward(const AnyBackend& backend, const Cholesky& factor, double* x, int columns) {
-  sweep(backend, factor, {kForward}, x, columns);
-}
-
-template <class AnyBackend>
-void substitute(const AnyBackend& backend, const Cholesky& factor, const Sides& sides) {
-  const index_t size = factor.analysis.size();
-  auto x = backend.template allocate<double>(size * std::min(sides.columns, kPassColumns));
-  for (index_t first = 0; first < sides.columns && size > 0; first += kPassColumns) {
-    if (first > 0) {
-      wait_and_poll(backend);
-    }
-    const Pass pass{factor.analysis.rows.data(), size, first,
-                    static_cast<int>(std::min(sides.columns - first, kPassColumns)), x.data()};
-    load(backend, pass, sides);
-    sweep(backend, factor, {kForward, kBackward}, pass.x, pass.columns);
-    store(backend, pass, sides);
+void divide(const AnyBackend& backend, const Cholesky& factor, Half half, double* x, int columns) {
+  Divider divider(backend, factor, x, columns);
+  if (half != Half::kBackward) {
+    divider.forward();
+  }
+  if (half == Half::kBoth && factor.decomposition == Decomposition::kLdl) {
+    divider.multiply_by_signs();
+  }
+  if (half != Half::kForward) {
+    divider.backward();
   }
 }
 
-ZONO_FOR_THIS_BACKEND(substitute_forward);
+template <class AnyBackend>
+void substitute(const AnyBackend& backend, const Cholesky& factor, const Sides& sides,
+                const SolveOptions& options) {
+  const index_t rows = factor.members() * factor.size();
+  auto x = backend.template allocate<double>(rows * std::min(sides.columns, kPassColumns));
+  auto b = backend.template allocate<double>(options.matrix == nullptr ? 0 : x.size());
+  const RowMap own{factor.symbolic->rows.data()};
+  const RowMap permuted{reinterpret_cast<const std::uint32_t*>(options.places)};
+  for (index_t first = 0; first < sides.columns && rows > 0; first += kPassColumns) {
+    if (first > 0) {
+      wait_and_poll(backend);
+    }
+    const auto columns = static_cast<int>(std::min(sides.columns - first, kPassColumns));
+    const Pass pass{factor.members(), factor.size(), factor.failed.data(), first,
+                    columns,          x.data()};
+    load(backend, pass, options.half == Half::kBackward ? permuted : own, sides);
+    if (options.matrix != nullptr) {
+      backend.copy(x.data(), b.data(), rows * columns * sizeof(double));
+    }
+    divide(backend, factor, options.half, x.data(), columns);
+    if (options.matrix != nullptr) {
+      refine(backend, factor, *options.matrix, b.data(), x.data(), columns);
+    }
+    store(backend, pass, options.half == Half::kForward ? permuted : own, sides, options.of_failed);
+  }
+}
+
+ZONO_FOR_THIS_BACKEND(divide);
 ZONO_FOR_THIS_BACKEND(substitute);
 
 }  // namespace zono::sparse

@@ -48,12 +48,16 @@ HWY_INLINE double dot(const double* column, const double* values, int first_row,
 /// One front's work for one group of columns. Above the diagonal, its panel holds zeros.
 class GroupSolver {
  public:
-  GroupSolver(const Substitution& step, const Front& front, int group)
+  GroupSolver(const Substitution& step, const Front& front, index_t member, int group)
       : step_(step),
         front_(front),
+        member_(member),
+        panels_(step.panels.of(member)),
+        x_(step.x.of(member)),
         first_column_(group * kGroupColumns),
         width_(std::min(step.columns - first_column_, kGroupColumns)),
-        solved_(front, step.counters, index_t{front.counters} * step.groups() + group) {}
+        solved_(front, step.sweep.counters.of(member),
+                index_t{front.counters} * step.groups() + group) {}
 
   void forward(int tile) const {
     const Span rows = front_.span(tile);
@@ -65,15 +69,16 @@ class GroupSolver {
       solved_.await(k + 1);
       const Span columns = front_.span(k);
       for (int j = columns.first; j < columns.first + columns.count; ++j) {
-        const double* x = row_of(step_.x, front_.position(j));
-        prefetch_later_column(column(rows, j), front_.stride(), rows.count);
+        const double* x = row_of(x_, front_.position(j));
+        prefetch_later_column(column(rows, j), front_.panel().stride(j), rows.count);
         for (int c = 0; c < width_; ++c) {
           subtract_multiple(column(rows, j), x[c], 0, rows.count, sums[c].data());
         }
       }
     }
     if (!has_pivots) {
-      store(sums, rows, row_of(step_.carries, front_.border_before + rows.first - front_.pivots()));
+      store(sums, rows,
+            row_of(step_.carries.of(member_), front_.border_before + rows.first - front_.pivots));
       return;
     }
     for (int j = 0; j < rows.count; ++j) {
@@ -84,7 +89,7 @@ class GroupSolver {
         sums[c][j] = value;
       }
     }
-    store(sums, rows, row_of(step_.x, front_.position(rows.first)));
+    store(sums, rows, row_of(x_, front_.position(rows.first)));
     solved_.publish(tile + 1);
   }
 
@@ -98,7 +103,8 @@ class GroupSolver {
       const Span rows = front_.span(k);
       load_x(rows, x);
       for (int j = 0; j < columns.count; ++j) {
-        prefetch_later_column(column(rows, columns.first + j), front_.stride(), rows.count);
+        prefetch_later_column(column(rows, columns.first + j), front_.panel().stride(columns.first),
+                              rows.count);
         for (int c = 0; c < width_; ++c) {
           sums[c][j] -= dot(column(rows, columns.first + j), x[c].data(), 0, rows.count);
         }
@@ -111,7 +117,7 @@ class GroupSolver {
         x[c][j] = (sums[c][j] - dot(entries, x[c].data(), j + 1, columns.count)) * entries[j];
       }
     }
-    store(x, columns, row_of(step_.x, front_.position(columns.first)));
+    store(x, columns, row_of(x_, front_.position(columns.first)));
     solved_.publish(front_.pivot_tiles() - tile);
   }
 
@@ -122,7 +128,7 @@ class GroupSolver {
   }
 
   const double* column(Span rows, int j) const {
-    return step_.panels + front_.at(rows.in_panel, j);
+    return panels_ + front_.panel().at(rows.in_panel, j);
   }
 
   void clear(Vectors& vectors) const {
@@ -134,7 +140,7 @@ class GroupSolver {
   void load_x(Span rows, Vectors& vectors) const {
     clear(vectors);
     for (int r = 0; r < rows.count; ++r) {
-      const double* x = row_of(step_.x, front_.position(rows.first + r));
+      const double* x = row_of(x_, front_.position(rows.first + r));
       for (int c = 0; c < width_; ++c) {
         vectors[c][r] = x[c];
       }
@@ -142,15 +148,12 @@ class GroupSolver {
   }
 
   void add_carries(Span rows, Vectors& sums) const {
-    for (const int side : {0, 1}) {
-      if (!front_.node.has_part(side)) {
-        continue;
-      }
-      const index_t first = step_.sweep.fronts[front_.child(side)].border_before;
-      const std::int32_t* sources = front_.sources_of(side) + rows.first;
+    for (int child = 0; child < front_.children; ++child) {
+      const index_t first = step_.sweep.fronts[front_.first_child + child].border_before;
+      const std::int32_t* sources = front_.sources_of(child) + rows.first;
       for (int r = 0; r < rows.count; ++r) {
         for (int c = 0; c < width_ && sources[r] >= 0; ++c) {
-          sums[c][r] += row_of(step_.child_carries, first + sources[r])[c];
+          sums[c][r] += row_of(step_.child_carries.of(member_), first + sources[r])[c];
         }
       }
     }
@@ -166,21 +169,21 @@ class GroupSolver {
 
   const Substitution& step_;
   const Front& front_;
+  index_t member_;
+  const double* panels_;
+  double* x_;
   int first_column_;
   int width_;
   HostCounter solved_;
 };
 
-void substitute_task(const Substitution& step, index_t task, int group) {
-  const Sweep& sweep = step.sweep;
-  if (task < sweep.tile_count) {
-    const Task tile = sweep.tiles[task];
-    const GroupSolver solver(step, sweep.fronts[tile.front], group);
-    step.is_forward ? solver.forward(tile.row) : solver.backward(tile.row);
-    return;
+void substitute_task(const Substitution& step, index_t index, index_t member, int group) {
+  const Task task = step.sweep.task(index);
+  const Front& front = step.sweep.fronts[task.front];
+  const GroupSolver solver(step, front, member, group);
+  if (index < step.sweep.tile_count) {
+    step.is_forward ? solver.forward(task.row) : solver.backward(task.row);
   }
-  const Front& front = sweep.fronts[sweep.first_front + task - sweep.tile_count];
-  const GroupSolver solver(step, front, group);
   const int tiles = step.is_forward ? front.tiles() : front.pivot_tiles();
   for (int i = 0; i < tiles && !front.is_split(); ++i) {
     step.is_forward ? solver.forward(i) : solver.backward(tiles - 1 - i);
@@ -198,9 +201,11 @@ HWY_EXPORT(substitute_task);
 
 void run(const CpuBackend& cpu, const Substitution& step) {
   const int groups = step.groups();
-  run_in_order(cpu, step.sweep, 0, step.sweep.tasks() * groups, [&](index_t task) {
-    HWY_DYNAMIC_DISPATCH(substitute_task)(step, task / groups, static_cast<int>(task % groups));
-  });
+  const auto take = [&](index_t task, index_t turn) {
+    HWY_DYNAMIC_DISPATCH(substitute_task)(step, task, turn / groups,
+                                          static_cast<int>(turn % groups));
+  };
+  run_in_order(cpu, step.sweep, 0, step.sweep.tasks(), step.sweep.members * groups, take);
 }
 
 }  // namespace zono::sparse

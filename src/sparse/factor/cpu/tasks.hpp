@@ -40,16 +40,17 @@ ZONO_INLINE void prefetch_later_column(const double* column, index_t stride, int
   }
 }
 
-/// Calls `body(task)` on all cores. The pool starts tasks in order and finishes those that it has
-/// started, even after an interrupt, so none waits in vain.
+/// Calls `body(task, turn)` on all cores for each turn below `turns`. The pool starts tasks in
+/// order and finishes those that it has started, even after an interrupt, so none waits in vain.
 template <class Body>
 void run_in_order(const CpuBackend& cpu, const Sweep& sweep, index_t begin, index_t end,
-                  const Body& body) {
+                  index_t turns, const Body& body) {
+  const index_t count = (end - begin) * turns;
   const index_t grain =
-      sweep.tile_count > 0 ? 1 : std::min<index_t>((end - begin) / (16 * num_threads()), 8);
-  cpu.parallel_for(end - begin, grain, [&](index_t first, index_t last) {
-    for (index_t task = begin + first; task < begin + last; ++task) {
-      body(task);
+      sweep.tile_count > 0 ? 1 : std::min<index_t>(count / (16 * num_threads()), 8);
+  cpu.parallel_for(count, grain, [&](index_t first, index_t last) {
+    for (index_t i = first; i < last; ++i) {
+      body(begin + i / turns, i % turns);
     }
   });
 }

@@ -7,6 +7,7 @@
 #include "core/math/integers.hpp"
 #include "sparse/factor/cuda/fragment.cuh"
 #include "sparse/factor/cuda/tasks.cuh"
+#include "sparse/factor/small_sweep.hpp"
 
 namespace zono::sparse {
 namespace {
@@ -23,8 +24,10 @@ struct Shared {
   /// Two stages of two chunks; later a diagonal tile.
   alignas(16) SharedColumn columns[kTile];
   Front front;
-  const double* child_updates[2];
-  int child_strides[2];
+  const double* child_updates;
+
+  /// Of the front's pivots.
+  const double* signs;
 };
 
 /// Starts to copy `depth` of the panel's columns, and fills up to `padded_depth` with zeros.
@@ -48,11 +51,8 @@ __device__ void eliminate_column(double (&row)[2], int c, double value, double2 
   row[1] = column + 1 > c ? fma(-value, weights.y, row[1]) : (column + 1 == c ? value : row[1]);
 }
 
-/// A failed pivot has the reciprocal 0, and leaves zeros even in place of infinities.
-__device__ double scaled(double value, double reciprocal) {
-  return reciprocal == 0 ? 0 : value * reciprocal;
-}
-
+/// With signs, the registers hold tiles of L S, so that only weights and stores need them.
+template <bool kIsSigned>
 class TileTask {
  public:
   __device__ TileTask(const Elimination& step, Shared& shared, int i, int j)
@@ -63,8 +63,8 @@ class TileTask {
         columns_(front_.span(j)),
         j_(j),
         is_diagonal_(i == j),
-        of_rows_(front_, step.counters, front_.counters + i),
-        of_columns_(front_, step.counters, front_.counters + j) {}
+        of_rows_(front_, step.sweep.counters.data, front_.counters + i),
+        of_columns_(front_, step.sweep.counters.data, front_.counters + j) {}
 
   __device__ void run() {
     const bool is_in_panel = j_ < front_.pivot_tiles();
@@ -72,12 +72,10 @@ class TileTask {
       load_entries();
     }
     ZONO_NO_UNROLL
-    for (int side = 0; side < 2; ++side) {
-      if (front_.node.has_part(side)) {
-        add_update(side);
-      }
+    for (int child = 0; child < front_.children; ++child) {
+      add_update(child);
     }
-    subtract_products(is_in_panel ? columns_.first : front_.pivots());
+    subtract_products(is_in_panel ? columns_.first : front_.pivots);
     if (is_in_panel) {
       divide();
       of_rows_.publish(j_ + 1);
@@ -91,6 +89,18 @@ class TileTask {
   __device__ static int row(int half) { return warp_row() + 8 * half + quad_index(); }
   __device__ static int column(int fragment, int i) {
     return fragment * kFragmentColumns + 2 * lane_in_quad() + i;
+  }
+
+  __device__ double with_sign(double value, int pivot) const {
+    return kIsSigned ? value * __ldg(shared_.signs + pivot) : value;
+  }
+
+  __device__ double* in_panel(int row, int column) const {
+    return step_.panels.data + front_.panel().at(row, column);
+  }
+
+  __device__ int panel_stride(int column) const {
+    return static_cast<int>(front_.panel().stride(column));
   }
 
   /// How many of the warp's fragments hold anything.
@@ -115,21 +125,24 @@ class TileTask {
   }
 
   __device__ void load_entries() {
-    const double* corner = step_.panels + front_.at(rows_.in_panel, columns_.first);
-    const auto stride = static_cast<int>(front_.stride());
+    const double* corner = in_panel(rows_.in_panel, columns_.first);
+    const int stride = panel_stride(columns_.first);
     each_entry([&](double& entry, int r, int c) { entry = __ldcg(corner + (c * stride + r)); });
   }
 
   __device__ void store_update() {
-    const auto stride = static_cast<int>(front_.update_stride());
-    double* corner = step_.updates + front_.update + rows_.first - front_.pivots() +
-                     index_t{columns_.first - front_.pivots()} * stride;
+    const int first = columns_.first - front_.pivots;
+    const auto stride = static_cast<int>(front_.update().stride(first));
+    double* corner = step_.updates.data + front_.update().at(rows_.first - front_.pivots, first);
     each_entry([&](double& entry, int r, int c) { corner[c * stride + r] = entry; });
   }
 
   /// Each entry fetches its own share of the child's update, so no two threads add to one place.
-  __device__ void add_update(int side) {
-    const std::int32_t* sources = front_.sources_of(side);
+  __device__ void add_update(int child) {
+    const std::int32_t* sources = front_.sources_of(child);
+    const Front* giver = step_.sweep.fronts + front_.first_child + child;
+    const Trapezoid update{__ldg(&giver->update_start),
+                           round_up(__ldg(&giver->border), kAlignment)};
     const auto source = [&](Span span, int i) {
       return i < span.count ? __ldg(sources + span.first + i) : -1;
     };
@@ -137,13 +150,16 @@ class TileTask {
     int source_columns[kFragments][2];
     each<kFragments, 2>(
         [&](int f, int i) { source_columns[f][i] = source(columns_, column(f, i)); });
-    const double* update = shared_.child_updates[side];
-    const index_t stride = shared_.child_strides[side];
+    if (!__any_sync(kWholeWarp, source_rows[0] >= 0 || source_rows[1] >= 0)) {
+      return;
+    }
+    const double* updates = shared_.child_updates;
     each<kFragments, 2>([&](int f, int i) {
       const int c = source_columns[f][i];
+      const double* entries = updates + update.column(max(c, 0));
       each<2>([&](int half) {
         const bool has_share = c >= 0 && source_rows[half] >= c;
-        tile_[f].at[half][i] += has_share ? __ldg(update + c * stride + source_rows[half]) : 0;
+        tile_[f].at[half][i] += has_share ? __ldg(entries + source_rows[half]) : 0;
       });
     });
   }
@@ -155,11 +171,11 @@ class TileTask {
   __device__ void stage_chunk(int k, int depth) {
     of_rows_.await(k / kTile + 1);
     of_columns_.await(k / kTile + 1);
-    const double* first = step_.panels + front_.at(0, k);
-    stage(first + rows_.in_panel, front_.stride(), rows_.count, depth - k, kChunk,
+    const double* first = in_panel(0, k);
+    stage(first + rows_.in_panel, panel_stride(k), rows_.count, depth - k, kChunk,
           chunk_of(k, false));
     if (!is_diagonal_) {
-      stage(first + columns_.in_panel, front_.stride(), columns_.count, depth - k, kChunk,
+      stage(first + columns_.in_panel, panel_stride(k), columns_.count, depth - k, kChunk,
             chunk_of(k, true));
     }
     __pipeline_commit();
@@ -182,8 +198,8 @@ class TileTask {
       each<kChunk / kFragmentDepth>([&](int step) {
         const int d = step * kFragmentDepth;
         if (k + d < depth) {
-          const double upper = -left[d][row(0)];
-          const double lower = -left[d][row(1)];
+          const double upper = with_sign(-left[d][row(0)], k + d + lane_in_quad());
+          const double lower = with_sign(-left[d][row(1)], k + d + lane_in_quad());
           each<kFragments>([&](int f) {
             if (f < count) {
               tile_[f].add_product(upper, lower, right[d][f * kFragmentColumns + quad_index()]);
@@ -201,14 +217,19 @@ class TileTask {
                          half == 0 ? tile_[0].at[0][1] : tile_[0].at[1][1]};
     each<kFragmentColumns>([&](int c) {
       const auto in_row = [&](int r) { return from_lane(entries[c % 2], r, c / 2); };
-      const double pivot = in_row(c);
+      const int index = columns_.first + base + c;
+      const double pivot = with_sign(in_row(c), index);
       const double own = in_row(quad_index());
       const double2 weights = {in_row(2 * lane_in_quad()), in_row(2 * lane_in_quad() + 1)};
       const double reciprocal = pivot > 0 ? rsqrt(pivot) : 0;
-      eliminate_column(entries, c, quad_index() == c ? reciprocal : scaled(own, reciprocal),
-                       {scaled(weights.x, reciprocal), scaled(weights.y, reciprocal)});
+      const double of_l = with_sign(reciprocal, index);
+      eliminate_column(entries, c, quad_index() == c ? of_l : scaled(own, reciprocal),
+                       {scaled(weights.x, of_l), scaled(weights.y, of_l)});
     });
-    each<2>([&](int i) { shared_.columns[base + column(0, i)][base + quad_index()] = entries[i]; });
+    each<2>([&](int i) {
+      const int c = base + column(0, i);
+      shared_.columns[c][base + quad_index()] = with_sign(entries[i], columns_.first + c);
+    });
   }
 
   /// Divides the first fragment by the transpose of the 8 by 8 block on the diagonal at `base`.
@@ -226,18 +247,19 @@ class TileTask {
 
   /// Writes the first fragment to the panel, and for a diagonal tile to shared memory too.
   __device__ void store_fragment(int base) {
-    double* corner = step_.panels + front_.at(rows_.in_panel, columns_.first);
+    double* corner = in_panel(rows_.in_panel, columns_.first);
+    const int stride = panel_stride(columns_.first);
     each<2, 2>([&](int half, int i) {
       const int r = row(half);
       const int c = base + column(0, i);
-      double value = tile_[0].at[half][i];
+      double value = with_sign(tile_[0].at[half][i], columns_.first + c);
       if (is_diagonal_ && r >= base + kFragmentColumns) {
         shared_.columns[c][r] = value;
       } else if (is_diagonal_ && r >= c) {
         value = shared_.columns[c][r];
       }
       if (r < rows_.count && c < columns_.count && (r >= c || !is_diagonal_)) {
-        corner[c * static_cast<int>(front_.stride()) + r] = value;
+        corner[c * stride + r] = value;
       }
     });
   }
@@ -264,7 +286,7 @@ class TileTask {
     __syncthreads();
     if (!is_diagonal_) {
       of_columns_.await(j_ + 1);
-      stage(step_.panels + front_.at(columns_.in_panel, columns_.first), front_.stride(),
+      stage(in_panel(columns_.in_panel, columns_.first), panel_stride(columns_.first),
             columns_.count, columns_.count, width, shared_.columns);
       __pipeline_commit();
       __pipeline_wait_prior(0);
@@ -304,6 +326,7 @@ class TileTask {
   Fragment tile_[kFragments];
 };
 
+template <bool kIsSigned>
 __global__ __launch_bounds__(kTileThreads,
                              4) void eliminate_kernel(Predecessor predecessor,
                                                       const __grid_constant__ Elimination step,
@@ -311,25 +334,24 @@ __global__ __launch_bounds__(kTileThreads,
   predecessor.await();
   __shared__ Shared shared;
   const Sweep& sweep = step.sweep;
-  const index_t index = draw_task(sweep, begin + blockIdx.x, sweep.tile_count);
+  const auto [index, member] = draw_task(sweep, begin + blockIdx.x, sweep.members);
   const bool is_whole = index >= sweep.tile_count;
-  const Task task = task_at(sweep, index);
+  const Task task = sweep.task(index);
   const Front& front = sweep.fronts[task.front];
   if (is_whole && front.is_split()) {
     return;
   }
-  if (const int side = threadIdx.x; side < 2 && front.node.has_part(side)) {
-    const Front& child = sweep.fronts[front.child(side)];
-    shared.child_updates[side] = step.child_updates + child.update;
-    shared.child_strides[side] = static_cast<int>(child.update_stride());
-  } else if (threadIdx.x == kWarpSize) {
-    shared.front = front;
+  if (threadIdx.x == 0) {
+    shared.front = of_member(front, member, step.panels, sweep.counters.stride);
+    shared.front.update_start += member * step.updates.stride;
+    shared.child_updates = step.child_updates.of(member);
+    shared.signs = step.signs.of(member) + front.first_pivot;
   }
   __syncthreads();
 
   const int tiles = shared.front.tiles();
   for (int i = task.row, j = task.column; j < tiles;) {
-    TileTask(step, shared, i, j).run();
+    TileTask<kIsSigned>(step, shared, i, j).run();
     if (!is_whole) {
       break;
     }
@@ -340,7 +362,10 @@ __global__ __launch_bounds__(kTileThreads,
 }  // namespace
 
 void run(const CudaBackend& gpu, const Elimination& step, index_t begin, index_t end) {
-  launch(gpu, "sparse.eliminate", eliminate_kernel, {end - begin, kTileThreads}, step, begin);
+  const index_t members = step.sweep.members;
+  launch(gpu, "sparse.eliminate",
+         step.signs.data == nullptr ? eliminate_kernel<false> : eliminate_kernel<true>,
+         {(end - begin) * members, kTileThreads}, step, begin * members);
 }
 
 }  // namespace zono::sparse

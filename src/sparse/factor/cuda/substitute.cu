@@ -22,7 +22,11 @@ struct Shared {
   double triangle[kTile * (kTile + 1) / 2];
   double unknowns[kGroupColumns][kTile + 4];
   Front front;
-  int child_carries[2];
+
+  /// The member's.
+  double* x;
+  double* carries;
+  const double* child_carries;
 
   __device__ double& entry(int row, int column) {
     return triangle[column * (2 * kTile - 1 - column) / 2 + row];
@@ -38,7 +42,8 @@ class GroupSolver {
         front_(shared.front),
         first_column_(group * kGroupColumns),
         width_(min(step.columns - first_column_, kGroupColumns)),
-        solved_(front_, step.counters, index_t{front_.counters} * step.groups() + group) {}
+        solved_(front_, step.sweep.counters.data,
+                index_t{front_.counters} * step.groups() + group) {}
 
   __device__ void solve(int tile) {
     const Span own = front_.span(tile);
@@ -61,9 +66,9 @@ class GroupSolver {
       }
     }
     if (!has_pivots) {
-      const index_t first = front_.border_before + own.first - front_.pivots();
+      const index_t first = front_.border_before + own.first - front_.pivots;
       each_entry(own, [&](int half, int i, int r, int c) {
-        row_of(step_.carries, first + r)[c] = sums.at[half][i];
+        row_of(shared_.carries, first + r)[c] = sums.at[half][i];
       });
       return;
     }
@@ -97,8 +102,8 @@ class GroupSolver {
   }
 
   __device__ void stage_triangle(Span own) const {
-    const double* corner = step_.panels + front_.at(own.in_panel, own.first);
-    const auto stride = static_cast<int>(front_.stride());
+    const double* corner = step_.panels.data + front_.panel().at(own.in_panel, own.first);
+    const auto stride = static_cast<int>(front_.panel().stride(own.first));
     for (int c = threadIdx.x / kWarpSize; c < own.count; c += kWarps) {
       for (int r = c + lane_index(); r < own.count; r += kWarpSize) {
         __pipeline_memcpy_async(&shared_.entry(r, c), corner + (c * stride + r), sizeof(double));
@@ -110,14 +115,13 @@ class GroupSolver {
   __device__ Fragment right_hand_side(Span own, bool has_pivots) const {
     Fragment sums;
     each_entry(own, [&](int half, int i, int r, int c) {
-      double sum = has_pivots ? row_of(step_.x, front_.node.first_pivot + own.first + r)[c] : 0;
-      each<2>([&](int side) {
-        if (kForward && front_.node.has_part(side)) {
-          const int source = __ldg(front_.sources_of(side) + own.first + r);
-          const index_t carry = index_t{shared_.child_carries[side]} + source;
-          sum += source < 0 ? 0 : __ldg(row_of(step_.child_carries, carry) + c);
-        }
-      });
+      double sum = has_pivots ? row_of(shared_.x, front_.first_pivot + own.first + r)[c] : 0;
+#pragma unroll 2
+      for (int child = 0; kForward && child < front_.children; ++child) {
+        const int source = __ldg(front_.sources_of(child) + own.first + r);
+        const index_t first = __ldg(&step_.sweep.fronts[front_.first_child + child].border_before);
+        sum += source < 0 ? 0 : __ldg(row_of(shared_.child_carries, first + source) + c);
+      }
       sums.at[half][i] = sum;
     });
     return sums;
@@ -127,12 +131,13 @@ class GroupSolver {
   /// solved.
   __device__ void subtract_tile(Span own, Span other, int needed, Fragment& sums) {
     constexpr int kSteps = kChunk / kFragmentDepth;
-    const double* corner = step_.panels + (kForward ? front_.at(own.in_panel, other.first)
-                                                    : front_.at(other.in_panel, own.first));
-    const auto stride = static_cast<int>(front_.stride());
-    const bool is_border = !kForward && other.first >= front_.pivots();
-    const std::int32_t* border_rows = front_.border_rows + (other.first - front_.pivots());
-    const double* x = row_of(step_.x, is_border ? 0 : front_.node.first_pivot + other.first) +
+    const int column = kForward ? other.first : own.first;
+    const double* corner =
+        step_.panels.data + front_.panel().at(kForward ? own.in_panel : other.in_panel, column);
+    const auto stride = static_cast<int>(front_.panel().stride(column));
+    const bool is_border = !kForward && other.first >= front_.pivots;
+    const std::int32_t* border_rows = front_.border_rows + (other.first - front_.pivots);
+    const double* x = row_of(shared_.x, is_border ? 0 : front_.first_pivot + other.first) +
                       min(quad_index(), width_ - 1);
     for (int first = 0; first < other.count; first += kChunk) {
       const auto term = [&](int step) { return first + step * kFragmentDepth + lane_in_quad(); };
@@ -186,7 +191,7 @@ class GroupSolver {
     });
     each<2>([&](int half) {
       if (const int r = lane + half * kWarpSize; r < own.count) {
-        row_of(step_.x, front_.node.first_pivot + own.first + r)[column] = values[half];
+        row_of(shared_.x, front_.first_pivot + own.first + r)[column] = values[half];
       }
     });
   }
@@ -206,22 +211,22 @@ __global__ __launch_bounds__(kTileThreads, resident_blocks(kChunk)) void substit
   __shared__ Shared shared;
   const Sweep& sweep = step.sweep;
   const unsigned groups = step.groups();
-  const auto drawn = static_cast<unsigned>(draw_task(sweep, blockIdx.x, sweep.tile_count * groups));
-  const index_t index = drawn / groups;
+  const auto [index, turn] = draw_task(sweep, blockIdx.x, sweep.members * groups);
   const bool is_whole = index >= sweep.tile_count;
-  const Task task = task_at(sweep, index);
+  const Task task = sweep.task(index);
   const Front& front = sweep.fronts[task.front];
   if (is_whole && front.is_split()) {
     return;
   }
-  if (const int side = threadIdx.x; kForward && side < 2 && front.node.has_part(side)) {
-    shared.child_carries[side] = sweep.fronts[front.child(side)].border_before;
-  } else if (threadIdx.x == kWarpSize) {
-    shared.front = front;
+  if (const index_t member = turn / groups; threadIdx.x == 0) {
+    shared.front = of_member(front, member, step.panels, sweep.counters.stride / groups);
+    shared.x = step.x.of(member);
+    shared.carries = step.carries.of(member);
+    shared.child_carries = step.child_carries.of(member);
   }
   __syncthreads();
 
-  GroupSolver<kForward, kChunk> solver(step, shared, drawn % groups);
+  GroupSolver<kForward, kChunk> solver(step, shared, turn % groups);
   const int tiles = kForward ? shared.front.tiles() : shared.front.pivot_tiles();
   for (int i = 0; i < (is_whole ? tiles : 1); ++i) {
     solver.solve(is_whole ? (kForward ? i : tiles - 1 - i) : task.row);
@@ -236,7 +241,7 @@ auto* kernel_for(const Substitution& step) {
 }  // namespace
 
 void run(const CudaBackend& gpu, const Substitution& step) {
-  const index_t blocks = step.sweep.tasks() * step.groups();
+  const index_t blocks = step.sweep.tasks() * step.sweep.members * step.groups();
   const bool has_room = blocks <= index_t{resident_blocks(kTile)} * gpu.multiprocessors();
   auto* const kernel = has_room ? kernel_for<kTile>(step) : kernel_for<kTile / 2>(step);
   launch(gpu, "sparse.substitute", kernel, {blocks, kTileThreads}, step);

@@ -47,25 +47,34 @@ class DeviceCounter {
   int seen_;
 };
 
-/// The task of the block that is `index`th in its level. Blocks may start in any order, so the
-/// first `ordered` of them, which may wait for one another, draw tickets instead.
-__device__ inline index_t draw_task(const Sweep& sweep, index_t index, index_t ordered) {
+/// A block's task, and which of its turns that is.
+struct Drawn {
+  unsigned task;
+  unsigned turn;
+};
+
+/// For the block that is `index`th in its level. Blocks may start in any order, so those of the
+/// tiles, which may wait for one another, draw tickets instead.
+__device__ inline Drawn draw_task(const Sweep& sweep, unsigned index, unsigned turns) {
   __shared__ std::uint32_t ticket;
-  if (index >= ordered) {
-    return index;
+  if (index < sweep.tile_count * turns) {
+    if (threadIdx.x == 0) {
+      ticket = atomicAdd(sweep.ticket, 1);
+    }
+    __syncthreads();
+    index = ticket;
   }
-  if (threadIdx.x == 0) {
-    ticket = atomicAdd(sweep.ticket, 1);
-  }
-  __syncthreads();
-  return ticket;
+  return turns == 1 ? Drawn{index, 0} : Drawn{index / turns, index % turns};
 }
 
-/// After the tiles come the whole fronts, as their first tiles.
-__device__ inline Task task_at(const Sweep& sweep, index_t index) {
-  const index_t front = sweep.first_front + index - sweep.tile_count;
-  return index < sweep.tile_count ? sweep.tiles[index]
-                                  : Task{static_cast<std::int32_t>(front), 0, 0};
+/// A front whose offsets count from the first member's arrays, so that a block need keep no
+/// pointers of its own.
+template <class T>
+__device__ Front of_member(Front front, index_t member, const PerMember<T>& panels,
+                           index_t counters_per_member) {
+  front.panel_start += member * panels.stride;
+  front.counters += front.is_split() ? static_cast<int>(member * counters_per_member) : 0;
+  return front;
 }
 
 }  // namespace zono::sparse

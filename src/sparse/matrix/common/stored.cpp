@@ -7,6 +7,7 @@
 #include "core/math/search.hpp"
 #include "core/parallel/this_backend.hpp"
 #include "core/runtime/text.hpp"
+#include "sparse/loops.hpp"
 
 namespace zono::sparse {
 namespace {
@@ -69,6 +70,42 @@ void copy_indices(const ThisBackend& backend, const Stored& stored, Places& plac
   });
 }
 
+void compare_indices(const ThisBackend& backend, Integers given, const std::int32_t* known,
+                     index_t count, Check differs) {
+  const auto compare = [=] ZONO_ANYWHERE(index_t run) {
+    const index_t end = std::min((run + 1) * kRunLength, count);
+    given.visit([&](const auto* indices) {
+      std::remove_cvref_t<decltype(*indices)> bits = 0;
+      for (index_t i = run * kRunLength; i < end; ++i) {
+        bits |= indices[i] ^ known[i];
+      }
+      if (bits != 0) {
+        differs.fail(0);
+      }
+    });
+  };
+  for_each(backend, "sparse.compare", ceil_div(count, kRunLength), compare, kRunLength / 4);
+}
+
+/// `of_symmetric(member, entry, i, j)` is the gradient of an entry that shares with its mirror.
+template <class Gradient>
+void pull_back(const ThisBackend& backend, const Convention& stored, const Places& places,
+               const EntryGradients& gradients, const Gradient& of_symmetric, index_t cost) {
+  const auto pull = [=, outer = places.outer.data(),
+                     inner = places.inner.data()] ZONO_ANYWHERE(index_t member, index_t entry) {
+    const index_t i = outer[entry];
+    const index_t j = inner[entry];
+    const bool has_failed = gradients.failed != nullptr && gradients.failed[member];
+    const double share = has_failed || stored.ignores(i, j) ? 0 : of_symmetric(member, entry, i, j);
+    const bool is_mirrored = stored.triangle != Triangle::kBoth && i != j;
+    const index_t place = member * stored.entries + entry;
+    if (!gradients.d_values.store(place, is_mirrored ? 2 * share : share)) {
+      gradients.overflow.fail(place);
+    }
+  };
+  for_each_in_batch(backend, "sparse.pull_back", gradients.members, stored.entries, pull, cost);
+}
+
 }  // namespace
 
 template <class AnyBackend>
@@ -104,28 +141,45 @@ Places locate(const AnyBackend& backend, const Stored& stored) {
 }
 
 template <class AnyBackend>
-void pull_back(const AnyBackend& backend, const Stored& stored, const EntryGradients& gradients) {
-  const Places places = locate(backend, stored);
-  const std::int32_t* outer = places.outer.data();
-  const std::int32_t* inner = places.inner.data();
-  const auto pull = [=] ZONO_ANYWHERE(index_t entry) {
-    const index_t i = outer[entry];
-    const index_t j = inner[entry];
-    const index_t columns = gradients.columns;
+bool has_form(const AnyBackend& backend, const Stored& stored, const Form& form) {
+  if (stored != form.convention) {
+    return false;
+  }
+  const Call findings(backend);
+  const bool is_compressed = stored.format != Format::kCoo;
+  compare_indices(backend, stored.inner, form.inner(), stored.entries, findings.finding());
+  compare_indices(backend, stored.outer, is_compressed ? form.pointers.data() : form.outer(),
+                  is_compressed ? stored.size + 1 : stored.entries, findings.finding());
+  return !findings.first_failure();
+}
+
+template <class AnyBackend>
+void pull_back_solution(const AnyBackend& backend, const Convention& stored, const Places& places,
+                        Reals d_b, Reals x, index_t columns, const EntryGradients& gradients) {
+  const auto product = [=] ZONO_ANYWHERE(index_t member, index_t, index_t row, index_t column) {
+    const index_t i = (member * stored.size + row) * columns;
+    const index_t j = (member * stored.size + column) * columns;
     double sum = 0;
-    for (index_t c = 0; c < columns && !stored.ignores(i, j); ++c) {
-      sum -= gradients.d_b[i * columns + c] * gradients.x[j * columns + c] +
-             gradients.d_b[j * columns + c] * gradients.x[i * columns + c];
+    for (index_t c = 0; c < columns; ++c) {
+      sum -= d_b[i + c] * x[j + c] + d_b[j + c] * x[i + c];
     }
-    const bool is_mirrored = stored.triangle != Triangle::kBoth && i != j;
-    if (!gradients.d_values.store(entry, is_mirrored ? sum : sum / 2)) {
-      gradients.overflow.fail(entry);
-    }
+    return sum / 2;
   };
-  for_each(backend, "sparse.pull_back", stored.entries, pull, 4 * gradients.columns);
+  pull_back(backend, stored, places, gradients, product, 4 * columns + 1);
+}
+
+template <class AnyBackend>
+void pull_back_logdet(const AnyBackend& backend, const Convention& stored, const Places& places,
+                      Reals grad, const double* inverse, const EntryGradients& gradients) {
+  const auto scaled = [=] ZONO_ANYWHERE(index_t member, index_t entry, index_t, index_t) {
+    return grad[member] * inverse[member * stored.entries + entry];
+  };
+  pull_back(backend, stored, places, gradients, scaled, 4);
 }
 
 ZONO_FOR_THIS_BACKEND(locate);
-ZONO_FOR_THIS_BACKEND(pull_back);
+ZONO_FOR_THIS_BACKEND(has_form);
+ZONO_FOR_THIS_BACKEND(pull_back_solution);
+ZONO_FOR_THIS_BACKEND(pull_back_logdet);
 
 }  // namespace zono::sparse

@@ -1,6 +1,8 @@
 // Dissection of a grid. The cuts follow from its extents alone, so each row finds its own way down
 // the tree of boxes, and one sort gives the order.
 
+#include "sparse/ordering/grid.hpp"
+
 #include <algorithm>
 #include <cmath>
 #include <vector>
@@ -8,10 +10,13 @@
 #include "core/math/integers.hpp"
 #include "core/math/search.hpp"
 #include "core/parallel/this_backend.hpp"
-#include "sparse/ordering/ordering.hpp"
+#include "sparse/matrix/build.hpp"
 
 namespace zono::sparse {
 namespace {
+
+/// Sets of up to so many rows are not cut.
+constexpr int kLeafRows = 48;
 
 /// A part of the grid.
 struct Box {
@@ -109,8 +114,9 @@ ZONO_INLINE std::uint32_t slot_of(Triple point, const Stencil& stencil, int turn
   return slots.root();
 }
 
-/// The tree of the slots that hold rows, given the position at which each slot starts.
-Tree prune(Slots whole, const std::int32_t* starts) {
+/// The tree of the slots that hold rows, given the position at which each slot starts. Rows that
+/// are no points follow the last slot.
+Tree prune(Slots whole, const std::int32_t* starts, std::int32_t size) {
   const auto node_of = [&](Slots slots) {
     const std::int32_t begin = starts[slots.first];
     const std::int32_t end = starts[slots.root() + 1];
@@ -119,6 +125,10 @@ Tree prune(Slots whole, const std::int32_t* starts) {
                : Node{begin, starts[slots.part(1).first], starts[slots.root()], end};
   };
   Tree tree;
+  if (const std::int32_t points = starts[whole.root() + 1]; points < size) {
+    tree.nodes.push_back({0, points, points, size});
+    tree.end_level();
+  }
   for (std::vector<Slots> level = {whole}, next; !level.empty(); level.swap(next), next.clear()) {
     for (Slots slots : level) {
       Node node = node_of(slots);
@@ -141,15 +151,16 @@ Tree prune(Slots whole, const std::int32_t* starts) {
 }  // namespace
 
 template <class AnyBackend>
-Ordering dissect_grid(const AnyBackend& backend, const Stencil& stencil, index_t size,
-                      const std::int32_t* points) {
+GridOrder dissect_grid(const AnyBackend& backend, const Stencil& stencil, index_t size,
+                       const std::int32_t* points) {
   const Slots whole{0, height_of(stencil)};
   const int turn_depth = depth_of_turn(stencil);
   auto slots = backend.template allocate<std::uint64_t>(size);
   auto rows = backend.template allocate<std::uint32_t>(size);
   const auto descend = [=, keys = slots.data(), values = rows.data()] ZONO_ANYWHERE(index_t row) {
-    const Triple point = point_at(points == nullptr ? row : points[row], stencil.extents);
-    keys[row] = slot_of(point, stencil, turn_depth, whole);
+    const index_t point = points == nullptr ? row : points[row];
+    keys[row] = point < 0 ? whole.root() + 1
+                          : slot_of(point_at(point, stencil.extents), stencil, turn_depth, whole);
     values[row] = row;
   };
   for_each(backend, "sparse.descend", size, descend, 32);
@@ -160,9 +171,37 @@ Ordering dissect_grid(const AnyBackend& backend, const Stencil& stencil, index_t
     out[slot] = static_cast<std::int32_t>(lower_bound(keys, 0, size, slot));
   };
   for_each(backend, "sparse.slot_starts", starts.size(), search, 16);
-  return {prune(whole, to_host(backend, starts.data(), starts.size()).data()), std::move(rows)};
+  const auto found = to_host(backend, starts.data(), starts.size());
+  return {prune(whole, found.data(), static_cast<std::int32_t>(size)), std::move(rows)};
+}
+
+template <class AnyBackend>
+std::optional<GridOrder> dissect_beside_dense_rows(const AnyBackend& backend,
+                                                   const Structure& structure) {
+  const StructureView view = structure.view();
+  const auto is_sparse = [=, most = dense_degree(view.size)]
+      ZONO_ANYWHERE(index_t row) { return view.starts[row + 1] - view.starts[row] <= most; };
+  const auto ranks = lay_out(backend, "sparse.sparse_rows", view.size, is_sparse);
+  const index_t count = total_of(backend, ranks);
+  const index_t dense = view.size - count;
+  if (dense == 0 || dense * dense > count * kLeafRows) {
+    return std::nullopt;
+  }
+  auto points = backend.template allocate<std::int32_t>(view.size);
+  const auto number = [rank = ranks.data(), point = points.data()] ZONO_ANYWHERE(index_t row) {
+    point[row] = rank[row] == rank[row + 1] ? -1 : static_cast<std::int32_t>(rank[row]);
+  };
+  for_each(backend, "sparse.points", view.size, number);
+  const auto point_of = [point = points.data()] ZONO_ANYWHERE(index_t row) { return point[row]; };
+  const std::optional<Stencil> stencil =
+      find_stencil(backend, restricted(backend, view, count, point_of, /*has_diagonal=*/true), {});
+  if (!stencil || stencil->long_axes() < 2) {
+    return std::nullopt;
+  }
+  return dissect_grid(backend, *stencil, view.size, points.data());
 }
 
 ZONO_FOR_THIS_BACKEND(dissect_grid);
+ZONO_FOR_THIS_BACKEND(dissect_beside_dense_rows);
 
 }  // namespace zono::sparse

@@ -1,6 +1,9 @@
-#include "sparse/factor/plan.hpp"
+#include "sparse/symbolic/plan.hpp"
 
 #include <algorithm>
+
+#include "sparse/matrix/symmetric.hpp"
+#include "zono/errors.hpp"
 
 namespace zono::sparse {
 namespace {
@@ -11,11 +14,11 @@ constexpr double kMaxTaskWork = 500;
 /// In products of two tiles, with one more for assembling each tile.
 double work_of(const Front& front) {
   const double tiles = front.tiles();
-  return tiles * (tiles + 1) / 2 * (1 + static_cast<double>(front.pivots()) / kTile);
+  return tiles * (tiles + 1) / 2 * (1 + static_cast<double>(front.pivots) / kTile);
 }
 
 double flops_of(const Front& front) {
-  const double pivots = front.pivots();
+  const double pivots = front.pivots;
   return pivots * (pivots * pivots / 3 + static_cast<double>(front.rows()) * front.border);
 }
 
@@ -35,11 +38,11 @@ class TaskWriter {
 
   void write(Stage stage) {
     for (int turn = 0; turn < turns_; ++turn) {
-      write_turn(stage, turn);
+      stage == kInvert ? write_inversion(turn) : write_turn(stage, turn);
     }
     for (const index_t i : split_) {
-      const int tiles = fronts_[i].tiles();
-      for (int tile = fronts_[i].pivot_tiles(); tile < tiles && stage != kBackward; ++tile) {
+      const int tiles = stage == kEliminate || stage == kForward ? fronts_[i].tiles() : 0;
+      for (int tile = fronts_[i].pivot_tiles(); tile < tiles; ++tile) {
         stage == kEliminate ? add(i, tile, tiles, tile) : add(i, tile, tile + 1, 0);
       }
     }
@@ -56,6 +59,16 @@ class TaskWriter {
     for (const index_t i : split_) {
       if (stage == kEliminate && turn < fronts_[i].pivot_tiles()) {
         add(i, turn + 1, fronts_[i].tiles(), turn);
+      }
+    }
+  }
+
+  /// From the last column of tiles to the first, each with its diagonal tile last.
+  void write_inversion(int turn) {
+    for (const index_t i : split_) {
+      if (const int column = fronts_[i].pivot_tiles() - 1 - turn; column >= 0) {
+        add(i, column + 1, fronts_[i].tiles(), column);
+        add(i, column, column + 1, column);
       }
     }
   }
@@ -82,23 +95,30 @@ double Plan::bytes() const {
           static_cast<double>(update_entries[1]));
 }
 
+bool Plan::is_hopeless() const { return bytes() > 0x1p42; }
+
+void Plan::add_level(std::span<Front> fronts, int workers) {
+  place(fronts);
+  if (levels.back().border_rows > kMaxCount) {
+    throw MemoryError("this needs more than 2^31 - 1 rows in the fronts of one level");
+  }
+  if (!is_hopeless()) {
+    schedule(fronts, workers);
+  }
+}
+
 void Plan::place(std::span<Front> fronts) {
   const index_t first =
       levels.empty() ? 0 : levels.back().fronts.first + levels.back().fronts.count;
   const std::size_t buffer = levels.size() % 2;
   Level& level = levels.emplace_back(Level{.fronts = {first, std::ssize(fronts)}});
   index_t updates = 0;
-  index_t child = first + std::ssize(fronts);
   for (Front& front : fronts) {
-    front.panel = panel_entries;
-    front.update = updates;
-    front.rows_before = static_cast<std::int32_t>(level.rows);
+    front.panel_start = panel_entries;
+    front.update_start = updates;
     front.border_before = static_cast<std::int32_t>(level.border_rows);
-    front.first_child = static_cast<std::int32_t>(child);
-    panel_entries += front.stride() * front.pivots();
-    updates += front.update_stride() * front.border;
-    child += front.node.parts();
-    level.rows += front.rows();
+    panel_entries += front.panel_entries();
+    updates += front.update().entries(front.border);
     level.border_rows += front.border;
     level.flops += flops_of(front);
   }
@@ -120,7 +140,7 @@ void Plan::schedule(std::span<Front> fronts, int workers) {
   }
   Level& level = levels.back();
   TaskWriter writer(tasks, fronts, level.fronts.first);
-  for (const Stage stage : {kEliminate, kForward, kBackward}) {
+  for (const Stage stage : {kEliminate, kForward, kBackward, kInvert}) {
     const index_t first = std::ssize(tasks);
     writer.write(stage);
     level.tasks[stage] = {first, std::ssize(tasks) - first};

@@ -5,11 +5,18 @@
 #include <span>
 #include <vector>
 
-#include "sparse/factor/sweep.hpp"
+#include "sparse/symbolic/front.hpp"
 
 namespace zono::sparse {
 
-enum Stage : std::uint8_t { kEliminate, kForward, kBackward, kStages };
+enum Stage : std::uint8_t { kEliminate, kForward, kBackward, kInvert, kStages };
+
+/// A tile of a split front. In a solve it stands for the whole row or column, and `column` is 0.
+struct Task {
+  std::int32_t front;
+  std::uint16_t row;
+  std::uint16_t column;
+};
 
 struct Level {
   struct Range {
@@ -21,7 +28,6 @@ struct Level {
   std::array<Range, kStages> tasks{};
 
   /// Summed over the fronts.
-  index_t rows = 0;
   index_t border_rows = 0;
   double flops = 0;
 };
@@ -39,13 +45,18 @@ struct Plan {
   std::array<index_t, 2> update_entries{};
   std::array<index_t, 2> carry_rows{};
 
-  /// What a factorisation of the levels so far would allocate.
+  /// What the factorisation of one matrix allocates.
   double bytes() const;
 
-  /// Adds a level, whose fronts have their nodes and the sizes of their borders.
-  void place(std::span<Front> fronts);
+  /// Whether it is so large that no machine has the room. It then has no tasks.
+  bool is_hopeless() const;
 
-  /// Makes the tasks of the level that was placed last, for a device that runs `workers` at a time.
+  /// Places the fronts of the next depth, and makes their tasks for a device that runs `workers`
+  /// at a time.
+  void add_level(std::span<Front> fronts, int workers);
+
+ private:
+  void place(std::span<Front> fronts);
   void schedule(std::span<Front> fronts, int workers);
 };
 

@@ -1,0 +1,1 @@
+"""The interface of scikit-sparse 0.4.16, for real matrices."""

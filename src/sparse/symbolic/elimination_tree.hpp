@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "sparse/ordering/graph.hpp"
+
+namespace zono::sparse {
+
+/// The elimination tree of a graph's vertices, in postorder. That order has the same fill as the
+/// one that was asked for. A vertex's largest subtree comes right before it.
+struct EliminationTree {
+  /// The vertex at each place, and the place of each vertex.
+  std::vector<Vertex> order;
+  std::vector<Vertex> places;
+
+  /// For each place. A root's parent is -1.
+  std::vector<Vertex> parents;
+  std::vector<std::int32_t> subtree_sizes;
+
+  /// The later rows in which its columns of the factor have entries.
+  std::vector<std::uint32_t> borders;
+
+  /// Of the factor without padding.
+  double entries = 0;
+  double flops = 0;
+};
+
+/// In time that hardly exceeds the graph's size, however large the factor is.
+EliminationTree elimination_tree(const CpuBackend& cpu, const Graph& graph,
+                                 const std::vector<Vertex>& order);
+
+}  // namespace zono::sparse
