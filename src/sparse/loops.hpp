@@ -13,8 +13,8 @@
 namespace zono::sparse {
 
 /// The size of the teams that share `work` items each, as a power of two.
-inline int team_bits(index_t work) {
-  return kThisIsGpu ? std::min(bit_width(std::max<index_t>(work, 1) - 1), 5) : 0;
+ZONO_INLINE int team_bits(index_t work) {
+  return kThisIsGpu && work > 1 ? std::min(bit_width(work - 1), 5) : 0;
 }
 
 /// Calls `body(team, member, i)` for each i below `count` in each member.

@@ -135,6 +135,14 @@ def test_any_number_of_columns(columns, method, device, rng):
     np.testing.assert_allclose(matrix @ x, b, atol=1e-8 if method == "cg" else 1e-12)
 
 
+@pytest.mark.parametrize("ordering", ["auto", "natural"])
+def test_equal_terms_do_not_add_up_their_rounding(ordering, device):
+    n = 300_000
+    star = shifted(laplacian(n, np.arange(n - 1), np.full(n - 1, n - 1)), 5)
+    x = cholesky(star, ordering=ordering, device=device).solve(np.full(n, 5.0))
+    np.testing.assert_allclose(x, 1, rtol=1e-10)
+
+
 def test_float32_is_taken_as_exact(device, rng):
     matrix = reference.dirichlet(60000).astype(np.float32)  # Its condition number is 1.5e9.
     b = rng.standard_normal(60000).astype(np.float32)

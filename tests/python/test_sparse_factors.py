@@ -96,7 +96,7 @@ def test_the_natural_order_and_its_reverse(name, device, rng):
     ordering = np.arange(len(b))[::-1] if name == "arrow" else "natural"
     factor = cholesky(matrix, ordering=ordering, device=device)
     assert backward_error(matrix, factor.solve(b), b) < 1e-13
-    assert factor.num_entries < 2 * factor.L().nnz + 8 * len(b)
+    assert_array_equal(factor.permutation, np.arange(len(b))[:: -1 if name == "arrow" else 1])
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 #pragma once
 
-// The work on one level of small supernodes, as both back ends take it. In the last level, which
-// stands for the fronts, their columns only collect what the small ones owe them.
+// The work on all small supernodes, as both back ends take it. In the last level, which stands for
+// the fronts, their columns only collect what the small ones owe them.
 
 #include <cmath>
 
@@ -10,22 +10,20 @@
 namespace zono::sparse {
 
 struct SmallSweep {
-  SmallSweep(const Symbolic& symbolic, const SmallLevel& level, index_t members)
+  SmallSweep(const Symbolic& symbolic, index_t members, std::uint32_t* counters)
       : map(symbolic.map()),
         use_starts(symbolic.small.use_starts.data()),
         uses(symbolic.small.uses.data()),
-        pieces(symbolic.small.pieces.data() + level.pieces.first),
-        level(level),
+        pieces(symbolic.small.pieces.data()),
         members(members),
-        has_panels(&level != &symbolic.small.levels.back()) {}
+        counters(counters) {}
 
   PanelMap map;
   const std::uint32_t* use_starts;
   const Use* uses;
   const Piece* pieces;
-  SmallLevel level;
   index_t members;
-  bool has_panels;
+  std::uint32_t* counters;
 };
 
 /// Subtracts from each column the products of its uses, and then factors the panels.
@@ -45,18 +43,26 @@ struct SmallSubstitution {
   int columns;
   PerMember<double> x;
 
-  /// Scratch: `columns` for each of the level's pieces.
+  /// Scratch: `columns` for each piece.
   PerMember<double> sums;
 };
 
-void run(const CpuBackend& cpu, const SmallElimination& step);
-void run(const CudaBackend& gpu, const SmallElimination& step);
+void run(const CpuBackend& cpu, const SmallPart& part, const SmallElimination& step);
+void run(const CudaBackend& gpu, const SmallPart& part, const SmallElimination& step);
 
-void run(const CpuBackend& cpu, const SmallSubstitution& step);
-void run(const CudaBackend& gpu, const SmallSubstitution& step);
+void run(const CpuBackend& cpu, const SmallPart& part, const SmallSubstitution& step);
+void run(const CudaBackend& gpu, const SmallPart& part, const SmallSubstitution& step);
 
 /// The reciprocal of L's diagonal entry. It is 0 for a pivot that has failed.
 ZONO_INLINE double reciprocal_root(double pivot) { return pivot > 0 ? 1 / std::sqrt(pivot) : 0; }
+
+/// Knuth's exact sum. Thousands of equal terms would otherwise all round the same way.
+ZONO_INLINE void add_carefully(double& sum, double& lost, double term) {
+  const double rounded = sum + term;
+  const double taken = rounded - sum;
+  lost += (sum - (rounded - taken)) + (term - taken);
+  sum = rounded;
+}
 
 /// A failed pivot leaves zeros, even in place of infinities.
 ZONO_INLINE double scaled(double value, double reciprocal) {

@@ -47,6 +47,9 @@ struct Sweep {
   }
 };
 
+/// A GPU's sweep over all small supernodes has two counters, on lines of their own.
+constexpr int kPhaseCounters = 64;
+
 /// The counters for some stages of sweeps. A solve needs those of each front for `groups`.
 class Sweeps {
  public:
@@ -56,15 +59,17 @@ class Sweeps {
       : symbolic_(symbolic),
         members_(members),
         per_member_(symbolic.plan.counters * groups),
-        per_stage_(levels() + members * per_member_),
+        per_stage_(kPhaseCounters + levels() + members * per_member_),
         counters_(zeros<std::uint32_t>(backend, stages * per_stage_)) {}
 
   index_t levels() const { return std::ssize(symbolic_.plan.levels); }
 
   /// `turn` counts the stages that came before.
+  std::uint32_t* of_small(int turn = 0) { return counters_.data() + turn * per_stage_; }
+
   Sweep at(index_t depth, Stage stage, int turn = 0) {
     const Level& level = symbolic_.plan.levels[depth];
-    std::uint32_t* const tickets = counters_.data() + turn * per_stage_;
+    std::uint32_t* const tickets = of_small(turn) + kPhaseCounters;
     return {.fronts = symbolic_.fronts.data(),
             .tiles = symbolic_.tasks.data() + level.tasks[stage].first,
             .tile_count = level.tasks[stage].count,

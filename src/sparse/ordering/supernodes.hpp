@@ -45,8 +45,9 @@ struct Supernodes {
   /// Together, in any order: each supernode above 32 bits, with each later vertex that it touches.
   std::vector<Array<std::uint64_t, 1>> borders{};
 
-  /// No small supernode touches another of its level.
+  /// No small supernode touches another of its level, unless the host has them in one task.
   std::vector<index_t> level_starts = {0};
+  std::vector<std::uint32_t> task_starts{};
 
   /// So many at the start have one vertex each. The others begin at `first_ranks`.
   index_t singles = 0;

@@ -66,7 +66,9 @@ Candidate better_of(const Core& core, Candidate greedy, Candidate dissected) {
 
 /// `sparse` is the graph of the core's first vertices, which are not dense.
 Candidate choose_order(const CpuBackend& cpu, const Core& core, const Graph& sparse, Vertex width) {
-  const Vertex leaf_size = core.is_for_gpu ? kLeafSizeOnGpu : kLeafSizeOnHost;
+  const index_t rows_per_vertex = ceil_div<index_t>(sparse.total_weight() + 1, sparse.size() + 1);
+  const auto leaf_size = static_cast<Vertex>(
+      core.is_for_gpu ? std::max<index_t>(std::min<index_t>(kLeafSizeOnGpu, sparse.size() / 64) / rows_per_vertex, 8) : kLeafSizeOnHost);
   const auto edges = static_cast<double>(sparse.ends.size() + sparse.size());
   // A wide traversal, as among hubs, promises no small separators.
   if (sparse.size() <= kSmallGraph || width > sparse.size() / 4) {

@@ -84,7 +84,8 @@ struct SmallPart {
   /// The positions of the borders' rows. Each supernode's ascend.
   Array<std::int32_t, 1> borders;
 
-  /// For each position, the rows that small supernodes have for it, in their order.
+  /// For each position, the rows that small supernodes have for it, in their order. The host lists
+  /// only those from other tasks: within a task, a supernode hands its products on itself.
   Array<std::uint32_t, 1> use_starts;
   Array<Use, 1> uses;
 
@@ -92,6 +93,10 @@ struct SmallPart {
   index_t piece_sums = 0;
 
   std::vector<SmallLevel> levels;
+
+  /// Only on a GPU: a copy of the levels. Only on the host: the first supernode of each task.
+  Array<SmallLevel, 1> levels_on_gpu;
+  std::vector<std::uint32_t> task_starts;
 };
 
 }  // namespace zono::sparse

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "core/parallel/cpu_backend.hpp"
 #include "sparse/ordering/grid.hpp"
 #include "sparse/symbolic/plan.hpp"
 #include "sparse/symbolic/small.hpp"
@@ -125,6 +126,9 @@ struct Symbolic {
 template <class AnyBackend>
 Symbolic analyse_grid(const AnyBackend& backend, std::shared_ptr<const Structure> structure,
                       GridOrder order);
+
+/// Reorders the small supernodes for the host.
+void group_into_subtrees(const CpuBackend& cpu, Supernodes& supernodes);
 
 /// Lays supernodes out row by row.
 template <class AnyBackend>

@@ -77,12 +77,11 @@ void eliminate_levels(const ThisBackend& backend, Cholesky& factor, Workspace& w
   const Symbolic& symbolic = *factor.symbolic;
   const Plan& plan = symbolic.plan;
   const PerMember<double> panels{factor.panels.data(), plan.panel_entries};
-  for (const SmallLevel& level : symbolic.small.levels) {
-    run(backend, SmallElimination{.sweep = {symbolic, level, factor.members()},
-                                  .panels = panels,
-                                  .signs = factor.member_signs(),
-                                  .sums = {work.sums.data(), symbolic.small.piece_sums}});
-  }
+  run(backend, symbolic.small,
+      SmallElimination{.sweep = {symbolic, factor.members(), work.sweeps.of_small()},
+                       .panels = panels,
+                       .signs = factor.member_signs(),
+                       .sums = {work.sums.data(), symbolic.small.piece_sums}});
   double queued_flops = 0;
   for (index_t depth = work.sweeps.levels() - 1; depth >= 0; --depth) {
     const index_t own = depth % 2;

@@ -84,9 +84,7 @@ class Divider {
   void forward() {
     const index_t per_member = symbolic_.small.pieces.size() * columns_;
     auto sums = backend_.allocate<double>(members_ * per_member);
-    for (const SmallLevel& level : symbolic_.small.levels) {
-      take_small(level, true, {sums.data(), per_member});
-    }
+    take_small(true, {sums.data(), per_member});
     const std::array strides = {symbolic_.plan.carry_rows[0] * columns_,
                                 symbolic_.plan.carry_rows[1] * columns_};
     std::array carries = {backend_.allocate<double>(members_ * strides[0]),
@@ -121,16 +119,14 @@ class Divider {
                                  {},
                                  {}});
     }
-    for (index_t level = std::ssize(symbolic_.small.levels) - 2; level >= 0; --level) {
-      take_small(symbolic_.small.levels[level], false, {});
-    }
+    take_small(false, {});
   }
 
  private:
-  void take_small(const SmallLevel& level, bool is_forward, PerMember<double> sums) const {
-    run(backend_,
-        SmallSubstitution{
-            {symbolic_, level, members_}, factor_.member_panels(), is_forward, columns_, x_, sums});
+  void take_small(bool is_forward, PerMember<double> sums) {
+    const SmallSweep sweep(symbolic_, members_, sweeps_.of_small(is_forward ? 0 : 1));
+    run(backend_, symbolic_.small,
+        SmallSubstitution{sweep, factor_.member_panels(), is_forward, columns_, x_, sums});
   }
 
   const ThisBackend& backend_;

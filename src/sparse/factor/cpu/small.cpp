@@ -33,61 +33,78 @@ ZONO_INLINE void with_pivots(int pivots, const Body& body) {
   }
 }
 
-ZONO_INLINE void prefetch_uses(const SmallSweep& sweep, const double* panels, std::uint32_t index,
-                               std::uint32_t end) {
-  if (index + 2 * kAhead < end) {
-    prefetch(sweep.map.nodes + sweep.uses[index + 2 * kAhead].node);
-    const Use use = sweep.uses[index + kAhead];
-    const SmallPanel panel = sweep.map.small(use.node);
-    prefetch(panels + panel.border_row(static_cast<int>(use.row)));
-    prefetch(panel.border_rows + use.row);
-  }
-}
-
-/// Calls `body(member, begin, end)` on all cores for ranges of `items` that share the `work`.
-template <class Body>
-void in_ranges(const CpuBackend& cpu, index_t members, const SmallLevel::Range& items, index_t work,
-               const Body& body) {
-  constexpr index_t kWorkPerTask = 1 << 13;
-  const index_t parts = std::min(1 + work / kWorkPerTask, items.count);
-  const index_t grain = kWorkPerTask / (work + 1);
-  cpu.parallel_for(members * parts, grain, [&](index_t first, index_t last) {
-    for (index_t task = first; task < last; ++task) {
-      const index_t part = task % parts;
-      body(task / parts, items.first + items.count * part / parts,
-           items.first + items.count * (part + 1) / parts);
-    }
-  });
+/// Asks for the row of a use that comes a little later. Returns its supernode, with the border from
+/// that row on.
+ZONO_INLINE SmallPanel prefetch_uses(const SmallSweep& sweep, const double* panels,
+                                     std::uint32_t index, std::uint32_t end) {
+  prefetch(sweep.map.nodes + sweep.uses[std::min(index + 2 * kAhead, end - 1)].node);
+  const Use use = sweep.uses[std::min(index + kAhead, end - 1)];
+  const SmallPanel panel = sweep.map.small(use.node);
+  prefetch(panels + panel.border_row(static_cast<int>(use.row)));
+  return {panel.start, panel.first_pivot, panel.pivots, panel.border, panel.border_rows + use.row};
 }
 
 /// One member's panels, and the scratch of one task.
 class Eliminator {
  public:
   Eliminator(const SmallElimination& step, index_t member)
-      : sweep_(step.sweep),
-        panels_(step.panels.of(member)),
-        signs_(step.signs.of(member)),
-        last_use_(sweep_.use_starts[sweep_.level.positions.first + sweep_.level.positions.count]) {}
+      : sweep_(step.sweep), panels_(step.panels.of(member)), signs_(step.signs.of(member)) {}
 
-  /// A source gives to all its columns among these at once, so its rows are looked up only once.
+  /// For these positions, from other tasks.
   void subtract_uses(index_t begin, index_t end) {
-    for (index_t position = begin; position < end; ++position) {
-      if (sweep_.use_starts[position] == sweep_.use_starts[position + 1]) {
-        continue;
+    for (index_t first = begin; first < end; ++first) {
+      if (sweep_.use_starts[first] < sweep_.use_starts[first + 1]) {
+        const Column target = sweep_.map.column(first);
+        const index_t stop =
+            std::min({end, first + kMaxSmallPivots, index_t{target.first_pivot} + target.pivots});
+        subtract_from_columns(target, first, stop, sweep_.use_starts[end]);
+        first = stop - 1;
       }
-      const Column target = sweep_.map.column(position);
-      const index_t first = std::max<index_t>(begin, target.first_pivot);
-      const index_t stop = std::min<index_t>(end, target.first_pivot + target.pivots);
-      for (std::uint32_t i = sweep_.use_starts[position]; i < sweep_.use_starts[position + 1];
-           ++i) {
-        prefetch_uses(sweep_, panels_, i, last_use_);
+    }
+  }
+
+  /// Factors a panel, and hands its products to the columns before `end`.
+  template <class Count>
+  void eliminate(const SmallPanel& panel, Count pivots, index_t end) {
+    factor(panel, pivots);
+    for (int row = 0; row < panel.border && panel.border_rows[row] < end;) {
+      const Column target = sweep_.map.column(panel.border_rows[row]);
+      find_offsets(panel, row, target);
+      row = subtract_products<false>(panel, pivots, row, target, target.first_pivot + target.pivots);
+    }
+  }
+
+ private:
+  /// A source gives to all these columns of one supernode at once, so its rows are looked up once.
+  void subtract_from_columns(const Column& target, index_t first, index_t stop,
+                             std::uint32_t end_use) {
+    const std::uint32_t* starts = sweep_.use_starts;
+    bool is_long = false;
+    for (index_t position = first; position < stop; ++position) {
+      is_long |= starts[position + 1] - starts[position] > kMaxWholeUses;
+    }
+    first_lost_ = first;
+    lost_stride_ = target.offset(target.rows() - 1) + 1;
+    lost_.assign(is_long ? (stop - first) * lost_stride_ : 0, 0);
+    for (index_t position = first; position < stop; ++position) {
+      const Column column = sweep_.map.column(position);
+      for (std::uint32_t i = starts[position]; i < starts[position + 1]; ++i) {
+        prefetch(prefetch_uses(sweep_, panels_, i, end_use).border_rows);
         const SmallPanel source = sweep_.map.small(sweep_.uses[i].node);
         const auto row = static_cast<int>(sweep_.uses[i].row);
         if (row == 0 || source.border_rows[row - 1] < first) {
-          find_offsets(source, row, target);
-          with_pivots(source.pivots,
-                      [&](auto pivots) { subtract_products(source, pivots, row, target, stop); });
+          find_offsets(source, row, column);
+          with_pivots(source.pivots, [&](auto pivots) {
+            is_long ? subtract_products<true>(source, pivots, row, column, stop)
+                    : subtract_products<false>(source, pivots, row, column, stop);
+          });
         }
+      }
+    }
+    for (index_t position = first; position < stop && is_long; ++position) {
+      const Column column = sweep_.map.column(position);
+      for (auto row = static_cast<int>(position - column.first_pivot); row < column.rows(); ++row) {
+        panels_[column.at(row)] += lost_[(position - first) * lost_stride_ + column.offset(row)];
       }
     }
   }
@@ -123,7 +140,6 @@ class Eliminator {
     }
   }
 
- private:
   double sign(index_t position) const { return signs_ == nullptr ? 1 : signs_[position]; }
 
   /// In the target's columns, of the source's rows from `first` on.
@@ -151,11 +167,13 @@ class Eliminator {
   }
 
   /// From the source's row `first`, which is the target's, for all its rows before `stop`.
-  template <class Count>
-  void subtract_products(const SmallPanel& source, Count pivots, int first, const Column& target,
+  /// Returns the row after those.
+  template <bool kIsCareful, class Count>
+  int subtract_products(const SmallPanel& source, Count pivots, int first, const Column& target,
                          index_t stop) {
     const double* rows = panels_ + source.border_row(0);
-    for (int j = first; j < source.border && source.border_rows[j] < stop; ++j) {
+    int j = first;
+    for (; j < source.border && source.border_rows[j] < stop; ++j) {
       std::array<double, kMaxSmallPivots> weights;
       for (int c = 0; c < pivots; ++c) {
         weights[c] = rows[index_t{j} * pivots + c] * sign(source.first_pivot + c);
@@ -170,16 +188,25 @@ class Eliminator {
         for (int c = 1; c < pivots; ++c) {
           sum += row[c] * weights[c];
         }
-        column[offsets_[k]] -= sum;
+        if constexpr (kIsCareful) {
+          add_carefully(column[offsets_[k]], lost_[(position - first_lost_) * lost_stride_ + offsets_[k]], -sum);
+        } else {
+          column[offsets_[k]] -= sum;
+        }
       }
     }
+    return j;
   }
 
   const SmallSweep& sweep_;
   double* panels_;
   const double* signs_;
-  std::uint32_t last_use_;
   std::vector<index_t> offsets_;
+
+  /// What rounding has taken from the entries of a few columns that have many uses.
+  std::vector<double> lost_;
+  index_t first_lost_ = 0;
+  index_t lost_stride_ = 0;
 };
 
 /// Solves for `kWidth` of the columns.
@@ -190,34 +217,45 @@ class Solver {
       : sweep_(step.sweep),
         panels_(step.panels.of(member)),
         x_(step.x.of(member) + first_column),
-        columns_(step.columns),
-        last_use_(sweep_.use_starts[sweep_.level.positions.first + sweep_.level.positions.count]) {}
+        columns_(step.columns) {}
 
+  /// For these positions, from other tasks.
   void subtract_uses(index_t begin, index_t end) const {
+    constexpr std::uint32_t kUsesPerSum = 64;
+    const std::uint32_t* starts = sweep_.use_starts;
     for (index_t position = begin; position < end; ++position) {
-      Row sum = load(position);
-      for (std::uint32_t i = sweep_.use_starts[position]; i < sweep_.use_starts[position + 1];
-           ++i) {
-        prefetch_uses(sweep_, panels_, i, last_use_);
-        const SmallPanel source = sweep_.map.small(sweep_.uses[i].node);
-        const double* row = panels_ + source.border_row(static_cast<int>(sweep_.uses[i].row));
-        for (int c = 0; c < source.pivots; ++c) {
-          subtract(sum, row[c], load(source.first_pivot + c));
-        }
+      if (starts[position] == starts[position + 1]) {
+        continue;
       }
-      store(position, sum, 1);
+      Row total = load(position);
+      Row lost{};
+      for (std::uint32_t first = starts[position]; first < starts[position + 1]; first += kUsesPerSum) {
+        const Row sum = sum_uses(first, std::min(first + kUsesPerSum, starts[position + 1]), starts[end]);
+        each<kWidth>([&](int i) { add_carefully(total[i], lost[i], sum[i]); });
+      }
+      subtract(total, -1, lost);
+      store(position, total, 1);
     }
   }
 
+  /// Solves for a panel's pivots, and hands their products to the rows before `end`.
   template <class Count>
-  void forward(const SmallPanel& panel, Count pivots) const {
+  void forward(const SmallPanel& panel, Count pivots, index_t end) const {
+    std::array<Row, kMaxSmallPivots> solved;
     const double* row = panels_ + panel.start;
     for (int i = 0; i < pivots; row += ++i) {
       Row sum = load(panel.first_pivot + i);
       for (int k = 0; k < i; ++k) {
-        subtract(sum, row[k], load(panel.first_pivot + k));
+        subtract(sum, row[k], solved[k]);
       }
-      store(panel.first_pivot + i, sum, row[i]);
+      solved[i] = store(panel.first_pivot + i, sum, row[i]);
+    }
+    for (int k = 0; k < panel.border && panel.border_rows[k] < end; ++k, row += pivots) {
+      Row sum = load(panel.border_rows[k]);
+      for (int c = 0; c < pivots; ++c) {
+        subtract(sum, row[c], solved[c]);
+      }
+      store(panel.border_rows[k], sum, 1);
     }
   }
 
@@ -250,6 +288,19 @@ class Solver {
     each<kWidth>([&](int i) { sum[i] -= weight * row[i]; });
   }
 
+  Row sum_uses(std::uint32_t first, std::uint32_t last, std::uint32_t end) const {
+    Row sum{};
+    for (std::uint32_t i = first; i < last; ++i) {
+      prefetch(x_ + prefetch_uses(sweep_, panels_, i, end).first_pivot * columns_);
+      const SmallPanel source = sweep_.map.small(sweep_.uses[i].node);
+      const double* row = panels_ + source.border_row(static_cast<int>(sweep_.uses[i].row));
+      for (int c = 0; c < source.pivots; ++c) {
+        subtract(sum, row[c], load(source.first_pivot + c));
+      }
+    }
+    return sum;
+  }
+
   Row load(index_t position) const {
     Row row;
     each<kWidth>([&](int i) { row[i] = x_[position * columns_ + i]; });
@@ -265,76 +316,91 @@ class Solver {
   const double* panels_;
   double* x_;
   index_t columns_;
-  std::uint32_t last_use_;
 };
 
-/// A level's supernodes go in runs that stay in the cache between collecting and dividing.
-template <class Collect, class Divide>
-void each_run(const SmallSweep& sweep, index_t begin, index_t end, const Collect& collect,
-              const Divide& divide) {
-  constexpr index_t kRun = 32;
-  if (!sweep.has_panels) {
-    collect(begin, end);
-    return;
-  }
-  for (index_t first = begin; first < end; first += kRun) {
-    const index_t last = std::min(first + kRun, end);
-    if (sweep.level.uses > 0) {
-      collect(sweep.map.nodes[first].first_pivot, sweep.map.nodes[last].first_pivot);
+/// The supernodes of one task and their positions. In the fronts' level it has only positions.
+struct Stretch {
+  index_t first_node;
+  index_t end_node;
+  index_t begin;
+  index_t end;
+};
+
+/// Calls `body(member, stretch)` on all cores for the tasks of a level.
+template <class Body>
+void each_task(const CpuBackend& cpu, const SmallPart& part, const SmallLevel& level,
+               index_t members, const Body& body) {
+  constexpr index_t kUsesPerTask = 1 << 14;
+  const bool has_panels = &level != &part.levels.back();
+  const auto starts = std::ranges::lower_bound(part.task_starts, level.nodes.first);
+  const index_t count =
+      has_panels
+          ? std::ranges::lower_bound(part.task_starts, level.nodes.first + level.nodes.count) - starts
+          : std::min(ceil_div(level.uses, kUsesPerTask), level.positions.count);
+  const auto stretch_of = [&](index_t i) -> Stretch {
+    if (has_panels) {
+      const SmallNode* nodes = part.nodes.data();
+      return {starts[i], starts[i + 1], nodes[starts[i]].first_pivot, nodes[starts[i + 1]].first_pivot};
     }
-    for (index_t node = first; node < last; ++node) {
-      const SmallPanel panel = sweep.map.small(node);
-      with_pivots(panel.pivots, [&](auto pivots) { divide(panel, pivots); });
+    const auto [first, all] = level.positions;
+    return {0, 0, first + all * i / count, first + all * (i + 1) / count};
+  };
+  const index_t grain = kUsesPerTask / (1 + level.uses + level.border_rows + 4 * level.positions.count);
+  cpu.parallel_for(members * count, grain, [&](index_t first, index_t last) {
+    for (index_t task = first; task < last; ++task) {
+      body(task / count, stretch_of(task % count));
     }
-  }
+  });
 }
 
 template <int kWidth>
-void solve_range(const SmallSubstitution& step, index_t member, int first_column, index_t begin,
-                 index_t end) {
+void solve_stretch(const SmallSubstitution& step, index_t member, int first_column,
+                   const Stretch& stretch) {
   const Solver<kWidth> solver(step, member, first_column);
   if (step.is_forward) {
-    each_run(
-        step.sweep, begin, end, [&](index_t from, index_t to) { solver.subtract_uses(from, to); },
-        [&](const SmallPanel& panel, auto pivots) { solver.forward(panel, pivots); });
-  } else {
-    each_run(
-        step.sweep, begin, end, [](index_t, index_t) {},
-        [&](const SmallPanel& panel, auto pivots) { solver.backward(panel, pivots); });
+    solver.subtract_uses(stretch.begin, stretch.end);
+    for (index_t node = stretch.first_node; node < stretch.end_node; ++node) {
+      const SmallPanel panel = step.sweep.map.small(node);
+      with_pivots(panel.pivots, [&](auto pivots) { solver.forward(panel, pivots, stretch.end); });
+    }
+    return;
   }
-}
-
-template <class Body>
-void in_ranges(const CpuBackend& cpu, const SmallSweep& sweep, const Body& body) {
-  const SmallLevel& level = sweep.level;
-  const index_t work =
-      level.uses + level.positions.count + (sweep.has_panels ? level.border_rows : 0);
-  in_ranges(cpu, sweep.members, sweep.has_panels ? level.nodes : level.positions, work, body);
+  for (index_t node = stretch.end_node - 1; node >= stretch.first_node; --node) {
+    const SmallPanel panel = step.sweep.map.small(node);
+    with_pivots(panel.pivots, [&](auto pivots) { solver.backward(panel, pivots); });
+  }
 }
 
 }  // namespace
 
-void run(const CpuBackend& cpu, const SmallElimination& step) {
-  in_ranges(cpu, step.sweep, [&](index_t member, index_t begin, index_t end) {
-    Eliminator eliminator(step, member);
-    each_run(
-        step.sweep, begin, end,
-        [&](index_t from, index_t to) { eliminator.subtract_uses(from, to); },
-        [&](const SmallPanel& panel, auto pivots) { eliminator.factor(panel, pivots); });
-  });
+void run(const CpuBackend& cpu, const SmallPart& part, const SmallElimination& step) {
+  for (const SmallLevel& level : part.levels) {
+    each_task(cpu, part, level, step.sweep.members, [&](index_t member, const Stretch& stretch) {
+      Eliminator eliminator(step, member);
+      eliminator.subtract_uses(stretch.begin, stretch.end);
+      for (index_t node = stretch.first_node; node < stretch.end_node; ++node) {
+        const SmallPanel panel = step.sweep.map.small(node);
+        with_pivots(panel.pivots, [&](auto pivots) { eliminator.eliminate(panel, pivots, stretch.end); });
+      }
+    });
+  }
 }
 
-void run(const CpuBackend& cpu, const SmallSubstitution& step) {
+void run(const CpuBackend& cpu, const SmallPart& part, const SmallSubstitution& step) {
   constexpr int kWide = 4;
-  in_ranges(cpu, step.sweep, [&](index_t member, index_t begin, index_t end) {
+  const auto solve = [&](index_t member, const Stretch& stretch) {
     int column = 0;
     for (; column + kWide <= step.columns; column += kWide) {
-      solve_range<kWide>(step, member, column, begin, end);
+      solve_stretch<kWide>(step, member, column, stretch);
     }
     for (; column < step.columns; ++column) {
-      solve_range<1>(step, member, column, begin, end);
+      solve_stretch<1>(step, member, column, stretch);
     }
-  });
+  };
+  const index_t count = std::ssize(part.levels);
+  for (index_t i = step.is_forward ? 0 : 1; i < count; ++i) {
+    each_task(cpu, part, part.levels[step.is_forward ? i : count - 1 - i], step.sweep.members, solve);
+  }
 }
 
 }  // namespace zono::sparse

@@ -2,11 +2,15 @@
 // products of a column, whichever use they come from.
 
 #include "core/cuda/warp.cuh"
+#include "sparse/factor/cuda/phases.cuh"
 #include "sparse/factor/small_sweep.hpp"
 #include "sparse/loops.hpp"
 
 namespace zono::sparse {
 namespace {
+
+constexpr int kResidentBlocks = 5;
+constexpr int kWarpBits = 5;
 
 /// The uses that one team takes, and whether they are a piece.
 struct Share {
@@ -17,18 +21,18 @@ struct Share {
 };
 
 /// First the pieces, which take longest; then the level's columns. One that is cut has no uses.
-__device__ Share share_of(const SmallSweep& sweep, index_t item) {
-  if (item < sweep.level.pieces.count) {
-    const Piece piece = sweep.pieces[item];
-    return {piece.position, piece.first_use, piece.end_use, item};
+__device__ Share share_of(const SmallSweep& sweep, const SmallLevel& level, index_t item) {
+  if (item < level.pieces.count) {
+    const Piece piece = sweep.pieces[level.pieces.first + item];
+    return {piece.position, piece.first_use, piece.end_use, level.pieces.first + item};
   }
-  const index_t position = sweep.level.positions.first + item - sweep.level.pieces.count;
+  const index_t position = level.positions.first + item - level.pieces.count;
   const std::uint32_t first = sweep.use_starts[position];
   const std::uint32_t end = sweep.use_starts[position + 1];
   return {position, first, end - first > kMaxWholeUses ? first : end, -1};
 }
 
-index_t shares_in(const SmallLevel& level) {
+__device__ index_t shares_in(const SmallLevel& level) {
   return level.uses == 0 ? 0 : level.pieces.count + level.positions.count;
 }
 
@@ -115,7 +119,7 @@ __device__ void subtract_share(const SmallElimination& step, index_t member, con
 #pragma unroll 4
         for (int c = 0; c < source.pivots; ++c) {
           const double sign = signs == nullptr ? 1 : signs[source.first_pivot + c];
-          value = fma(__ldg(entries + c), __ldg(weights + c) * sign, value);
+          value = fma(entries[c], weights[c] * sign, value);
         }
         row = target.find(position);
       }
@@ -136,11 +140,12 @@ __device__ void add_pieces(const SmallElimination& step, const Team& team, index
   const double* sums = step.sums.of(member) + piece.sums;
   for (int i = team.rank(); i < rows; i += team.size()) {
     double sum = 0;
+    double lost = 0;
 #pragma unroll 8
     for (index_t k = 0; k < piece.count; ++k) {
-      sum += sums[k * rows + i];
+      add_carefully(sum, lost, sums[k * rows + i]);
     }
-    step.panels.of(member)[target.at(own_row + i)] += sum;
+    step.panels.of(member)[target.at(own_row + i)] += sum + lost;
   }
 }
 
@@ -170,29 +175,41 @@ __device__ void factor_panel(const Team& team, const SmallPanel& panel, double* 
   }
 }
 
+__global__ __launch_bounds__(kBlockSize, kResidentBlocks) void eliminate_small_kernel(
+    Predecessor predecessor, const __grid_constant__ SmallElimination step,
+    const SmallLevel* levels, int count) {
+  predecessor.await();
+  const SmallSweep& sweep = step.sweep;
+  Phases phases(sweep.counters, sweep.members);
+  for (int i = 0; i < count; ++i) {
+    const SmallLevel& level = levels[i];
+    phases.for_each_team(shares_in(level), kWarpBits, [&](const Team&, index_t member, index_t k) {
+      if (const Share share = share_of(sweep, level, k); share.first_use < share.end_use) {
+        subtract_share(step, member, share);
+      }
+    });
+    phases.for_each_team(level.pieces.count, kWarpBits, [&](const Team& team, index_t member, index_t k) {
+      add_pieces(step, team, member, sweep.pieces[level.pieces.first + k]);
+    });
+    if (i + 1 < count) {
+      const index_t rows = (level.border_rows + level.positions.count) / level.nodes.count;
+      phases.for_each_team(level.nodes.count, team_bits(rows - 1), [&](const Team& team, index_t member, index_t k) {
+        factor_panel(team, sweep.map.small(level.nodes.first + k), step.panels.of(member),
+                     step.signs.of(member));
+      });
+    }
+  }
+}
+
 /// One column of one member's right-hand sides.
 struct Unknowns {
-  __device__ Unknowns(const SmallSubstitution& step, index_t member, index_t column)
-      : panels(step.panels.of(member)), x(step.x.of(member) + column), columns(step.columns) {}
-
   __device__ double& operator[](index_t position) const { return x[position * columns]; }
 
   const double* panels;
   double* x;
+  double* sums;
   int columns;
 };
-
-/// Calls `body(team, unknowns, member, column, i)` for each i below `count`.
-template <class Body>
-void for_each_column(const CudaBackend& gpu, const char* name, const SmallSubstitution& step,
-                     index_t count, int bits, const Body& body) {
-  const auto take = [=] __device__(const Team& team, index_t member, index_t item) {
-    const index_t i = step.columns == 1 ? item : item / step.columns;
-    const index_t column = item - i * step.columns;
-    body(team, Unknowns(step, member, column), member, column, i);
-  };
-  for_each_team(gpu, name, step.sweep.members, count * step.columns, bits, take);
-}
 
 __device__ double sum_in(const Team& team, double value) {
   std::array sum = {value};
@@ -200,139 +217,152 @@ __device__ double sum_in(const Team& team, double value) {
   return sum[0];
 }
 
-/// With one pivot in each supernode, dividing needs no kernel of its own.
-bool is_scalar(const SmallSweep& sweep) {
-  const SmallLevel& level = sweep.level;
-  return sweep.has_panels && level.nodes.count == level.positions.count && level.pieces.count == 0;
-}
+/// The phases of one level in a solve.
+class LevelSolver {
+ public:
+  __device__ LevelSolver(const SmallSubstitution& step, Phases& phases, const SmallLevel& level,
+                         bool has_panels)
+      : step_(step),
+        sweep_(step.sweep),
+        phases_(phases),
+        level_(level),
+        is_scalar_(has_panels && level.most_pivots == 1 && level.pieces.count == 0),
+        has_triangles_(has_panels && !is_scalar_) {}
 
-void collect_forward(const CudaBackend& gpu, const SmallSubstitution& step, bool divides) {
-  const SmallSweep sweep = step.sweep;
-  const SmallLevel& level = sweep.level;
-  const auto collect = [=] __device__(const Team& team, const Unknowns& x, index_t member,
-                                      index_t column, index_t item) {
-    const Share share = share_of(sweep, item);
-    double sum = 0;
-    for (index_t i = share.first_use + team.rank(); i < share.end_use; i += team.size()) {
-      const Use use = sweep.uses[i];
-      const SmallPanel source = sweep.map.small(use.node);
-      const double* row = x.panels + source.border_row(use.row);
+  __device__ void collect_forward() {
+    const index_t most = level_.pieces.count > 0 ? kMaxWholeUses : level_.most_uses;
+    const int bits = team_bits(max(level_.uses / (level_.positions.count + 1), most / 8));
+    const index_t count = is_scalar_ ? level_.positions.count : shares_in(level_);
+    for_each_column(count, bits, [&](const Team& team, const Unknowns& x, index_t item) {
+      const Share share = share_of(sweep_, level_, item);
+      double sum = 0;
+      for (index_t i = share.first_use + team.rank(); i < share.end_use; i += team.size()) {
+        const Use use = sweep_.uses[i];
+        const SmallPanel source = sweep_.map.small(use.node);
+        const double* row = x.panels + source.border_row(use.row);
 #pragma unroll 4
-      for (int c = 0; c < source.pivots; ++c) {
-        sum = fma(row[c], x[source.first_pivot + c], sum);
+        for (int c = 0; c < source.pivots; ++c) {
+          sum = fma(__ldg(row + c), x[source.first_pivot + c], sum);
+        }
       }
-    }
-    const index_t node = sweep.level.nodes.first + item;
-    const double factor = divides ? x.panels[sweep.map.nodes[node].panel_start] : 1;
-    sum = sum_in(team, sum);
-    if (team.rank() == 0 && share.piece >= 0) {
-      step.sums.of(member)[share.piece * step.columns + column] = sum;
-    } else if (team.rank() == 0 && (divides || share.first_use < share.end_use)) {
-      x[share.position] = (x[share.position] - sum) * factor;
-    }
-  };
-  const index_t most = level.pieces.count > 0 ? kMaxWholeUses : level.most_uses;
-  const int bits = team_bits(std::max(level.uses / (level.positions.count + 1), most / 8));
-  for_each_column(gpu, "sparse.collect", step, divides ? level.positions.count : shares_in(level),
-                  bits, collect);
+      const double factor =
+          is_scalar_ ? x.panels[sweep_.map.nodes[level_.nodes.first + item].panel_start] : 1;
+      sum = sum_in(team, sum);
+      if (team.rank() == 0 && share.piece >= 0) {
+        x.sums[share.piece * x.columns] = sum;
+      } else if (team.rank() == 0 && (is_scalar_ || share.first_use < share.end_use)) {
+        x[share.position] = (x[share.position] - sum) * factor;
+      }
+    });
+    for_each_column(level_.pieces.count, kWarpBits, [&](const Team& team, const Unknowns& x, index_t i) {
+      const index_t first = level_.pieces.first + i;
+      const Piece piece = sweep_.pieces[first];
+      double sum = 0;
+      for (index_t k = team.rank(); k < piece.count; k += team.size()) {
+        sum += x.sums[(first + k) * x.columns];
+      }
+      if (sum = sum_in(team, sum); team.rank() == 0 && piece.count > 0) {
+        x[piece.position] -= sum;
+      }
+    });
+  }
 
-  const auto add = [=] __device__(const Team& team, const Unknowns& x, index_t member,
-                                  index_t column, index_t i) {
-    const Piece piece = sweep.pieces[i];
-    double sum = 0;
-    for (index_t k = team.rank(); k < piece.count; k += team.size()) {
-      sum += step.sums.of(member)[(i + k) * step.columns + column];
-    }
-    if (sum = sum_in(team, sum); team.rank() == 0 && piece.count > 0) {
-      x[piece.position] -= sum;
-    }
-  };
-  for_each_column(gpu, "sparse.add_pieces", step, level.pieces.count, team_bits(kWarpSize), add);
+  __device__ void collect_backward() {
+    const int bits = team_bits(level_.border_rows / level_.nodes.count / 8);
+    for_each_column(level_.positions.count, bits, [&](const Team& team, const Unknowns& x, index_t i) {
+      const index_t position = level_.positions.first + i;
+      const SmallPanel panel =
+          sweep_.map.small(is_scalar_ ? level_.nodes.first + i : sweep_.map.owners[position]);
+      const double* column = x.panels + panel.border_row(0) + (position - panel.first_pivot);
+      const double factor = is_scalar_ ? x.panels[panel.start] : 1;
+      double sum = 0;
+#pragma unroll 4
+      for (int k = team.rank(); k < panel.border; k += team.size()) {
+        sum = fma(__ldg(column + index_t{k} * panel.pivots), x[panel.border_rows[k]], sum);
+      }
+      if (sum = sum_in(team, sum); team.rank() == 0) {
+        x[position] = (x[position] - sum) * factor;
+      }
+    });
+  }
+
+  /// Each lane has one pivot, and gets the others' unknowns by shuffles.
+  __device__ void solve_triangles() {
+    const index_t count = has_triangles_ ? level_.nodes.count : 0;
+    for_each_column(count, team_bits(level_.most_pivots), [&](const Team& team, const Unknowns& x, index_t i) {
+      const SmallPanel panel = sweep_.map.small(level_.nodes.first + i);
+      const int own = team.rank();
+      const bool has_row = own < panel.pivots;
+      const double reciprocal = has_row ? x.panels[panel.pivot_row(own) + own] : 0;
+      double value = has_row ? x[panel.first_pivot + own] : 0;
+#pragma unroll 4
+      for (int turn = 0; turn + 1 < panel.pivots; ++turn) {
+        const int c = step_.is_forward ? turn : panel.pivots - 1 - turn;
+        const bool is_later = has_row && (step_.is_forward ? own > c : own < c);
+        const double weight =
+            is_later ? __ldg(x.panels + panel.pivot_row(max(own, c)) + min(own, c)) : 0;
+        const double solved = team.from(c, value * reciprocal);
+        value = is_later ? fma(-weight, solved, value) : value;
+      }
+      if (has_row) {
+        x[panel.first_pivot + own] = value * reciprocal;
+      }
+    });
+  }
+
+ private:
+  template <class Body>
+  __device__ void for_each_column(index_t count, int bits, const Body& body) {
+    const int columns = step_.columns;
+    phases_.for_each_team(count * columns, bits, [&](const Team& team, index_t member, index_t item) {
+      const index_t i = columns == 1 ? item : item / columns;
+      const index_t column = item - i * columns;
+      body(team, {step_.panels.of(member), step_.x.of(member) + column, step_.sums.of(member) + column, columns}, i);
+    });
+  }
+
+  const SmallSubstitution& step_;
+  const SmallSweep& sweep_;
+  Phases& phases_;
+  const SmallLevel& level_;
+
+  /// With one pivot in each supernode, dividing needs no phase of its own.
+  const bool is_scalar_;
+  const bool has_triangles_;
+};
+
+template <bool kForward>
+__global__ __launch_bounds__(kBlockSize, kResidentBlocks) void substitute_small_kernel(
+    Predecessor predecessor, const __grid_constant__ SmallSubstitution step,
+    const SmallLevel* levels, int count) {
+  predecessor.await();
+  Phases phases(step.sweep.counters, step.sweep.members);
+  for (int i = kForward ? 0 : count - 2; i >= 0 && i < count; i += kForward ? 1 : -1) {
+    LevelSolver solver(step, phases, levels[i], i + 1 < count);
+    kForward ? solver.collect_forward() : solver.collect_backward();
+    solver.solve_triangles();
+  }
 }
 
-void collect_backward(const CudaBackend& gpu, const SmallSubstitution& step, bool divides) {
-  const SmallSweep sweep = step.sweep;
-  const SmallLevel& level = sweep.level;
-  const auto collect = [=] __device__(const Team& team, const Unknowns& x, index_t, index_t,
-                                      index_t i) {
-    const index_t position = sweep.level.positions.first + i;
-    const SmallPanel panel =
-        sweep.map.small(divides ? sweep.level.nodes.first + i : sweep.map.owners[position]);
-    const double* column = x.panels + panel.border_row(0) + (position - panel.first_pivot);
-    const double factor = divides ? x.panels[panel.start] : 1;
-    double sum = 0;
-#pragma unroll 4
-    for (int k = team.rank(); k < panel.border; k += team.size()) {
-      sum = fma(column[index_t{k} * panel.pivots], x[panel.border_rows[k]], sum);
-    }
-    if (sum = sum_in(team, sum); team.rank() == 0) {
-      x[position] = (x[position] - sum) * factor;
-    }
-  };
-  const int bits = team_bits(level.border_rows / level.nodes.count / 4);
-  for_each_column(gpu, "sparse.collect", step, level.positions.count, bits, collect);
-}
-
-/// Each lane has one pivot, and gets the others' unknowns by shuffles.
-void solve_triangles(const CudaBackend& gpu, const SmallSubstitution& step) {
-  const SmallSweep sweep = step.sweep;
-  const auto solve = [=] __device__(const Team& team, const Unknowns& x, index_t, index_t,
-                                    index_t i) {
-    const SmallPanel panel = sweep.map.small(sweep.level.nodes.first + i);
-    const int own = team.rank();
-    const bool has_row = own < panel.pivots;
-    const double reciprocal = has_row ? x.panels[panel.pivot_row(own) + own] : 0;
-    double value = has_row ? x[panel.first_pivot + own] : 0;
-#pragma unroll 4
-    for (int turn = 0; turn + 1 < panel.pivots; ++turn) {
-      const int c = step.is_forward ? turn : panel.pivots - 1 - turn;
-      const bool is_later = has_row && (step.is_forward ? own > c : own < c);
-      const double weight =
-          is_later ? __ldg(x.panels + panel.pivot_row(max(own, c)) + min(own, c)) : 0;
-      const double solved = team.from(c, value * reciprocal);
-      value = is_later ? fma(-weight, solved, value) : value;
-    }
-    if (has_row) {
-      x[panel.first_pivot + own] = value * reciprocal;
-    }
-  };
-  for_each_column(gpu, "sparse.triangles", step, sweep.level.nodes.count,
-                  team_bits(sweep.level.most_pivots), solve);
+/// All that can run at once, or a warp for each row.
+Grid grid_for(const CudaBackend& gpu, const SmallPart& part, index_t repeats) {
+  const index_t rows = part.use_starts.size() * repeats;
+  return {std::min(ceil_div<index_t>(rows * kWarpSize, kBlockSize),
+                   index_t{kResidentBlocks} * gpu.multiprocessors())};
 }
 
 }  // namespace
 
-void run(const CudaBackend& gpu, const SmallElimination& step) {
-  const SmallLevel& level = step.sweep.level;
-  const index_t members = step.sweep.members;
-  const auto subtract = [=] __device__(const Team&, index_t member, index_t item) {
-    if (const Share share = share_of(step.sweep, item); share.first_use < share.end_use) {
-      subtract_share(step, member, share);
-    }
-  };
-  for_each_team(gpu, "sparse.subtract_uses", members, shares_in(level), team_bits(kWarpSize),
-                subtract);
-  const auto add = [=] __device__(const Team& team, index_t member, index_t i) {
-    add_pieces(step, team, member, step.sweep.pieces[i]);
-  };
-  for_each_team(gpu, "sparse.add_pieces", members, level.pieces.count, team_bits(kWarpSize), add);
-  if (step.sweep.has_panels) {
-    const auto factor = [=] __device__(const Team& team, index_t member, index_t i) {
-      factor_panel(team, step.sweep.map.small(step.sweep.level.nodes.first + i),
-                   step.panels.of(member), step.signs.of(member));
-    };
-    const index_t rows = (level.border_rows + level.positions.count) / level.nodes.count;
-    for_each_team(gpu, "sparse.factor_small", members, level.nodes.count, team_bits(rows - 1),
-                  factor);
-  }
+void run(const CudaBackend& gpu, const SmallPart& part, const SmallElimination& step) {
+  launch(gpu, "sparse.eliminate_small", eliminate_small_kernel, grid_for(gpu, part, step.sweep.members),
+         step, part.levels_on_gpu.data(), static_cast<int>(part.levels.size()));
 }
 
-void run(const CudaBackend& gpu, const SmallSubstitution& step) {
-  const bool divides = is_scalar(step.sweep);
-  step.is_forward ? collect_forward(gpu, step, divides) : collect_backward(gpu, step, divides);
-  if (step.sweep.has_panels && !divides) {
-    solve_triangles(gpu, step);
-  }
+void run(const CudaBackend& gpu, const SmallPart& part, const SmallSubstitution& step) {
+  launch(gpu, "sparse.substitute_small",
+         step.is_forward ? substitute_small_kernel<true> : substitute_small_kernel<false>,
+         grid_for(gpu, part, step.sweep.members * step.columns), step, part.levels_on_gpu.data(),
+         static_cast<int>(part.levels.size()));
 }
 
 }  // namespace zono::sparse

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include "sparse/inverse/inverse.hpp"
 #include "sparse/inverse/tile.hpp"
@@ -156,16 +157,23 @@ Array<double, 1> invert_on_pattern(const AnyBackend& backend, const Cholesky& fa
   auto storage = zeros<double>(backend, factor.panels.size());
   const PerMember<double> inverse{storage.data(), symbolic.plan.panel_entries};
   invert_fronts(backend, factor, inverse);
+  const std::vector<std::uint32_t>& tasks = symbolic.small.task_starts;
   for (index_t i = std::ssize(symbolic.small.levels) - 2; i >= 0; --i) {
-    const SmallLevel& level = symbolic.small.levels[i];
-    const auto invert =
-        [=, map = symbolic.map(), panels = factor.member_panels(), first = level.nodes.first]
-        ZONO_ANYWHERE(const Team& team, index_t member, index_t node) {
-          invert_small(team, map, map.small(first + node), panels.of(member), inverse.of(member));
+    // A GPU takes each supernode by itself, and the host each task from its last supernode down.
+    const auto [first, count] = symbolic.small.levels[i].nodes;
+    const std::span own_tasks(std::ranges::lower_bound(tasks, first),
+                              std::ranges::lower_bound(tasks, first + count));
+    const auto invert = [=, first = first, map = symbolic.map(), panels = factor.member_panels(),
+                         starts = own_tasks.data()]
+        ZONO_ANYWHERE(const Team& team, index_t member, index_t k) {
+          const index_t begin = kThisIsGpu ? first + k : starts[k];
+          for (index_t node = kThisIsGpu ? begin : starts[k + 1] - index_t{1}; node >= begin; --node) {
+            invert_small(team, map, map.small(node), panels.of(member), inverse.of(member));
+          }
         };
-    const index_t border = 1 + level.border_rows / level.nodes.count;
-    for_each_team(backend, "sparse.invert_small", factor.members(), level.nodes.count,
-                  team_bits(border), invert, 8 * border * border);
+    const index_t border = 1 + symbolic.small.levels[i].border_rows / count;
+    for_each_team(backend, "sparse.invert_small", factor.members(),
+                  kThisIsGpu ? count : std::ssize(own_tasks), team_bits(border), invert, 1 << 15);
   }
   return storage;
 }

@@ -146,15 +146,29 @@ void find_owners(const ThisBackend& backend, index_t small, Symbolic& symbolic) 
   for_each_team(backend, "sparse.owners", 1, count, team_bits(8), own, 4);
 }
 
-void list_uses(const ThisBackend& backend, const Array<std::uint32_t, 1>& row_nodes, index_t count,
+/// The first `count` rows of the borders, but for those that stay within a task.
+Array<std::uint32_t, 1> rows_to_list(const ThisBackend& backend,
+                                     const Array<std::uint32_t, 1>& row_nodes, index_t count,
+                                     const SmallPart& part) {
+  std::vector<std::uint32_t> task_ends;
+  for (const std::uint32_t end : part.task_starts) {
+    task_ends.resize(end, end);
+  }
+  const auto ends = to_device(backend, task_ends);
+  const auto leaves_task = [end = ends.data(), node_of = row_nodes.data(), nodes = part.nodes.data(),
+                            borders = part.borders.data()] ZONO_ANYWHERE(index_t i) {
+    return end == nullptr || borders[i] >= nodes[end[node_of[i]]].first_pivot;
+  };
+  return select(backend, "sparse.listed_rows", count, leaves_task);
+}
+
+void list_uses(const ThisBackend& backend, const Array<std::uint32_t, 1>& row_nodes, index_t rows,
                index_t size, SmallPart& part) {
+  auto sources = rows_to_list(backend, row_nodes, rows, part);
+  const index_t count = sources.size();
   auto targets = backend.allocate<std::uint64_t>(count);
-  auto sources = backend.allocate<std::uint32_t>(count);
-  const auto pair = [borders = part.borders.data(), keys = targets.data(), values = sources.data()]
-      ZONO_ANYWHERE(index_t i) {
-        keys[i] = borders[i];
-        values[i] = i;
-      };
+  const auto pair = [borders = part.borders.data(), keys = targets.data(), source = sources.data()]
+      ZONO_ANYWHERE(index_t i) { keys[i] = borders[source[i]]; };
   for_each(backend, "sparse.targets", count, pair);
   sort(backend, targets, bit_width(size), &sources);
   const auto target = [keys = targets.data()] ZONO_ANYWHERE(index_t i) { return keys[i]; };
@@ -240,6 +254,7 @@ void cut_long_columns(const ThisBackend& backend, Symbolic& symbolic) {
     level->pieces.count += count;
   }
   part.pieces = to_device(backend, pieces);
+  part.levels_on_gpu = to_device(backend, part.levels);
 }
 
 void find_sources(const ThisBackend& backend, const Array<Front, 1>& all, std::int32_t* sources) {
@@ -300,9 +315,13 @@ void make_fronts(const ThisBackend& backend, const std::vector<std::int32_t>& pa
 template <class AnyBackend>
 Symbolic arrange(const AnyBackend& backend, std::shared_ptr<const Structure> structure,
                  Supernodes supernodes) {
+  if constexpr (std::is_same_v<AnyBackend, CpuBackend>) {
+    group_into_subtrees(backend, supernodes);
+  }
   Symbolic symbolic;
   symbolic.structure = std::move(structure);
   SmallPart& part = symbolic.small;
+  part.task_starts = std::move(supernodes.task_starts);
   const index_t small = supernodes.level_starts.back();
   const auto row_nodes =
       list_rows(backend, supernodes, order_rows(backend, supernodes, symbolic), part);
