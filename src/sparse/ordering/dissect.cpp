@@ -200,9 +200,10 @@ class Dissector {
 };
 
 void order_leaves(const CpuBackend& cpu, const Graph& graph, Dissection& dissection) {
-  std::vector<Node> leaves;
+  std::vector<Node>& leaves = dissection.leaves;
   std::ranges::copy_if(dissection.tree.nodes, std::back_inserter(leaves),
                        [](const Node& node) { return node.parts() == 0; });
+  std::ranges::sort(leaves, {}, &Node::begin);
   const std::vector<Vertex> places = inverse_of(cpu, dissection.order);
   cpu.parallel_for(std::ssize(leaves), 1, [&](index_t i, index_t /*end*/) {
     const Node& leaf = leaves[i];

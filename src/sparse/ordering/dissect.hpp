@@ -12,6 +12,9 @@ struct Dissection {
 
   /// The vertex at each position.
   std::vector<Vertex> order;
+
+  /// In the order of their positions.
+  std::vector<Node> leaves{};
 };
 
 /// A set is a leaf if it has no more than `size` vertices, or if its separator would take more than

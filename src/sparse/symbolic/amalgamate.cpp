@@ -99,6 +99,7 @@ class Amalgamation {
  private:
   /// Chains of only children whose columns have the same rows.
   void find_fundamental(const Graph& graph, const EliminationTree& tree) {
+    nodes_.reserve(graph.size());
     for (Vertex place = 0; place < graph.size(); ++place) {
       const std::int32_t weight = graph.weight(tree.order[place]);
       const auto border = static_cast<std::int32_t>(tree.borders[place]);

@@ -13,10 +13,6 @@
 namespace zono::sparse {
 namespace {
 
-/// Minimum degree makes deep trees, so a GPU wants small leaves. The host wants few cuts.
-constexpr Vertex kLeafSizeOnGpu = 256;
-constexpr Vertex kLeafSizeOnHost = 2048;
-
 /// Up to this size, trying minimum degree first costs little.
 constexpr Vertex kSmallGraph = 4096;
 
@@ -32,11 +28,12 @@ struct Candidate {
 };
 
 /// `order` may lack the last vertices.
-Candidate evaluate(const CpuBackend& cpu, const Core& core, std::vector<Vertex> order) {
+Candidate evaluate(const CpuBackend& cpu, const Core& core, std::vector<Vertex> order,
+                   std::span<const Node> leaves = {}) {
   const auto ordered = static_cast<Vertex>(order.size());
   order.resize(core.graph.size());
   std::iota(order.begin() + ordered, order.end(), ordered);
-  EliminationTree tree = elimination_tree(cpu, core.graph, order);
+  EliminationTree tree = elimination_tree(cpu, core.graph, order, leaves);
   Partition partition = amalgamate(core.graph, tree, core.is_for_gpu);
   return {std::move(tree), std::move(partition)};
 }
@@ -53,6 +50,12 @@ Candidate by_minimum_degree(const CpuBackend& cpu, const Core& core, const Graph
   return evaluate(cpu, core, std::move(order));
 }
 
+/// Cuts take longer than minimum degree. But that makes deep trees, which cost a GPU more than a
+/// few thousand small cuts.
+Vertex leaf_size_for(const Core& core, const Graph& graph) {
+  return core.is_for_gpu ? std::clamp(graph.size() / 400, 12, 1200) : 2048;
+}
+
 /// Dissection may store more than minimum degree only on a GPU, for a shallower tree.
 Candidate better_of(const Core& core, Candidate greedy, Candidate dissected) {
   const double most_entries = 1.8 * greedy.tree.entries + 8.0 * core.graph.total_weight();
@@ -66,9 +69,7 @@ Candidate better_of(const Core& core, Candidate greedy, Candidate dissected) {
 
 /// `sparse` is the graph of the core's first vertices, which are not dense.
 Candidate choose_order(const CpuBackend& cpu, const Core& core, const Graph& sparse, Vertex width) {
-  const index_t rows_per_vertex = ceil_div<index_t>(sparse.total_weight() + 1, sparse.size() + 1);
-  const auto leaf_size = static_cast<Vertex>(
-      core.is_for_gpu ? std::max<index_t>(std::min<index_t>(kLeafSizeOnGpu, sparse.size() / 64) / rows_per_vertex, 8) : kLeafSizeOnHost);
+  const Vertex leaf_size = leaf_size_for(core, sparse);
   const auto edges = static_cast<double>(sparse.ends.size() + sparse.size());
   // A wide traversal, as among hubs, promises no small separators.
   if (sparse.size() <= kSmallGraph || width > sparse.size() / 4) {
@@ -79,13 +80,14 @@ Candidate choose_order(const CpuBackend& cpu, const Core& core, const Graph& spa
       return greedy;
     }
     Dissection dissection = dissect(cpu, sparse, {std::min(leaf_size, sparse.size() / 8 + 8), 0.3});
-    return better_of(core, std::move(greedy), evaluate(cpu, core, std::move(dissection.order)));
+    return better_of(core, std::move(greedy),
+                     evaluate(cpu, core, std::move(dissection.order), dissection.leaves));
   }
   Dissection dissection = dissect(cpu, sparse, {leaf_size, 0.15});
   // Where a separator is no more than a vertex's neighbours, as in a band, cuts can triple the
   // fill.
   const double separator = dissection.tree.nodes[0].pivots();
-  Candidate dissected = evaluate(cpu, core, std::move(dissection.order));
+  Candidate dissected = evaluate(cpu, core, std::move(dissection.order), dissection.leaves);
   if (separator > 2 * edges / sparse.size()) {
     return dissected;
   }

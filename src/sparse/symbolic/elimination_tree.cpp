@@ -12,23 +12,29 @@ constexpr Vertex kNone = -1;
 
 /// Liu's algorithm (1986): a vertex adopts the roots of its earlier neighbours' subtrees.
 std::vector<Vertex> find_parents(const CpuBackend& cpu, const Graph& graph,
-                                 const std::vector<Vertex>& order) {
+                                 const std::vector<Vertex>& order, std::span<const Node> leaves) {
   const std::vector<Vertex> places = inverse_of(cpu, order);
   std::vector<Vertex> parents(order.size(), kNone);
   std::vector<Vertex> ancestors(order.size(), kNone);
-  for (Vertex place = 0; place < graph.size(); ++place) {
-    poll_at(cpu, place);
-    for (const Vertex u : graph.neighbours(order[place])) {
-      for (Vertex climber = places[u]; climber < place;) {
-        const Vertex next = std::exchange(ancestors[climber], place);
-        if (next == kNone) {
-          parents[climber] = place;
-          break;
+  const auto adopt = [&](Vertex begin, Vertex end) {
+    for (Vertex place = begin; place < end; ++place) {
+      poll_at(cpu, place);
+      for (const Vertex u : graph.neighbours(order[place])) {
+        for (Vertex climber = places[u]; climber < place;) {
+          const Vertex next = std::exchange(ancestors[climber], place);
+          parents[climber] = next == kNone ? place : parents[climber];
+          climber = next == kNone ? place : next;
         }
-        climber = next;
       }
     }
+  };
+  cpu.parallel_for(std::ssize(leaves), 1,
+                   [&](index_t i, index_t /*end*/) { adopt(leaves[i].begin, leaves[i].end); });
+  Vertex done = 0;
+  for (const Node& leaf : leaves) {
+    adopt(std::exchange(done, leaf.end), leaf.begin);
   }
+  adopt(done, graph.size());
   return parents;
 }
 
@@ -121,8 +127,8 @@ void count_borders(const CpuBackend& cpu, const Graph& graph, EliminationTree& t
 }  // namespace
 
 EliminationTree elimination_tree(const CpuBackend& cpu, const Graph& graph,
-                                 const std::vector<Vertex>& order) {
-  EliminationTree tree = in_postorder(order, find_parents(cpu, graph, order));
+                                 const std::vector<Vertex>& order, std::span<const Node> leaves) {
+  EliminationTree tree = in_postorder(order, find_parents(cpu, graph, order, leaves));
   count_borders(cpu, graph, tree);
   return tree;
 }

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "sparse/ordering/graph.hpp"
+#include "sparse/ordering/tree.hpp"
 
 namespace zono::sparse {
 
@@ -26,8 +28,9 @@ struct EliminationTree {
   double flops = 0;
 };
 
-/// In time that hardly exceeds the graph's size, however large the factor is.
+/// In time that hardly exceeds the graph's size, however large the factor is. If the order is a
+/// dissection, its `leaves`, ascending, are taken on all cores.
 EliminationTree elimination_tree(const CpuBackend& cpu, const Graph& graph,
-                                 const std::vector<Vertex>& order);
+                                 const std::vector<Vertex>& order, std::span<const Node> leaves);
 
 }  // namespace zono::sparse

@@ -97,7 +97,8 @@ std::vector<index_t> assign_stages(std::vector<Branch>& branches) {
 }
 
 /// Numbers each stage in postorder, from its end. Returns where the tasks start.
-std::vector<std::uint32_t> number(std::vector<Branch>& branches, const std::vector<index_t>& stages) {
+std::vector<std::uint32_t> number(std::vector<Branch>& branches,
+                                  const std::vector<index_t>& stages) {
   std::vector<std::uint32_t> starts(stages.begin(), stages.end());
   std::vector<std::uint32_t> ends(stages.begin() + 1, stages.end());
   std::vector<std::uint32_t> work(ends.size());

@@ -70,7 +70,8 @@ class Eliminator {
     for (int row = 0; row < panel.border && panel.border_rows[row] < end;) {
       const Column target = sweep_.map.column(panel.border_rows[row]);
       find_offsets(panel, row, target);
-      row = subtract_products<false>(panel, pivots, row, target, target.first_pivot + target.pivots);
+      row =
+          subtract_products<false>(panel, pivots, row, target, target.first_pivot + target.pivots);
     }
   }
 
@@ -170,7 +171,7 @@ class Eliminator {
   /// Returns the row after those.
   template <bool kIsCareful, class Count>
   int subtract_products(const SmallPanel& source, Count pivots, int first, const Column& target,
-                         index_t stop) {
+                        index_t stop) {
     const double* rows = panels_ + source.border_row(0);
     int j = first;
     for (; j < source.border && source.border_rows[j] < stop; ++j) {
@@ -189,7 +190,8 @@ class Eliminator {
           sum += row[c] * weights[c];
         }
         if constexpr (kIsCareful) {
-          add_carefully(column[offsets_[k]], lost_[(position - first_lost_) * lost_stride_ + offsets_[k]], -sum);
+          add_carefully(column[offsets_[k]],
+                        lost_[(position - first_lost_) * lost_stride_ + offsets_[k]], -sum);
         } else {
           column[offsets_[k]] -= sum;
         }
@@ -229,8 +231,10 @@ class Solver {
       }
       Row total = load(position);
       Row lost{};
-      for (std::uint32_t first = starts[position]; first < starts[position + 1]; first += kUsesPerSum) {
-        const Row sum = sum_uses(first, std::min(first + kUsesPerSum, starts[position + 1]), starts[end]);
+      for (std::uint32_t first = starts[position]; first < starts[position + 1];
+           first += kUsesPerSum) {
+        const Row sum =
+            sum_uses(first, std::min(first + kUsesPerSum, starts[position + 1]), starts[end]);
         each<kWidth>([&](int i) { add_carefully(total[i], lost[i], sum[i]); });
       }
       subtract(total, -1, lost);
@@ -335,17 +339,20 @@ void each_task(const CpuBackend& cpu, const SmallPart& part, const SmallLevel& l
   const auto starts = std::ranges::lower_bound(part.task_starts, level.nodes.first);
   const index_t count =
       has_panels
-          ? std::ranges::lower_bound(part.task_starts, level.nodes.first + level.nodes.count) - starts
+          ? std::ranges::lower_bound(part.task_starts, level.nodes.first + level.nodes.count) -
+                starts
           : std::min(ceil_div(level.uses, kUsesPerTask), level.positions.count);
   const auto stretch_of = [&](index_t i) -> Stretch {
     if (has_panels) {
       const SmallNode* nodes = part.nodes.data();
-      return {starts[i], starts[i + 1], nodes[starts[i]].first_pivot, nodes[starts[i + 1]].first_pivot};
+      return {starts[i], starts[i + 1], nodes[starts[i]].first_pivot,
+              nodes[starts[i + 1]].first_pivot};
     }
     const auto [first, all] = level.positions;
     return {0, 0, first + all * i / count, first + all * (i + 1) / count};
   };
-  const index_t grain = kUsesPerTask / (1 + level.uses + level.border_rows + 4 * level.positions.count);
+  const index_t grain =
+      kUsesPerTask / (1 + level.uses + level.border_rows + 4 * level.positions.count);
   cpu.parallel_for(members * count, grain, [&](index_t first, index_t last) {
     for (index_t task = first; task < last; ++task) {
       body(task / count, stretch_of(task % count));
@@ -380,7 +387,8 @@ void run(const CpuBackend& cpu, const SmallPart& part, const SmallElimination& s
       eliminator.subtract_uses(stretch.begin, stretch.end);
       for (index_t node = stretch.first_node; node < stretch.end_node; ++node) {
         const SmallPanel panel = step.sweep.map.small(node);
-        with_pivots(panel.pivots, [&](auto pivots) { eliminator.eliminate(panel, pivots, stretch.end); });
+        with_pivots(panel.pivots,
+                    [&](auto pivots) { eliminator.eliminate(panel, pivots, stretch.end); });
       }
     });
   }
@@ -399,7 +407,8 @@ void run(const CpuBackend& cpu, const SmallPart& part, const SmallSubstitution& 
   };
   const index_t count = std::ssize(part.levels);
   for (index_t i = step.is_forward ? 0 : 1; i < count; ++i) {
-    each_task(cpu, part, part.levels[step.is_forward ? i : count - 1 - i], step.sweep.members, solve);
+    each_task(cpu, part, part.levels[step.is_forward ? i : count - 1 - i], step.sweep.members,
+              solve);
   }
 }
 

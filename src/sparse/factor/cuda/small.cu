@@ -188,15 +188,17 @@ __global__ __launch_bounds__(kBlockSize, kResidentBlocks) void eliminate_small_k
         subtract_share(step, member, share);
       }
     });
-    phases.for_each_team(level.pieces.count, kWarpBits, [&](const Team& team, index_t member, index_t k) {
-      add_pieces(step, team, member, sweep.pieces[level.pieces.first + k]);
-    });
+    phases.for_each_team(level.pieces.count, kWarpBits,
+                         [&](const Team& team, index_t member, index_t k) {
+                           add_pieces(step, team, member, sweep.pieces[level.pieces.first + k]);
+                         });
     if (i + 1 < count) {
       const index_t rows = (level.border_rows + level.positions.count) / level.nodes.count;
-      phases.for_each_team(level.nodes.count, team_bits(rows - 1), [&](const Team& team, index_t member, index_t k) {
-        factor_panel(team, sweep.map.small(level.nodes.first + k), step.panels.of(member),
-                     step.signs.of(member));
-      });
+      phases.for_each_team(level.nodes.count, team_bits(rows - 1),
+                           [&](const Team& team, index_t member, index_t k) {
+                             factor_panel(team, sweep.map.small(level.nodes.first + k),
+                                          step.panels.of(member), step.signs.of(member));
+                           });
     }
   }
 }
@@ -254,71 +256,78 @@ class LevelSolver {
         x[share.position] = (x[share.position] - sum) * factor;
       }
     });
-    for_each_column(level_.pieces.count, kWarpBits, [&](const Team& team, const Unknowns& x, index_t i) {
-      const index_t first = level_.pieces.first + i;
-      const Piece piece = sweep_.pieces[first];
-      double sum = 0;
-      for (index_t k = team.rank(); k < piece.count; k += team.size()) {
-        sum += x.sums[(first + k) * x.columns];
-      }
-      if (sum = sum_in(team, sum); team.rank() == 0 && piece.count > 0) {
-        x[piece.position] -= sum;
-      }
-    });
+    for_each_column(level_.pieces.count, kWarpBits,
+                    [&](const Team& team, const Unknowns& x, index_t i) {
+                      const index_t first = level_.pieces.first + i;
+                      const Piece piece = sweep_.pieces[first];
+                      double sum = 0;
+                      for (index_t k = team.rank(); k < piece.count; k += team.size()) {
+                        sum += x.sums[(first + k) * x.columns];
+                      }
+                      if (sum = sum_in(team, sum); team.rank() == 0 && piece.count > 0) {
+                        x[piece.position] -= sum;
+                      }
+                    });
   }
 
   __device__ void collect_backward() {
     const int bits = team_bits(level_.border_rows / level_.nodes.count / 8);
-    for_each_column(level_.positions.count, bits, [&](const Team& team, const Unknowns& x, index_t i) {
-      const index_t position = level_.positions.first + i;
-      const SmallPanel panel =
-          sweep_.map.small(is_scalar_ ? level_.nodes.first + i : sweep_.map.owners[position]);
-      const double* column = x.panels + panel.border_row(0) + (position - panel.first_pivot);
-      const double factor = is_scalar_ ? x.panels[panel.start] : 1;
-      double sum = 0;
+    for_each_column(
+        level_.positions.count, bits, [&](const Team& team, const Unknowns& x, index_t i) {
+          const index_t position = level_.positions.first + i;
+          const SmallPanel panel =
+              sweep_.map.small(is_scalar_ ? level_.nodes.first + i : sweep_.map.owners[position]);
+          const double* column = x.panels + panel.border_row(0) + (position - panel.first_pivot);
+          const double factor = is_scalar_ ? x.panels[panel.start] : 1;
+          double sum = 0;
 #pragma unroll 4
-      for (int k = team.rank(); k < panel.border; k += team.size()) {
-        sum = fma(__ldg(column + index_t{k} * panel.pivots), x[panel.border_rows[k]], sum);
-      }
-      if (sum = sum_in(team, sum); team.rank() == 0) {
-        x[position] = (x[position] - sum) * factor;
-      }
-    });
+          for (int k = team.rank(); k < panel.border; k += team.size()) {
+            sum = fma(__ldg(column + index_t{k} * panel.pivots), x[panel.border_rows[k]], sum);
+          }
+          if (sum = sum_in(team, sum); team.rank() == 0) {
+            x[position] = (x[position] - sum) * factor;
+          }
+        });
   }
 
   /// Each lane has one pivot, and gets the others' unknowns by shuffles.
   __device__ void solve_triangles() {
     const index_t count = has_triangles_ ? level_.nodes.count : 0;
-    for_each_column(count, team_bits(level_.most_pivots), [&](const Team& team, const Unknowns& x, index_t i) {
-      const SmallPanel panel = sweep_.map.small(level_.nodes.first + i);
-      const int own = team.rank();
-      const bool has_row = own < panel.pivots;
-      const double reciprocal = has_row ? x.panels[panel.pivot_row(own) + own] : 0;
-      double value = has_row ? x[panel.first_pivot + own] : 0;
+    for_each_column(
+        count, team_bits(level_.most_pivots), [&](const Team& team, const Unknowns& x, index_t i) {
+          const SmallPanel panel = sweep_.map.small(level_.nodes.first + i);
+          const int own = team.rank();
+          const bool has_row = own < panel.pivots;
+          const double reciprocal = has_row ? x.panels[panel.pivot_row(own) + own] : 0;
+          double value = has_row ? x[panel.first_pivot + own] : 0;
 #pragma unroll 4
-      for (int turn = 0; turn + 1 < panel.pivots; ++turn) {
-        const int c = step_.is_forward ? turn : panel.pivots - 1 - turn;
-        const bool is_later = has_row && (step_.is_forward ? own > c : own < c);
-        const double weight =
-            is_later ? __ldg(x.panels + panel.pivot_row(max(own, c)) + min(own, c)) : 0;
-        const double solved = team.from(c, value * reciprocal);
-        value = is_later ? fma(-weight, solved, value) : value;
-      }
-      if (has_row) {
-        x[panel.first_pivot + own] = value * reciprocal;
-      }
-    });
+          for (int turn = 0; turn + 1 < panel.pivots; ++turn) {
+            const int c = step_.is_forward ? turn : panel.pivots - 1 - turn;
+            const bool is_later = has_row && (step_.is_forward ? own > c : own < c);
+            const double weight =
+                is_later ? __ldg(x.panels + panel.pivot_row(max(own, c)) + min(own, c)) : 0;
+            const double solved = team.from(c, value * reciprocal);
+            value = is_later ? fma(-weight, solved, value) : value;
+          }
+          if (has_row) {
+            x[panel.first_pivot + own] = value * reciprocal;
+          }
+        });
   }
 
  private:
   template <class Body>
   __device__ void for_each_column(index_t count, int bits, const Body& body) {
     const int columns = step_.columns;
-    phases_.for_each_team(count * columns, bits, [&](const Team& team, index_t member, index_t item) {
-      const index_t i = columns == 1 ? item : item / columns;
-      const index_t column = item - i * columns;
-      body(team, {step_.panels.of(member), step_.x.of(member) + column, step_.sums.of(member) + column, columns}, i);
-    });
+    phases_.for_each_team(count * columns, bits,
+                          [&](const Team& team, index_t member, index_t item) {
+                            const index_t i = columns == 1 ? item : item / columns;
+                            const index_t column = item - i * columns;
+                            body(team,
+                                 {step_.panels.of(member), step_.x.of(member) + column,
+                                  step_.sums.of(member) + column, columns},
+                                 i);
+                          });
   }
 
   const SmallSubstitution& step_;
@@ -354,8 +363,9 @@ Grid grid_for(const CudaBackend& gpu, const SmallPart& part, index_t repeats) {
 }  // namespace
 
 void run(const CudaBackend& gpu, const SmallPart& part, const SmallElimination& step) {
-  launch(gpu, "sparse.eliminate_small", eliminate_small_kernel, grid_for(gpu, part, step.sweep.members),
-         step, part.levels_on_gpu.data(), static_cast<int>(part.levels.size()));
+  launch(gpu, "sparse.eliminate_small", eliminate_small_kernel,
+         grid_for(gpu, part, step.sweep.members), step, part.levels_on_gpu.data(),
+         static_cast<int>(part.levels.size()));
 }
 
 void run(const CudaBackend& gpu, const SmallPart& part, const SmallSubstitution& step) {

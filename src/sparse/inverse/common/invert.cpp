@@ -164,13 +164,13 @@ Array<double, 1> invert_on_pattern(const AnyBackend& backend, const Cholesky& fa
     const std::span own_tasks(std::ranges::lower_bound(tasks, first),
                               std::ranges::lower_bound(tasks, first + count));
     const auto invert = [=, first = first, map = symbolic.map(), panels = factor.member_panels(),
-                         starts = own_tasks.data()]
-        ZONO_ANYWHERE(const Team& team, index_t member, index_t k) {
-          const index_t begin = kThisIsGpu ? first + k : starts[k];
-          for (index_t node = kThisIsGpu ? begin : starts[k + 1] - index_t{1}; node >= begin; --node) {
-            invert_small(team, map, map.small(node), panels.of(member), inverse.of(member));
-          }
-        };
+                         starts = own_tasks.data()] ZONO_ANYWHERE(const Team& team, index_t member,
+                                                                  index_t k) {
+      const index_t begin = kThisIsGpu ? first + k : starts[k];
+      for (index_t node = kThisIsGpu ? begin : starts[k + 1] - index_t{1}; node >= begin; --node) {
+        invert_small(team, map, map.small(node), panels.of(member), inverse.of(member));
+      }
+    };
     const index_t border = 1 + symbolic.small.levels[i].border_rows / count;
     for_each_team(backend, "sparse.invert_small", factor.members(),
                   kThisIsGpu ? count : std::ssize(own_tasks), team_bits(border), invert, 1 << 15);

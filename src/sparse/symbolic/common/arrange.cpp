@@ -155,10 +155,11 @@ Array<std::uint32_t, 1> rows_to_list(const ThisBackend& backend,
     task_ends.resize(end, end);
   }
   const auto ends = to_device(backend, task_ends);
-  const auto leaves_task = [end = ends.data(), node_of = row_nodes.data(), nodes = part.nodes.data(),
-                            borders = part.borders.data()] ZONO_ANYWHERE(index_t i) {
-    return end == nullptr || borders[i] >= nodes[end[node_of[i]]].first_pivot;
-  };
+  const auto leaves_task = [end = ends.data(), node_of = row_nodes.data(),
+                            nodes = part.nodes.data(), borders = part.borders.data()]
+      ZONO_ANYWHERE(index_t i) {
+        return end == nullptr || borders[i] >= nodes[end[node_of[i]]].first_pivot;
+      };
   return select(backend, "sparse.listed_rows", count, leaves_task);
 }
 
