@@ -34,39 +34,40 @@ struct RowMap {
   }
 };
 
-/// Calls `body(member, i, source)` with each place in the pass, and that in the caller's arrays.
-template <class Body>
-void for_each_unknown(const ThisBackend& backend, const char* name, const Pass& pass, RowMap rows,
-                      index_t all_columns, const Body& body) {
-  const auto visit = [=] ZONO_ANYWHERE(index_t member, index_t i) {
-    const index_t position = pass.columns == 1 ? i : i / pass.columns;
-    const index_t column = pass.first_column + i - position * pass.columns;
-    body(member, member * pass.size * pass.columns + i,
-         (member * pass.size + rows[position]) * all_columns + column);
-  };
-  for_each_in_batch(backend, name, pass.members, pass.size * pass.columns, visit, 4);
+/// The place in the caller's arrays of a member's element `i`, or of one so many rows later.
+ZONO_INLINE index_t source_of(const Pass& pass, RowMap rows, index_t all_columns, index_t member,
+                              index_t i, index_t later = 0) {
+  const index_t position = pass.columns == 1 ? i : i / pass.columns;
+  const index_t row = rows[later == 0 ? position : std::min(position + later, pass.size - 1)];
+  return (member * pass.size + row) * all_columns + pass.first_column + i - position * pass.columns;
 }
 
 void load(const ThisBackend& backend, const Pass& pass, RowMap rows, const Sides& sides) {
-  const auto gather = [=] ZONO_ANYWHERE(index_t member, index_t i, index_t source) {
-    pass.x[i] = pass.has_failed(member) ? 0 : sides.b[source];
-    if (!std::isfinite(pass.x[i])) {
+  constexpr index_t kAhead = 32;
+  const index_t count = pass.size * pass.columns;
+  const auto gather = [=] ZONO_ANYWHERE(index_t member, index_t i) {
+    prefetch(sides.b.address(source_of(pass, rows, sides.columns, member, i, kAhead)));
+    const index_t source = source_of(pass, rows, sides.columns, member, i);
+    if (!std::isfinite(pass.x[member * count + i] =
+                           pass.has_failed(member) ? 0 : sides.b[source])) {
       sides.not_finite.fail(source);
     }
   };
-  for_each_unknown(backend, "sparse.permute", pass, rows, sides.columns, gather);
+  for_each_in_batch(backend, "sparse.permute", pass.members, count, gather, 4);
 }
 
 void store(const ThisBackend& backend, const Pass& pass, RowMap rows, const Sides& sides,
            double of_failed) {
-  const auto scatter = [=] ZONO_ANYWHERE(index_t member, index_t i, index_t source) {
+  const index_t count = pass.size * pass.columns;
+  const auto scatter = [=] ZONO_ANYWHERE(index_t member, index_t i) {
+    const index_t source = source_of(pass, rows, sides.columns, member, i);
     if (pass.has_failed(member)) {
       sides.x.store(source, of_failed);
-    } else if (!sides.x.store(source, pass.x[i])) {
+    } else if (!sides.x.store(source, pass.x[member * count + i])) {
       sides.overflow.fail(source);
     }
   };
-  for_each_unknown(backend, "sparse.unpermute", pass, rows, sides.columns, scatter);
+  for_each_in_batch(backend, "sparse.unpermute", pass.members, count, scatter, 4);
 }
 
 /// The sweeps over one block of columns.

@@ -14,6 +14,9 @@ namespace {
 /// Uses point anywhere in memory, so their supernodes are asked for early, and then their rows.
 constexpr std::uint32_t kAhead = 8;
 
+/// In entries of the factor.
+constexpr index_t kStreamAhead = 512;
+
 /// Calls `body(pivots)`, with a constant if that is one of the usual numbers.
 template <class Body>
 ZONO_INLINE void with_pivots(int pivots, const Body& body) {
@@ -242,6 +245,14 @@ class Solver {
     }
   }
 
+  /// A sweep goes through the panels in steps that are too uneven for the processor to foresee.
+  ZONO_INLINE void prefetch_panel(const SmallPanel& panel, index_t shift) const {
+    constexpr index_t kLine = 8;
+    for (index_t i = panel.start; i < panel.border_row(panel.border); i += kLine) {
+      prefetch(panels_ + std::max<index_t>(i + shift, 0));
+    }
+  }
+
   /// Solves for a panel's pivots, and hands their products to the rows before `end`.
   template <class Count>
   void forward(const SmallPanel& panel, Count pivots, index_t end) const {
@@ -368,12 +379,14 @@ void solve_stretch(const SmallSubstitution& step, index_t member, int first_colu
     solver.subtract_uses(stretch.begin, stretch.end);
     for (index_t node = stretch.first_node; node < stretch.end_node; ++node) {
       const SmallPanel panel = step.sweep.map.small(node);
+      solver.prefetch_panel(panel, kStreamAhead);
       with_pivots(panel.pivots, [&](auto pivots) { solver.forward(panel, pivots, stretch.end); });
     }
     return;
   }
   for (index_t node = stretch.end_node - 1; node >= stretch.first_node; --node) {
     const SmallPanel panel = step.sweep.map.small(node);
+    solver.prefetch_panel(panel, -kStreamAhead);
     with_pivots(panel.pivots, [&](auto pivots) { solver.backward(panel, pivots); });
   }
 }

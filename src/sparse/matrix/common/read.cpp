@@ -69,7 +69,9 @@ void average_triangles(const ThisBackend& backend, const Form& form, Reals value
                         means = matrix.values.data(), not_finite = findings.finding(kNotFinite),
                         asymmetric = findings.finding(kAsymmetric)]
       ZONO_ANYWHERE(index_t member, index_t entry) {
+        constexpr index_t kAhead = 32;
         const index_t first = member * view.entries;
+        prefetch(values.address(first + mirrors[std::min(entry + kAhead, view.entries - 1)]));
         const double value = values[first + entry];
         const double other = values[first + mirrors[entry]];
         if (value - other == 0) {
