@@ -215,8 +215,9 @@ class ZONO_API Factor {
   /// Writes (*batch,).
   void failed(const Context& context, const AnyView<bool>& out) const;
 
-  /// L, without stored zeros; not for a batch.
-  Columns lower(const Context& context) const;
+  /// L, without the entries off its diagonal whose magnitude is at most `negligible`. Not for a
+  /// batch.
+  Columns lower(const Context& context, double negligible = 0) const;
 
   /// Writes (*batch, n). Not for `kLdl`.
   template <Real T>

@@ -102,9 +102,7 @@ class Home(NamedTuple):
             return importlib.import_module("cupyx.scipy.sparse").csc_matrix(
                 (values, rows, starts), shape
             )
-        matrix = importlib.import_module("scipy.sparse").csc_array((values, rows, starts), shape)
-        matrix.eliminate_zeros()  # Rounding to float32 may have made some.
-        return matrix
+        return importlib.import_module("scipy.sparse").csc_array((values, rows, starts), shape)
 
 
 def stored_matrix(matrix: Any, triangle: Any) -> StoredMatrix:

@@ -1,5 +1,7 @@
 #include "zono/sparse.hpp"
 
+#include <limits>
+
 #include "ops/describe.hpp"
 #include "sparse/signatures.hpp"
 
@@ -272,7 +274,8 @@ void describe_factor_parts(Table<T>& table) {
   add(table, "Factor.lower", kProperty)
       .forward([](const Context& context, const Factor& factor, const In<T>& /*like*/,
                   MoreResults results) {
-        const sparse::Columns columns = factor.lower(context);
+        // Python rounds the values to the precision, which must leave no zeros.
+        const sparse::Columns columns = factor.lower(context, std::numeric_limits<T>::min());
         results.add_copy(columns.starts);
         results.add_copy(columns.rows);
         results.add_copy(columns.values);

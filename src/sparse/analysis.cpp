@@ -12,12 +12,12 @@ namespace {
 
 /// The order that the options ask for, if they do.
 template <class AnyCall>
-std::optional<std::vector<Vertex>> read_order(AnyCall& call, const AnalysisOptions& options,
-                                              index_t size) {
+std::optional<PooledVector<Vertex>> read_order(AnyCall& call, const AnalysisOptions& options,
+                                               index_t size) {
   if (!options.permutation && options.ordering == Ordering::kAuto) {
     return std::nullopt;
   }
-  std::vector<Vertex> order(size);
+  PooledVector<Vertex> order(size);
   if (!options.permutation) {
     std::iota(order.begin(), order.end(), 0);
     return order;

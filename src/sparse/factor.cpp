@@ -131,7 +131,8 @@ void Factor::solve_backward(const Context& context, const Pattern<I>& pattern,
                             const AnyView<T>& d_values) const {
   require_shape("A", Shape(2, pattern.size), Shape(2, size()));
   const auto held = state_->usable(context);
-  pull_back_solve(context, pattern, batch(), state_->cholesky.failed.data(), d_b, x, d_values);
+  pull_back_solve(context, pattern, batch(), state_.get(), state_->cholesky.failed.data(), d_b, x,
+                  d_values);
 }
 
 void Factor::refactor(const Context& context, const Matrix& a) {
@@ -182,12 +183,12 @@ void Factor::failed(const Context& context, const AnyView<bool>& out) const {
   });
 }
 
-Columns Factor::lower(const Context& context) const {
+Columns Factor::lower(const Context& context, double negligible) const {
   state_->require_single("L");
   const auto held = state_->usable(context);
   Columns columns;
   dispatch(context, {"Factor.L"}, [&](const auto& backend) {
-    columns = columns_of(backend, state_->cholesky, analysis().state().places.data());
+    columns = columns_of(backend, state_->cholesky, analysis().state().places.data(), negligible);
   });
   return columns;
 }

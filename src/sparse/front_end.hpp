@@ -79,15 +79,17 @@ EntryGradients entry_gradients(AnyCall& call, const Stored& stored, const Shape&
           overflow_check(call, "gradient", shape)};
 }
 
-/// The gradients of a solve's stored entries. `failed` is as in `EntryGradients`.
+/// The gradients of a solve's stored entries. `failed` is as in `EntryGradients`, and belongs to
+/// `factor`; both may be null.
 template <Integer I, Real T>
 void pull_back_solve(const Context& context, const Pattern<I>& pattern, const Shape& batch,
-                     const bool* failed, const AnyView<const T>& d_b, const AnyView<const T>& x,
-                     const AnyView<T>& d_values) {
+                     const void* factor, const bool* failed, const AnyView<const T>& d_b,
+                     const AnyView<const T>& x, const AnyView<T>& d_values) {
   const index_t columns = count_columns("X", x.shape(), batch, pattern.size);
   require_shape("d_b", d_b.shape(), x.shape());
   require_shape("X", x.shape(), whole_shape(x.shape(), batch));
   run_call(context, {"sparse.solve", Needs::kWaits, Direction::kBackward}, [&](auto& call) {
+    call.backend().use(factor);
     const Layout of_x(x.shape());
     const Input<T> gradient = call.input("d_b", d_b, of_x);
     const Input<T> solution = call.input("X", x, of_x);

@@ -58,6 +58,7 @@ void Factor::logdet_backward(const Context& context, const Pattern<I>& pattern,
   const auto held = state_->usable(context);
   run_call(context, {"Factor.logdet", Needs::kWaits, Direction::kBackward}, [&](auto& call) {
     const auto& backend = call.backend();
+    backend.use(state_.get());
     const Cholesky& cholesky = state_->cholesky;
     const Stored stored = read_pattern(call, pattern);
     const Places places = locate(backend, stored);

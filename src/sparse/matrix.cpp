@@ -49,7 +49,7 @@ const Shape& Matrix::batch() const { return state_->matrix->batch; }
 template <Integer I, Real T>
 void solve_backward(const Context& context, const Pattern<I>& pattern, const AnyView<const T>& d_b,
                     const AnyView<const T>& x, View<T, 1> d_values) {
-  pull_back_solve(context, pattern, {}, nullptr, d_b, x, AnyView<T>(d_values));
+  pull_back_solve(context, pattern, {}, nullptr, nullptr, d_b, x, AnyView<T>(d_values));
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): a type cannot be put in parentheses.

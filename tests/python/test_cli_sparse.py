@@ -42,6 +42,12 @@ def test_tables_in_and_out(rng):
     assert residual <= 1e-3
 
 
+def test_a_quasi_definite_system():
+    scipy.io.mmwrite("a.mtx", sp.coo_array([[2.0, 1], [1, -3]]))
+    assert solve("a.mtx", "-o", "x.npy", "--method", "ldl") < 1e-15
+    np.testing.assert_allclose(np.load("x.npy"), [4 / 7, -1 / 7])
+
+
 def test_a_failed_solve_leaves_the_old_output():
     Path("x.csv").write_text("old")
     scipy.io.mmwrite("a.mtx", MATRIX)

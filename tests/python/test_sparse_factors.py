@@ -3,6 +3,7 @@
 import copy
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -210,6 +211,14 @@ def test_results_take_the_kind_of_the_values(library, device):
     assert type(factor.analysis.cholesky(GRID).logdet()) is float
 
 
+def test_l_in_float32_stores_no_zeros(device):
+    ring = reference.shifted(laplacian(300, np.arange(300), np.roll(np.arange(300), 1)), 1)
+    lower = cholesky(ring.astype(np.float32), ordering="natural", device=device).L()
+    assert lower.dtype == np.float32
+    assert lower.data.all()
+    assert_allclose((lower @ lower.T).toarray(), ring.toarray(), atol=1e-6)
+
+
 def test_threads_share_an_analysis(device):
     matrix = named("blocks")
     analysis, b = analyze(matrix, device=device), np.ones(matrix.shape[0])
@@ -285,6 +294,14 @@ def test_a_copy_gives_the_same_bits_and_is_independent(name, ordering, device, r
     assert_array_equal(
         analysis.cholesky(values).solve(b), factor.analysis.cholesky(values).solve(b)
     )
+
+
+def test_a_stored_factor_opens():
+    """Of [[2, 1], [1, -3]] and twice that, as lower triangles in float32, in the order 1, 0."""
+    factor = pickle.loads((Path(__file__).parents[1] / "data/factor_format_1.pickle").read_bytes())
+    assert factor.permutation.tolist() == [1, 0]
+    assert_allclose(factor.solve([[3, -2]]), [[1, 1], [0.5, 0.5]])
+    assert_allclose(factor.analysis.ldl([2, 1, -3]).solve([3, -2]), 1)
 
 
 def test_a_damaged_pickle():

@@ -52,7 +52,8 @@ def solve(
     refuse_tracers("sparse.solve", B, serves_vmap=True)
     extents, stored = extents_of(grid), stored_matrix(A, triangle)
     sides, device = as_operand("B", B), device_name(device)
-    start = x0.detach() if is_tensor(x0) else x0
+    may_iterate = method == "cg" or (method == "auto" and rtol is not None)
+    start = (x0.detach() if is_tensor(x0) else x0) if may_iterate else None
     follows_matrix = stored.home != "cpu" and device in (None, "cuda")
     matrix = stored.read(stored.home if follows_matrix else device_of("B", sides, device))
     arguments = (matrix, sides, start, method, extents, rtol)

@@ -106,6 +106,7 @@ ZONO_INLINE double noise_of(const StructureView& view, index_t row) {
 
 /// L of the only member, with its rows and columns at `places` unless that is null.
 template <class AnyBackend>
-Columns columns_of(const AnyBackend& backend, const Cholesky& factor, const std::int32_t* places);
+Columns columns_of(const AnyBackend& backend, const Cholesky& factor, const std::int32_t* places,
+                   double negligible);
 
 }  // namespace zono::sparse

@@ -176,13 +176,13 @@ class Grouping {
   std::int32_t max_weight_;
 
   /// For each vertex.
-  std::vector<Vertex> groups_;
-  std::vector<Vertex> next_members_;
-  std::vector<Vertex> sibling_groups_;
+  PooledVector<Vertex> groups_;
+  PooledVector<Vertex> next_members_;
+  PooledVector<Vertex> sibling_groups_;
 
   /// For each group.
-  std::vector<Vertex> first_members_;
-  std::vector<std::int32_t> weights_;
+  PooledVector<Vertex> first_members_;
+  PooledVector<std::int32_t> weights_;
   std::vector<std::uint32_t> degrees_;
 };
 

@@ -45,7 +45,7 @@ Cut Cut::grown_from(const Graph& graph, Vertex seed, Vertex& last_reached) {
   for (Vertex v = 0; v < graph.size(); ++v) {
     cut.weights_[kRight] += graph.weight(v);
   }
-  std::vector<Vertex> queue;
+  PooledVector<Vertex> queue;
   queue.reserve(graph.size());
   const auto reach = [&](Vertex v) {
     if (cut.sides_[v] == kRight) {
@@ -77,10 +77,10 @@ Cut Cut::grown_from(const Graph& graph, Vertex seed, Vertex& last_reached) {
   return cut;
 }
 
-Cut Cut::completed(const Graph& graph, std::vector<Side> sides) {
+Cut Cut::completed(const Graph& graph, PooledVector<Side> sides) {
   Cut cut(graph);
   cut.sides_ = std::move(sides);
-  std::vector<Vertex> undecided;
+  PooledVector<Vertex> undecided;
   for (Vertex v = 0; v < graph.size(); ++v) {
     cut.weights_[cut.sides_[v]] += graph.weight(v);
     if (cut.sides_[v] == kUndecided) {
@@ -88,7 +88,7 @@ Cut Cut::completed(const Graph& graph, std::vector<Side> sides) {
     }
   }
   // A vertex is tried once, and again whenever a neighbour has taken a side.
-  std::vector<Vertex> queue = undecided;
+  PooledVector<Vertex> queue = undecided;
   for (std::size_t next = 0; next < queue.size(); ++next) {
     const Vertex v = queue[next];
     if (cut.sides_[v] != kUndecided) {
@@ -114,7 +114,7 @@ Cut Cut::completed(const Graph& graph, std::vector<Side> sides) {
   return cut;
 }
 
-Cut Cut::projected(const Graph& fine, const std::vector<Vertex>& groups) const {
+Cut Cut::projected(const Graph& fine, const PooledVector<Vertex>& groups) const {
   Cut cut(fine);
   cut.weights_ = weights_;
   cut.sides_.resize(groups.size());
@@ -216,9 +216,9 @@ struct Cut::Pass {
   const Graph& graph;
   Side to = kLeft;
   Side from = kRight;
-  std::vector<std::int32_t> gains;
+  PooledVector<std::int32_t> gains;
   std::vector<Candidate> heap;
-  std::vector<Vertex> moves;
+  PooledVector<Vertex> moves;
   std::uint32_t offers = 0;
 };
 

@@ -16,10 +16,10 @@ class Cut {
   static Cut grown_from(const Graph& graph, Vertex seed, Vertex& last_reached);
 
   /// Lets the left and the right spread into the undecided vertices.
-  static Cut completed(const Graph& graph, std::vector<Side> sides);
+  static Cut completed(const Graph& graph, PooledVector<Side> sides);
 
   /// The same cut of the finer graph, whose vertices went into `groups`.
-  Cut projected(const Graph& fine, const std::vector<Vertex>& groups) const;
+  Cut projected(const Graph& fine, const PooledVector<Vertex>& groups) const;
 
   /// Moves vertices out of the separator while that lowers the cost, across hills too.
   void refine(const CpuBackend& cpu);
@@ -29,7 +29,7 @@ class Cut {
   Cost cost() const;
   bool is_balanced() const { return cost().first == 0; }
 
-  std::vector<Side> take_sides() && { return std::move(sides_); }
+  PooledVector<Side> take_sides() && { return std::move(sides_); }
 
  private:
   struct Pass;
@@ -41,9 +41,9 @@ class Cut {
   void list_separator();
 
   const Graph* graph_;
-  std::vector<Side> sides_;
+  PooledVector<Side> sides_;
   std::array<index_t, 4> weights_{};
-  std::vector<Vertex> separator_;
+  PooledVector<Vertex> separator_;
 };
 
 }  // namespace zono::sparse

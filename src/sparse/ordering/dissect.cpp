@@ -28,9 +28,9 @@ class Guide {
   Guide() = default;
 
   /// `groups` has the image's vertex for each of the graph's.
-  Guide(Dissection dissection, std::vector<Vertex> groups)
+  Guide(Dissection dissection, PooledVector<Vertex> groups)
       : nodes_(std::move(dissection.tree.nodes)), positions_(std::move(groups)) {
-    std::vector<std::int32_t> of_groups(dissection.order.size());
+    PooledVector<std::int32_t> of_groups(dissection.order.size());
     for (std::int32_t position = 0; position < std::ssize(of_groups); ++position) {
       of_groups[dissection.order[position]] = position;
     }
@@ -49,9 +49,9 @@ class Guide {
   }
 
   /// Vertices that refining has moved in from other sets are undecided.
-  std::vector<Side> sides(std::int32_t index, const std::vector<Vertex>& vertices) const {
+  PooledVector<Side> sides(std::int32_t index, const PooledVector<Vertex>& vertices) const {
     const Node node = nodes_[index];
-    std::vector<Side> sides(vertices.size());
+    PooledVector<Side> sides(vertices.size());
     std::ranges::transform(vertices, sides.begin(), [&](Vertex v) {
       const std::int32_t position = positions_[v];
       const int passed = int{position >= node.middle} + int{position >= node.first_pivot};
@@ -66,14 +66,14 @@ class Guide {
   }
 
   std::vector<Node> nodes_;
-  std::vector<std::int32_t> first_children_;
-  std::vector<std::int32_t> positions_;
+  PooledVector<std::int32_t> first_children_;
+  PooledVector<std::int32_t> positions_;
 };
 
 /// A set of vertices that will take the positions from `begin` on.
 struct Piece {
   std::int32_t begin = 0;
-  std::vector<Vertex> vertices;
+  PooledVector<Vertex> vertices;
 
   /// Left empty for a leaf, and for the whole graph.
   Graph graph;
@@ -84,8 +84,8 @@ struct Piece {
 
 /// The edges among `members`, which are one side. `renumbered` gives each vertex's place in its
 /// own.
-Graph subgraph(const CpuBackend& cpu, const Graph& graph, const std::vector<Side>& sides,
-               const std::vector<Vertex>& members, const std::vector<Vertex>& renumbered) {
+Graph subgraph(const CpuBackend& cpu, const Graph& graph, const PooledVector<Side>& sides,
+               const PooledVector<Vertex>& members, const PooledVector<Vertex>& renumbered) {
   const Side side = sides[members[0]];
   index_t most_edges = 0;
   for (const Vertex v : members) {
@@ -118,7 +118,7 @@ class Dissector {
   Dissection run() && {
     constexpr index_t kVerticesPerTask = 512;
     std::vector<Piece> level(1);
-    level[0] = {0, std::vector<Vertex>(whole_.size()), {}, guide_.root()};
+    level[0] = {0, PooledVector<Vertex>(whole_.size()), {}, guide_.root()};
     std::iota(level[0].vertices.begin(), level[0].vertices.end(), 0);
     Tree tree;
     while (!level.empty()) {
@@ -141,7 +141,7 @@ class Dissector {
 
  private:
   /// Drops the piece's guide if that leads to no balanced cut.
-  std::vector<Side> choose_sides(const Graph& graph, Piece& piece) const {
+  PooledVector<Side> choose_sides(const Graph& graph, Piece& piece) const {
     if (piece.guide != kUnguided) {
       Cut cut = Cut::completed(graph, guide_.sides(piece.guide, piece.vertices));
       cut.refine(cpu_);
@@ -157,18 +157,18 @@ class Dissector {
   Node cut(Piece piece, Piece* parts) {
     const auto size = static_cast<Vertex>(piece.vertices.size());
     const Graph& graph = size == whole_.size() ? whole_ : piece.graph;
-    const std::vector<Side> sides =
-        size > rule_.size ? choose_sides(graph, piece) : std::vector<Side>();
+    const PooledVector<Side> sides =
+        size > rule_.size ? choose_sides(graph, piece) : PooledVector<Side>();
     if (sides.empty() ||
         static_cast<double>(std::ranges::count(sides, kSeparator)) > rule_.share * size) {
       std::ranges::copy(piece.vertices, order_.begin() + piece.begin);
       return Node::leaf(piece.begin, piece.begin + size);
     }
-    std::array<std::vector<Vertex>, 3> members;
+    std::array<PooledVector<Vertex>, 3> members;
     for (const Side side : {kLeft, kRight, kSeparator}) {
       members[side].reserve(std::ranges::count(sides, side));
     }
-    std::vector<Vertex> renumbered(size);
+    PooledVector<Vertex> renumbered(size);
     for (Vertex v = 0; v < size; ++v) {
       renumbered[v] = static_cast<Vertex>(members[sides[v]].size());
       members[sides[v]].push_back(v);
@@ -196,7 +196,7 @@ class Dissector {
   const Graph& whole_;
   LeafRule rule_;
   Guide guide_;
-  std::vector<Vertex> order_;
+  PooledVector<Vertex> order_;
 };
 
 void order_leaves(const CpuBackend& cpu, const Graph& graph, Dissection& dissection) {
@@ -204,7 +204,7 @@ void order_leaves(const CpuBackend& cpu, const Graph& graph, Dissection& dissect
   std::ranges::copy_if(dissection.tree.nodes, std::back_inserter(leaves),
                        [](const Node& node) { return node.parts() == 0; });
   std::ranges::sort(leaves, {}, &Node::begin);
-  const std::vector<Vertex> places = inverse_of(cpu, dissection.order);
+  const PooledVector<Vertex> places = inverse_of(cpu, dissection.order);
   cpu.parallel_for(std::ssize(leaves), 1, [&](index_t i, index_t /*end*/) {
     const Node& leaf = leaves[i];
     order_by_minimum_degree(cpu, graph, places, leaf.begin,

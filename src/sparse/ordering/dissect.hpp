@@ -11,7 +11,7 @@ struct Dissection {
   Tree tree;
 
   /// The vertex at each position.
-  std::vector<Vertex> order;
+  PooledVector<Vertex> order;
 
   /// In the order of their positions.
   std::vector<Node> leaves{};

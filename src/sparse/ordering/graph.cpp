@@ -26,7 +26,7 @@ ZONO_INLINE void prefetch_later(const Graph& graph, const Vertex* order, index_t
 }  // namespace
 
 Traversal breadth_first(const CpuBackend& cpu, const Graph& graph) {
-  std::vector<Vertex> dense;
+  PooledVector<Vertex> dense;
   std::vector<std::uint8_t> is_unreached(graph.size(), 1);
   const index_t most = dense_degree(graph.size());
   for (Vertex v = 0; v < graph.size(); ++v) {
@@ -36,7 +36,7 @@ Traversal breadth_first(const CpuBackend& cpu, const Graph& graph) {
     }
   }
   // With a spare place at the end, so that reaching a vertex needs no branch.
-  Traversal traversal{std::vector<Vertex>(graph.size() + 1),
+  Traversal traversal{PooledVector<Vertex>(graph.size() + 1),
                       graph.size() - static_cast<Vertex>(dense.size())};
   Vertex* const order = traversal.order.data();
   Vertex reached = 0;
@@ -60,7 +60,7 @@ Traversal breadth_first(const CpuBackend& cpu, const Graph& graph) {
 
 Graph induced(const CpuBackend& cpu, const Graph& graph, std::span<const Vertex> vertices) {
   const index_t count = std::ssize(vertices);
-  std::vector<Vertex> numbers(graph.size(), -1);
+  PooledVector<Vertex> numbers(graph.size(), -1);
   for_each(cpu, "sparse.number", count,
            [&](index_t v) { numbers[vertices[v]] = static_cast<Vertex>(v); });
   const auto stays = [&](Vertex u) { return numbers[u] >= 0; };
@@ -95,8 +95,8 @@ Graph induced(const CpuBackend& cpu, const Graph& graph, std::span<const Vertex>
   return part;
 }
 
-std::vector<Vertex> inverse_of(const CpuBackend& cpu, std::span<const Vertex> order) {
-  std::vector<Vertex> places(order.size());
+PooledVector<Vertex> inverse_of(const CpuBackend& cpu, std::span<const Vertex> order) {
+  PooledVector<Vertex> places(order.size());
   for_each(cpu, "sparse.invert", std::ssize(order),
            [&](index_t place) { places[order[place]] = static_cast<Vertex>(place); });
   return places;

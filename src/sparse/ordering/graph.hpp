@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/parallel/cpu_backend.hpp"
+#include "core/runtime/pooled.hpp"
 
 namespace zono::sparse {
 
@@ -20,7 +21,7 @@ struct Graph {
   Array<Vertex, 1> ends;
 
   /// How many rows and entries each vertex and edge stands for. Each is empty if all count as 1.
-  std::vector<std::int32_t> vertex_weights{};
+  PooledVector<std::int32_t> vertex_weights{};
   Array<std::uint32_t, 1> edge_weights{};
 
   Vertex size() const { return static_cast<Vertex>(starts.size()) - 1; }
@@ -58,7 +59,7 @@ inline index_t vertices_per_task(const Graph& graph) {
 
 /// An order in which neighbours lie close together. Dense vertices follow the `sparse` ones.
 struct Traversal {
-  std::vector<Vertex> order;
+  PooledVector<Vertex> order;
   Vertex sparse;
 
   /// The most vertices that waited at once, which is about the size of a poor separator.
@@ -70,14 +71,14 @@ Traversal breadth_first(const CpuBackend& cpu, const Graph& graph);
 /// The graph among these vertices, numbered in their order.
 Graph induced(const CpuBackend& cpu, const Graph& graph, std::span<const Vertex> vertices);
 
-std::vector<Vertex> inverse_of(const CpuBackend& cpu, std::span<const Vertex> order);
+PooledVector<Vertex> inverse_of(const CpuBackend& cpu, std::span<const Vertex> order);
 
 /// A graph in which groups of vertices have become one.
 struct Coarsening {
   Graph graph;
 
   /// For each vertex of the finer graph.
-  std::vector<Vertex> groups;
+  PooledVector<Vertex> groups;
 };
 
 /// Graphs of up to so many vertices are cut without coarsening.
@@ -99,6 +100,6 @@ Coarsening coarsen(const CpuBackend& cpu, const Graph& graph, std::int32_t max_w
 enum Side : std::uint8_t { kLeft, kRight, kSeparator, kUndecided };
 
 /// Finds a small separator that leaves neither part more than 60% of the vertices.
-std::vector<Side> separate(const CpuBackend& cpu, const Graph& graph);
+PooledVector<Side> separate(const CpuBackend& cpu, const Graph& graph);
 
 }  // namespace zono::sparse

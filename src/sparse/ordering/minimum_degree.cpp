@@ -218,9 +218,7 @@ class QuotientGraph {
       if (states_[v].weight > 0 && states_[v].mark != mark_) {
         states_[v].mark = mark_;
         clique_.push_back(v);
-        if (!is_halo(v)) {
-          dequeue(v);
-        }
+        prefetch(links_.data() + std::min(v, count_ - 1));
       }
     };
     const auto list = list_of(pivot);
@@ -229,10 +227,25 @@ class QuotientGraph {
       std::ranges::for_each(std::span(pool_.data() + elements_[e].start, length), take);
     }
     std::ranges::for_each(list.subspan(variables_[pivot].elements), take);
+    for (const Vertex v : clique_) {
+      if (!is_halo(v)) {
+        dequeue(v);
+      }
+    }
   }
 
   void weigh_elements() {
-    for (const Vertex v : clique_) {
+    for (std::size_t i = 0; i < clique_.size(); ++i) {
+      // In a large graph each of these steps leads anywhere in memory.
+      const auto later = [&](std::size_t ahead) {
+        return clique_[std::min(i + ahead, clique_.size() - 1)];
+      };
+      prefetch(&variables_[later(12)]);
+      prefetch(list_of(later(8)).data());
+      for (const Vertex e : list_of(later(4)).first(variables_[later(4)].elements)) {
+        prefetch(&elements_[e]);
+      }
+      const Vertex v = clique_[i];
       const std::int32_t weight = states_[v].weight;
       for (const Vertex e : list_of(v).first(variables_[v].elements)) {
         Element& element = elements_[e];

@@ -29,7 +29,7 @@ Cut first_cut(const CpuBackend& cpu, const Graph& graph, int tries) {
 
 }  // namespace
 
-std::vector<Side> separate(const CpuBackend& cpu, const Graph& graph) {
+PooledVector<Side> separate(const CpuBackend& cpu, const Graph& graph) {
   const std::int32_t max_weight = max_group_weight(graph);
   std::deque<Coarsening> levels;
   const auto coarsest = [&]() -> const Graph& {
@@ -42,7 +42,7 @@ std::vector<Side> separate(const CpuBackend& cpu, const Graph& graph) {
   }
   Cut cut = first_cut(cpu, coarsest(), tries_for(graph.total_weight()));
   while (!levels.empty()) {
-    const std::vector<Vertex> groups = std::move(levels.back().groups);
+    const PooledVector<Vertex> groups = std::move(levels.back().groups);
     levels.pop_back();
     cut = cut.projected(coarsest(), groups);
     cut.refine(cpu);

@@ -79,7 +79,7 @@ class Amalgamation {
 
   Partition partition() && {
     Partition result{{}, {}, {0}};
-    const std::vector<std::int32_t> numbers = number(result.level_starts);
+    const PooledVector<std::int32_t> numbers = number(result.level_starts);
     const auto number_of = [&](std::int32_t node) {
       return numbers[nodes_[node].is_merged ? nodes_[node].parent : node];
     };
@@ -194,8 +194,8 @@ class Amalgamation {
   }
 
   /// Small supernodes by height; then the fronts, from the last number down, breadth first.
-  std::vector<std::int32_t> number(std::vector<index_t>& level_starts) {
-    std::vector<std::int32_t> queue;
+  PooledVector<std::int32_t> number(std::vector<index_t>& level_starts) {
+    PooledVector<std::int32_t> queue;
     for (Supernode& node : nodes_) {
       node.first_child = kNone;
     }
@@ -214,7 +214,7 @@ class Amalgamation {
       }
     }
     std::partial_sum(level_starts.begin(), level_starts.end(), level_starts.begin());
-    std::vector<std::int32_t> numbers(nodes_.size());
+    PooledVector<std::int32_t> numbers(nodes_.size());
     std::vector<index_t> next = level_starts;
     for (std::int32_t i = 0; i < std::ssize(nodes_); ++i) {
       if (!nodes_[i].is_merged && nodes_[i].is_small) {
@@ -233,8 +233,8 @@ class Amalgamation {
   }
 
   bool is_for_gpu_;
-  std::vector<Supernode> nodes_;
-  std::vector<std::int32_t> supernodes_;
+  PooledVector<Supernode> nodes_;
+  PooledVector<std::int32_t> supernodes_;
   std::vector<std::pair<std::int32_t, std::int32_t>> children_;
 };
 

@@ -10,10 +10,10 @@ namespace zono::sparse {
 /// An elimination tree cut into supernodes, which are numbered as in `Supernodes`.
 struct Partition {
   /// The supernode at each place of the tree.
-  std::vector<std::int32_t> supernodes;
+  PooledVector<std::int32_t> supernodes;
 
   /// Each supernode's parent, or -1.
-  std::vector<std::int32_t> parents;
+  PooledVector<std::int32_t> parents;
 
   /// Of the small ones.
   std::vector<index_t> level_starts;

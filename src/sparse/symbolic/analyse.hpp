@@ -17,17 +17,20 @@ template <class AnyBackend, class Order>
 void add_core(const AnyBackend& backend, Remainder remainder, Supernodes& supernodes,
               const Order& order) {
   constexpr double kBytesPerEdge = 48;  // Of a graph, its coarser images and its parts together.
-  const Structure& edges = remainder.edges;
+  Structure& edges = remainder.edges;
   if (edges.size() == 0) {
     return;
   }
   require_room(kBytesPerEdge * static_cast<double>(edges.entries() + edges.size()));
-  Core core{.graph = {to_host(backend, edges.starts.data(), edges.size() + 1),
-                      to_host(backend, edges.columns.data(), edges.entries())},
-            .names = to_host(backend, remainder.names.data(), edges.size()),
+  const auto on_host = [&](auto& array) {
+    const bool is_there = !backend.context().device.is_cuda();
+    return is_there ? std::move(array) : to_host(backend, array.data(), array.size());
+  };
+  Core core{.graph = {on_host(edges.starts), on_host(edges.columns)},
+            .names = on_host(remainder.names),
             .first_supernode = supernodes.singles,
             .is_for_gpu = backend.context().device.is_cuda()};
-  auto weights = to_host(backend, remainder.weights.data(), edges.size());
+  auto weights = on_host(remainder.weights);
   if (std::ranges::max(weights.span()) > 1) {
     core.graph.vertex_weights.assign(weights.span().begin(), weights.span().end());
   }
@@ -73,7 +76,7 @@ Symbolic analyse(const AnyBackend& backend, const std::shared_ptr<const Structur
 template <class AnyBackend>
 Symbolic analyse_in_order(const AnyBackend& backend,
                           const std::shared_ptr<const Structure>& structure,
-                          const std::vector<Vertex>& order) {
+                          const PooledVector<Vertex>& order) {
   Supernodes supernodes;
   add_core(backend, compress(backend, *structure, /*merges=*/false, supernodes), supernodes,
            [&](const CpuBackend& cpu, const Core& core) { return order_core(cpu, core, order); });

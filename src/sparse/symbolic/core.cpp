@@ -28,7 +28,7 @@ struct Candidate {
 };
 
 /// `order` may lack the last vertices.
-Candidate evaluate(const CpuBackend& cpu, const Core& core, std::vector<Vertex> order,
+Candidate evaluate(const CpuBackend& cpu, const Core& core, PooledVector<Vertex> order,
                    std::span<const Node> leaves = {}) {
   const auto ordered = static_cast<Vertex>(order.size());
   order.resize(core.graph.size());
@@ -38,14 +38,14 @@ Candidate evaluate(const CpuBackend& cpu, const Core& core, std::vector<Vertex> 
   return {std::move(tree), std::move(partition)};
 }
 
-std::vector<Vertex> first_vertices(Vertex count) {
-  std::vector<Vertex> vertices(count);
+PooledVector<Vertex> first_vertices(Vertex count) {
+  PooledVector<Vertex> vertices(count);
   std::iota(vertices.begin(), vertices.end(), 0);
   return vertices;
 }
 
 Candidate by_minimum_degree(const CpuBackend& cpu, const Core& core, const Graph& sparse) {
-  std::vector<Vertex> order = first_vertices(sparse.size());
+  PooledVector<Vertex> order = first_vertices(sparse.size());
   order_by_minimum_degree(cpu, sparse, first_vertices(sparse.size()), 0, order);
   return evaluate(cpu, core, std::move(order));
 }
@@ -76,10 +76,13 @@ Candidate choose_order(const CpuBackend& cpu, const Core& core, const Graph& spa
     Candidate greedy = by_minimum_degree(cpu, core, sparse);
     const double affordable = edges * (core.is_for_gpu ? kFlopsPerEdgeOnGpu : kFlopsPerEdgeOnHost);
     const bool is_deep = core.is_for_gpu && greedy.partition.depth > kShallowOnGpu;
-    if (greedy.tree.flops <= affordable && !(is_deep && sparse.size() <= kSmallGraph)) {
+    const bool is_small = sparse.size() <= kSmallGraph;
+    const bool may_gain = is_small ? is_deep || greedy.tree.flops > affordable
+                                   : width < sparse.size() / 2 && greedy.tree.flops > affordable;
+    if (!may_gain) {
       return greedy;
     }
-    Dissection dissection = dissect(cpu, sparse, {std::min(leaf_size, sparse.size() / 8 + 8), 0.3});
+    Dissection dissection = dissect(cpu, sparse, {std::min(leaf_size, sparse.size() / 8 + 8)});
     return better_of(core, std::move(greedy),
                      evaluate(cpu, core, std::move(dissection.order), dissection.leaves));
   }
@@ -105,7 +108,7 @@ Array<std::uint64_t, 1> list_borders(const CpuBackend& cpu, const Core& core,
   std::vector<std::vector<std::uint64_t>> of_tasks(ceil_div<index_t>(graph.size(), grain));
   cpu.parallel_for(graph.size(), grain, [&](index_t begin, index_t end) {
     std::vector<std::uint64_t>& keys = of_tasks[begin / grain];
-    std::vector<Vertex> last_rows(partition.parents.size(), -1);
+    PooledVector<Vertex> last_rows(partition.parents.size(), -1);
     for (auto row = static_cast<Vertex>(begin); row < end; ++row) {
       poll_at(cpu, row);
       const Vertex v = tree.order[row];
@@ -175,7 +178,7 @@ CoreOrder order_core(const CpuBackend& cpu, Core core) {
                      choose_order(cpu, core, sparse ? *sparse : core.graph, traversal.width));
 }
 
-CoreOrder order_core(const CpuBackend& cpu, const Core& core, const std::vector<Vertex>& order) {
+CoreOrder order_core(const CpuBackend& cpu, const Core& core, const PooledVector<Vertex>& order) {
   return written_out(cpu, core, evaluate(cpu, core, order));
 }
 

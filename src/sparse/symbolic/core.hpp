@@ -35,6 +35,6 @@ struct CoreOrder {
 CoreOrder order_core(const CpuBackend& cpu, Core core);
 
 /// With the fill of this order of the vertices.
-CoreOrder order_core(const CpuBackend& cpu, const Core& core, const std::vector<Vertex>& order);
+CoreOrder order_core(const CpuBackend& cpu, const Core& core, const PooledVector<Vertex>& order);
 
 }  // namespace zono::sparse

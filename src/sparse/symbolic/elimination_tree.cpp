@@ -11,11 +11,11 @@ namespace {
 constexpr Vertex kNone = -1;
 
 /// Liu's algorithm (1986): a vertex adopts the roots of its earlier neighbours' subtrees.
-std::vector<Vertex> find_parents(const CpuBackend& cpu, const Graph& graph,
-                                 const std::vector<Vertex>& order, std::span<const Node> leaves) {
-  const std::vector<Vertex> places = inverse_of(cpu, order);
-  std::vector<Vertex> parents(order.size(), kNone);
-  std::vector<Vertex> ancestors(order.size(), kNone);
+PooledVector<Vertex> find_parents(const CpuBackend& cpu, const Graph& graph,
+                                  const PooledVector<Vertex>& order, std::span<const Node> leaves) {
+  const PooledVector<Vertex> places = inverse_of(cpu, order);
+  PooledVector<Vertex> parents(order.size(), kNone);
+  PooledVector<Vertex> ancestors(order.size(), kNone);
   const auto adopt = [&](Vertex begin, Vertex end) {
     for (Vertex place = begin; place < end; ++place) {
       poll_at(cpu, place);
@@ -39,10 +39,11 @@ std::vector<Vertex> find_parents(const CpuBackend& cpu, const Graph& graph,
 }
 
 /// Gives each subtree a range of places, from the roots down.
-EliminationTree in_postorder(const std::vector<Vertex>& order, const std::vector<Vertex>& parents) {
+EliminationTree in_postorder(const PooledVector<Vertex>& order,
+                             const PooledVector<Vertex>& parents) {
   const auto count = static_cast<Vertex>(order.size());
-  std::vector<std::int32_t> sizes(count, 1);
-  std::vector<Vertex> largest(count, kNone);
+  PooledVector<std::int32_t> sizes(count, 1);
+  PooledVector<Vertex> largest(count, kNone);
   for (Vertex v = 0; v < count; ++v) {
     if (const Vertex parent = parents[v]; parent != kNone) {
       sizes[parent] += sizes[v];
@@ -50,11 +51,11 @@ EliminationTree in_postorder(const std::vector<Vertex>& order, const std::vector
           largest[parent] == kNone || sizes[v] >= sizes[largest[parent]] ? v : largest[parent];
     }
   }
-  EliminationTree tree{std::vector<Vertex>(count), std::vector<Vertex>(count),
-                       std::vector<Vertex>(count), std::vector<std::int32_t>(count),
-                       std::vector<std::uint32_t>(count)};
-  std::vector<Vertex> places(count);
-  std::vector<Vertex> ends(count);  // Of the range that is left for the smaller children.
+  EliminationTree tree{PooledVector<Vertex>(count), PooledVector<Vertex>(count),
+                       PooledVector<Vertex>(count), PooledVector<std::int32_t>(count),
+                       PooledVector<std::uint32_t>(count)};
+  PooledVector<Vertex> places(count);
+  PooledVector<Vertex> ends(count);  // Of the range that is left for the smaller children.
   Vertex end_of_roots = count;
   for (Vertex v = count - 1; v >= 0; --v) {
     const Vertex parent = parents[v];
@@ -79,7 +80,7 @@ EliminationTree in_postorder(const std::vector<Vertex>& order, const std::vector
 /// over a subtree then counts the rows whose paths leave it (Gilbert, Ng and Peyton 1994).
 void count_borders(const CpuBackend& cpu, const Graph& graph, EliminationTree& tree) {
   // The last place of the chain of largest children through each. A path crosses few such chains.
-  std::vector<Vertex> tops(graph.size());
+  PooledVector<Vertex> tops(graph.size());
   for (Vertex place = graph.size() - 1; place >= 0; --place) {
     tops[place] = tree.parents[place] == place + 1 ? tops[place + 1] : place;
   }
@@ -89,7 +90,7 @@ void count_borders(const CpuBackend& cpu, const Graph& graph, EliminationTree& t
     }
     return std::max(earlier, later);
   };
-  const auto count_row = [&](Vertex row, std::vector<Vertex>& neighbours) {
+  const auto count_row = [&](Vertex row, PooledVector<Vertex>& neighbours) {
     const Vertex v = tree.order[row];
     neighbours.clear();
     for (const Vertex u : graph.neighbours(v)) {
@@ -108,7 +109,7 @@ void count_borders(const CpuBackend& cpu, const Graph& graph, EliminationTree& t
     }
   };
   cpu.parallel_for(graph.size(), vertices_per_task(graph), [&](index_t begin, index_t end) {
-    std::vector<Vertex> neighbours;
+    PooledVector<Vertex> neighbours;
     for (index_t row = begin; row < end; ++row) {
       count_row(static_cast<Vertex>(row), neighbours);
     }
@@ -127,7 +128,7 @@ void count_borders(const CpuBackend& cpu, const Graph& graph, EliminationTree& t
 }  // namespace
 
 EliminationTree elimination_tree(const CpuBackend& cpu, const Graph& graph,
-                                 const std::vector<Vertex>& order, std::span<const Node> leaves) {
+                                 const PooledVector<Vertex>& order, std::span<const Node> leaves) {
   EliminationTree tree = in_postorder(order, find_parents(cpu, graph, order, leaves));
   count_borders(cpu, graph, tree);
   return tree;

@@ -13,15 +13,15 @@ namespace zono::sparse {
 /// one that was asked for. A vertex's largest subtree comes right before it.
 struct EliminationTree {
   /// The vertex at each place, and the place of each vertex.
-  std::vector<Vertex> order;
-  std::vector<Vertex> places;
+  PooledVector<Vertex> order;
+  PooledVector<Vertex> places;
 
   /// For each place. A root's parent is -1.
-  std::vector<Vertex> parents;
-  std::vector<std::int32_t> subtree_sizes;
+  PooledVector<Vertex> parents;
+  PooledVector<std::int32_t> subtree_sizes;
 
   /// The later rows in which its columns of the factor have entries.
-  std::vector<std::uint32_t> borders;
+  PooledVector<std::uint32_t> borders;
 
   /// Of the factor without padding.
   double entries = 0;
@@ -31,6 +31,6 @@ struct EliminationTree {
 /// In time that hardly exceeds the graph's size, however large the factor is. If the order is a
 /// dissection, its `leaves`, ascending, are taken on all cores.
 EliminationTree elimination_tree(const CpuBackend& cpu, const Graph& graph,
-                                 const std::vector<Vertex>& order, std::span<const Node> leaves);
+                                 const PooledVector<Vertex>& order, std::span<const Node> leaves);
 
 }  // namespace zono::sparse

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "core/runtime/pooled.hpp"
 #include "sparse/symbolic/symbolic.hpp"
 
 namespace zono::sparse {
@@ -38,8 +39,8 @@ std::vector<std::uint32_t> first_ranks_of(const Supernodes& supernodes) {
   return firsts;
 }
 
-std::vector<Branch> find_parents(const CpuBackend& cpu, Supernodes& supernodes,
-                                 const std::vector<std::uint32_t>& firsts) {
+PooledVector<Branch> find_parents(const CpuBackend& cpu, Supernodes& supernodes,
+                                  const std::vector<std::uint32_t>& firsts) {
   struct Owner {
     std::uint32_t node;
     std::uint32_t weight;
@@ -52,7 +53,7 @@ std::vector<Branch> find_parents(const CpuBackend& cpu, Supernodes& supernodes,
                                supernodes.grouping.weights.data()[vertex]};
     }
   });
-  std::vector<Branch> branches(supernodes.level_starts.back());
+  PooledVector<Branch> branches(supernodes.level_starts.back());
   for (auto& keys : supernodes.borders) {
     for (const std::uint64_t key : keys.span()) {
       if (key >> 32 < branches.size()) {
@@ -68,7 +69,7 @@ std::vector<Branch> find_parents(const CpuBackend& cpu, Supernodes& supernodes,
 
 /// A supernode stays in its children's latest stage while its subtree there is one task's work.
 /// Returns where each stage starts.
-std::vector<index_t> assign_stages(std::vector<Branch>& branches) {
+std::vector<index_t> assign_stages(PooledVector<Branch>& branches) {
   std::vector<index_t> starts = {0};
   for (Branch& branch : branches) {
     if (branch.work > kWorkPerTask) {
@@ -97,7 +98,7 @@ std::vector<index_t> assign_stages(std::vector<Branch>& branches) {
 }
 
 /// Numbers each stage in postorder, from its end. Returns where the tasks start.
-std::vector<std::uint32_t> number(std::vector<Branch>& branches,
+std::vector<std::uint32_t> number(PooledVector<Branch>& branches,
                                   const std::vector<index_t>& stages) {
   std::vector<std::uint32_t> starts(stages.begin(), stages.end());
   std::vector<std::uint32_t> ends(stages.begin() + 1, stages.end());
@@ -123,7 +124,7 @@ std::vector<std::uint32_t> number(std::vector<Branch>& branches,
 
 void group_into_subtrees(const CpuBackend& cpu, Supernodes& supernodes) {
   const std::vector<std::uint32_t> firsts = first_ranks_of(supernodes);
-  std::vector<Branch> branches = find_parents(cpu, supernodes, firsts);
+  PooledVector<Branch> branches = find_parents(cpu, supernodes, firsts);
   supernodes.level_starts = assign_stages(branches);
   supernodes.task_starts = number(branches, supernodes.level_starts);
 

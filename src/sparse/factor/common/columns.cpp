@@ -1,5 +1,6 @@
 // L as a matrix in compressed columns.
 
+#include <cmath>
 #include <limits>
 #include <utility>
 
@@ -13,13 +14,13 @@ namespace {
 /// that has failed has only a diagonal of NaN.
 template <class Visit>
 ZONO_INLINE void each_nonzero(const PanelMap& map, const double* panels, bool has_failed,
-                              index_t position, const Visit& visit) {
+                              double negligible, index_t position, const Visit& visit) {
   const Column column = map.column(position);
   const auto own = static_cast<int>(position - column.first_pivot);
   visit(column.position(own),
         has_failed ? std::numeric_limits<double>::quiet_NaN() : 1 / panels[column.at(own)]);
   for (int row = own + 1; row < column.rows() && !has_failed; ++row) {
-    if (const double value = panels[column.at(row)]; value != 0) {
+    if (const double value = panels[column.at(row)]; std::abs(value) > negligible) {
       visit(column.position(row), value);
     }
   }
@@ -54,7 +55,8 @@ void sort_columns(const ThisBackend& backend, const std::uint32_t* starts, index
 }  // namespace
 
 template <class AnyBackend>
-Columns columns_of(const AnyBackend& backend, const Cholesky& factor, const std::int32_t* places) {
+Columns columns_of(const AnyBackend& backend, const Cholesky& factor, const std::int32_t* places,
+                   double negligible) {
   const PanelMap map = factor.symbolic->map();
   const double* panels = factor.panels.data();
   const bool has_failed = factor.failure.has_value();
@@ -63,7 +65,8 @@ Columns columns_of(const AnyBackend& backend, const Cholesky& factor, const std:
   auto starts = zeros<std::uint32_t>(backend, size + 1);
   const auto count = [=, counts = starts.data()] ZONO_ANYWHERE(index_t position) {
     std::uint32_t nonzeros = 0;
-    each_nonzero(map, panels, has_failed, position, [&](std::int32_t, double) { ++nonzeros; });
+    each_nonzero(map, panels, has_failed, negligible, position,
+                 [&](std::int32_t, double) { ++nonzeros; });
     counts[places == nullptr ? position : places[position]] = nonzeros;
     return Sums{static_cast<double>(nonzeros), 0};
   };
@@ -80,10 +83,11 @@ Columns columns_of(const AnyBackend& backend, const Cholesky& factor, const std:
   const auto write = [=, start = starts.data(), rows = columns.rows.data(),
                       values = columns.values.data()] ZONO_ANYWHERE(index_t position) {
     index_t next = start[places == nullptr ? position : places[position]];
-    each_nonzero(map, panels, has_failed, position, [&](std::int32_t row, double value) {
-      rows[next] = places == nullptr ? row : places[row];
-      values[next++] = value;
-    });
+    each_nonzero(map, panels, has_failed, negligible, position,
+                 [&](std::int32_t row, double value) {
+                   rows[next] = places == nullptr ? row : places[row];
+                   values[next++] = value;
+                 });
   };
   for_each(backend, "sparse.write_columns", size, write, cost);
   if (places != nullptr) {

@@ -222,40 +222,69 @@ __device__ double sum_in(const Team& team, double value) {
 /// The phases of one level in a solve.
 class LevelSolver {
  public:
-  __device__ LevelSolver(const SmallSubstitution& step, Phases& phases, const SmallLevel& level,
-                         bool has_panels)
-      : step_(step),
-        sweep_(step.sweep),
-        phases_(phases),
-        level_(level),
-        is_scalar_(has_panels && level.most_pivots == 1 && level.pieces.count == 0),
-        has_triangles_(has_panels && !is_scalar_) {}
+  __device__ LevelSolver(const SmallSubstitution& step, Phases& phases, const SmallLevel& level)
+      : step_(step), sweep_(step.sweep), phases_(phases), level_(level) {}
 
-  __device__ void collect_forward() {
+  __device__ void forward(bool has_panels) {
     const index_t most = level_.pieces.count > 0 ? kMaxWholeUses : level_.most_uses;
     const int bits = team_bits(max(level_.uses / (level_.positions.count + 1), most / 8));
-    const index_t count = is_scalar_ ? level_.positions.count : shares_in(level_);
-    for_each_column(count, bits, [&](const Team& team, const Unknowns& x, index_t item) {
-      const Share share = share_of(sweep_, level_, item);
-      double sum = 0;
-      for (index_t i = share.first_use + team.rank(); i < share.end_use; i += team.size()) {
-        const Use use = sweep_.uses[i];
-        const SmallPanel source = sweep_.map.small(use.node);
-        const double* row = x.panels + source.border_row(use.row);
+    // The few lanes that a supernode's team has for each pivot must suffice.
+    const bool is_one_phase = has_panels && level_.pieces.count == 0 &&
+                              (most << team_bits(level_.most_pivots)) <= 8 * kWarpSize;
+    if (!is_one_phase) {
+      collect(bits);
+    }
+    if (has_panels) {
+      solve_panels<true>(is_one_phase ? bits : 0, [&](const Unknowns& x, const SmallPanel& panel,
+                                                      int own, int lane, int lanes) {
+        const std::uint32_t* starts = sweep_.use_starts + panel.first_pivot + own;
+        return is_one_phase ? sum_uses(x, starts[0] + lane, starts[1], lanes) : 0;
+      });
+    }
+  }
+
+  __device__ void backward() {
+    const int bits = team_bits(level_.border_rows / level_.nodes.count / 8);
+    solve_panels<false>(
+        bits, [&](const Unknowns& x, const SmallPanel& panel, int own, int lane, int lanes) {
+          const double* column = x.panels + panel.border_row(0) + own;
+          double sum = 0;
 #pragma unroll 4
-        for (int c = 0; c < source.pivots; ++c) {
-          sum = fma(__ldg(row + c), x[source.first_pivot + c], sum);
-        }
+          for (int k = lane; k < panel.border; k += lanes) {
+            sum = fma(__ldg(column + index_t{k} * panel.pivots), x[panel.border_rows[k]], sum);
+          }
+          return sum;
+        });
+  }
+
+ private:
+  __device__ double sum_uses(const Unknowns& x, index_t first, index_t end, int step) const {
+    double sum = 0;
+    for (index_t i = first; i < end; i += step) {
+      const Use use = sweep_.uses[i];
+      const SmallPanel source = sweep_.map.small(use.node);
+      const double* row = x.panels + source.border_row(use.row);
+#pragma unroll 4
+      for (int c = 0; c < source.pivots; ++c) {
+        sum = fma(__ldg(row + c), x[source.first_pivot + c], sum);
       }
-      const double factor =
-          is_scalar_ ? x.panels[sweep_.map.nodes[level_.nodes.first + item].panel_start] : 1;
-      sum = sum_in(team, sum);
-      if (team.rank() == 0 && share.piece >= 0) {
-        x.sums[share.piece * x.columns] = sum;
-      } else if (team.rank() == 0 && (is_scalar_ || share.first_use < share.end_use)) {
-        x[share.position] = (x[share.position] - sum) * factor;
-      }
-    });
+    }
+    return sum;
+  }
+
+  /// With a team for each position, or each piece of one.
+  __device__ void collect(int bits) {
+    for_each_column(
+        shares_in(level_), bits, [&](const Team& team, const Unknowns& x, index_t item) {
+          const Share share = share_of(sweep_, level_, item);
+          const double sum =
+              sum_in(team, sum_uses(x, share.first_use + team.rank(), share.end_use, team.size()));
+          if (team.rank() == 0 && share.piece >= 0) {
+            x.sums[share.piece * x.columns] = sum;
+          } else if (team.rank() == 0 && share.first_use < share.end_use) {
+            x[share.position] -= sum;
+          }
+        });
     for_each_column(level_.pieces.count, kWarpBits,
                     [&](const Team& team, const Unknowns& x, index_t i) {
                       const index_t first = level_.pieces.first + i;
@@ -270,52 +299,42 @@ class LevelSolver {
                     });
   }
 
-  __device__ void collect_backward() {
-    const int bits = team_bits(level_.border_rows / level_.nodes.count / 8);
+  /// A team takes a supernode. Each pivot has up to 2^`bits` lanes, which share the `terms` that
+  /// are to be subtracted from it. The unknowns then go round by shuffles.
+  template <bool kForward, class Terms>
+  __device__ void solve_panels(int bits, const Terms& terms) {
+    const int pivot_bits = team_bits(level_.most_pivots);
+    const int all_bits = min(pivot_bits + bits, kWarpBits);
     for_each_column(
-        level_.positions.count, bits, [&](const Team& team, const Unknowns& x, index_t i) {
-          const index_t position = level_.positions.first + i;
-          const SmallPanel panel =
-              sweep_.map.small(is_scalar_ ? level_.nodes.first + i : sweep_.map.owners[position]);
-          const double* column = x.panels + panel.border_row(0) + (position - panel.first_pivot);
-          const double factor = is_scalar_ ? x.panels[panel.start] : 1;
-          double sum = 0;
-#pragma unroll 4
-          for (int k = team.rank(); k < panel.border; k += team.size()) {
-            sum = fma(__ldg(column + index_t{k} * panel.pivots), x[panel.border_rows[k]], sum);
-          }
-          if (sum = sum_in(team, sum); team.rank() == 0) {
-            x[position] = (x[position] - sum) * factor;
-          }
-        });
-  }
-
-  /// Each lane has one pivot, and gets the others' unknowns by shuffles.
-  __device__ void solve_triangles() {
-    const index_t count = has_triangles_ ? level_.nodes.count : 0;
-    for_each_column(
-        count, team_bits(level_.most_pivots), [&](const Team& team, const Unknowns& x, index_t i) {
+        level_.nodes.count, all_bits, [&](const Team& team, const Unknowns& x, index_t i) {
           const SmallPanel panel = sweep_.map.small(level_.nodes.first + i);
-          const int own = team.rank();
+          const int own = team.rank() & ((1 << pivot_bits) - 1);
           const bool has_row = own < panel.pivots;
-          const double reciprocal = has_row ? x.panels[panel.pivot_row(own) + own] : 0;
+          const double reciprocal = has_row ? __ldg(x.panels + panel.pivot_row(own) + own) : 0;
           double value = has_row ? x[panel.first_pivot + own] : 0;
+          double sum =
+              has_row ? terms(x, panel, own, team.rank() >> pivot_bits, team.size() >> pivot_bits)
+                      : 0;
+          for (int distance = 1 << pivot_bits; distance < team.size(); distance *= 2) {
+            sum += team.from(team.rank() ^ distance, sum);
+          }
+          value -= sum;
 #pragma unroll 4
           for (int turn = 0; turn + 1 < panel.pivots; ++turn) {
-            const int c = step_.is_forward ? turn : panel.pivots - 1 - turn;
-            const bool is_later = has_row && (step_.is_forward ? own > c : own < c);
+            const int c = kForward ? turn : panel.pivots - 1 - turn;
+            const bool is_later = has_row && (kForward ? own > c : own < c);
             const double weight =
                 is_later ? __ldg(x.panels + panel.pivot_row(max(own, c)) + min(own, c)) : 0;
             const double solved = team.from(c, value * reciprocal);
             value = is_later ? fma(-weight, solved, value) : value;
           }
-          if (has_row) {
+          team.wait();
+          if (team.rank() < panel.pivots) {
             x[panel.first_pivot + own] = value * reciprocal;
           }
         });
   }
 
- private:
   template <class Body>
   __device__ void for_each_column(index_t count, int bits, const Body& body) {
     const int columns = step_.columns;
@@ -334,10 +353,6 @@ class LevelSolver {
   const SmallSweep& sweep_;
   Phases& phases_;
   const SmallLevel& level_;
-
-  /// With one pivot in each supernode, dividing needs no phase of its own.
-  const bool is_scalar_;
-  const bool has_triangles_;
 };
 
 template <bool kForward>
@@ -347,9 +362,8 @@ __global__ __launch_bounds__(kBlockSize, kResidentBlocks) void substitute_small_
   predecessor.await();
   Phases phases(step.sweep.counters, step.sweep.members);
   for (int i = kForward ? 0 : count - 2; i >= 0 && i < count; i += kForward ? 1 : -1) {
-    LevelSolver solver(step, phases, levels[i], i + 1 < count);
-    kForward ? solver.collect_forward() : solver.collect_backward();
-    solver.solve_triangles();
+    LevelSolver solver(step, phases, levels[i]);
+    kForward ? solver.forward(i + 1 < count) : solver.backward();
   }
 }
 
