@@ -140,28 +140,28 @@ def conduction(side: int, contrast: float, device: str) -> Trial:
 def workloads() -> list[Workload]:
     bind = functools.partial
     general = [
-        Workload(f"P: {name}, {stage}", bind(direct, name, stage), target, None, {"cuDSS": cudss})
+        Workload(f"Z: {name}, {stage}", bind(direct, name, stage), target, None, {"cuDSS": cudss})
         for name, times in TIMES.items()
         for stage, (target, cudss) in zip(STAGES, times, strict=True)
     ]
     stiffness = [
-        Workload(f"P: bcsstk13, {stage}", bind(direct, "bcsstk13", stage), is_for_cpu=True)
+        Workload(f"Z: bcsstk13, {stage}", bind(direct, "bcsstk13", stage), is_for_cpu=True)
         for stage in STAGES
         if STIFFNESS.exists()
     ]
     contrasts = [
         Workload(
-            f"P: rock 48, contrast 1e{power}", bind(conduction, 48, 10**power), is_for_cpu=True
+            f"Z: rock 48, contrast 1e{power}", bind(conduction, 48, 10**power), is_for_cpu=True
         )
         for power in (0, 4, 6)
     ]
     return [
         *general,
         *stiffness,
-        Workload("P: batch", batch, 0.7),
-        Workload("P: inverse diagonal", variances, 18),
-        Workload("P: kkt", saddle_point, 5),
-        Workload("P: rock 96", bind(conduction, 96, 1e4), 60),
+        Workload("Z: batch", batch, 0.7),
+        Workload("Z: inverse diagonal", variances, 18),
+        Workload("Z: kkt", saddle_point, 5),
+        Workload("Z: rock 96", bind(conduction, 96, 1e4), 60),
         *contrasts,
     ]
 

@@ -11,6 +11,7 @@
 #include <numeric>
 #include <utility>
 
+#include "core/parallel/algorithms.hpp"
 #include "sparse/ordering/cut.hpp"
 #include "sparse/ordering/minimum_degree.hpp"
 
@@ -19,6 +20,8 @@ namespace {
 
 /// A smaller graph gains nothing from a guide.
 constexpr Vertex kLeastGuidedSize = 8 * kCoarsestSize;
+
+constexpr std::size_t kFewPieces = 8;
 
 constexpr std::int32_t kUnguided = -1;
 
@@ -86,29 +89,53 @@ struct Piece {
 /// own.
 Graph subgraph(const CpuBackend& cpu, const Graph& graph, const PooledVector<Side>& sides,
                const PooledVector<Vertex>& members, const PooledVector<Vertex>& renumbered) {
+  constexpr index_t kVerticesPerTask = 8192;
+  const index_t count = std::ssize(members);
   const Side side = sides[members[0]];
-  index_t most_edges = 0;
-  for (const Vertex v : members) {
-    most_edges += std::ssize(graph.neighbours(v));
-  }
-  Graph part{cpu.allocate<std::uint32_t>(std::ssize(members) + 1),
-             cpu.allocate<Vertex>(most_edges)};
-  std::uint32_t edges = part.starts.data()[0] = 0;
-  for (index_t i = 0; i < std::ssize(members); ++i) {
-    poll_at(cpu, i);
-    for (const Vertex u : graph.neighbours(members[i])) {
-      part.ends.data()[edges] = renumbered[u];
-      edges += sides[u] == side ? 1 : 0;
+  Graph part{cpu.allocate<std::uint32_t>(count + 1), {}};
+  std::uint32_t* const starts = part.starts.data();
+  cpu.parallel_for(count, kVerticesPerTask, [&](index_t begin, index_t end) {
+    for (index_t i = begin; i < end; ++i) {
+      starts[i] = graph.neighbours(members[i]).size();
     }
-    part.starts.data()[i + 1] = edges;
+  });
+  // Only the separator's few edges are lost, so those are counted and not all the others.
+  for (auto v = std::ranges::find(sides, kSeparator); v != sides.end();
+       v = std::find(v + 1, sides.end(), kSeparator)) {
+    for (const Vertex u : graph.neighbours(static_cast<Vertex>(v - sides.begin()))) {
+      if (sides[u] == side) {
+        --starts[renumbered[u]];
+      }
+    }
   }
-  if (!graph.vertex_weights.empty()) {
-    part.vertex_weights.resize(members.size());
-    std::ranges::transform(members, part.vertex_weights.begin(),
-                           [&](Vertex v) { return graph.weight(v); });
-  }
+  starts[count] = 0;
+  exclusive_scan(cpu, part.starts);
+  part.ends = cpu.allocate<Vertex>(starts[count]);
+  part.vertex_weights.resize(graph.vertex_weights.empty() ? 0 : count);
+  cpu.parallel_for(count, kVerticesPerTask, [&](index_t begin, index_t end) {
+    for (index_t i = begin; i < end; ++i) {
+      const auto neighbours = graph.neighbours(members[i]);
+      const bool keeps_all = neighbours.size() == starts[i + 1] - starts[i];
+      for (Vertex* next = part.ends.data() + starts[i]; const Vertex u : neighbours) {
+        if (keeps_all || sides[u] == side) {
+          *next++ = renumbered[u];
+        }
+      }
+      if (!part.vertex_weights.empty()) {
+        part.vertex_weights[i] = graph.weight(members[i]);
+      }
+    }
+  });
   return part;
 }
+
+/// A piece that has been cut, and whose parts are still to be made.
+struct Split {
+  Node node;
+  PooledVector<Side> sides{};
+  std::array<PooledVector<Vertex>, 3> members{};
+  PooledVector<Vertex> renumbered{};
+};
 
 class Dissector {
  public:
@@ -127,11 +154,24 @@ class Dissector {
       std::vector<Piece> parts(2 * level.size());
       const index_t grain =
           std::min<index_t>(kVerticesPerTask * std::ssize(level) / (std::ssize(order_) + 1), 16);
+      std::vector<Split> splits(level.size());
+      const auto make_parts = [&](index_t i) {
+        tree.nodes[first + i] = splits[i].node;
+        make_parts_of(std::exchange(level[i], {}), std::exchange(splits[i], {}), &parts[2 * i]);
+      };
+      // A few large pieces make their parts one after the other, each on all cores.
+      const bool are_few = level.size() < kFewPieces;
       cpu_.parallel_for(std::ssize(level), grain, [&](index_t begin, index_t end) {
         for (index_t i = begin; i < end; ++i) {
-          tree.nodes[first + i] = cut(std::exchange(level[i], {}), &parts[2 * i]);
+          splits[i] = cut(level[i]);
+          if (!are_few) {
+            make_parts(i);
+          }
         }
       });
+      for (index_t i = 0; i < std::ssize(level) && are_few; ++i) {
+        make_parts(i);
+      }
       tree.end_level();
       std::erase_if(parts, [](const Piece& part) { return part.vertices.empty(); });
       level = std::move(parts);
@@ -153,43 +193,52 @@ class Dissector {
     return separate(cpu_, graph);
   }
 
-  /// Puts the piece's separator into the order, and what is left into `parts`.
-  Node cut(Piece piece, Piece* parts) {
+  const Graph& graph_of(const Piece& piece) const {
+    return std::ssize(piece.vertices) == whole_.size() ? whole_ : piece.graph;
+  }
+
+  /// Puts the piece's separator into the order, or all of a leaf.
+  Split cut(Piece& piece) {
     const auto size = static_cast<Vertex>(piece.vertices.size());
-    const Graph& graph = size == whole_.size() ? whole_ : piece.graph;
-    const PooledVector<Side> sides =
-        size > rule_.size ? choose_sides(graph, piece) : PooledVector<Side>();
+    Split split{Node::leaf(piece.begin, piece.begin + size)};
+    if (size > rule_.size) {
+      split.sides = choose_sides(graph_of(piece), piece);
+    }
+    const auto& sides = split.sides;
     if (sides.empty() ||
         static_cast<double>(std::ranges::count(sides, kSeparator)) > rule_.share * size) {
       std::ranges::copy(piece.vertices, order_.begin() + piece.begin);
-      return Node::leaf(piece.begin, piece.begin + size);
+      return split;
     }
-    std::array<PooledVector<Vertex>, 3> members;
+    auto& members = split.members;
     for (const Side side : {kLeft, kRight, kSeparator}) {
       members[side].reserve(std::ranges::count(sides, side));
     }
-    PooledVector<Vertex> renumbered(size);
+    split.renumbered.resize(size);
     for (Vertex v = 0; v < size; ++v) {
-      renumbered[v] = static_cast<Vertex>(members[sides[v]].size());
+      split.renumbered[v] = static_cast<Vertex>(members[sides[v]].size());
       members[sides[v]].push_back(v);
     }
-    const std::int32_t middle = piece.begin + static_cast<Vertex>(members[kLeft].size());
-    const Node node{piece.begin, middle, middle + static_cast<Vertex>(members[kRight].size()),
-                    piece.begin + size};
-    const auto in_whole = [&](Vertex v) { return piece.vertices[v]; };
-    std::ranges::transform(members[kSeparator], order_.begin() + node.first_pivot, in_whole);
-    cpu_.parallel_for(2, 1, [&](index_t task, index_t /*end*/) {
-      const auto side = static_cast<Side>(task);
+    split.node.middle += static_cast<Vertex>(members[kLeft].size());
+    split.node.first_pivot = split.node.middle + static_cast<Vertex>(members[kRight].size());
+    std::ranges::transform(members[kSeparator], order_.begin() + split.node.first_pivot,
+                           [&](Vertex v) { return piece.vertices[v]; });
+    return split;
+  }
+
+  void make_parts_of(const Piece& piece, Split split, Piece* parts) const {
+    for (const Side side : {kLeft, kRight}) {
       Piece& part = parts[side];
-      part.begin = node.part_begin(side);
-      part.guide = piece.guide == kUnguided ? kUnguided : guide_.child(piece.guide, side);
-      if (std::ssize(members[side]) > rule_.size) {
-        part.graph = subgraph(cpu_, graph, sides, members[side], renumbered);
+      PooledVector<Vertex>& members = split.members[side];
+      if (std::ssize(members) > rule_.size) {
+        part.graph = subgraph(cpu_, graph_of(piece), split.sides, members, split.renumbered);
+        part.guide = piece.guide == kUnguided ? kUnguided : guide_.child(piece.guide, side);
       }
-      part.vertices = std::move(members[side]);
-      std::ranges::transform(part.vertices, part.vertices.begin(), in_whole);
-    });
-    return node;
+      for_each(cpu_, "sparse.part", std::ssize(members),
+               [&](index_t i) { members[i] = piece.vertices[members[i]]; });
+      part.begin = split.node.part_begin(side);
+      part.vertices = std::move(members);
+    }
   }
 
   const CpuBackend& cpu_;

@@ -25,9 +25,9 @@ constexpr double kPerSmallProduct = 0.25;
 /// Each tile of a front asks each child whether it has a share.
 constexpr double kPerTileAndChild = 60;
 
-/// A GPU launches several kernels for each level of small supernodes, so it wants fewer.
+/// A GPU waits between the levels of small supernodes, so it wants fewer.
 constexpr double kPerSmallNodeOnGpu = 400;
-constexpr int kMaxSmallLevelsOnGpu = 4;
+constexpr int kMaxSmallLevelsOnGpu = 6;
 
 struct Supernode {
   std::int32_t pivots;
@@ -48,10 +48,6 @@ struct Supernode {
   /// How many supernodes lie below it on the longest path.
   std::int32_t height = 0;
 
-  /// Of its subtree: if all of it is small, and at the least if it is a front.
-  double small_cost = 0;
-  double front_cost = 0;
-
   double update_entries() const { return border * (border + 1.0) / 2; }
 };
 
@@ -68,30 +64,22 @@ class Amalgamation {
     for (std::int32_t node = 0; node < std::ssize(nodes_); ++node) {
       relax(node);
     }
-    // From here on, a parent is one that is not merged.
-    for (Supernode& node : std::views::reverse(nodes_)) {
-      if (node.parent != kNone && nodes_[node.parent].is_merged) {
-        node.parent = nodes_[node.parent].parent;
-      }
-    }
+    drop_merged();
     classify();
   }
 
   Partition partition() && {
     Partition result{{}, {}, {0}};
     const PooledVector<std::int32_t> numbers = number(result.level_starts);
-    const auto number_of = [&](std::int32_t node) {
-      return numbers[nodes_[node].is_merged ? nodes_[node].parent : node];
-    };
-    result.parents.resize(std::ranges::count(nodes_, false, &Supernode::is_merged));
+    result.parents.resize(nodes_.size());
     for (std::int32_t i = 0; i < std::ssize(nodes_); ++i) {
-      if (const Supernode& node = nodes_[i]; !node.is_merged) {
-        result.parents[numbers[i]] = node.parent == kNone ? kNone : numbers[node.parent];
-        result.entries += stored(node.pivots, node.border, node.is_small);
-        result.depth = std::max(result.depth, node.height + 1);
-      }
+      const Supernode& node = nodes_[i];
+      result.parents[numbers[i]] = node.parent == kNone ? kNone : numbers[node.parent];
+      result.entries += stored(node.pivots, node.border, node.is_small);
+      result.depth = std::max(result.depth, node.height + 1);
     }
-    std::ranges::transform(supernodes_, supernodes_.begin(), number_of);
+    std::ranges::transform(supernodes_, supernodes_.begin(),
+                           [&](std::int32_t i) { return numbers[i]; });
     result.supernodes = std::move(supernodes_);
     return result;
   }
@@ -159,36 +147,56 @@ class Amalgamation {
       Supernode& child = nodes_[i];
       child.is_merged = should_merge(child, parent);
       if (child.is_merged) {
+        ++merged_;
         parent.pivots += child.pivots;
         parent.nonzeros += child.nonzeros;
       }
     }
   }
 
+  void drop_merged() {
+    PooledVector<std::int32_t> survivors(nodes_.size());
+    auto next = static_cast<std::int32_t>(nodes_.size() - merged_);
+    for (index_t i = std::ssize(nodes_) - 1; i >= 0; --i) {
+      survivors[i] = nodes_[i].is_merged ? survivors[nodes_[i].parent] : --next;
+    }
+    for (std::size_t i = 0; i < nodes_.size(); ++i) {
+      if (const Supernode& node = nodes_[i]; !node.is_merged) {
+        const std::int32_t parent = node.parent == kNone ? kNone : survivors[node.parent];
+        nodes_[survivors[i]] = {node.pivots, node.border, parent, node.size, node.nonzeros};
+      }
+    }
+    nodes_.resize(nodes_.size() - merged_);
+    std::ranges::transform(supernodes_, supernodes_.begin(),
+                           [&](std::int32_t i) { return survivors[i]; });
+  }
+
   /// A small supernode has only small ones below it, so whole subtrees are weighed.
   void classify() {
-    for (Supernode& node : nodes_) {
-      if (node.is_merged) {
-        continue;
-      }
+    // Of each subtree: if all of it is small, and at the least if its root is a front.
+    PooledVector<double> small_costs(nodes_.size());
+    PooledVector<double> front_costs(nodes_.size());
+    for (std::size_t i = 0; i < nodes_.size(); ++i) {
+      const Supernode& node = nodes_[i];
       const double updates = node.update_entries();
       const bool may_be_small =
           node.pivots <= kMaxSmallPivots && !(is_for_gpu_ && node.height >= kMaxSmallLevelsOnGpu);
-      node.small_cost += may_be_small
-                             ? kPerSmallNode + updates * (1 + kPerSmallProduct * node.pivots)
-                             : std::numeric_limits<double>::infinity();
-      node.front_cost += kPerFront + updates * (kPerUpdateEntry + kPerProduct * node.pivots);
+      small_costs[i] += may_be_small
+                            ? kPerSmallNode + updates * (1 + kPerSmallProduct * node.pivots)
+                            : std::numeric_limits<double>::infinity();
+      front_costs[i] += kPerFront + updates * (kPerUpdateEntry + kPerProduct * node.pivots);
       if (node.parent != kNone) {
         Supernode& parent = nodes_[node.parent];
         const double tiles = (static_cast<double>(parent.pivots) + parent.border) / kTile + 1;
-        node.front_cost += kPerTileAndChild * tiles * tiles / 2;
-        parent.small_cost += node.small_cost;
-        parent.front_cost += std::min(node.small_cost, node.front_cost);
+        front_costs[i] += kPerTileAndChild * tiles * tiles / 2;
+        small_costs[node.parent] += small_costs[i];
+        front_costs[node.parent] += std::min(small_costs[i], front_costs[i]);
         parent.height = std::max(parent.height, node.height + 1);
       }
     }
-    for (Supernode& node : std::views::reverse(nodes_)) {
-      node.is_small = node.small_cost <= node.front_cost ||
+    for (index_t i = std::ssize(nodes_) - 1; i >= 0; --i) {
+      Supernode& node = nodes_[i];
+      node.is_small = small_costs[i] <= front_costs[i] ||
                       (node.parent != kNone && nodes_[node.parent].is_small);
     }
   }
@@ -196,14 +204,8 @@ class Amalgamation {
   /// Small supernodes by height; then the fronts, from the last number down, breadth first.
   PooledVector<std::int32_t> number(std::vector<index_t>& level_starts) {
     PooledVector<std::int32_t> queue;
-    for (Supernode& node : nodes_) {
-      node.first_child = kNone;
-    }
     for (std::int32_t i = 0; i < std::ssize(nodes_); ++i) {
       Supernode& node = nodes_[i];
-      if (node.is_merged) {
-        continue;
-      }
       if (node.is_small) {
         level_starts.resize(std::max<std::size_t>(level_starts.size(), node.height + 2));
         ++level_starts[node.height + 1];
@@ -217,7 +219,7 @@ class Amalgamation {
     PooledVector<std::int32_t> numbers(nodes_.size());
     std::vector<index_t> next = level_starts;
     for (std::int32_t i = 0; i < std::ssize(nodes_); ++i) {
-      if (!nodes_[i].is_merged && nodes_[i].is_small) {
+      if (nodes_[i].is_small) {
         numbers[i] = static_cast<std::int32_t>(next[nodes_[i].height]++);
       }
     }
@@ -233,6 +235,7 @@ class Amalgamation {
   }
 
   bool is_for_gpu_;
+  std::size_t merged_ = 0;
   PooledVector<Supernode> nodes_;
   PooledVector<std::int32_t> supernodes_;
   std::vector<std::pair<std::int32_t, std::int32_t>> children_;

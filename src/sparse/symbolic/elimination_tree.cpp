@@ -39,7 +39,7 @@ PooledVector<Vertex> find_parents(const CpuBackend& cpu, const Graph& graph,
 }
 
 /// Gives each subtree a range of places, from the roots down.
-EliminationTree in_postorder(const PooledVector<Vertex>& order,
+EliminationTree in_postorder(const CpuBackend& cpu, const PooledVector<Vertex>& order,
                              const PooledVector<Vertex>& parents) {
   const auto count = static_cast<Vertex>(order.size());
   PooledVector<std::int32_t> sizes(count, 1);
@@ -67,11 +67,14 @@ EliminationTree in_postorder(const PooledVector<Vertex>& order,
       end -= sizes[v];
     }
     ends[v] = places[v] - (largest[v] == kNone ? 0 : sizes[largest[v]]);
+  }
+  const auto move = [&](index_t v) {
     tree.order[places[v]] = order[v];
     tree.places[order[v]] = places[v];
-    tree.parents[places[v]] = parent == kNone ? kNone : places[parent];
+    tree.parents[places[v]] = parents[v] == kNone ? kNone : places[parents[v]];
     tree.subtree_sizes[places[v]] = sizes[v];
-  }
+  };
+  for_each(cpu, "sparse.postorder", count, move, 4);
   return tree;
 }
 
@@ -129,7 +132,7 @@ void count_borders(const CpuBackend& cpu, const Graph& graph, EliminationTree& t
 
 EliminationTree elimination_tree(const CpuBackend& cpu, const Graph& graph,
                                  const PooledVector<Vertex>& order, std::span<const Node> leaves) {
-  EliminationTree tree = in_postorder(order, find_parents(cpu, graph, order, leaves));
+  EliminationTree tree = in_postorder(cpu, order, find_parents(cpu, graph, order, leaves));
   count_borders(cpu, graph, tree);
   return tree;
 }

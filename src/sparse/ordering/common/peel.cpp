@@ -18,7 +18,7 @@ constexpr int kMaxNeighbours = 32;
 constexpr std::uint64_t kMaxBorder = 512;
 
 /// And at most so many neighbours are peers, not hubs: more would spoil the cuts of a mesh.
-constexpr int kMaxPeers = 4;
+constexpr int kMaxPeers = 6;
 constexpr int kHubRatio = 4;
 
 /// A round must remove one vertex in so many.
