@@ -23,8 +23,8 @@ using ReleaseGil = nb::call_guard<nb::gil_scoped_release>;
 
 nb::object error_type(const char* name) { return nb::module_::import_("zono._errors").attr(name); }
 
-void raise_in_member(const nb::object& error, const InMember& cause) {
-  error.attr("member") = nb::tuple(nb::cast(cause.member()));
+void raise_in_member(const nb::object& error, const Shape& member) {
+  error.attr("member") = nb::tuple(nb::cast(member));
   PyErr_SetObject(error.type().ptr(), error.ptr());
 }
 
@@ -37,11 +37,12 @@ void translate_exception(const std::exception_ptr& exception, void* /*payload*/)
   } catch (const CompileError& error) {
     PyErr_SetString(error_type("CompileError").ptr(), error.what());
   } catch (const ConvergenceError& error) {
-    raise_in_member(error_type("ConvergenceError")(error.what()), error);
+    raise_in_member(error_type("ConvergenceError")(error.what()), error.member());
   } catch (const NotPositiveDefiniteError& error) {
-    raise_in_member(error_type("NotPositiveDefiniteError")(error.what(), error.index()), error);
+    raise_in_member(error_type("NotPositiveDefiniteError")(error.what(), error.index()),
+                    error.member());
   } catch (const InvalidMatrixError& error) {
-    raise_in_member(nb::handle(PyExc_ValueError)(error.what()), error);
+    raise_in_member(nb::handle(PyExc_ValueError)(error.what()), error.member());
   }
 }
 

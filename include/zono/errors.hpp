@@ -5,7 +5,6 @@
 #include <stdexcept>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "zono/types.hpp"
 
@@ -18,32 +17,31 @@ class ZONO_API DeviceError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// What an error about a batch of sparse matrices has.
-class ZONO_API InMember {
+/// An error that may be about one member of a batch of sparse matrices.
+template <class Base>
+class ZONO_API InMember : public Base {
  public:
-  explicit InMember(std::vector<index_t> member)
-      : member_(std::make_shared<const std::vector<index_t>>(std::move(member))) {}
+  explicit InMember(const std::string& message, Shape member = {})
+      : Base(message), member_(std::make_shared<const Shape>(std::move(member))) {}
 
   /// The index of the first member that failed; empty without a batch.
-  const std::vector<index_t>& member() const { return *member_; }
+  const Shape& member() const { return *member_; }
 
  private:
-  std::shared_ptr<const std::vector<index_t>> member_;
+  std::shared_ptr<const Shape> member_;
 };
 
 /// A sparse matrix is not finite or not symmetric.
-class ZONO_API InvalidMatrixError : public std::invalid_argument, public InMember {
+class ZONO_API InvalidMatrixError : public InMember<std::invalid_argument> {
  public:
-  InvalidMatrixError(const std::string& message, std::vector<index_t> member)
-      : std::invalid_argument(message), InMember(std::move(member)) {}
+  using InMember::InMember;
 };
 
 /// A matrix is indefinite or singular.
-class ZONO_API NotPositiveDefiniteError : public std::domain_error, public InMember {
+class ZONO_API NotPositiveDefiniteError : public InMember<std::domain_error> {
  public:
-  NotPositiveDefiniteError(const std::string& message, index_t index,
-                           std::vector<index_t> member = {})
-      : std::domain_error(message), InMember(std::move(member)), index_(index) {}
+  NotPositiveDefiniteError(const std::string& message, index_t index, Shape member = {})
+      : InMember(message, std::move(member)), index_(index) {}
 
   /// In a batch, that of the first such matrix, counted through all axes. In a sparse matrix, the
   /// row that failed, or -1 if conjugate gradients found it out.
@@ -54,10 +52,9 @@ class ZONO_API NotPositiveDefiniteError : public std::domain_error, public InMem
 };
 
 /// An iteration did not reach its tolerance.
-class ZONO_API ConvergenceError : public std::runtime_error, public InMember {
+class ZONO_API ConvergenceError : public InMember<std::runtime_error> {
  public:
-  explicit ConvergenceError(const std::string& message, std::vector<index_t> member = {})
-      : std::runtime_error(message), InMember(std::move(member)) {}
+  using InMember::InMember;
 };
 
 /// The call needs more memory than the host or the device has.

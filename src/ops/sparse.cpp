@@ -126,20 +126,29 @@ void describe_solve(Table<T>& table) {
       });
 }
 
-struct AnalyzeOptions : Storage, sparse::AnalysisOptions {};
-struct BuildOptions : sparse::AnalysisOptions, sparse::FactorOptions {};
+/// The options of entries that analyse or factor. Each takes some of them.
+struct Settings : Storage {
+  MaybeIn<std::int64_t> permutation;
+  sparse::Ordering ordering;
+  Shape grid;
+  sparse::Decomposition decomposition;
+  bool check;
 
-template <Real T, class Own>
-Description<T, Own> with_order(Description<T, Own> entry) {
-  return entry.operand("permutation", &sparse::AnalysisOptions::permutation)
-      .option("ordering", &sparse::AnalysisOptions::ordering, {"auto", "natural"})
-      .option("grid", &sparse::AnalysisOptions::grid);
+  sparse::AnalysisOptions of_analysis() const { return {ordering, permutation, grid}; }
+  sparse::FactorOptions of_factor() const { return {decomposition, check}; }
+};
+
+template <Real T>
+Description<T, Settings> with_order(Description<T, Settings> entry) {
+  return entry.operand("permutation", &Settings::permutation)
+      .option("ordering", &Settings::ordering, {"auto", "natural"})
+      .option("grid", &Settings::grid);
 }
 
-template <Real T, class Own>
-Description<T, Own> with_decomposition(Description<T, Own> entry) {
-  return entry.option("decomposition", &sparse::FactorOptions::decomposition, {"cholesky", "ldl"})
-      .option("check", &sparse::FactorOptions::check);
+template <Real T>
+Description<T, Settings> with_decomposition(Description<T, Settings> entry) {
+  return entry.option("decomposition", &Settings::decomposition, {"cholesky", "ldl"})
+      .option("check", &Settings::check);
 }
 
 constexpr Signature kAnalyze =
@@ -147,12 +156,12 @@ constexpr Signature kAnalyze =
 
 template <Real T>
 void describe_analysis(Table<T>& table) {
-  with_order(with_storage(add<AnalyzeOptions>(table, "Analysis.build", kAnalyze)))
-      .shapes(with_size<kAnalyze, AnalyzeOptions>)
+  with_order(with_storage(add<Settings>(table, "Analysis.build", kAnalyze)))
+      .shapes(with_size<kAnalyze, Settings>)
       .forward([](const Context& context, const Indices& outer, const Indices& inner,
-                  const AnalyzeOptions& options) {
+                  const Settings& options) {
         return with_pattern(options, outer, inner, [&](const auto& pattern) {
-          return Analysis(context, pattern, options);
+          return Analysis(context, pattern, options.of_analysis());
         });
       });
   add(table, "Analysis.num_entries", "analysis(n, n) ->").forward([](const Analysis& analysis) {
@@ -188,17 +197,16 @@ void require_revision(const Factor& factor, index_t revision) {
 
 template <Real T>
 void describe_factor(Table<T>& table) {
-  with_decomposition(with_order(add<BuildOptions>(table, "Factor.build",
-                                                  "A(n, n), permutation?(*order) -> factor(n, n)")))
-      .forward([](const Context& context, const Matrix& a, const BuildOptions& options) {
-        return Factor(context, a, options, options);
+  with_decomposition(with_order(add<Settings>(table, "Factor.build",
+                                              "A(n, n), permutation?(*order) -> factor(n, n)")))
+      .forward([](const Context& context, const Matrix& a, const Settings& options) {
+        return Factor(context, a, options.of_analysis(), options.of_factor());
       });
-  with_decomposition(
-      add<sparse::FactorOptions>(table, "Analysis.factor",
-                                 "analysis(m, m), A(*batch, n, n) -> factor(*batch, n, n)"))
+  with_decomposition(add<Settings>(table, "Analysis.factor",
+                                   "analysis(m, m), A(*batch, n, n) -> factor(*batch, n, n)"))
       .forward([](const Context& context, const Analysis& analysis, const Matrix& a,
-                  const sparse::FactorOptions& options) {
-        return Factor(context, analysis, a, options);
+                  const Settings& options) {
+        return Factor(context, analysis, a, options.of_factor());
       });
   add(table, "Factor.refactor", "factor(*batch, n, n), A(m, m) ->")
       .forward([](const Context& context, Factor& factor, const Matrix& a) {

@@ -48,7 +48,10 @@ void require_success(const Cholesky& cholesky, const FactorOptions& options) {
 
 /// The halves are each other's transposes.
 Half transposed(Half half) {
-  return half == Half::kBoth ? half : (half == Half::kForward ? Half::kBackward : Half::kForward);
+  if (half == Half::kBoth) {
+    return half;
+  }
+  return half == Half::kForward ? Half::kBackward : Half::kForward;
 }
 
 /// B, or its gradient, may have 1 for any of the batch's axes.

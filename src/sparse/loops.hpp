@@ -53,10 +53,10 @@ struct TableOfSums {
   ZONO_INLINE Sums operator()(index_t member, index_t i) const { return sums[member * count + i]; }
 };
 
-/// Combines `term(member, i)` for i below `count` in each member, in a fixed order.
-template <class Term, class Combine = Add>
-Array<Sums, 1> sum_in_batch(const ThisBackend& backend, const char* name, index_t members,
-                            index_t count, const Term& term, const Combine& combine = {}) {
+/// One round of `sum_in_batch`, which leaves a few sums for each member.
+template <class Term, class Combine>
+Array<Sums, 1> sum_parts(const ThisBackend& backend, const char* name, index_t members,
+                         index_t count, const Term& term, const Combine& combine) {
   constexpr index_t kPart = kThisIsGpu ? 128 : 1024;
   const index_t parts = std::max<index_t>(ceil_div(count, kPart), 1);
   auto sums = backend.allocate<Sums>(members * parts);
@@ -77,10 +77,19 @@ Array<Sums, 1> sum_in_batch(const ThisBackend& backend, const char* name, index_
         }
       };
   for_each_team(backend, name, members, parts, team_bits(kPart), sum_part, 4 * kPart);
-  if (parts == 1) {
-    return sums;
+  return sums;
+}
+
+/// Combines `term(member, i)` for i below `count` in each member, in a fixed order.
+template <class Term, class Combine = Add>
+Array<Sums, 1> sum_in_batch(const ThisBackend& backend, const char* name, index_t members,
+                            index_t count, const Term& term, const Combine& combine = {}) {
+  Array<Sums, 1> sums = sum_parts(backend, name, members, count, term, combine);
+  while (sums.size() > members) {
+    const TableOfSums parts{sums.data(), sums.size() / members};
+    sums = sum_parts(backend, name, members, parts.count, parts, combine);
   }
-  return sum_in_batch(backend, name, members, parts, TableOfSums{sums.data(), parts}, combine);
+  return sums;
 }
 
 /// Calls `body(row, begin, end)` for pieces of the rows' entries. The host takes whole rows; a GPU

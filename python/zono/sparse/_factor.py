@@ -56,9 +56,9 @@ def analyze(
 
 
 def _analyze(stored: StoredMatrix, order: Order, device: str | None) -> Any:
-    return ops.analysis_build(
-        *stored.indices(), order.permutation, *stored.storage(), order.name, order.grid, device
-    )
+    outer, inner = stored.indices()
+    options = (*stored.storage(), order.name, order.grid, device)
+    return ops.analysis_build(outer, inner, order.permutation, *options)
 
 
 def cholesky(

@@ -53,7 +53,9 @@ def solve(
     extents, stored = extents_of(grid), stored_matrix(A, triangle)
     sides, device = as_operand("B", B), device_name(device)
     may_iterate = method == "cg" or (method == "auto" and rtol is not None)
-    start = (x0.detach() if is_tensor(x0) else x0) if may_iterate else None
+    start = x0 if may_iterate else None
+    if start is not None and is_tensor(start):
+        start = start.detach()
     follows_matrix = stored.home != "cpu" and device in (None, "cuda")
     matrix = stored.read(stored.home if follows_matrix else device_of("B", sides, device))
     arguments = (matrix, sides, start, method, extents, rtol)

@@ -23,7 +23,8 @@ class Team {
   }
 
   /// The value that the thread of this rank has.
-  ZONO_INLINE double from([[maybe_unused]] int rank, double value) const {
+  template <Real T>
+  ZONO_INLINE T from([[maybe_unused]] int rank, T value) const {
 #ifdef __CUDA_ARCH__
     value = __shfl_sync(lanes(), value, rank, size());
 #endif

@@ -58,6 +58,11 @@ void factorise(const AnyBackend& backend, Cholesky& factor, const Symmetric& mat
                Definiteness definiteness = Definiteness::kUnknown,
                const std::function<void()>& on_start = {});
 
+/// The last step of that. `is_mixed` tells the members whose diagonals have both signs.
+template <class AnyBackend>
+void judge(const AnyBackend& backend, Cholesky& factor, const Symmetric& matrix,
+           Definiteness definiteness, const std::vector<bool>& is_mixed);
+
 /// For a row whose diagonal entry does not suit the decomposition, and for one that failed later.
 NotPositiveDefiniteError diagonal_failure(const Symmetric& matrix, Decomposition decomposition,
                                           index_t member, index_t row);

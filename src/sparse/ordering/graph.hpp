@@ -54,7 +54,7 @@ inline void poll_at(const CpuBackend& cpu, index_t step) {
 /// For a loop that visits each vertex's neighbours.
 inline index_t vertices_per_task(const Graph& graph) {
   constexpr index_t kEdgesPerTask = 1 << 14;
-  return kEdgesPerTask * graph.size() / (graph.ends.size() + graph.size() + 1);
+  return kEdgesPerTask * graph.size() / std::max<index_t>(graph.ends.size() + graph.size(), 1);
 }
 
 /// An order in which neighbours lie close together. Dense vertices follow the `sparse` ones.

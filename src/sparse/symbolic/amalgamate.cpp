@@ -180,7 +180,7 @@ class Amalgamation {
       const Supernode& node = nodes_[i];
       const double updates = node.update_entries();
       const bool may_be_small =
-          node.pivots <= kMaxSmallPivots && !(is_for_gpu_ && node.height >= kMaxSmallLevelsOnGpu);
+          node.pivots <= kMaxSmallPivots && (!is_for_gpu_ || node.height < kMaxSmallLevelsOnGpu);
       small_costs[i] += may_be_small
                             ? kPerSmallNode + updates * (1 + kPerSmallProduct * node.pivots)
                             : std::numeric_limits<double>::infinity();

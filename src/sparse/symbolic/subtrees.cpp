@@ -110,7 +110,8 @@ std::vector<std::uint32_t> number(PooledVector<Branch>& branches,
     std::uint32_t& end = is_root ? ends[branch.stage] : branches[branch.parent].end;
     branch.end = branch.number = end - 1;
     end -= branch.size;
-    if (is_root && (work[branch.stage] += branch.work) > kWorkPerTask) {
+    work[branch.stage] += is_root ? branch.work : 0;
+    if (work[branch.stage] > kWorkPerTask) {
       starts.push_back(end);
       work[branch.stage] = 0;
     }

@@ -9,6 +9,7 @@
 
 namespace zono::sparse {
 
+// NOLINTBEGIN(readability-non-const-parameter): kernels write x.
 template <class AnyBackend>
 void refine(const AnyBackend& backend, const Cholesky& factor, const Symmetric& matrix,
             const double* b, double* x, int columns) {
@@ -70,6 +71,8 @@ void refine(const AnyBackend& backend, const Cholesky& factor, const Symmetric& 
     for_each_in_batch(backend, "sparse.correct", systems, view.size, correct, 2);
   }
 }
+
+// NOLINTEND(readability-non-const-parameter)
 
 ZONO_FOR_THIS_BACKEND(refine);
 

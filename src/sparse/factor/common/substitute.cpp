@@ -48,8 +48,9 @@ void load(const ThisBackend& backend, const Pass& pass, RowMap rows, const Sides
   const auto gather = [=] ZONO_ANYWHERE(index_t member, index_t i) {
     prefetch(sides.b.address(source_of(pass, rows, sides.columns, member, i, kAhead)));
     const index_t source = source_of(pass, rows, sides.columns, member, i);
-    if (!std::isfinite(pass.x[member * count + i] =
-                           pass.has_failed(member) ? 0 : sides.b[source])) {
+    const double value = pass.has_failed(member) ? 0 : sides.b[source];
+    pass.x[member * count + i] = value;
+    if (!std::isfinite(value)) {
       sides.not_finite.fail(source);
     }
   };
@@ -142,6 +143,7 @@ class Divider {
 }  // namespace
 
 template <class AnyBackend>
+// NOLINTNEXTLINE(readability-non-const-parameter): the sweeps write x.
 void divide(const AnyBackend& backend, const Cholesky& factor, Half half, double* x, int columns) {
   Divider divider(backend, factor, x, columns);
   if (half != Half::kBackward) {

@@ -39,19 +39,20 @@ Array<double, 1> damping_of(const ThisBackend& backend, const Symmetric& matrix)
   return damping;
 }
 
-void list_members(const ThisBackend& backend, index_t count, Multigrid::Level& level) {
+void list_members(const ThisBackend& backend, index_t coarse_size, Multigrid::Level& level) {
   const index_t size = level.aggregates.size();
   auto keys = backend.allocate<std::uint64_t>(size);
   level.members = backend.allocate<std::uint32_t>(size);
   const auto pair = [=, aggregates = level.aggregates.data(), key = keys.data(),
                      members = level.members.data()] ZONO_ANYWHERE(index_t row) {
-    key[row] = std::min<index_t>(aggregates[row], count);
+    key[row] = std::min<index_t>(aggregates[row], coarse_size);
     members[row] = row;
   };
   for_each(backend, "multigrid.members", size, pair);
-  sort(backend, keys, bit_width(count), &level.members);
+  sort(backend, keys, bit_width(coarse_size), &level.members);
   const auto aggregate_of = [key = keys.data()] ZONO_ANYWHERE(index_t i) { return key[i]; };
-  level.member_starts = segment_starts(backend, "multigrid.starts", size, count, aggregate_of);
+  level.member_starts =
+      segment_starts(backend, "multigrid.starts", size, coarse_size, aggregate_of);
 }
 
 Cholesky factor_densely(const ThisBackend& backend, const Symmetric& matrix) {
@@ -145,31 +146,6 @@ struct Visit {
   }
 };
 
-void cycle_from(const ThisBackend& backend, Multigrid& multigrid, std::size_t depth,
-                const double* b, double* x, int columns) {
-  const Symmetric& matrix = multigrid.matrix(depth);
-  const bool is_coarsest = depth + 1 == multigrid.levels.size();
-  if (is_coarsest && multigrid.factor) {
-    backend.copy(b, x, matrix.size() * columns * sizeof(double));
-    divide(backend, *multigrid.factor, Half::kBoth, x, columns);
-    return;
-  }
-  Multigrid::Level& level = multigrid.levels[depth];
-  double* const spare = level.spare.data();
-  const Visit visit{
-      backend, {matrix.structure->view(), matrix.values.data(), columns}, level.damping.data(), b};
-  visit.start(kWeights[0], spare);
-  visit.smooth(kWeights[1], spare, x);
-  if (!is_coarsest) {
-    Multigrid::Level& next = multigrid.levels[depth + 1];
-    visit.restrict_to(level, x, spare, next.b.data());
-    cycle_from(backend, multigrid, depth + 1, next.b.data(), next.x.data(), columns);
-    visit.correct(level, next.x.data(), x);
-  }
-  visit.smooth(kWeights[1], x, spare);
-  visit.smooth(kWeights[0], spare, x);
-}
-
 }  // namespace
 
 template <class AnyBackend>
@@ -185,7 +161,39 @@ std::optional<Multigrid> build_multigrid(const AnyBackend& backend, const Symmet
 template <class AnyBackend>
 void cycle(const AnyBackend& backend, Multigrid& multigrid, const double* b, double* x,
            int columns) {
-  cycle_from(backend, multigrid, 0, b, x, columns);
+  std::vector<Multigrid::Level>& levels = multigrid.levels;
+  const auto visit_at = [&](index_t depth) {
+    const Symmetric& matrix = multigrid.matrix(depth);
+    return Visit{backend,
+                 {matrix.structure->view(), matrix.values.data(), columns},
+                 levels[depth].damping.data(),
+                 depth == 0 ? b : levels[depth].b.data()};
+  };
+  const auto x_at = [&](index_t depth) { return depth == 0 ? x : levels[depth].x.data(); };
+  const index_t coarsest = std::ssize(levels) - 1;
+  const index_t smoothed = multigrid.factor ? coarsest : coarsest + 1;
+  for (index_t depth = 0; depth < smoothed; ++depth) {
+    const Visit visit = visit_at(depth);
+    double* const spare = levels[depth].spare.data();
+    visit.start(kWeights[0], spare);
+    visit.smooth(kWeights[1], spare, x_at(depth));
+    if (depth < coarsest) {
+      visit.restrict_to(levels[depth], x_at(depth), spare, levels[depth + 1].b.data());
+    }
+  }
+  if (multigrid.factor) {
+    backend.copy(visit_at(coarsest).b, x_at(coarsest),
+                 multigrid.factor->size() * columns * sizeof(double));
+    divide(backend, *multigrid.factor, Half::kBoth, x_at(coarsest), columns);
+  }
+  for (index_t depth = smoothed - 1; depth >= 0; --depth) {
+    const Visit visit = visit_at(depth);
+    if (depth < coarsest) {
+      visit.correct(levels[depth], x_at(depth + 1), x_at(depth));
+    }
+    visit.smooth(kWeights[1], x_at(depth), levels[depth].spare.data());
+    visit.smooth(kWeights[0], levels[depth].spare.data(), x_at(depth));
+  }
 }
 
 ZONO_FOR_THIS_BACKEND(build_multigrid);

@@ -14,7 +14,7 @@
 namespace zono::sparse {
 namespace {
 
-enum Finding : std::uint8_t { kNotFinite, kAsymmetric, kLost };
+enum ValueFinding : std::uint8_t { kNotFinite, kAsymmetric, kLost };
 
 /// Whether a difference between triangles is more than rounding. A zero on the diagonal is a
 /// failure of its own.
