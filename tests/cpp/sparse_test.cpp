@@ -58,8 +58,7 @@ double over_cube_spectrum(int side, const Term& term) {
   };
   double sum = 0;
   for (int i = 0; i < side * side * side; ++i) {
-    sum +=
-        term(eigenvalue(i % side) + eigenvalue(i / side % side) + eigenvalue(i / side / side));
+    sum += term(eigenvalue(i % side) + eigenvalue(i / side % side) + eigenvalue(i / side / side));
   }
   return sum;
 }
@@ -104,7 +103,8 @@ TEST_P(SparseTest, FactorsAGridAndAnyGraph) {
   for (const int shuffle : {1, 101}) {
     const Triplets matrix = cube(kSide, shuffle);
     const Factor factor(context(), read(matrix));
-    EXPECT_NEAR(factor.logdet(), over_cube_spectrum(kSide, [](double value) { return std::log(value); }), 1e-9);
+    EXPECT_NEAR(factor.logdet(),
+                over_cube_spectrum(kSide, [](double value) { return std::log(value); }), 1e-9);
     expect_factors(matrix, factor, 11);
   }
 }
