@@ -71,6 +71,12 @@ Candidate better_of(const Core& core, Candidate greedy, Candidate dissected) {
 Candidate choose_order(const CpuBackend& cpu, const Core& core, const Graph& sparse, Vertex width) {
   const Vertex leaf_size = leaf_size_for(core, sparse);
   const auto edges = static_cast<double>(sparse.ends.size() + sparse.size());
+  // Where a separator is no more than a vertex's neighbours, as in a band, cuts can triple the
+  // fill. Only a GPU may still gain from their shallow tree.
+  const double thin = 2 * edges / std::max<Vertex>(sparse.size(), 1);
+  if (width <= thin && !core.is_for_gpu) {
+    return by_minimum_degree(cpu, core, sparse);
+  }
   // A wide traversal, as among hubs, promises no small separators.
   if (sparse.size() <= kSmallGraph || width > sparse.size() / 4) {
     Candidate greedy = by_minimum_degree(cpu, core, sparse);
@@ -87,11 +93,9 @@ Candidate choose_order(const CpuBackend& cpu, const Core& core, const Graph& spa
                      evaluate(cpu, core, std::move(dissection.order), dissection.leaves));
   }
   Dissection dissection = dissect(cpu, sparse, {leaf_size, 0.15});
-  // Where a separator is no more than a vertex's neighbours, as in a band, cuts can triple the
-  // fill.
   const double separator = dissection.tree.nodes[0].pivots();
   Candidate dissected = evaluate(cpu, core, std::move(dissection.order), dissection.leaves);
-  if (separator > 2 * edges / sparse.size()) {
+  if (separator > thin) {
     return dissected;
   }
   return better_of(core, by_minimum_degree(cpu, core, sparse), std::move(dissected));
