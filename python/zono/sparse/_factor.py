@@ -373,7 +373,7 @@ class Factor:
         self._home, self._is_of_matrix, self._entries = home, True, None
 
     def logdet(self) -> Any:
-        """log |det A| in float64, with its gradient unless the factor is from `ldl`.
+        """``log |det A|`` in float64, with its gradient unless the factor is from `ldl`.
 
         It is a float for a sparse matrix that needs no gradient, and else an array ``(*batch,)``.
         """

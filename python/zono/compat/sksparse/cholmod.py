@@ -315,7 +315,7 @@ class Factor:
         return self._apply(b, self._restore)
 
     def logdet(self) -> float:
-        """log |det A|."""
+        """``log |det A|``."""
         return float(self._numeric().logdet())
 
     def slogdet(self) -> tuple[float, float]:
