@@ -10,6 +10,7 @@
 
 #include "zono/array.hpp"
 #include "zono/context.hpp"
+#include "zono/model.hpp"
 #include "zono/types.hpp"
 #include "zono/view.hpp"
 
@@ -42,10 +43,11 @@ enum class Status : std::uint8_t {
   kConverged,
   kTargetReached,
   kOutOfIterations,
-  kBadStart,   ///< `x0` or its value is not finite.
-  kUnbounded,  ///< The value is minus infinity, or a variable passed 1e150 (1e30 in `float`).
-  kStopped,    ///< By the callback.
-  kStalled,    ///< Only with `kBfgs`.
+  kBadStart,      ///< `x0` or its value is not finite.
+  kUnbounded,     ///< The value is minus infinity, or a variable passed 1e150 (1e30 in `float`).
+  kStopped,       ///< By the callback.
+  kStalled,       ///< Only with `kBfgs`, and in `curve_fit`.
+  kUndetermined,  ///< In `curve_fit`: no step gains, but the data leave a parameter open.
 };
 
 struct Options {
@@ -70,6 +72,10 @@ struct Options {
 
   /// Runs an `Objective` on this one of `opencl_devices()`. The context must be the host's.
   std::optional<int> opencl_device{};
+
+  /// Beside the given start, tries this many minus one that are spread between finite bounds, and
+  /// keeps the lowest result. It rules out a `Watch`.
+  index_t starts = 1;
 };
 
 /// The batch axes of all but `shared` broadcast, to at most 2^31 - 1 problems.
@@ -119,6 +125,9 @@ struct Watch {
 /// parameter `GLOBAL const real* shared` if that is given.
 struct Objective {
   std::string source;
+
+  /// Instead of text, a model without predictors. The host then needs no compiler.
+  Model model{};
 };
 
 /// Writes `values(k)` for each point `x(k, :)`, whose problem has the row `data(k, :)`. All three

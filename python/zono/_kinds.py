@@ -9,7 +9,7 @@ import itertools
 import sys
 from collections import deque
 from collections.abc import Callable, Container, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from zono._errors import DeviceError
 
 Array: TypeAlias = Any
 Shape: TypeAlias = tuple[int, ...]
+Result = TypeVar("Result")
 
 DTYPES = {name: np.dtype(name) for name in ("bool", "float32", "float64", "int32", "int64")}
 """The types that native code takes. NumPy would read a name anew each time."""
@@ -105,6 +106,22 @@ def is_capturing() -> bool:
     return stream is not None and stream.ptr != 0 and stream.is_capturing()
 
 
+def outside_compiler(function: Callable[..., Result]) -> Callable[..., Result]:
+    """For a function that ``torch.compile`` must call, and not follow."""
+    torch = sys.modules.get("torch")
+    is_followed = torch is not None and torch.compiler.is_dynamo_compiling()
+    return sys.modules["torch"].compiler.disable(function) if is_followed else function
+
+
+def detached(array: Array) -> Array:
+    """The array itself, unless a derivative may be wanted of what is made from it."""
+    if _is_tracer(array):
+        return sys.modules["jax"].lax.stop_gradient(array)
+    if is_tensor(array) and (is_traced(array) or tensor_support().may_have_derivative(array)):
+        return array.detach()
+    return array
+
+
 def copy_of(array: Array) -> Array:
     """Of an array that may be traced."""
     if is_tensor(array):
@@ -165,6 +182,10 @@ class NumpyKind:
 
     def broadcast_to(self, array: Array, shape: Shape) -> Array:
         return np.broadcast_to(array, shape)  # CuPy's arrays dispatch this to CuPy.
+
+    def stacked(self, arrays: Sequence[Array], axis: int, dtype: str, like: Array) -> Array:
+        """Broadcasts them first. They may be traced, and some may be NumPy's."""
+        return np.stack(np.broadcast_arrays(*arrays), axis, dtype=dtype)
 
     def transposed(self, array: Array, axes: tuple[int, ...]) -> Array:
         return array.transpose(axes)
@@ -232,6 +253,15 @@ class TorchKind(NumpyKind):
     def broadcast_to(self, array: Array, shape: Shape) -> Array:
         return array.expand(shape)
 
+    def stacked(self, arrays: Sequence[Array], axis: int, dtype: str, like: Array) -> Array:
+        tensors = [
+            (array if is_tensor(array) else self._torch.tensor(array.copy())).to(
+                like.device, self._dtypes[dtype]
+            )
+            for array in arrays
+        ]
+        return self._torch.stack(self._torch.broadcast_tensors(*tensors), axis)
+
     def transposed(self, array: Array, axes: tuple[int, ...]) -> Array:
         return array.permute(axes)
 
@@ -279,6 +309,11 @@ class CupyKind(NumpyKind):
 
     def copy(self, array: Array) -> Array:
         return array.copy()
+
+    def stacked(self, arrays: Sequence[Array], axis: int, dtype: str, like: Array) -> Array:
+        with like.device:
+            own = [self._cupy.asarray(array, dtype) for array in arrays]
+            return self._cupy.stack(self._cupy.broadcast_arrays(*own), axis)
 
     def contiguous(self, array: Array, dtype: str) -> Array:
         with array.device:
@@ -346,6 +381,10 @@ class JaxKind(NumpyKind):
     def broadcast_to(self, array: Array, shape: Shape) -> Array:
         with self._eagerly():
             return self._jax.numpy.broadcast_to(array, shape)
+
+    def stacked(self, arrays: Sequence[Array], axis: int, dtype: str, like: Array) -> Array:
+        numpy, wanted = self._jax.numpy, self._jax.dtypes.canonicalize_dtype(dtype)
+        return numpy.stack(numpy.broadcast_arrays(*arrays), axis, dtype=wanted)
 
     def contiguous(self, array: Array, dtype: str) -> Array:
         return array.astype(self._jax.dtypes.canonicalize_dtype(dtype))

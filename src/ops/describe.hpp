@@ -200,6 +200,8 @@ template <Real T>
 template <Real T>
 [[gnu::cold]] void describe_optimize(Table<T>& table);
 template <Real T>
+[[gnu::cold]] void describe_fitting(Table<T>& table);
+template <Real T>
 [[gnu::cold]] void describe_image(Table<T>& table);
 template <Real T>
 [[gnu::cold]] void describe_mean_field(Table<T>& table);

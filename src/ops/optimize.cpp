@@ -9,9 +9,24 @@ constexpr Signature kStart =
     "x0(*a), data?(*b), shared?(*c), lower?(*d), upper?(*e) -> like(0), search()";
 
 struct Request : optimize::Options {
-  std::string source;
+  optimize::Objective objective;
   bool is_stepwise = false;
 };
+
+/// Text, or a program and its constants.
+template <Real T>
+Description<T, Request> with_objective(Description<T, Request> entry) {
+  return entry
+      .option(
+          "source", +[](Request& to, const std::string& text) { to.objective.source = text; })
+      .option(
+          "program",
+          +[](Request& to, const std::string& text) { to.objective.model.program = text; })
+      .option(
+          "constants", +[](Request& to, const std::vector<double>& numbers) {
+            to.objective.model.constants = numbers;
+          });
+}
 
 template <Real T>
 Description<T, Request> with_settings(Description<T, Request> entry) {
@@ -22,6 +37,7 @@ Description<T, Request> with_settings(Description<T, Request> entry) {
       .option("target", &Request::target)
       .option("beta", &Request::beta)
       .option("q", &Request::q)
+      .option("starts", &Request::starts)
       .option("opencl_device", &Request::opencl_device, {0, std::numeric_limits<int>::max()});
 }
 
@@ -30,8 +46,8 @@ void minimize(const Context& context, const In<T>& x0, const MaybeIn<T>& data,
               const MaybeIn<T>& shared, const MaybeIn<double>& lower, const MaybeIn<double>& upper,
               const Out<T>& x, const Out<T>& fun, const Out<index_t>& nit, const Out<index_t>& nfev,
               const Out<index_t>& status, const Request& request) {
-  optimize::minimize<T>(context, optimize::Objective{request.source},
-                        {x0, data, shared, lower, upper}, {x, fun, nit, nfev, status}, request);
+  optimize::minimize<T>(context, request.objective, {x0, data, shared, lower, upper},
+                        {x, fun, nit, nfev, status}, request);
 }
 
 template <Real T>
@@ -82,8 +98,7 @@ void history(const Context& context, const Search<T>& search, const In<T>& /*lik
 
 template <Real T>
 void describe_optimize(Table<T>& table) {
-  with_settings(add<Request>(table, "minimize", optimize::kMinimize))
-      .option("source", &Request::source)
+  with_objective(with_settings(add<Request>(table, "minimize", optimize::kMinimize)))
       .shapes([](GivenShapes shapes, const Request& request) {
         return optimize::match_minimize(shapes, request);
       })
@@ -96,10 +111,9 @@ void describe_optimize(Table<T>& table) {
       })
       .forward(start<T>);
 
-  add<std::string>(table, "Search.run", "search() ->")
-      .option("source")
-      .forward([](const Context& context, Search<T>& search, const std::string& source) {
-        search.loop.run(context, {source});
+  with_objective(add<Request>(table, "Search.run", "search() ->"))
+      .forward([](const Context& context, Search<T>& search, const Request& request) {
+        search.loop.run(context, request.objective);
       });
   add(table, "Search.ask", "search(), like(0) ->").forward(ask<T>);
   add(table, "Search.tell", "search(), values(m) ->")

@@ -38,6 +38,7 @@ std::deque<Entry>& describe_all() {
   describe_sparse(table);
   describe_so3(table);
   describe_optimize(table);
+  describe_fitting(table);
   describe_image(table);
   describe_mean_field(table);
   describe_geodesic(table);

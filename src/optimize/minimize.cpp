@@ -1,7 +1,7 @@
 // The public `minimize`.
 
-#include "optimize/compiled/workers.hpp"
 #include "optimize/task.hpp"
+#include "optimize/traced.hpp"
 
 namespace zono::optimize {
 namespace {
@@ -43,7 +43,13 @@ History<T> minimize(const Context& context, const Objective& objective, const Pr
   run_call(context, {"minimize", Needs::kWaits}, [&](auto& call) {
     task.read_inputs(call, problems);
     task.job = task.outputs(call, result);
-    compile(call.backend(), objective, task, options.opencl_device)->work(call.backend(), task.job);
+    const auto& backend = call.backend();
+    Restarts<T> restarts = task.restarts(backend, options.starts);
+    workers_for(backend, objective, task, options.opencl_device)->work(backend, task.job);
+    while (restarts.next(backend)) {
+      task.restart(restarts);
+      workers_for(backend, objective, task, options.opencl_device)->work(backend, task.job);
+    }
   });
   return {};
 }

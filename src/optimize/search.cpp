@@ -4,9 +4,9 @@
 #include <utility>
 #include <vector>
 
-#include "optimize/compiled/workers.hpp"
 #include "optimize/stepper.hpp"
 #include "optimize/task.hpp"
+#include "optimize/traced.hpp"
 
 namespace zono::optimize {
 
@@ -22,6 +22,7 @@ struct Search<T>::State {
 
   std::unique_ptr<Workers<T>> workers;
   std::optional<Stepper<T>> stepper;
+  std::optional<Restarts<T>> restarts;
   index_t paused = 0;
 
   /// Each has x, and then the values.
@@ -63,6 +64,18 @@ struct Search<T>::State {
     run_call(context, {"minimize"}, body);
   }
 
+  /// Once all problems have finished. Returns false if no start is left.
+  template <class AnyBackend>
+  bool restart(const AnyBackend& backend) {
+    if (!restarts->next(backend)) {
+      return false;
+    }
+    task.restart(*restarts);
+    workers.reset();
+    stepper.reset();
+    return true;
+  }
+
   Stepper<T>& asked() {
     if (!stepper) {
       throw std::logic_error("a search has no points before ask");
@@ -78,12 +91,16 @@ Search<T>::Search(const Context& context, const Problems<T>& problems, const Opt
   if (is_stepwise && options.method == Method::kBrent) {
     throw_invalid("Brent's method has no history and no callback");
   }
+  if (is_stepwise && options.starts > 1) {
+    throw_invalid("several starts have no history and no callback");
+  }
   if (is_stepwise) {
     state_->task.job.settings.pause_at = 0;
   }
   run_call(context, {"minimize"}, [&](auto& call) {
     state_->task.read_inputs(call, problems);
     state_->own_arrays(call.backend());
+    state_->restarts = state_->task.restarts(call.backend(), options.starts);
   });
 }
 
@@ -91,10 +108,12 @@ template <Real T>
 void Search<T>::run(const Context& context, const Objective& objective) {
   State& state = *state_;
   state.call(context, [&](auto& call) {
-    if (!state.workers) {
-      state.workers = compile(call.backend(), objective, state.task, state.opencl_device);
-    }
-    state.paused = state.workers->work(call.backend(), state.task.job);
+    do {
+      if (!state.workers) {
+        state.workers = workers_for(call.backend(), objective, state.task, state.opencl_device);
+      }
+      state.paused = state.workers->work(call.backend(), state.task.job);
+    } while (state.restart(call.backend()));
   });
 }
 
@@ -105,12 +124,14 @@ index_t Search<T>::ask(const Context& context) {
     throw_invalid("OpenCL runs an Objective, but not a callable");
   }
   state.call(context, [&](auto& call) {
-    if (!state.stepper) {
-      Stepper<T> stepper;
-      begin_all(call.backend(), state.task.job, stepper);
-      state.stepper = std::move(stepper);
-    }
-    list_wanted(call.backend(), state.task.job, *state.stepper);
+    do {
+      if (!state.stepper) {
+        Stepper<T> stepper;
+        begin_all(call.backend(), state.task.job, stepper);
+        state.stepper = std::move(stepper);
+      }
+      list_wanted(call.backend(), state.task.job, *state.stepper);
+    } while (state.stepper->rows.size() == 0 && state.restart(call.backend()));
   });
   state.paused = state.stepper->unfinished.size();
   return state.stepper->rows.size();
@@ -162,7 +183,7 @@ template <Real T>
 void Search<T>::read(const Context& context, const Result<T>& result) const {
   const State& state = *state_;
   state.call(context, [&](auto& call) {
-    const Job<T>& from = state.task.job;
+    const Fields<T>& from = state.restarts->best();
     const Job<T> to = state.task.outputs(call, result);
     call.backend().copy(from.x, to.x, state.coordinates() * sizeof(T));
     call.backend().copy(from.fun, to.fun, state.problems() * sizeof(T));

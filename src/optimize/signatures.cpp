@@ -5,6 +5,8 @@
 #include <cmath>
 #include <limits>
 
+#include "optimize/restarts.hpp"
+
 namespace zono::optimize {
 namespace {
 
@@ -18,11 +20,7 @@ void require_tolerance(const char* name, const std::optional<double>& tolerance)
 }
 
 void require_valid(const Options& options) {
-  require_tolerance("xtol", options.xtol);
-  require_tolerance("ftol", options.ftol);
-  if (options.maxiter.value_or(0) < 0) {
-    throw_invalid("maxiter must not be negative, not ", *options.maxiter);
-  }
+  require_limits(options.xtol, options.ftol, options.maxiter);
   if (std::isnan(options.target.value_or(0))) {
     throw_invalid("target must not be nan");
   }
@@ -35,6 +33,29 @@ void require_valid(const Options& options) {
 }
 
 }  // namespace
+
+void require_limits(const std::optional<double>& xtol, const std::optional<double>& ftol,
+                    const std::optional<index_t>& maxiter) {
+  require_tolerance("xtol", xtol);
+  require_tolerance("ftol", ftol);
+  if (maxiter.value_or(0) < 0) {
+    throw_invalid("maxiter must not be negative, not ", *maxiter);
+  }
+}
+
+void require_last_axis(const char* name, const Shape& shape, index_t extent) {
+  if (!shape.empty() && shape.back() != 1 && shape.back() != extent) {
+    throw_invalid(name, " must broadcast to (..., ", extent, "), but has shape ",
+                  format_shape(shape));
+  }
+}
+
+void require_batch(const char* name, const Shape& batch) {
+  if (const index_t problems = product(batch); problems > kMaxProblems) {
+    throw_invalid(name, " and its companions make ", problems, " problems, but the limit is ",
+                  kMaxProblems);
+  }
+}
 
 Match match_minimize(GivenShapes shapes, const Options& options) {
   static constexpr std::array<index_t, 1> kOneNumber = {1};
@@ -52,16 +73,11 @@ Match match_minimize(GivenShapes shapes, const Options& options) {
   }
   const Match match(is_scalar ? kMinimizeScalar : kMinimize, given);
   for (const char* name : kBounds) {
-    const Shape bound = match.shape(name);
-    if (!bound.empty() && bound.back() != 1 && bound.back() != match["n"]) {
-      throw_invalid(name, " must broadcast to (..., ", match["n"], "), but has shape ",
-                    format_shape(bound));
-    }
+    require_last_axis(name, match.shape(name), is_scalar ? 1 : match["n"]);
   }
-  if (const index_t problems = product(match.batch()); problems > kMaxProblems) {
-    throw_invalid("x0 and its companions make ", problems, " problems, but the limit is ",
-                  kMaxProblems);
-  }
+  require_batch("x0", match.batch());
+  require_starts(options.starts,
+                 given[kMinimize.parameter("lower")] && given[kMinimize.parameter("upper")]);
   require_valid(options);
   return match;
 }

@@ -16,6 +16,14 @@ inline constexpr Signature kMinimizeScalar =
     "bracket(..., 2), data?(..., p=0:2147483647), shared?(s), lower?(), upper?() -> "
     "x(...), fun(...), nit(...), nfev(...), status(...)";
 
+void require_limits(const std::optional<double>& xtol, const std::optional<double>& ftol,
+                    const std::optional<index_t>& maxiter);
+
+/// It must broadcast to this extent.
+void require_last_axis(const char* name, const Shape& shape, index_t extent);
+
+void require_batch(const char* name, const Shape& batch);
+
 /// The method decides which of them holds.
 Match match_minimize(GivenShapes shapes, const Options& options);
 

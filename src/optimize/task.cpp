@@ -55,10 +55,24 @@ InputSizes Task<T>::input_sizes() const {
   const auto size = [&](int stride, index_t width) {
     return stride == 0 ? width : width * extents.problems;
   };
-  return {.starts = size(settings.start_stride, extents.is_scalar ? 2 : extents.variables),
-          .data = size(settings.data_stride, extents.data),
-          .shared = extents.shared.value_or(0),
-          .bounds = settings.is_bounded * size(settings.bounds_stride, extents.variables)};
+  return {
+      .starts = size(settings.start_stride, extents.is_scalar ? 2 : extents.variables),
+      .data = size(settings.data_stride, extents.data),
+      .shared = shared_and_constants ? shared_and_constants->size() : extents.shared.value_or(0),
+      .bounds = settings.is_bounded * size(settings.bounds_stride, extents.variables)};
+}
+
+template <Real T>
+void Task<T>::restart(const Restarts<T>& restarts) {
+  const Fields<T>& fields = restarts.fields();
+  job.starts = restarts.points();
+  job.settings.start_stride = job.settings.n;
+  job.settings.is_resumed = 0;
+  job.x = fields.x;
+  job.fun = fields.fun;
+  job.nit = fields.nit;
+  job.nfev = fields.nfev;
+  job.status = fields.status;
 }
 
 template struct Task<float>;

@@ -5,6 +5,8 @@
 #include <optional>
 
 #include "core/call/call.hpp"
+#include "optimize/bounds.hpp"
+#include "optimize/restarts.hpp"
 #include "optimize/signatures.hpp"
 #include "optimize/solver.hpp"
 #include "zono/optimize.hpp"
@@ -26,6 +28,9 @@ struct Task {
 
   /// Both bounds in the precision of the job.
   Array<T, 1> bounds;
+
+  /// What a printed model gets as `shared`.
+  std::optional<Array<T, 1>> shared_and_constants;
 
   /// Checks shapes and options, and sets all that follows from them.
   Task(const Problems<T>& problems, const Options& options);
@@ -50,7 +55,10 @@ struct Task {
       job.shared = call.input("shared", *problems.shared, Layout({*extents.shared})).data;
     }
     if (job.settings.is_bounded != 0) {
-      read_bounds(call, problems);
+      bounds = read_bounds<T>(call, problems.lower, problems.upper,
+                              layout_of(job.settings.bounds_stride, extents.variables));
+      job.lower = bounds.data();
+      job.upper = bounds.data() + bounds.size() / 2;
     }
   }
 
@@ -70,6 +78,19 @@ struct Task {
     return writing;
   }
 
+  /// For a job that has its inputs and outputs.
+  template <class AnyBackend>
+  Restarts<T> restarts(const AnyBackend& backend, index_t starts) const {
+    return {backend,
+            starts,
+            {job.starts, job.settings.start_stride, job.lower, job.upper,
+             job.settings.bounds_stride, extents.problems, extents.variables},
+            {job.x, job.fun, job.nit, job.nfev, job.status}};
+  }
+
+  /// Readies the job for the next of them.
+  void restart(const Restarts<T>& restarts);
+
  private:
   /// A row that all problems share is not copied for each.
   Layout layout_of(int stride, index_t width) const {
@@ -78,50 +99,9 @@ struct Task {
 
   template <class AnyBackend, Real U>
   Input<U> read_rows(Call<AnyBackend>& call, const char* name, const AnyView<const U>& view,
-                     int stride, index_t width, const char* rule = "must be finite") const {
-    return call.input(name, view, layout_of(stride, width), rule);
+                     int stride, index_t width) const {
+    return call.input(name, view, layout_of(stride, width));
   }
-
-  template <class AnyBackend>
-  void read_bounds(Call<AnyBackend>& call, const Problems<T>& problems);
 };
-
-/// Either may be null.
-struct GivenBounds {
-  Input<double> lower;
-  Input<double> upper;
-
-  /// Fails where `lower` exceeds `upper`.
-  Check ordered;
-
-  index_t count;
-};
-
-/// Writes the lower bounds and then the upper ones, rounded inwards.
-template <class AnyBackend, Real T>
-void round_bounds(const AnyBackend& backend, const GivenBounds& given, T* bounds);
-
-template <Real T>
-template <class AnyBackend>
-void Task<T>::read_bounds(Call<AnyBackend>& call, const Problems<T>& problems) {
-  const int stride = job.settings.bounds_stride;
-  const auto read = [&](const char* name, const auto& view, const char* rule) {
-    return view ? read_rows(call, name, *view, stride, extents.variables, rule) : Input<double>();
-  };
-  const auto raise_reversed = [&](index_t index) {
-    const Layout layout = layout_of(stride, extents.variables);
-    throw_invalid("lower[", format_indices(layout.argument_index(index, problems.lower->rank())),
-                  "] is greater than upper[",
-                  format_indices(layout.argument_index(index, problems.upper->rank())), "]");
-  };
-  const GivenBounds given = {read("lower", problems.lower, "must be a number or minus infinity"),
-                             read("upper", problems.upper, "must be a number or infinity"),
-                             call.check(raise_reversed), input_sizes().bounds};
-  bounds = call.backend().template allocate<T>(2 * given.count);
-  round_bounds(call.backend(), given, bounds.data());
-  call.raise_failure();
-  job.lower = bounds.data();
-  job.upper = bounds.data() + given.count;
-}
 
 }  // namespace zono::optimize

@@ -19,7 +19,7 @@ from zono._kinds import (
     refuse_tracers,
 )
 from zono._ops import ops
-from zono.optimize._objective import Objective
+from zono.optimize._objective import Objective, native_form
 from zono.optimize._result import Result
 
 _METHODS = ("auto", "chazan-miranker", "bfgs")
@@ -34,6 +34,7 @@ def minimize(
     lower: Array = None,
     upper: Array = None,
     method: Literal["auto", "chazan-miranker", "bfgs"] = "auto",
+    starts: int = 1,
     xtol: float | None = None,
     ftol: float | None = None,
     maxiter: int | None = None,
@@ -59,6 +60,8 @@ def minimize(
         lower, upper: They broadcast with ``x0``, and may be infinite or equal.
         method: ``"bfgs"`` is quick on smooth problems, and ``"chazan-miranker"`` copes with kinks.
             ``"auto"`` starts with the first and hands over if that stalls.
+        starts: Try so many starts: ``x0``, and others that are spread between finite bounds. The
+            lowest result wins. It rules out ``history`` and ``callback``.
         xtol, ftol: A step is small if it moves each variable by at most ``xtol`` or gains at most
             ``ftol``, both relative. By default 1e-8 and 1e-12, or in float32 1e-5 and 1e-6.
         maxiter: By default 1000 n.
@@ -77,7 +80,7 @@ def minimize(
     """
     if callback is not None and not callable(callback):
         raise TypeError(f"callback must be callable, not {callback!r}")
-    settings = (choice("method", method, _METHODS), xtol, ftol, maxiter, target, beta, q)
+    settings = (choice("method", method, _METHODS), xtol, ftol, maxiter, target, beta, q, starts)
     values = {"x0": x0, "data": data, "shared": shared, "lower": lower, "upper": upper}
     return _minimize(objective, values, settings, device, flag("history", history), callback)
 
@@ -99,7 +102,7 @@ def minimize_scalar(
         data, shared, xtol, device: As for `minimize`.
     """
     values = {"bracket": bracket, "data": data, "shared": shared, "lower": None, "upper": None}
-    return _minimize(objective, values, ("brent", xtol, None, None, None, 1.0, 1.0), device)
+    return _minimize(objective, values, ("brent", xtol, None, None, None, 1.0, 1.0, 1), device)
 
 
 def _minimize(
@@ -117,7 +120,8 @@ def _minimize(
     if not is_one_call:
         refuse_tracers("minimize with a callable, a history or a callback", *values.values())
     elif isinstance(objective, Objective) and any(map(is_traced, values.values())):
-        traced: tuple[Any, ...] = (*values.values(), *settings, None, objective.source, device)
+        form = native_form(objective, values)
+        traced: tuple[Any, ...] = (*values.values(), *settings, None, *form, device)
         return _result(ops.minimize(*traced), None)
 
     started = time.perf_counter()
@@ -129,12 +133,13 @@ def _minimize(
     device, opencl_device = _without_opencl(device, arrays)
     arguments: tuple[Any, ...] = (*arrays.values(), *settings, opencl_device)
     if isinstance(objective, Objective) and is_one_call:
-        arguments += objective.source, device
+        arguments += *native_form(objective, arrays), device
         return _result(ops.minimize(*arguments), started)
     arguments += is_stepwise, device
     like, native = ops.search_start(*arguments)
     given = [name for name in ("data", "shared") if arrays[name] is not None]
-    return _Search(objective, native, like, given, started).run(history, callback)
+    runnable = native_form(objective, arrays) if isinstance(objective, Objective) else objective
+    return _Search(runnable, native, like, given, started).run(history, callback)
 
 
 def _without_opencl(device: Any, arrays: dict[str, Array]) -> tuple[str | None, int | None]:
@@ -160,7 +165,9 @@ def _result(arrays: Sequence[Array], started: float | None) -> Result:
 
 @dataclass
 class _Search:
-    objective: Objective | Callable[..., Array]
+    objective: tuple[str, str, list[float]] | Callable[..., Array]
+    """A `native_form`, or a plain callable."""
+
     native: Any
     like: Array
     """An empty array of the inputs' kind."""
@@ -186,8 +193,8 @@ class _Search:
 
     def _drive(self) -> None:
         """Go on until all problems have finished or paused."""
-        if isinstance(self.objective, Objective):
-            ops.search_run(self.native, self.objective.source)
+        if isinstance(self.objective, tuple):
+            ops.search_run(self.native, *self.objective)
             return
         while True:
             x, data, shared = ops.search_ask(self.native, self.like)

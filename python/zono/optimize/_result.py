@@ -1,4 +1,4 @@
-"""What a minimisation gives."""
+"""What a minimisation or a fit gives."""
 
 from dataclasses import dataclass
 
@@ -13,6 +13,7 @@ STATUS_MESSAGES = (
     "unbounded",
     "stopped by the callback",
     "stalled",
+    "the data leave a parameter open",
 )
 """The meaning of each ``status``."""
 
@@ -52,3 +53,17 @@ class Result:
     def success(self) -> Array:
         """Whether the problem converged or reached the target."""
         return self.status <= 1
+
+
+@result_class()
+@dataclass
+class FitResult(Result):
+    """Status 3 also stands for wrong or too few samples, and ``x`` is then NaN."""
+
+    __module__ = "zono.optimize"
+
+    cov: Array = None
+    """``(..., n, n)``: the covariance of ``x``. NaN after a failure, but for status 7."""
+
+    stderr: Array = None
+    """``(..., n)``: the roots of its diagonal. With status 7, infinite for the open parameters."""

@@ -22,7 +22,7 @@ namespace zono {
 /// A mistake in the text does not compile. `Match` holds shapes to it.
 class Signature {
  public:
-  static constexpr int kMaxParameters = 12;
+  static constexpr int kMaxParameters = 16;
   static constexpr int kMaxSymbols = 12;
   static constexpr int kLiteral = -1;
   static constexpr int kBatch = 0;

@@ -1,10 +1,11 @@
 // Checks bounds, and rounds them so that no point lies outside those that were given.
 
+#include "optimize/bounds.hpp"
+
 #include <cmath>
 #include <limits>
 
 #include "core/parallel/this_backend.hpp"
-#include "optimize/task.hpp"
 
 namespace zono::optimize {
 

@@ -11,7 +11,7 @@
 
 namespace zono::optimize {
 
-/// CMake fills these from the files of solver/ and of this folder.
+/// CMake fills these from the files that end in .h.
 namespace embedded {
 extern const std::string_view kSolver;
 extern const std::string_view kOneLane;
@@ -21,6 +21,10 @@ extern const std::string_view kOpenclPrelude;
 extern const std::string_view kOpenclEntry;
 extern const std::string_view kCudaPrelude;
 extern const std::string_view kCudaEntry;
+extern const std::string_view kSpecial;
+extern const std::string_view kFitSolver;
+extern const std::string_view kFitPrelude;
+extern const std::string_view kFitEntry;
 }  // namespace embedded
 
 enum class Dialect : std::uint8_t { kHost, kOpencl, kCuda };
@@ -45,7 +49,7 @@ template <Real T>
 Recipe recipe_for(Dialect dialect, const Objective& objective, const Task<T>& task) {
   const Settings<T>& settings = task.job.settings;
   Recipe recipe = {dialect, objective.source, std::is_same_v<T, double>,
-                   task.extents.shared.has_value(), ""};
+                   task.extents.shared || task.shared_and_constants, ""};
   recipe.define("ZONO_N", settings.n);
   recipe.define("ZONO_P", task.extents.data);
   recipe.define("ZONO_METHOD", settings.method);

@@ -3,10 +3,8 @@
 
 #include <bit>
 
-#include "core/cuda/device.hpp"
 #include "core/math/integers.hpp"
-#include "optimize/compiled/cache.hpp"
-#include "optimize/compiled/cuda/nvrtc.hpp"
+#include "optimize/compiled/cuda/program.hpp"
 #include "optimize/compiled/source.hpp"
 #include "optimize/compiled/workers.hpp"
 
@@ -21,21 +19,8 @@ constexpr int kFewVariables = 4;
 /// The block of lanes that hold their vectors. Smaller ones lose more shared memory to the driver.
 constexpr int kHeldThreads = 128;
 
-/// About 50 ms.
-constexpr int kCyclesPerLaunch = 80'000'000;
-
 /// Beyond this many variables, points in local memory would make the driver reserve gigabytes.
 constexpr int kMostLocalVariables = 256;
-
-int attribute(const CudaBackend& gpu, cudaDeviceAttr which) {
-  int value = 0;
-  check(cudaDeviceGetAttribute(&value, which, gpu.context().device.cuda_index()), "asking a GPU");
-  return value;
-}
-
-index_t shared_room(const CudaBackend& gpu) {
-  return attribute(gpu, cudaDevAttrMaxSharedMemoryPerBlockOptin) - 1024;
-}
 
 struct Geometry {
   int lanes;
@@ -125,47 +110,6 @@ Geometry geometry_for(const CudaBackend& gpu, const Task<T>& task) {
   return geometry;
 }
 
-struct Unload {
-  void operator()(cudaLibrary_t library) const {
-    if (!forked_after_cuda_started()) {
-      cudaLibraryUnload(library);
-    }
-  }
-};
-
-struct CudaProgram : Program {
-  std::unique_ptr<std::remove_pointer_t<cudaLibrary_t>, Unload> library;
-  cudaKernel_t kernel = nullptr;
-  int resident_blocks = 0;
-
-  CudaProgram(const CudaBackend& gpu, const std::string& text, const Geometry& geometry) {
-    const int capability = 10 * attribute(gpu, cudaDevAttrComputeCapabilityMajor) +
-                           attribute(gpu, cudaDevAttrComputeCapabilityMinor);
-    code_ = cached_on_disk(concatenate(nvrtc_version(), " sm_", capability, '\n', text),
-                           [&] { return compile_with_nvrtc(text, capability); });
-    constexpr const char* kAction = "loading the compiled objective";
-    cudaLibrary_t loaded = nullptr;
-    check(cudaLibraryLoadData(&loaded, code_.data(), nullptr, nullptr, 0, nullptr, nullptr, 0),
-          kAction);
-    library.reset(loaded);
-    check(cudaLibraryGetKernel(&kernel, loaded, "zono_entry"), kAction);
-    check(cudaKernelSetAttributeForDevice(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                          static_cast<int>(geometry.shared_bytes),
-                                          gpu.context().device.cuda_index()),
-          kAction);
-    if (geometry.blocks == 1) {
-      check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident_blocks, kernel,
-                                                          geometry.threads, geometry.shared_bytes),
-            kAction);
-    }
-    resident_blocks = std::max(resident_blocks, 1) * gpu.multiprocessors();
-  }
-
- private:
-  /// The driver may read it as late as the first launch.
-  std::string code_;
-};
-
 template <Real T>
 class CudaWorkers : public Workers<T> {
  public:
@@ -188,9 +132,11 @@ class CudaWorkers : public Workers<T> {
     recipe.define("ZONO_STAGED_SIZE", geometry_.staged_size);
     recipe.define("ZONO_HOLDS_VECTORS", index_t{geometry_.holds_vectors});
     recipe.define("ZONO_STAGES_DATA", index_t{geometry_.stages_data});
-    program_ = std::static_pointer_cast<const CudaProgram>(cached_in_memory(
-        gpu.context().device.name() + recipe.key(),
-        [&] { return std::make_shared<CudaProgram>(gpu, recipe.text(), geometry_); }));
+    program_ = std::static_pointer_cast<const CudaProgram>(
+        cached_in_memory(gpu.context().device.name() + recipe.key(), [&] {
+          return std::make_shared<CudaProgram>(gpu, recipe.text(), geometry_.threads,
+                                               geometry_.shared_bytes, geometry_.blocks > 1);
+        }));
 
     this->plan(settings, index_t{program_->resident_blocks} * geometry_.teams(), 1);
     this->fix_budget(kCyclesPerLaunch);

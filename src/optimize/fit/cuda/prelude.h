@@ -1,0 +1,159 @@
+// What NVRTC sees before the solver of curve fits. A curve's team is ZONO_LANES lanes of a warp, or
+// if those are all of a block, ZONO_BLOCKS blocks.
+
+#define ZONO_FUNCTION __device__ __forceinline__
+#define INFINITY __builtin_huge_valf()
+#define NAN __builtin_nanf("")
+
+#if ZONO_N <= 16
+#define ZONO_UNROLLED _Pragma("unroll")
+#else
+#define ZONO_UNROLLED _Pragma("unroll 1")
+#endif
+
+typedef long long zono_long;
+
+ZONO_FUNCTION float zono_inverse(float a) {
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(a));
+  return a;
+}
+
+ZONO_FUNCTION float zono_root(float a) {
+  asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(a));
+  return a;
+}
+
+ZONO_FUNCTION double zono_inverse(double a) { return 1 / a; }
+ZONO_FUNCTION double zono_root(double a) { return sqrt(a); }
+ZONO_FUNCTION real zono_reciprocal(real a) { return ZONO_STAGE == 0 ? zono_inverse(a) : 1 / a; }
+
+ZONO_FUNCTION unsigned zono_add(unsigned* counter, unsigned amount) {
+  return atomicAdd(counter, amount);
+}
+
+/// Global memory for all teams.
+struct Scratch {
+  char* homes;
+
+  /// For teams of several blocks: each block's sums, and a count of arrivals for each team.
+  double* partial_sums;
+  unsigned* arrivals;
+};
+
+class Team {
+ public:
+  static constexpr int kSize = ZONO_LANES * ZONO_BLOCKS;
+  static constexpr int kInBlock = ZONO_THREADS / ZONO_LANES;
+
+  ZONO_FUNCTION explicit Team(const Scratch& scratch) : scratch_(scratch) {}
+
+  ZONO_FUNCTION static int place_in_block() { return threadIdx.x / ZONO_LANES; }
+  ZONO_FUNCTION static zono_long index() {
+    return zono_long{blockIdx.x / ZONO_BLOCKS} * kInBlock + place_in_block();
+  }
+  ZONO_FUNCTION static int lane() {
+    return blockIdx.x % ZONO_BLOCKS * ZONO_LANES + threadIdx.x % ZONO_LANES;
+  }
+
+  ZONO_FUNCTION void sync() {
+    if constexpr (ZONO_LANES > 32) {
+      __syncthreads();
+    } else if constexpr (ZONO_LANES > 1) {
+      __syncwarp(mask());
+    }
+    if constexpr (ZONO_BLOCKS > 1) {
+      // A cooperative launch keeps all blocks resident.
+      expected_ += ZONO_BLOCKS;
+      if (threadIdx.x == 0) {
+        unsigned* arrivals = scratch_.arrivals + index();
+        __threadfence();
+        atomicAdd(arrivals, 1);
+        while (static_cast<int>(*static_cast<volatile unsigned*>(arrivals) - expected_) < 0) {
+        }
+        __threadfence();
+      }
+      __syncthreads();
+    }
+  }
+
+  template <int kCount>
+  ZONO_FUNCTION void sum(real (&sums)[kCount]) {
+#pragma unroll
+    for (int k = 0; k < kCount; ++k) {
+      sums[k] = sum_in_warp<(ZONO_LANES < 32 ? ZONO_LANES : 32)>(sums[k]);
+    }
+    if constexpr (ZONO_LANES > 32) {
+      __shared__ real by_warp[kWarps * kCount];
+#pragma unroll
+      for (int k = 0; k < kCount; ++k) {
+        if (threadIdx.x % 32 == 0) {
+          by_warp[threadIdx.x / 32 * kCount + k] = sums[k];
+        }
+      }
+      sum_over_warps(by_warp, kCount);
+#pragma unroll
+      for (int k = 0; k < kCount; ++k) {
+        sums[k] = by_warp[k];
+      }
+      sync();
+    }
+  }
+
+ private:
+  static constexpr int kWarps = ZONO_THREADS / 32;
+
+  ZONO_FUNCTION static unsigned mask() {
+    constexpr int kLanes = ZONO_LANES < 32 ? ZONO_LANES : 32;
+    return ~0U >> (32 - kLanes) << (threadIdx.x % 32 / kLanes * kLanes);
+  }
+
+  template <int kLanes, class T>
+  ZONO_FUNCTION static T sum_in_warp(T value) {
+#pragma unroll
+    for (int distance = kLanes / 2; distance > 0; distance /= 2) {
+      value += __shfl_xor_sync(mask(), value, distance);
+    }
+    return value;
+  }
+
+  /// Leaves the team's sums in the first row.
+  ZONO_FUNCTION void sum_over_warps(real* by_warp, int count) {
+    double* partial = scratch_.partial_sums + index() * ZONO_BLOCKS * ZONO_MOST_SUMS;
+    __syncthreads();
+    if (const int k = threadIdx.x; k < count) {
+      double total = 0;
+      for (int warp = 0; warp < kWarps; ++warp) {
+        total += by_warp[warp * count + k];
+      }
+      by_warp[k] = total;
+      if (ZONO_BLOCKS > 1) {
+        partial[k * ZONO_BLOCKS + blockIdx.x % ZONO_BLOCKS] = total;
+      }
+    }
+    sync();
+    if constexpr (ZONO_BLOCKS > 1) {
+      for (int k = threadIdx.x / 32; k < count; k += kWarps) {
+        double total = 0;
+        for (int block = threadIdx.x % 32; block < ZONO_BLOCKS; block += 32) {
+          total += __ldcg(partial + k * ZONO_BLOCKS + block);
+        }
+        total = sum_in_warp<32>(total);
+        if (threadIdx.x % 32 == 0) {
+          by_warp[k] = total;
+        }
+      }
+      __syncthreads();
+    }
+  }
+
+  Scratch scratch_;
+  unsigned expected_ = 0;
+};
+
+// For the printed plan.
+#define ZONO_EACH(type, i, size) \
+  _Pragma("unroll 4") for (type i = Team::lane(); i < (size); i += Team::kSize)
+#define ZONO_SYNC() team.sync()
+#define ZONO_SUM(sums) team.sum(sums)
+#define ZONO_RESULT(index, value) \
+  if (Team::lane() == 0) results[index] = (value)
