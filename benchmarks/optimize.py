@@ -20,8 +20,22 @@ def unsolved_share(is_solved: Any) -> dict[str, float]:
     return {"unsolved": share}
 
 
+def rosenbrock_function(x: Any) -> Any:
+    return np.sum(100 * (x[:, 1:] - x[:, :-1] ** 2) ** 2 + (1 - x[:, :-1]) ** 2, axis=1)
+
+
+def traced_rosenbrock(device: str) -> Trial:
+    text = rosenbrock("auto", device)
+    run = functools.partial(minimize, Objective(rosenbrock_function), rosenbrock_starts(device))
+    return Trial(run, text.check, text.items, {"its C text": lambda: text.run})
+
+
+def rosenbrock_starts(device: str) -> Any:
+    return to_device(np.random.default_rng(1).uniform(-2, 2, (65536, 8)), device)
+
+
 def rosenbrock(method: Any, device: str) -> Trial:
-    starts = to_device(np.random.default_rng(1).uniform(-2, 2, (65536, 8)), device)
+    starts = rosenbrock_starts(device)
 
     def check(result: Any) -> dict[str, float]:
         fun = to_numpy(result.fun)
@@ -71,6 +85,7 @@ def workloads() -> list[Workload]:
         Workload(
             "M: Rosenbrock, Chazan-Miranker", bind(rosenbrock, searches), 30, 0.7, {peer: 40.9}
         ),
+        Workload("M: Rosenbrock, traced", traced_rosenbrock, 2.5, 0.07),
         Workload("M: fits", fits, 3, 0.4, {"Gpufit": 23.3}),
         Workload("M: quartic 32", bind(quartic, 32, "auto"), 0.8, 0.44, {peer: 39.4}),
         Workload(

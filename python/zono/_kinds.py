@@ -106,11 +106,11 @@ def is_capturing() -> bool:
     return stream is not None and stream.ptr != 0 and stream.is_capturing()
 
 
-def outside_compiler(function: Callable[..., Result]) -> Callable[..., Result]:
-    """For a function that ``torch.compile`` must call, and not follow."""
-    torch = sys.modules.get("torch")
-    is_followed = torch is not None and torch.compiler.is_dynamo_compiling()
-    return sys.modules["torch"].compiler.disable(function) if is_followed else function
+def outside_compiler(function: Callable[..., Result], *arguments: Any) -> Result:
+    """Calls a function that ``torch.compile`` must not follow."""
+    if "torch" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling():
+        function = sys.modules["torch"].compiler.disable(function)
+    return function(*arguments)
 
 
 def detached(array: Array) -> Array:

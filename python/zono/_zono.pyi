@@ -313,8 +313,11 @@ def minimize(
     target: float | None,
     beta: float,
     q: float,
+    starts: int,
     opencl_device: int | None,
     source: str,
+    program: str,
+    constants: float | Sequence[float],
     device: str | None,
     /,
 ) -> Any: ...
@@ -331,18 +334,82 @@ def search_start(
     target: float | None,
     beta: float,
     q: float,
+    starts: int,
     opencl_device: int | None,
     is_stepwise: bool,
     device: str | None,
     /,
 ) -> Any: ...
-def search_run(search: Object, source: str, /) -> Any: ...
+def search_run(
+    search: Object, source: str, program: str, constants: float | Sequence[float], /
+) -> Any: ...
 def search_ask(search: Object, like: object, /) -> Any: ...
 def search_tell(search: Object, values: object, /) -> Any: ...
 def search_resume(search: Object, /) -> Any: ...
 def search_record(search: Object, /) -> Any: ...
 def search_read(search: Object, like: object, /) -> Any: ...
 def search_history(search: Object, like: object, /) -> Any: ...
+def curve_fit(
+    ydata: object,
+    p0: object,
+    xdata: object,
+    own_xdata: object,
+    known: object,
+    sigma: object,
+    lower: object,
+    upper: object,
+    constants: object,
+    program: str,
+    loss: str,
+    f_scale: float,
+    absolute_sigma: bool,
+    starts: int,
+    xtol: float | None,
+    ftol: float | None,
+    maxiter: int | None,
+    device: str | None,
+    /,
+) -> Any: ...
+def curve_fit_fitted(
+    ydata: object,
+    p0: object,
+    xdata: object,
+    own_xdata: object,
+    known: object,
+    sigma: object,
+    lower: object,
+    upper: object,
+    constants: object,
+    x: object,
+    fun: object,
+    status: object,
+    program: str,
+    loss: str,
+    f_scale: float,
+    device: str | None,
+    /,
+) -> Any: ...
+def curve_fit_fitted_backward(
+    ydata: object,
+    p0: object,
+    xdata: object,
+    own_xdata: object,
+    known: object,
+    sigma: object,
+    lower: object,
+    upper: object,
+    constants: object,
+    x: object,
+    fun: object,
+    status: object,
+    grad: object,
+    program: str,
+    loss: str,
+    f_scale: float,
+    device: str | None,
+    wanted: int,
+    /,
+) -> Any: ...
 def bilateral(
     image: object,
     guide: object,

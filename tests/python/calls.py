@@ -18,6 +18,10 @@ BOWL = optimize.Objective("""
 """)
 
 
+def growth(t, size, rate):
+    return size * np.exp(0.5 * rate * t)
+
+
 def picture(rows):
     return rows.reshape(100, -1, 12)[..., :3]
 
@@ -54,6 +58,7 @@ CALLS = {
     "box_distance": lambda rows: so3.box_distance(rows[:, :4], -rows[:, 4:8], 1 + rows[:, 8:]),
     "query": lambda rows: so3.Index(rows[:, :4]).query(rows[:, 4:8], 3)[0],
     "query_radius": lambda rows: so3.Index(rows[:, :4]).query_radius(rows[:50, 4:8], 0.1)[0],
+    "curve_fit": lambda rows: optimize.curve_fit(growth, list(range(12)), rows + 1, [1, 0]).x,
     "minimize": lambda rows: optimize.minimize(BOWL, rows[:, 2:4], data=rows).x,
     "bilateral": lambda rows: image.bilateral(picture(rows), 5, 0.2),
     "window": lambda rows: image.bilateral(picture(rows), 1, 0.2),

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import on_lattice
-from calls import BOWL
+from calls import BOWL, growth
 from zono import align, geodesic, image, lattice, optimize, so3, voronoi
 from zono.compat.mxnet import Permutohedral
 
@@ -25,6 +25,9 @@ class Sample:
     needs_no_wait: bool = False
     has_items: bool = True
     """Whether the first array's first axis is one along which nothing mixes."""
+
+    breaks_graph: bool = False
+    operators: int = 1
 
     def arrays(self, seed=0, size=6):
         return list(self.make(np.random.default_rng(seed), size))
@@ -76,6 +79,15 @@ def minimum(x0, data):
 
 def scalar_minimum(bracket, data):
     return optimize.minimize_scalar(BOWL, bracket, data=data).x
+
+
+def fitted(ydata):
+    fit = optimize.curve_fit(growth, np.linspace(0, 1, 5, dtype="f4"), ydata, [1, 1], ftol=0)
+    return fit.x, fit.stderr, fit.status
+
+
+def growing(rng, n):
+    return [growth(np.linspace(0, 1, 5), 2, 1) + rng.normal(0, 0.05, (n, 5))]
 
 
 ROWS, PAIRS = (None, 3), ((None, 4), (None, 4))
@@ -146,6 +158,7 @@ SAMPLES = {
         lambda rng, n: [definite(rng, n, 5), np.eye(n, 5, 1, bool) & (rng.random((n, 5)) < 0.3)],
     ),
     "rigid": Sample(rigid, sheets),
+    "curve_fit": Sample(fitted, growing, (0,), breaks_graph=True, operators=2),
     "minimize": Sample(minimum, normal((None, 2), (None, 2))),
     "minimize_scalar": Sample(
         scalar_minimum, lambda rng, n: [rng.random((n, 2)) * [-9, 9], rng.normal(size=(n, 2))]

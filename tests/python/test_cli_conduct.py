@@ -51,6 +51,7 @@ COMMANDS = [
     ("align p.csv p2.csv -o", "csv", "p.csv p2.csv"),
     ("align p.csv p2.csv --plot", "png", "p.csv"),
     ("minimize f.c --x0 1 --data p.csv --shared q.csv -o", "csv", "f.c p.csv q.csv"),
+    ("fit a*x p.csv --p0 a=1 --x q.csv --mask q2.csv -o", "csv", "p.csv q.csv q2.csv"),
     ("minimize f.c --x0 1 --plot", "png", "f.c"),
 ]
 

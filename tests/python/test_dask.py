@@ -225,3 +225,32 @@ def test_an_image_larger_than_a_workers_memory():
         mean = small.compute(lazy.bilateral(image, 8, 0.1).mean(dtype=float)).result()
         assert mean == pytest.approx(7)
         assert small.run(os.getpid) == workers
+
+
+def test_curve_fit_is_lazy_and_agrees_with_the_plain_call(rng):
+    def model(x, a, b):
+        return a * np.asarray(x[0]) + b * x[1] + x[2]
+
+    x = rng.random(9).astype("f4"), rng.random((5, 1, 9)).astype("f4"), 0.5
+    y, sigma = rng.random((5, 4, 9), "f4"), 1 + rng.random((4, 1), "f4")
+    options = {"sigma": sigma, "lower": [0, -1], "upper": 9, "loss": "huber", "starts": 2}
+    lazy_x = da.from_array(x[0], 4), da.from_array(x[1], 3), x[2]
+    with dask.config.set(scheduler=lambda *_, **__: pytest.fail("it computed")):
+        found = lazy.curve_fit(model, lazy_x, da.from_array(y, (2, 3, 5)), [1, 1], **options)
+    expected = zono.optimize.curve_fit(model, x, y, [1, 1], **options)
+    for name in ("x", "fun", "nit", "nfev", "status", "cov", "stderr", "success"):
+        field, plain = getattr(found, name), getattr(expected, name)
+        assert (field.shape, field.dtype) == (plain.shape, plain.dtype)
+        np.testing.assert_array_equal(field.compute(), plain, strict=True)
+
+
+def test_curve_fit_takes_one_curve_and_refuses_wrong_calls_at_once(rng):
+    rows, y = rng.random((2, 9)), da.ones((4, 9), chunks=2)
+    found = lazy.curve_fit(lambda x, a: a * x[0] + x[1], rows, da.asarray([3, 1] @ rows), [1])
+    assert found.x.compute() == pytest.approx(3)
+    with pytest.raises(TypeError, match="cannot be traced"):
+        lazy.curve_fit(lambda x, a: float(a) * x, rows[0], y, [1])
+    with pytest.raises(ValueError, match="xdata must broadcast"):
+        lazy.curve_fit(lambda x, a: a * x, rows, y, [1])
+    with pytest.raises(ValueError, match="loss"):
+        lazy.curve_fit(lambda x, a: a * x, rows[0], y, [1], loss="l2")

@@ -46,7 +46,7 @@ def test_jit_gives_the_eager_results_by_one_custom_call(sample, x64):
     with jax.enable_x64(x64):
         arrays = arrays_of(sample)
         lowered = jax.jit(sample.results).lower(*arrays)
-        assert lowered.as_text().count("custom_call @zono(") == 1
+        assert lowered.as_text().count("custom_call @zono(") == sample.operators
         assert "callback" not in lowered.as_text()
         assert_same(lowered.compile()(*arrays), sample.results(*arrays), 1e-6 if x64 else 1e-4)
 

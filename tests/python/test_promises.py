@@ -76,7 +76,7 @@ def test_a_nan_is_refused_and_the_library_works_afterwards(device, monkeypatch, 
     rows = random_rows(300)
     bad = rows.copy()
     bad[-1] = np.nan
-    if name == "minimize":  # There a problem fails alone.
+    if name in ("minimize", "curve_fit"):  # There a problem fails alone.
         assert np.isnan(CALLS[name](bad)[-1]).all()
     else:
         with pytest.raises(ValueError, match="nan"):

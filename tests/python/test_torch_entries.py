@@ -94,7 +94,9 @@ def test_one_graph_serves_all_sizes(sample, device):
 
     torch.compiler.reset()
     counter = CompileCounterWithBackend("aot_eager")
-    compiled = torch.compile(sample.function, fullgraph=True, backend=counter, dynamic=True)
+    compiled = torch.compile(
+        sample.function, fullgraph=not sample.breaks_graph, backend=counter, dynamic=True
+    )
     counts = []
     for size in (7, 9):
         tensors = tensors_of(sample, device, size=size)

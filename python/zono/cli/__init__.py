@@ -11,6 +11,7 @@ from zono.cli import (
     crf,
     decompose,
     enhance,
+    fit,
     geodesic,
     info,
     matting,
@@ -44,6 +45,9 @@ app.command(epilog="Example: zono matte photo.jpg trimap.png -o alpha.png")(matt
 app.command(epilog="Example: zono nearest poses.csv goals.csv -k 3")(nearest.nearest)
 app.command(epilog="Example: zono align scan1.ply scan2.ply -o moved.ply --plot pose.png")(
     align.align
+)
+app.command(epilog='Example: zono fit "a * exp(-x / tau)" decays.csv --p0 a=1,tau=5 -o fits.csv')(
+    fit.fit
 )
 app.command(epilog="Example: zono minimize decay.c --x0 1,0.5 --data curves.csv -o fits.csv")(
     minimize.minimize

@@ -2,22 +2,19 @@
 
 import contextlib
 import math
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO
 
 import numpy as np
 import typer
-from numpy.typing import NDArray
 
 import zono
-from zono.cli.conduct import Failure, blaming, warn
+from zono.cli.conduct import Failure, blaming
 from zono.cli.options import (
     DecimalOption,
     HeaderOption,
     IdOption,
     OverwriteOption,
-    TableOptions,
     choose_device,
     file_option,
     input_file,
@@ -34,16 +31,11 @@ from zono.cli.options import (
     table_extension,
 )
 from zono.cli.output import refuse_losses, replacing, replacing_or_printing
-from zono.cli.row_reader import NamedRows, read_rows, require_id
+from zono.cli.row_reader import NamedRows, read_line, read_rows, require_id
+from zono.cli.statuses import report_failures
 from zono.cli.tables.writer import write_table
 
 _MOST_CURVES = 200
-_CAUSES = {
-    2: "ran out of iterations",
-    3: "had no finite value at the start",
-    4: "had no lower bound",
-    6: "stalled",
-}
 
 
 def minimize(
@@ -100,7 +92,7 @@ def minimize(
         if data is not None:
             rows, names = read_rows(data, tables, allows_missing=True)
         require_id(tables, [data], is_found=names is not None)
-        settings["shared"] = None if shared is None else _read_line(shared, tables)
+        settings["shared"] = None if shared is None else read_line(shared, tables)
         with blaming(objective):
             require_file(objective, most_gigabytes=0.1)
             text = objective.read_text("utf-8", errors="replace")
@@ -117,21 +109,7 @@ def minimize(
             titles, columns = [names.title, *titles], [names.cells, *columns]
         is_marked = output is not None and names is not None and names.is_marked
         write_table(file, extension, columns, titles, is_marked=is_marked)
-    _report_failures(objective, result.status)
-
-
-def _report_failures(objective: Path, statuses: NDArray[Any]) -> None:
-    counts = {status: np.count_nonzero(statuses == status) for status in _CAUSES}
-    failures = sum(counts.values())
-    if failures == 0:
-        return
-    causes = ", ".join(
-        f"{count} {_CAUSES[status]} (status {status})" for status, count in counts.items() if count
-    )
-    message = f"{failures} of {len(statuses)} problems failed: {causes}"
-    if failures == len(statuses):
-        raise Failure(f"{objective}: {message}")
-    warn(objective, message)
+    report_failures(objective, result.status)
 
 
 def _require_valid(settings: dict[str, Any]) -> None:
@@ -139,17 +117,6 @@ def _require_valid(settings: dict[str, Any]) -> None:
     trial: dict[str, Any] = settings | {"maxiter": 0, "device": "cpu"}
     with refusing_as_wrong_call():
         zono.optimize.minimize(lambda x: np.zeros(len(x)), **trial)
-
-
-def _read_line(path: Path, tables: TableOptions) -> NDArray[Any]:
-    # --header is meant for the data. Here it would silently take the first number away.
-    has_header = False if tables.has_header is False else None
-    remedy = "write 0.0 if it is data, or else give the columns names"
-    options = replace(tables, has_header=has_header, id=None, remedy=remedy)
-    rows = read_rows(path, options, allows_missing=True).values
-    if min(rows.shape) > 1:
-        raise Failure(f"{path}: has shape {rows.shape}, but must be one row or one column")
-    return rows.ravel()
 
 
 def _run(path: Path, text: str, **settings: Any) -> zono.optimize.Result:

@@ -1,6 +1,7 @@
 """Rows of numbers, from a table or a `.npy` file."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,6 +36,21 @@ def read_rows(
         require_id(options, [path], is_found=table.id_column is not None)
         values = table.read(table.data_columns(), allows_missing=allows_missing)
         return NamedRows(values, table.read_names())
+
+
+def for_side_file(options: TableOptions) -> TableOptions:
+    """--header and --id are meant for the data. Elsewhere they would silently take numbers away."""
+    has_header = False if options.has_header is False else None
+    remedy = "write 0.0 if it is data, or else give the columns names"
+    return replace(options, has_header=has_header, id=None, remedy=remedy)
+
+
+def read_line(path: Path, options: TableOptions) -> NDArray[Any]:
+    """One row or column, beside the data."""
+    rows = read_rows(path, for_side_file(options), allows_missing=True).values
+    if min(rows.shape) > 1:
+        raise Failure(f"{path}: has shape {rows.shape}, but must be one row or one column")
+    return rows.ravel()
 
 
 def require_id(options: TableOptions, paths: Sequence[Path | None], *, is_found: bool) -> None:

@@ -7,9 +7,10 @@ stand beside Dask's. Nothing runs before ``compute``, except that `diffuse` read
 
 try:
     from zono.dask._batches import decompose, minimize, query
+    from zono.dask._fitting import curve_fit
     from zono.dask._tiles import bilateral, diffuse
 except ModuleNotFoundError as error:
     error.add_note("zono.dask needs Dask: install Zono with its extra, as zono[dask].")
     raise
 
-__all__ = ["bilateral", "decompose", "diffuse", "minimize", "query"]
+__all__ = ["bilateral", "curve_fit", "decompose", "diffuse", "minimize", "query"]

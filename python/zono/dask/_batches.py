@@ -104,22 +104,11 @@ def minimize(
     }
     _require_valid(objective, rows, options)
     item = rows["x0"].shape[-1:]
-    blocks = _in_common_chunks([da.atleast_1d(array) for array in rows.values()])
+    blocks = in_common_chunks([da.atleast_1d(array) for array in rows.values()])
     shared = None if shared is None else dask.delayed(shared, pure=True)
     work = functools.partial(_minimize, objective, tuple(rows), options)
     results = map_blocks("minimize", work, blocks[0].chunks[:-1], blocks, [shared])
-
-    def field(key: str, shape: Shape = (), dtype: str = "int64") -> da.Array:
-        return unpack(results, key, shape, dtype, blocks[0])
-
-    result = Result(
-        field("x", item, precision),
-        field("fun", (), precision),
-        field("nit"),
-        field("nfev"),
-        field("status"),
-        time=_of_each_block(results, _time).sum(),
-    )
+    result = Result(*result_fields(results, item, precision, blocks[0]))
     if options.get("history"):
         length = _of_each_block(results, _history_length).max()
         result.x_history = _history(results, "x_history", length, item, result.x)
@@ -127,15 +116,25 @@ def minimize(
     return result
 
 
+def result_fields(results: da.Array, item: Shape, precision: str, like: Array) -> list[Any]:
+    """Those of a `Result`, up to its time."""
+    return [
+        unpack(results, "x", item, precision, like),
+        unpack(results, "fun", (), precision, like),
+        *(unpack(results, key, (), "int64", like) for key in ("nit", "nfev", "status")),
+        _of_each_block(results, _time).sum(),
+    ]
+
+
 def _require_valid(objective: Any, rows: dict[str, da.Array], options: dict[str, Any]) -> None:
     """Tries the call on an empty batch, which never reaches the objective."""
     trial: dict[str, Any] = options | {"device": "cpu", "callback": None}
     trial |= {name: np.empty((0, row.shape[-1])) for name, row in rows.items() if row.ndim > 0}
-    trial.setdefault("x0", 0.0)
+    trial |= {name: 0.0 for name, row in rows.items() if row.ndim == 0 and name != "data"}
     zono.optimize.minimize(abs if isinstance(objective, Objective) else objective, **trial)
 
 
-def _in_common_chunks(arrays: list[da.Array]) -> list[da.Array]:
+def in_common_chunks(arrays: list[da.Array]) -> list[da.Array]:
     """Broadcasts the batches, and cuts each axis as the array with the most chunks does."""
     batch = np.broadcast_shapes(*(array.shape[:-1] for array in arrays))
     arrays = [da.broadcast_to(array, (*batch, array.shape[-1])) for array in arrays]

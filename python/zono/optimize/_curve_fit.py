@@ -17,7 +17,7 @@ from zono._kinds import (
     refuse_gradient,
 )
 from zono._ops import ops
-from zono.optimize._predictors import Predictors, require_broadcast
+from zono.optimize._predictors import Predictors, as_numbers, require_broadcast
 from zono.optimize._result import FitResult
 from zono.optimize._tracing import Program, input_symbol, record
 
@@ -80,24 +80,36 @@ def curve_fit(
         >>> fit.x.round(), bool(fit.success)
         (array([100.,  50.]), True)
     """
+    arrays = xdata, ydata, p0, sigma, {"lower": lower, "upper": upper}
+    limits = absolute_sigma, starts, xtol, ftol, maxiter
+    return outside_compiler(_fit, model, *arrays, (loss, f_scale), limits, device)
+
+
+def _fit(
+    model: Callable[..., Array],
+    xdata: Array,
+    ydata: Array,
+    p0: Array,
+    sigma: Array,
+    bounds: dict[str, Array],
+    loss: tuple[Any, ...],
+    limits: tuple[Any, ...],
+    device: str | None,
+) -> FitResult:
     if not callable(model):
         raise TypeError(f"model must be callable, not {model!r:.60}")
     ydata, p0 = as_operand("ydata", ydata), as_operand("p0", p0)
     is_eager = not any(map(is_traced, (ydata, p0)))
     started = time.perf_counter() if is_eager else None
-    sigma = None if sigma is None else as_operand("sigma", sigma)
-    bounds = {
-        name: as_operand(name, bound)
-        for name, bound in (("lower", lower), ("upper", upper))
-        if bound is not None
-    }
+    sigma = None if sigma is None else as_numbers("sigma", sigma)
+    bounds = {name: as_operand(name, bound) for name, bound in bounds.items() if bound is not None}
     batch = batch_of(ydata, p0, bounds)
     predictors = Predictors(xdata, ydata)
     predictors.classify(batch)
     if sigma is not None:
         require_broadcast("sigma", sigma, (*batch, ydata.shape[-1]))
     precision = common_precision({"ydata": ydata, "p0": p0, "sigma": sigma, **predictors.arrays})
-    program = outside_compiler(_trace)(model, predictors, p0.shape[-1], ydata.shape[-1], precision)
+    program = _trace(model, predictors, p0.shape[-1], ydata.shape[-1], precision)
 
     curves: tuple[Any, ...] = (
         p0,
@@ -107,10 +119,10 @@ def curve_fit(
         bounds.get("upper"),
         program.constants,
     )
-    settings: tuple[Any, ...] = (program.text, loss, f_scale)
-    limits: tuple[Any, ...] = (absolute_sigma, starts, xtol, ftol, maxiter, device)
+    settings: tuple[Any, ...] = (program.text, *loss)
     plain = detached(ydata)
-    x, fun, nit, nfev, status, cov, stderr = ops.curve_fit(plain, *curves, *settings, *limits)
+    arguments: tuple[Any, ...] = (plain, *curves, *settings, *limits, device)
+    x, fun, nit, nfev, status, cov, stderr = ops.curve_fit(*arguments)
     if plain is not ydata:
         attached: tuple[Any, ...] = (ydata, *curves, x, fun, status, *settings, device)
         both = ops.curve_fit_fitted(*attached)
@@ -124,7 +136,8 @@ def batch_of(ydata: Array, p0: Array, bounds: dict[str, Array]) -> Shape:
         raise ValueError(f"ydata must have shape (..., m) with m > 0, not {tuple(ydata.shape)}")
     if p0.ndim == 0 or not 1 <= p0.shape[-1] <= _MOST_PARAMETERS:
         raise ValueError(
-            f"p0 must have shape (..., n) with n from 1 to {_MOST_PARAMETERS}, not {tuple(p0.shape)}"
+            f"p0 must have shape (..., n) with n from 1 to {_MOST_PARAMETERS}, "
+            f"not {tuple(p0.shape)}"
         )
     batch = tuple(ydata.shape[:-1])
     for name, array in {"p0": p0, **bounds}.items():

@@ -12,15 +12,15 @@ from zono.optimize._tracing import input_symbol, record
 class Objective:
     """A NumPy function or C text, which runs inside the solver and not from Python.
 
-    A function is one that `minimize` or `minimize_scalar` would take as a callable. Each call traces
-    it once, with one row, as `curve_fit` traces a model. The CPU then needs no compiler.
+    A function is one that `minimize` or `minimize_scalar` would take as a callable. Each call
+    traces it once, with one row, as `curve_fit` traces a model. The CPU then needs no compiler.
 
     C text is compiled together with the solver on first use, and cached on disk. It defines
     ``real objective(const real* x, int n, GLOBAL const real* data)``, with a fourth parameter
-    ``GLOBAL const real* shared`` if that is passed. It may use helper functions, ``<math.h>`` but no
-    other include, ``CONSTANT`` tables, and the constants ``ZONO_N`` and ``ZONO_P``, the lengths of
-    ``x`` and ``data``. It runs as native code with the rights of your process, and nothing checks its
-    indices.
+    ``GLOBAL const real* shared`` if that is passed. It may use helper functions, ``<math.h>`` but
+    no other include, ``CONSTANT`` tables, and the constants ``ZONO_N`` and ``ZONO_P``, the lengths
+    of ``x`` and ``data``. It runs as native code with the rights of your process, and nothing
+    checks its indices.
     """
 
     __module__ = "zono.optimize"
@@ -43,7 +43,7 @@ def native_form(objective: Objective, arrays: dict[str, Any]) -> tuple[str, str,
         for name, array in arrays.items()
         if array is not None
     }
-    return "", *outside_compiler(_trace)(objective.source, shapes)
+    return "", *outside_compiler(_trace, objective.source, shapes)
 
 
 def _trace(function: Callable[..., Array], shapes: dict[str, Shape]) -> tuple[str, list[float]]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from zono._kinds import NUMPY, Array, Shape, as_array, as_operand, is_traced, kind_of
+from zono._kinds import NUMPY, Array, Listed, Shape, as_array, as_operand, is_traced, kind_of
 from zono.optimize._tracing import Step, Symbol, input_symbol
 
 
@@ -17,6 +17,15 @@ def items_of(xdata: Any, samples: int) -> tuple[dict[str, Any], bool]:
     if is_row or not isinstance(xdata, tuple):
         return {"xdata": xdata}, False
     return {f"xdata[{k}]": item for k, item in enumerate(xdata)}, True
+
+
+def as_numbers(name: str, value: Any) -> Array:
+    """Like a list, a Python number has no say in the precision."""
+    return (
+        np.array(value, float).view(Listed)
+        if type(value) in (int, float)
+        else as_operand(name, value)
+    )
 
 
 def broadcasts(shape: Sequence[int], to: Shape) -> bool:
@@ -38,7 +47,7 @@ def are_rows_of_predictors(xdata: Array, ydata: Array, batch: Shape) -> bool:
 class Predictors:
     def __init__(self, xdata: Any, ydata: Array) -> None:
         items, self._is_tuple = items_of(xdata, ydata.shape[-1])
-        self.arrays = {name: as_operand(name, item) for name, item in items.items()}
+        self.arrays = {name: as_numbers(name, item) for name, item in items.items()}
         self._ydata = ydata
         self._samples = int(ydata.shape[-1])
         self._is_matrix = False

@@ -6,7 +6,7 @@
 
 #include "optimize/bounds.hpp"
 #include "optimize/fit/front_end.hpp"
-#include "optimize/fit/job.hpp"
+#include "optimize/fit/plans.hpp"
 
 namespace zono::optimize {
 
@@ -31,7 +31,7 @@ class FitArguments {
                  .parameters = p0.extent(-1),
                  .samples = ydata.extent(-1),
                  .constants = extent(model.constants, 1),
-                 .shared = extent(xdata, 2),
+                 .shared = xdata ? product(without_last(xdata->shape(), 1)) : 0,
                  .own = extent(own_xdata, 2),
                  .known = extent(known, 1),
                  .sigmas = extent(sigma, 1)};
@@ -51,7 +51,7 @@ class FitArguments {
                        is_shared ? 0 : product(item)};
     };
     job.samples = {rows("constants", model_.constants, {structure.constants}).data,
-                   rows("xdata", curves_.xdata, {structure.shared, m}).data,
+                   rows("xdata", curves_.xdata, to_shape(given_shape(curves_.xdata))).data,
                    rows("own_xdata", curves_.own_xdata, {structure.own, m}),
                    rows("known", curves_.known, {structure.known}),
                    rows("ydata", curves_.ydata, {m}),

@@ -18,7 +18,9 @@ void fit_curves_backward(const Context& context, const ModelView<T>& model, cons
     const auto& backend = call.backend();
     const auto input = [&](const char* name, const auto& view, const Shape& item) {
       const Shape shape = joined(arguments.batch, item);
-      require_shape(name, view.shape(), shape);
+      if (broadcast(shape, view.shape()) != shape) {
+        require_shape(name, view.shape(), shape);
+      }
       return call.input(name, view, Layout(shape)).data;
     };
     FitJob<T> job{};

@@ -53,7 +53,7 @@ void run_stages(const AnyBackend& backend, const FitStructure& structure, FitJob
     job.stage = stage;
     job.curves = curves;
     job.count = static_cast<unsigned>(listed);
-    job.nonlinear = is_first ? plan->nonlinear : job.nonlinear;
+    job.roles = is_first ? plan->roles : job.roles;
     backend.zero(job.counters, (is_first ? kFitCounters : 1) * sizeof(unsigned));
     handed = run_stage(backend, *plan, job);
   };

@@ -11,8 +11,8 @@
 namespace zono::optimize {
 
 // The last axis of sigma and of a bound broadcasts, and they may have no axes at all.
-#define ZONO_CURVES                                                                    \
-  "ydata(..., m=0:1073741824), p0(..., n=1:64), xdata?(k, m), own_xdata?(..., l, m), " \
+#define ZONO_CURVES                                                                     \
+  "ydata(..., m=0:1073741824), p0(..., n=1:64), xdata?(*k, m), own_xdata?(..., l, m), " \
   "known?(..., c), sigma?(..., s), lower?(..., a), upper?(..., b), constants?(z)"
 
 inline constexpr Signature kCurveFit = ZONO_CURVES

@@ -37,6 +37,15 @@ enum FitCounter { kQueueCounter, kCarefulCounter, kWideCounter, kFitCounters };
 
 // NOLINTEND(*-enum-*)
 
+/// Each has a bit for each parameter.
+struct ParameterRoles {
+  /// The model is not linear in these.
+  unsigned long long nonlinear;
+
+  /// It divides by these, as by a width or a time constant.
+  unsigned long long divisors;
+};
+
 template <class Stored>
 struct RowSet {
   const Stored* data;
@@ -83,8 +92,7 @@ struct FitJob {
 
   zono_long maxiter;
 
-  /// A bit for each parameter in which the model is not linear.
-  unsigned long long nonlinear;
+  ParameterRoles roles;
 
   double xtol;
   double ftol;

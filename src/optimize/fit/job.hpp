@@ -5,7 +5,6 @@
 #include "core/cuda/backend.hpp"
 #include "core/math/portable.hpp"
 #include "core/parallel/cpu_backend.hpp"
-#include "optimize/fit/plans.hpp"
 
 namespace zono::optimize {
 
@@ -14,6 +13,8 @@ using zono_long = index_t;
 #define ZONO_FUNCTION ZONO_INLINE
 #include "optimize/fit/job.h"
 #undef ZONO_FUNCTION
+
+struct FitPlan;
 
 struct Handed {
   unsigned careful;

@@ -22,6 +22,23 @@ struct Terms {
   Value weight;
 };
 
+/// The parameters that are factors of a divisor.
+std::uint64_t divisors_in(const Graph& graph) {
+  std::vector<std::uint64_t> factors(graph.size());
+  std::uint64_t divisors = 0;
+  for (int id = 0; id < graph.size(); ++id) {
+    const Node& node = graph[id];
+    if (node.op == Op::kLoad) {
+      factors[id] = graph.parameters_of(id);
+    } else if (node.op == Op::kMultiply || node.op == Op::kSqrt) {
+      factors[id] = factors[node.operands.front()] | factors[node.operands.back()];
+    } else if (node.op == Op::kDivide || node.op == Op::kReciprocal) {
+      divisors |= factors[node.operands.back()];
+    }
+  }
+  return divisors;
+}
+
 class Builder {
  public:
   Builder(const FitStructure& structure, Purpose purpose)
@@ -38,18 +55,19 @@ class Builder {
       throw_invalid("the model gives ", model.length, " values for ", m_, " samples");
     }
     model_ = model.value;
+    roles_.divisors = divisors_in(graph_);
     y_ = graph_.load(Source::kY, 0, m_);
     is_careful_ ? mask(inputs.predictors) : poison(inputs.predictors);
     terms_ = structure.loss == Loss::kPoisson ? poisson_terms() : residual_terms();
     for (int j = 0; j < n_; ++j) {
       const Tangent column = differentiate({model_}, input(j), is_careful_)[0];
-      nonlinear_ |= (column.factor.parameters() | column.array.parameters()) & std::uint64_t{1}
-                                                                                   << j;
+      roles_.nonlinear |=
+          (column.factor.parameters() | column.array.parameters()) & std::uint64_t{1} << j;
       columns_.push_back(is_careful_ ? Tangent{number(1), present(column.finite())} : column);
     }
   }
 
-  std::uint64_t nonlinear() const { return nonlinear_; }
+  ParameterRoles roles() const { return roles_; }
 
   /// In the order of `FitTotal`.
   Plan totals() {
@@ -206,18 +224,18 @@ class Builder {
   Value count_;
   Terms terms_;
   std::vector<Tangent> columns_;
-  std::uint64_t nonlinear_ = 0;
+  ParameterRoles roles_{};
 };
 
 }  // namespace
 
-FitPlan::FitPlan(std::string key, const FitStructure& structure, Plan plan, std::uint64_t nonlinear)
+FitPlan::FitPlan(std::string key, const FitStructure& structure, Plan plan, ParameterRoles roles)
     : key(std::move(key)),
       parameters(structure.parameters),
       samples(structure.samples),
       plan(std::move(plan)),
       code(this->plan),
-      nonlinear(nonlinear) {}
+      roles(roles) {}
 
 std::shared_ptr<const FitPlan> plan_for(const FitStructure& structure, Purpose purpose) {
   std::string key = "fit";
@@ -232,7 +250,7 @@ std::shared_ptr<const FitPlan> plan_for(const FitStructure& structure, Purpose p
     Builder builder(structure, purpose);
     const auto plan_of = purpose == Purpose::kHessian ? &Builder::hessian : &Builder::sensitivity;
     Plan plan = purpose <= Purpose::kCarefulTotals ? builder.totals() : (builder.*plan_of)();
-    return std::make_shared<FitPlan>(key, structure, std::move(plan), builder.nonlinear());
+    return std::make_shared<FitPlan>(key, structure, std::move(plan), builder.roles());
   };
   return std::static_pointer_cast<const FitPlan>(cached_in_memory(key, make));
 }

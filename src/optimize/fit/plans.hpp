@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "optimize/compiled/cache.hpp"
+#include "optimize/fit/job.hpp"
 #include "optimize/model/cpu/code.hpp"
 #include "zono/fitting.hpp"
 
@@ -45,7 +46,7 @@ enum class Purpose : std::uint8_t {
 };
 
 struct FitPlan : Program {
-  FitPlan(std::string key, const FitStructure& structure, Plan plan, std::uint64_t nonlinear);
+  FitPlan(std::string key, const FitStructure& structure, Plan plan, ParameterRoles roles);
 
   /// Different for any two plans.
   std::string key;
@@ -54,9 +55,7 @@ struct FitPlan : Program {
   index_t samples;
   Plan plan;
   Code code;
-
-  /// A bit for each parameter in which the model is not linear.
-  std::uint64_t nonlinear;
+  ParameterRoles roles;
 };
 
 /// Cached in memory.

@@ -2,11 +2,14 @@
 // bounds. It sees the curve only through the totals of job.h. The text around it defines:
 //
 // - zono_long, ZONO_FUNCTION, and ZONO_UNROLLED before a loop over the parameters.
+// - ZONO_UNROLLED_IF_FEW and ZONO_BULKY, for a loop and a function whose copies would take long to
+//   compile if there are many parameters.
 // - zono_inverse(a), zono_root(a): to a few units in the last place, for normal numbers.
 // - zono_add(counter, amount): atomic, and gives the count before.
 
 #define ZONO_FOR(index, begin, end) \
   ZONO_UNROLLED for (int index = (begin); (index) < (end); ++(index))
+#define ZONO_FOR_ROW(index) ZONO_UNROLLED_IF_FEW for (int index = 0; (index) < n(); ++(index))
 
 /// `kSize` is the number of parameters, or 0 to take that from the job.
 template <class real, class Stored, int kSize>
@@ -87,7 +90,6 @@ class LevenbergMarquardt {
   static constexpr real kTiny = kIsNarrow ? 1e-28 : 1e-280;
   static constexpr real kHuge = kIsNarrow ? 1e30 : 1e290;
 
-  static constexpr real kInfinity = INFINITY;
   static constexpr real kFar = sizeof(Stored) == 4 ? 1e30 : 1e150;
 
   /// The share of the loss that may be left to gain once no step shows a gain.
@@ -95,24 +97,26 @@ class LevenbergMarquardt {
 
   static constexpr int kMostIdleSteps = 8;
 
-  /// A descent that takes longer in float is likely to crawl through its rounding.
+  // Beyond these, float cannot tell columns apart, or is likely to crawl through its rounding.
+  static constexpr real kMostNarrowInflation = 3e4;
   static constexpr int kMostNarrowIterations = 100;
 
   ZONO_FUNCTION int n() const { return kSize > 0 ? kSize : n_; }
   ZONO_FUNCTION static int at(int j, int k) { return j * (j + 1) / 2 + k; }
   ZONO_FUNCTION static Set bit(int j) { return Set{1} << j; }
   ZONO_FUNCTION static bool has(Set set, int j) { return (set & bit(j)) != 0; }
-  ZONO_FUNCTION static bool is_finite(real a) { return fabs(a) < kInfinity; }
+  ZONO_FUNCTION static real infinity() { return INFINITY; }
+  ZONO_FUNCTION static bool is_finite(real a) { return fabs(a) < infinity(); }
   ZONO_FUNCTION static real lesser(real a, real b) { return a < b ? a : b; }
   ZONO_FUNCTION static real greater(real a, real b) { return a > b ? a : b; }
   ZONO_FUNCTION real diagonal(int j) const { return normal_[at(j, j)]; }
 
   ZONO_FUNCTION real lower(const Job& job, int j) const {
-    return job.lower.data == nullptr ? -kInfinity : job.lower.row(curve_)[j];
+    return job.lower.data == nullptr ? -infinity() : job.lower.row(curve_)[j];
   }
 
   ZONO_FUNCTION real upper(const Job& job, int j) const {
-    return job.lower.data == nullptr ? kInfinity : job.upper.row(curve_)[j];
+    return job.lower.data == nullptr ? infinity() : job.upper.row(curve_)[j];
   }
 
   ZONO_FUNCTION real clipped(const Job& job, int j, real x) const {
@@ -150,6 +154,15 @@ class LevenbergMarquardt {
     return sum < kHuge;
   }
 
+  /// Whether the trial has all but lost a column.
+  ZONO_FUNCTION bool has_collapsed() const {
+    bool has = false;
+    ZONO_FOR(j, 0, n()) {
+      has = has || totals[kGradientTotal + n() + at(j, j)] < real{1e-3F} * diagonal(j);
+    }
+    return has;
+  }
+
   ZONO_FUNCTION int judge_start(const Job& job) {
     samples_ = totals[kSamplesTotal];
     bool is_sound = degrees_of_freedom() >= 0 && is_finite(samples_);
@@ -173,7 +186,7 @@ class LevenbergMarquardt {
     if (!has_slopes() && gain >= -noise && (job.stage == kFastStage || kIsNarrow)) {
       return job.stage == kFastStage ? kNeedsCare : kNeedsDouble;
     }
-    gain = has_slopes() && is_finite(gain) ? gain : -kInfinity;
+    gain = has_slopes() && is_finite(gain) ? gain : -infinity();
     const bool is_faint = predicted_ <= noise;
     const bool is_record = gain > 0 && totals[kLossTotal] < record_ - noise;
     record_ = is_record ? totals[kLossTotal] : record_;
@@ -183,12 +196,14 @@ class LevenbergMarquardt {
       radius_ = greater(radius_, 16 * length_);
       return kTaken;
     }
+    // What the other parameters gain must not carry one onto a plateau.
+    gain = has_collapsed() && gain < real{0.9F} * predicted_ ? lesser(gain, 0) : gain;
     if (gain < predicted_ / 4) {
       // To the minimum of the parabola through the slope and both losses.
       const real share = descent_ * zono_inverse(2 * (descent_ - gain));
-      radius_ = length_ * lesser(greater(share, real{0.1F}), real{0.5});
+      radius_ = length_ * lesser(greater(share, real{0.2F}), real{0.5});
     } else if (4 * gain > 3 * predicted_ || length_ < radius_ / 2) {
-      radius_ = 3 * length_;
+      radius_ = 2 * length_;
     }
     return gain > real{1e-4F} * predicted_ ? kTaken : kRefused;
   }
@@ -206,10 +221,10 @@ class LevenbergMarquardt {
 
   /// L D L^T of the normal matrix plus `damping`, without the parameters that are `held`. The
   /// diagonal keeps the inverse of D. A pivot that is lost in rounding stays positive.
-  ZONO_FUNCTION void factorise(Set held, real damping, const real* weights) {
+  ZONO_BULKY void factorise(Set held, real damping) {
     ZONO_FOR(j, 0, n()) {
       real scaled[kMost];
-      real pivot = diagonal(j) + damping * weights[j];
+      real pivot = diagonal(j) + damping * scale_[j];
       ZONO_FOR(k, 0, j) {
         scaled[k] = normal_[at(j, k)];
         ZONO_FOR(i, 0, k) { scaled[k] -= scaled[i] * factor_[at(k, i)]; }
@@ -252,20 +267,8 @@ class LevenbergMarquardt {
     return set;
   }
 
-  /// Steps are measured by the columns' recent norms. A weak column would let its parameter leap
-  /// onto a plateau, so a change by its own size counts at least as much as the residuals.
-  ZONO_FUNCTION void weigh(const Job& job, real* weights) const {
-    ZONO_FOR(j, 0, n()) {
-      const real start = fabs(static_cast<real>(job.starts.row(curve_)[j]));
-      const real inverse = zono_inverse(greater(start, fabs(x_[j])));
-      const bool has_size = has(job.nonlinear, j) && start > 0;
-      weights[j] = greater(scale_[j], has_size ? lesser(loss_ * inverse * inverse, kHuge) : 0);
-    }
-  }
-
   /// A step that is being worked out. Those that are `held` keep their entries of `move`.
   struct Step {
-    real weights[kMost];
     real move[kMost];
     Set held;
     real damping;
@@ -273,13 +276,14 @@ class LevenbergMarquardt {
 
   /// Returns the gain that the free parameters promise.
   ZONO_FUNCTION real solve(Step& step, bool has_offsets) {
-    factorise(step.held, step.damping, step.weights);
+    factorise(step.held, step.damping);
     real v[kMost];
     ZONO_FOR(j, 0, n()) { v[j] = -gradient_[j]; }
     if (has_offsets) {
       ZONO_FOR(j, 0, n()) {
-        ZONO_FOR(k, 0, n()) {
-          v[j] -= has(step.held, k) ? normal_[j > k ? at(j, k) : at(k, j)] * step.move[k] : 0;
+        ZONO_FOR(k, 0, j) {
+          v[j] -= normal_[at(j, k)] * (has(step.held, k) ? step.move[k] : 0);
+          v[k] -= normal_[at(j, k)] * (has(step.held, j) ? step.move[j] : 0);
         }
       }
     }
@@ -292,7 +296,7 @@ class LevenbergMarquardt {
   ZONO_FUNCTION real length_of(const Step& step, Set left_out) const {
     real square = 0;
     ZONO_FOR(j, 0, n()) {
-      square += has(left_out, j) ? 0 : step.move[j] * step.weights[j] * step.move[j];
+      square += has(left_out, j) ? 0 : step.move[j] * scale_[j] * step.move[j];
     }
     return zono_root(square);
   }
@@ -304,8 +308,8 @@ class LevenbergMarquardt {
     real slope = 0;
     ZONO_FOR(j, 0, n()) {
       const bool is_held = has(step.held, j);
-      v[j] = is_held ? 0 : step.weights[j] * step.move[j] * zono_inverse(length);
-      slope += is_held ? 0 : gradient_[j] * zono_inverse(step.weights[j]) * gradient_[j];
+      v[j] = is_held ? 0 : scale_[j] * step.move[j] * zono_inverse(length);
+      slope += is_held ? 0 : gradient_[j] * zono_inverse(scale_[j]) * gradient_[j];
     }
     const real reach = zono_inverse(radius_);
     const real more = (length * reach - 1) * zono_inverse(solve_forwards(v));
@@ -314,21 +318,30 @@ class LevenbergMarquardt {
         is_usable ? step.damping + more : greater(zono_root(slope) * reach, 4 * step.damping);
   }
 
+  /// A divisor steps towards 0 as its inverse would step away, and so never crosses its pole.
+  ZONO_FUNCTION real moved(const Job& job, int j, real move) const {
+    const bool nears_pole = has(job.roles.divisors, j) && move * x_[j] < 0;
+    const real share = x_[j] * zono_inverse(x_[j] - move);
+    const real nearer = share < real{0.5} ? x_[j] * share : x_[j] + move * share;
+    return nears_pole ? nearer : x_[j] + move;
+  }
+
   /// Holds the parameter that meets its bound first on that bound. False if none does.
   ZONO_FUNCTION bool hold_at_bound(const Job& job, Step& step) const {
     int first = -1;
     real least = 2;
     ZONO_FOR(j, 0, n()) {
-      const real goal = x_[j] + step.move[j];
+      const real goal = moved(job, j, step.move[j]);
       const real reached = clipped(job, j, goal);
-      const real share = (reached - x_[j]) * zono_inverse(step.move[j]);
+      const real share = (reached - x_[j]) * zono_inverse(goal - x_[j]);
       if (!has(step.held, j) && reached != goal && !(share >= least)) {
         least = share;
         first = j;
       }
     }
     ZONO_FOR(j, 0, n()) {
-      step.move[j] = j == first ? clipped(job, j, x_[j] + step.move[j]) - x_[j] : step.move[j];
+      step.move[j] =
+          j == first ? clipped(job, j, moved(job, j, step.move[j])) - x_[j] : step.move[j];
       step.held |= j == first ? bit(j) : 0;
     }
     return first >= 0;
@@ -338,9 +351,11 @@ class LevenbergMarquardt {
   ZONO_FUNCTION int verdict(const Job& job, const Step& step, real decrement) const {
     bool is_small = true;
     bool is_far = false;
+    bool is_blurred = iterations_ >= kMostNarrowIterations;
     const real xtol = greater(static_cast<real>(job.xtol), kEpsilon / 2);
     ZONO_FOR(j, 0, n()) {
       is_small = is_small && fabs(step.move[j]) <= xtol * fabs(x_[j]);
+      is_blurred = is_blurred || factor_[at(j, j)] * diagonal(j) > kMostNarrowInflation;
       is_far = is_far || (fabs(x_[j]) > kFar && fabs(job.starts.row(curve_)[j]) < kFar);
     }
     if (is_small || decrement <= static_cast<real>(job.ftol) * loss_ + rounding_of_data() ||
@@ -353,19 +368,18 @@ class LevenbergMarquardt {
     if (iterations_ >= job.maxiter) {
       return kOutOfIterations;
     }
-    return kIsNarrow && iterations_ >= kMostNarrowIterations ? kNeedsDouble : kProposed;
+    return kIsNarrow && is_blurred ? kNeedsDouble : kProposed;
   }
 
   /// Sets the trial point, and what the quadratic model expects there.
-  ZONO_FUNCTION void aim(const Job& job, Step& step) {
+  ZONO_FUNCTION void aim(const Job& job, const Step& step) {
     length_ = length_of(step, 0);
     descent_ = 0;
     real curvature = 0;
     ZONO_FOR(j, 0, n()) {
       const real bound = step.move[j] < 0 ? lower(job, j) : upper(job, j);
-      const bool meets_bound = step.move[j] == bound - x_[j];
-      trial[j] = meets_bound ? bound : clipped(job, j, x_[j] + step.move[j]);
-      step.move[j] = trial[j] - x_[j];
+      const bool meets_bound = has(step.held, j) && step.move[j] == bound - x_[j];
+      trial[j] = meets_bound ? bound : moved(job, j, step.move[j]);
       real row = diagonal(j) * step.move[j];
       ZONO_FOR(k, 0, j) { row += 2 * normal_[at(j, k)] * step.move[k]; }
       curvature += row * step.move[j];
@@ -378,12 +392,11 @@ class LevenbergMarquardt {
     constexpr int kMostDampings = 8;
     const Set held = pressed(job);
     Step step;
-    weigh(job, step.weights);
     step.held = held;
     step.damping = 0;
     ZONO_FOR(j, 0, n()) { step.move[j] = 0; }
     for (int dampings = 0; true;) {
-      const real decrement = solve(step, step.held != held);
+      const real decrement = solve(step, job.lower.data != nullptr && step.held != held);
       if (dampings == 0 && step.held == held) {
         if (const int outcome = verdict(job, step, decrement); outcome != kProposed) {
           return outcome;
@@ -407,7 +420,7 @@ class LevenbergMarquardt {
     Set set = 0;
     ZONO_FOR(j, 0, n()) {
       const bool is_suspect = outcome == kConverged ? diagonal(j) < real{1e-8F} * scale_[j]
-                                                    : has(job.nonlinear, j) && x_[j] != 0;
+                                                    : has(job.roles.nonlinear, j) && x_[j] != 0;
       const bool is_weak = is_suspect && x_[j] * diagonal(j) * x_[j] <= least;
       set |= is_weak || diagonal(j) < kTiny ? bit(j) : 0;
     }
@@ -417,21 +430,18 @@ class LevenbergMarquardt {
   /// Leaves the inverse of the normal matrix in `totals`, and returns the greatest factor by which
   /// the other parameters inflate a variance.
   ZONO_FUNCTION real invert(Set held) {
-    factorise(held, 0, scale_);
+    factorise(held, 0);
     real inflation = 0;
-    ZONO_FOR(k, 0, n()) {
+    ZONO_FOR_ROW(k) {
       real column[kMost];
       ZONO_FOR(j, 0, n()) { column[j] = j == k ? 1 : 0; }
-      ZONO_FOR(j, k + 1, n()) {
-        ZONO_FOR(i, k, j) { column[j] -= factor_[at(j, i)] * column[i]; }
+      inflation = greater(solve_forwards(column) * diagonal(k), inflation);
+      solve_backwards(column);
+      ZONO_FOR(j, 0, n()) {
+        if (j <= k) {
+          totals[at(k, j)] = column[j];
+        }
       }
-      ZONO_FOR(j, k, n()) { column[j] *= factor_[at(j, j)]; }
-      ZONO_FOR(from_end, 0, n() - k) {
-        const int j = n() - 1 - from_end;
-        ZONO_FOR(i, k, j) { column[i] -= factor_[at(j, i)] * column[j]; }
-        totals[at(j, k)] = column[j];
-      }
-      inflation = greater(column[k] * diagonal(k), inflation);
     }
     return inflation;
   }
@@ -448,7 +458,6 @@ class LevenbergMarquardt {
   }
 
   ZONO_FUNCTION void conclude(const Job& job, int outcome) {
-    constexpr real kMostNarrowInflation = 3e4;
     Set open = 0;
     if (job.stage == kFlooredStage) {
       outcome = kNeedsCare;
@@ -469,7 +478,7 @@ class LevenbergMarquardt {
     write_point(job, outcome);
     if (outcome <= kUndetermined) {
       job.status[curve_] = outcome;
-      job.fun[curve_] = static_cast<Stored>(outcome == kBadStart ? kInfinity : loss_);
+      job.fun[curve_] = static_cast<Stored>(outcome == kBadStart ? infinity() : loss_);
       write_covariance(job, outcome == kConverged || outcome == kUndetermined, open);
     } else if (outcome == kNeedsDouble) {
       job.wide_curves[zono_add(job.counters + kWideCounter, 1)] = curve_;
@@ -496,11 +505,11 @@ class LevenbergMarquardt {
     const real variance = is_scaled ? loss_ * zono_inverse(freedom) : 1;
     open = is_scaled && freedom == 0 ? ~Set{0} : open;
     Stored* cov = job.cov + zono_long{curve_} * n() * n();
-    ZONO_FOR(j, 0, n()) {
+    ZONO_FOR_ROW(j) {
       ZONO_FOR(k, 0, n()) {
         const Set pair = bit(j) | bit(k);
         real entry =
-            (open & pair) != 0 ? kInfinity : variance * totals[j > k ? at(j, k) : at(k, j)];
+            (open & pair) != 0 ? infinity() : variance * totals[j > k ? at(j, k) : at(k, j)];
         entry = (fixed_ & pair) != 0 ? 0 : entry;
         entry = is_known ? entry : NAN;
         cov[j * n() + k] = static_cast<Stored>(entry);
@@ -521,7 +530,7 @@ class LevenbergMarquardt {
 
   real factor_[kTriangle];
 
-  /// The greatest recent square of each column.
+  /// The greatest recent square of each column. Steps are measured by it.
   real scale_[kMost];
 
   real radius_;
@@ -545,3 +554,4 @@ class LevenbergMarquardt {
 };
 
 #undef ZONO_FOR
+#undef ZONO_FOR_ROW

@@ -8,7 +8,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "optimize/fit/job.hpp"
+#include "optimize/fit/plans.hpp"
 #include "optimize/model/cpu/interpreter.hpp"
 
 namespace zono::optimize {
@@ -29,10 +29,14 @@ unsigned zono_add(unsigned* counter, unsigned amount) {  // NOLINT(readability-n
 }
 
 #define ZONO_FUNCTION inline
+#define ZONO_BULKY
 #define ZONO_UNROLLED
+#define ZONO_UNROLLED_IF_FEW
 #include "optimize/fit/solver.h"
 #undef ZONO_FUNCTION
+#undef ZONO_BULKY
 #undef ZONO_UNROLLED
+#undef ZONO_UNROLLED_IF_FEW
 
 template <Real T, Real Stored>
 Interpreter<T> interpreter_for(const CpuBackend& cpu, const FitPlan& plan,

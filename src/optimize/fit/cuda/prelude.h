@@ -2,13 +2,21 @@
 // if those are all of a block, ZONO_BLOCKS blocks.
 
 #define ZONO_FUNCTION __device__ __forceinline__
-#define INFINITY __builtin_huge_valf()
-#define NAN __builtin_nanf("")
+#define INFINITY __int_as_float(0x7F800000)
+#define NAN __int_as_float(0x7FFFFFFF)
 
 #if ZONO_N <= 16
 #define ZONO_UNROLLED _Pragma("unroll")
 #else
 #define ZONO_UNROLLED _Pragma("unroll 1")
+#endif
+
+#if ZONO_N <= 8
+#define ZONO_BULKY ZONO_FUNCTION
+#define ZONO_UNROLLED_IF_FEW _Pragma("unroll")
+#else
+#define ZONO_BULKY __device__ __noinline__
+#define ZONO_UNROLLED_IF_FEW _Pragma("unroll 1")
 #endif
 
 typedef long long zono_long;
@@ -151,8 +159,9 @@ class Team {
 };
 
 // For the printed plan.
+constexpr int kSamplesAtOnce = ZONO_N <= 8 && ZONO_BUFFER == 0 ? 4 : 1;
 #define ZONO_EACH(type, i, size) \
-  _Pragma("unroll 4") for (type i = Team::lane(); i < (size); i += Team::kSize)
+  _Pragma("unroll kSamplesAtOnce") for (type i = Team::lane(); i < (size); i += Team::kSize)
 #define ZONO_SYNC() team.sync()
 #define ZONO_SUM(sums) team.sum(sums)
 #define ZONO_RESULT(index, value) \

@@ -9,7 +9,7 @@
 #include "core/runtime/text.hpp"
 #include "optimize/compiled/cuda/program.hpp"
 #include "optimize/compiled/source.hpp"
-#include "optimize/fit/job.hpp"
+#include "optimize/fit/plans.hpp"
 #include "optimize/model/printer.hpp"
 
 namespace zono::optimize {

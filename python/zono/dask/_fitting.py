@@ -1,0 +1,116 @@
+"""Curve fits: a task takes a chunk of the batch."""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+
+import zono
+from zono._kinds import Array, Listed, Shape, common_precision
+from zono.dask._batches import in_common_chunks, result_fields
+from zono.dask._blocks import Place, accepted, lazy, map_blocks, unpack
+from zono.optimize import FitResult
+from zono.optimize._curve_fit import batch_of
+from zono.optimize._predictors import (
+    are_rows_of_predictors,
+    as_numbers,
+    items_of,
+    require_broadcast,
+)
+
+_BOUNDS = ("lower", "upper")
+
+
+def curve_fit(
+    model: Callable[..., Array],
+    xdata: Array,
+    ydata: Array,
+    p0: Array,
+    *,
+    sigma: Array = None,
+    lower: Array = None,
+    upper: Array = None,
+    **options: Any,
+) -> FitResult:
+    """See `zono.optimize.curve_fit`, for the other options too.
+
+    Every field of the result is a Dask array: pass all that you need to one ``dask.compute``, or
+    the result itself. ``time`` is summed over the chunks. Each task traces the model.
+    """
+    ydata, p0 = accepted("ydata", ydata), accepted("p0", p0)
+    items, is_tuple = items_of(xdata, ydata.shape[-1] if ydata.ndim else 0)
+    given = items | {"sigma": sigma, "lower": lower, "upper": upper}
+    arrays = {"ydata": ydata, "p0": p0} | {
+        name: accepted(name, as_numbers(name, value) if np.isscalar(value) else value)
+        for name, value in given.items()
+        if value is not None
+    }
+    batch = batch_of(ydata, p0, {name: arrays[name] for name in _BOUNDS if name in arrays})
+    is_matrix = not is_tuple and are_rows_of_predictors(arrays["xdata"], ydata, batch)
+    for name in arrays.keys() - {"ydata", "p0", *_BOUNDS, "xdata" if is_matrix else ""}:
+        require_broadcast(name, arrays[name], (*batch, ydata.shape[-1]))
+    precision = common_precision(arrays, ignored=_BOUNDS)
+    for name, array in arrays.items():
+        if type(array) is Listed:
+            arrays[name] = np.asarray(array, "float64" if name in _BOUNDS else precision)
+
+    def is_cut(name: str) -> bool:
+        has_batch = math.prod(arrays[name].shape[:-1]) != 1 and not (is_matrix and name == "xdata")
+        return has_batch or name == "ydata"
+
+    cut = list(filter(is_cut, arrays))
+    whole = {name: array for name, array in arrays.items() if name not in cut}
+    call = _Call(model, list(items) if is_tuple else None, cut, options)
+    call.require_valid(arrays, whole)
+    rows = [lazy(arrays[name], precision) for name in cut]
+    blocks = in_common_chunks([da.broadcast_to(rows[0], (*batch, ydata.shape[-1])), *rows[1:]])
+    shared = dask.delayed(whole, pure=True)
+    work = functools.partial(_fit, call)
+    results = map_blocks("curve_fit", work, blocks[0].chunks[:-1], blocks, [shared])
+    item: Shape = p0.shape[-1:]
+    return FitResult(
+        *result_fields(results, item, precision, blocks[0]),
+        cov=unpack(results, "cov", 2 * item, precision, blocks[0]),
+        stderr=unpack(results, "stderr", item, precision, blocks[0]),
+    )
+
+
+@dataclass
+class _Call:
+    model: Callable[..., Array]
+
+    predictors: list[str] | None
+    """Their names, if xdata is a tuple."""
+
+    cut: list[str]
+    """The arrays that come in blocks."""
+
+    options: dict[str, Any]
+
+    def run(self, arrays: dict[str, Array], **changes: Any) -> FitResult:
+        if self.predictors is not None:
+            arrays["xdata"] = tuple(arrays.pop(name) for name in self.predictors)
+        settings = {"model": self.model, **arrays, **self.options, **changes}
+        return zono.optimize.curve_fit(**settings)
+
+    def require_valid(self, arrays: dict[str, Array], whole: dict[str, Array]) -> None:
+        """Tries the call on an empty batch, without the model if that might need lazy numbers."""
+        trial = {name: np.empty((0, *arrays[name].shape[-1:])) for name in self.cut}
+        is_lazy = {name: isinstance(array, da.Array) for name, array in whole.items()}
+        for name, array in whole.items():
+            trial[name] = np.zeros((0, *array.shape[-1:])) if is_lazy[name] else array
+        is_traceable = not any(is_lazy[name] for name in whole if name.startswith("xdata"))
+        is_traceable &= np.ndim(trial.get("xdata")) != 2 or "xdata" in self.cut
+        if not is_traceable:
+            trial = {name: 0.0 if name.startswith("xdata") else trial[name] for name in trial}
+        self.run(trial, model=self.model if is_traceable else lambda *_: 0, device="cpu")
+
+
+def _fit(call: _Call, place: Place, *arguments: Any) -> dict[str, Any]:
+    *blocks, whole = arguments
+    return vars(call.run(dict(zip(call.cut, blocks, strict=True)) | whole))
