@@ -74,7 +74,7 @@ def to_device(array: Any, device: str) -> Any:
 
 
 def to_numpy(array: Any) -> Any:
-    return array if isinstance(array, np.ndarray) else array.numpy(force=True)
+    return array if isinstance(array, np.ndarray | np.generic) else array.numpy(force=True)
 
 
 def wait_for(device: str) -> None:

@@ -24,7 +24,7 @@ enum FitStage {
 enum FitTotal {
   kLossTotal,
 
-  /// Of w y^2, from which the rounding of the loss follows.
+  /// Of w model^2, from which the rounding of the loss follows.
   kMagnitudeTotal,
 
   /// Not finite if a sample has a wrong sigma or count.

@@ -22,7 +22,7 @@ struct Terms {
   Value weight;
 };
 
-/// The parameters that are factors of a divisor.
+/// The parameters that are factors of a divisor, or of what else must not reach 0.
 std::uint64_t divisors_in(const Graph& graph) {
   std::vector<std::uint64_t> factors(graph.size());
   std::uint64_t divisors = 0;
@@ -32,8 +32,10 @@ std::uint64_t divisors_in(const Graph& graph) {
       factors[id] = graph.parameters_of(id);
     } else if (node.op == Op::kMultiply || node.op == Op::kSqrt) {
       factors[id] = factors[node.operands.front()] | factors[node.operands.back()];
-    } else if (node.op == Op::kDivide || node.op == Op::kReciprocal) {
+    } else if (node.op == Op::kDivide || node.op == Op::kReciprocal || node.op == Op::kLog) {
       divisors |= factors[node.operands.back()];
+    } else if (node.op == Op::kCall && library()[node.integers[0]].name == "zono_voigt") {
+      divisors |= factors[node.operands[1]];
     }
   }
   return divisors;
@@ -72,9 +74,9 @@ class Builder {
   /// In the order of `FitTotal`.
   Plan totals() {
     const Value weight = present(terms_.weight);
-    const Value y = present(y_);
+    const Value model = present(model_);
     std::vector<Value> totals = {total(present(terms_.loss), present(terms_.loss_factor)),
-                                 total(weight * y, y), count_};
+                                 total(weight * model, model), count_};
     for (const Tangent& column : columns_) {
       totals.push_back(
           column.is_zero() ? number(0) : column.factor * total(present(terms_.pull), column.array));

@@ -36,6 +36,7 @@ class LevenbergMarquardt {
     iterations_ = is_first ? 0 : job.nit[curve];
     evaluations_ = is_first ? 0 : job.nfev[curve];
     is_start_ = true;
+    stiffness_ = softest_ = 1;
     idle_ = 0;
     fixed_ = 0;
     ZONO_FOR(j, 0, n()) {
@@ -92,8 +93,8 @@ class LevenbergMarquardt {
 
   static constexpr real kFar = sizeof(Stored) == 4 ? 1e30 : 1e150;
 
-  /// The share of the loss that may be left to gain once no step shows a gain.
-  static constexpr real kLenience = sizeof(Stored) == 4 ? 1e-5 : 1e-10;
+  /// The share of the loss that may be left to gain once no step in double shows a gain.
+  static constexpr real kLenience = kIsNarrow ? 0 : sizeof(Stored) == 4 ? 1e-5 : 1e-10;
 
   static constexpr int kMostIdleSteps = 8;
 
@@ -129,12 +130,12 @@ class LevenbergMarquardt {
     return count;
   }
 
-  /// The loss that the rounding of the data would make by itself.
-  ZONO_FUNCTION real rounding_of_data() const { return kEpsilon * kEpsilon * magnitude_; }
+  /// The loss that the rounding of the model's values would make by itself.
+  ZONO_FUNCTION real rounding_of_values() const { return kEpsilon * kEpsilon * magnitude_; }
 
   /// With that of the parameters too, which shows where the model's terms cancel.
   ZONO_FUNCTION real rounding() const {
-    real sum = rounding_of_data();
+    real sum = rounding_of_values();
     ZONO_FOR(j, 0, n()) { sum += kEpsilon * x_[j] * diagonal(j) * (kEpsilon * x_[j]); }
     return sum;
   }
@@ -179,6 +180,19 @@ class LevenbergMarquardt {
     return kTaken;
   }
 
+  /// Large residuals and robust losses make the true curvature differ from the normal matrix, and
+  /// the descent then slow. Their ratio along this step scales the next (Barzilai and Borwein).
+  ZONO_FUNCTION void measure_stiffness(real gain, bool is_fair) {
+    real secant = 0;
+    ZONO_FOR(j, 0, n()) {
+      secant += (totals[kGradientTotal + j] - gradient_[j]) * (trial[j] - x_[j]);
+    }
+    const real ratio = lesser(secant * zono_inverse(curvature_), 4);
+    const bool is_slow = is_fair && gain < real{0.02F} * loss_ && fabs(ratio - 1) > real{0.2F};
+    stiffness_ = is_slow ? greater(ratio, real{0.03F}) : 1;
+    softest_ = lesser(is_slow ? greater(ratio, real{1e-3F}) : 1, lesser(real{1.25} * softest_, 1));
+  }
+
   ZONO_FUNCTION int judge_step(const Job& job) {
     ++iterations_;
     const real noise = this->noise();
@@ -191,6 +205,7 @@ class LevenbergMarquardt {
     const bool is_record = gain > 0 && totals[kLossTotal] < record_ - noise;
     record_ = is_record ? totals[kLossTotal] : record_;
     idle_ = is_record ? 0 : idle_ + (is_faint ? 1 : 0);
+    measure_stiffness(gain, gain >= -noise);
     if (is_faint && gain >= -noise) {
       // The loss cannot judge this step, but the gradient still can.
       radius_ = greater(radius_, 16 * length_);
@@ -278,7 +293,8 @@ class LevenbergMarquardt {
   ZONO_FUNCTION real solve(Step& step, bool has_offsets) {
     factorise(step.held, step.damping);
     real v[kMost];
-    ZONO_FOR(j, 0, n()) { v[j] = -gradient_[j]; }
+    const real scale = -zono_inverse(stiffness_);
+    ZONO_FOR(j, 0, n()) { v[j] = scale * gradient_[j]; }
     if (has_offsets) {
       ZONO_FOR(j, 0, n()) {
         ZONO_FOR(k, 0, j) {
@@ -287,7 +303,7 @@ class LevenbergMarquardt {
         }
       }
     }
-    const real decrement = solve_forwards(v);
+    const real decrement = solve_forwards(v) * stiffness_ * stiffness_;
     solve_backwards(v);
     ZONO_FOR(j, 0, n()) { step.move[j] = has(step.held, j) ? step.move[j] : v[j]; }
     return decrement;
@@ -358,8 +374,12 @@ class LevenbergMarquardt {
       is_blurred = is_blurred || factor_[at(j, j)] * diagonal(j) > kMostNarrowInflation;
       is_far = is_far || (fabs(x_[j]) > kFar && fabs(job.starts.row(curve_)[j]) < kFar);
     }
-    if (is_small || decrement <= static_cast<real>(job.ftol) * loss_ + rounding_of_data() ||
-        (idle_ >= 3 && decrement <= kLenience * loss_ + 4 * rounding())) {
+    // In a slow descent a small gain may be only a shoulder, which float's tolerance would pass.
+    const real delay = sizeof(Stored) == 4 ? static_cast<real>(iterations_ * iterations_) / 36 : 0;
+    const real caution = greater(softest_ * zono_inverse(1 + delay * delay), real{1e-4F});
+    if (is_small ||
+        decrement <= static_cast<real>(job.ftol) * caution * loss_ + rounding_of_values() ||
+        (idle_ >= 3 && decrement <= kLenience * softest_ * loss_ + 4 * rounding())) {
       return kConverged;
     }
     if (is_far || idle_ >= kMostIdleSteps) {
@@ -375,17 +395,17 @@ class LevenbergMarquardt {
   ZONO_FUNCTION void aim(const Job& job, const Step& step) {
     length_ = length_of(step, 0);
     descent_ = 0;
-    real curvature = 0;
+    curvature_ = 0;
     ZONO_FOR(j, 0, n()) {
       const real bound = step.move[j] < 0 ? lower(job, j) : upper(job, j);
       const bool meets_bound = has(step.held, j) && step.move[j] == bound - x_[j];
       trial[j] = meets_bound ? bound : moved(job, j, step.move[j]);
       real row = diagonal(j) * step.move[j];
       ZONO_FOR(k, 0, j) { row += 2 * normal_[at(j, k)] * step.move[k]; }
-      curvature += row * step.move[j];
+      curvature_ += row * step.move[j];
       descent_ -= 2 * gradient_[j] * step.move[j];
     }
-    predicted_ = descent_ - curvature;
+    predicted_ = descent_ - stiffness_ * curvature_;
   }
 
   ZONO_FUNCTION int propose(const Job& job) {
@@ -416,7 +436,8 @@ class LevenbergMarquardt {
 
   /// Those whose term has gone from the model, so that a change by their own size does nothing.
   ZONO_FUNCTION Set vanished(const Job& job, int outcome) const {
-    const real least = 256 * rounding_of_data() + (outcome == kConverged ? 0 : real{1e-8F} * loss_);
+    const real least =
+        256 * rounding_of_values() + (outcome == kConverged ? 0 : real{1e-8F} * loss_);
     Set set = 0;
     ZONO_FOR(j, 0, n()) {
       const bool is_suspect = outcome == kConverged ? diagonal(j) < real{1e-8F} * scale_[j]
@@ -466,8 +487,10 @@ class LevenbergMarquardt {
       const real inflation = invert(open | fixed_);
       const bool is_clear = outcome == kConverged && open == 0 &&
                             inflation < kMostNarrowInflation && magnitude_ + loss_ > 1e8F * kTiny;
+      // Unless the data are exact, the loss must stand clear of its rounding.
+      const bool is_blurred = loss_ > 16 * rounding() && loss_ < 5e4F * rounding();
       if constexpr (kIsNarrow) {
-        outcome = is_clear ? kConverged : kNeedsDouble;
+        outcome = is_clear && !is_blurred ? kConverged : kNeedsDouble;
       } else {
         open |= collinear(inflation);
         outcome = open != 0 ? kUndetermined : outcome;
@@ -493,7 +516,7 @@ class LevenbergMarquardt {
       real x = x_[j];
       if (job.lower.data != nullptr && outcome == kConverged) {
         const real bound = x - lower(job, j) < upper(job, j) - x ? lower(job, j) : upper(job, j);
-        x = (x - bound) * diagonal(j) * (x - bound) <= rounding_of_data() ? bound : x;
+        x = (x - bound) * diagonal(j) * (x - bound) <= rounding_of_values() ? bound : x;
       }
       job.x[zono_long{curve_} * n() + j] = static_cast<Stored>(outcome == kBadStart ? NAN : x);
     }
@@ -540,6 +563,13 @@ class LevenbergMarquardt {
   real length_;
   real descent_;
   real predicted_;
+
+  /// Along it, by the normal matrix.
+  real curvature_;
+
+  /// The factor by which that matrix is taken, and the least of late.
+  real stiffness_;
+  real softest_;
 
   /// The loss after the last step that clearly gained, and the faint steps since.
   real record_;

@@ -103,7 +103,7 @@ ZONO_FUNCTION zono_Complex zono_faddeeva_rule(zono_Complex z, real width, real c
 /// 2 exp(-z^2) / (1 + exp(4 pi Im z)) (Matta and Reichel, Math. Comp. 25, 1971).
 ZONO_FUNCTION real zono_voigt(real x, real sigma, real gamma, real part) {
   const int order = (int)part / 2;
-  const real width = fabs(sigma) * (real)1.41421356237309504880;
+  const real width = sigma < 0 ? NAN : sigma * (real)1.41421356237309504880;
   const real distance = hypot(x, gamma);
   if (distance + width == 0 || distance + width == INFINITY) {
     return part == 0 && distance + width == 0 ? INFINITY : 0;

@@ -63,7 +63,7 @@ Geometry geometry_for(const CudaBackend& gpu, const FitPlan& plan, const Variant
   constexpr index_t kMostSamplesOfWarp = 4096;
   constexpr index_t kSamplesOfBlock = 16384;
   const index_t n = plan.parameters;
-  const index_t solver = variant.is_fit ? 3 * n * (n + 1) / 2 + 5 * n + 28 : 0;
+  const index_t solver = variant.is_fit ? 3 * n * (n + 1) / 2 + 5 * n + 34 : 0;
   Geometry geometry;
   // An odd number of words keeps the teams of a warp in different banks.
   geometry.home_bytes =

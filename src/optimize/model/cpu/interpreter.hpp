@@ -26,9 +26,12 @@ class Interpreter {
   void load(int row, Source source, const U* numbers) {
     const int place = static_cast<int>(source);
     const int stride = machine_.rows_of(source);
+    if (code_.plan.extents[place] == 0) {
+      return;
+    }
     if constexpr (std::is_same_v<T, U>) {
       if (stride == 1) {
-        machine_.sources[place] = numbers;
+        borrow(source, numbers);
         return;
       }
     }
@@ -36,6 +39,11 @@ class Interpreter {
     for (index_t i = 0; i < code_.plan.extents[place]; ++i) {
       copy[i * stride] = static_cast<T>(numbers[i]);
     }
+  }
+
+  /// Reads all rows' numbers of one source where they lie, interleaved.
+  void borrow(Source source, const T* numbers) {
+    machine_.sources[static_cast<int>(source)] = numbers;
   }
 
   /// For the rows below `live`.
