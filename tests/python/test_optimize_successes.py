@@ -97,6 +97,8 @@ def decays(has_offset):
         (1e9, 1e-2),
         (1e12, 1),
         (1e12, 100),
+        (1e5, 50),
+        (1e12, 50),
     ],
     ids=str,
 )
@@ -111,6 +113,12 @@ def test_a_start_far_too_large_within_bounds(start, options, dtype):
     assert_honest(minimize(DECAY, start, data=curves.astype(dtype), lower=0, **options), least)
 
 
+def test_a_huge_start_leaves_no_gaps_beside_a_bound(options, dtype):
+    curves, least = decays(False)
+    result = minimize(DECAY, (1e12, 1e6), data=curves.astype(dtype), lower=0, **options)
+    assert_honest(result, least)
+
+
 @pytest.mark.parametrize("start", [(0, 0), (1e3, 0), (1e5, 0), (1e7, 1e6), (1e9, 1e6)], ids=str)
 def test_a_line_whose_parameters_make_up_for_each_other(start, options, dtype, rng):
     years = np.arange(2000, 2016)
@@ -123,7 +131,7 @@ def test_a_line_whose_parameters_make_up_for_each_other(start, options, dtype, r
     assert_honest(minimize(squares, start, data=dtype(samples), **options), least)
 
 
-@pytest.mark.parametrize("start", [(1e7, 1e6), (1e9, 1e6), (1e12, 1e9)], ids=str)
+@pytest.mark.parametrize("start", [(1e7, 1e6), (1e9, 1e6), (1e12, 1e9), (1e5, 1e12)], ids=str)
 def test_a_saturating_curve_from_where_it_is_a_line(start, device, dtype, rng):
     truths = rng.uniform([500, 30], [3000, 200], (100, 2))
     curves = truths[:, :1] * TIMES / (truths[:, 1:] + TIMES) + rng.normal(0, 20, (100, 16))

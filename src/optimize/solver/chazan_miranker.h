@@ -72,8 +72,11 @@ ZONO_FUNCTION zono_Triple zono_triple(const zono_Solver* s, int j) {
 
 ZONO_FUNCTION void zono_read_openings(zono_Solver* s) {
   const int most_tries = s->now.searches_since_restart < zono_n(s) ? 30 : 4;
-  if (zono_is_flat(s, zono_vector(s, ZONO_VALUES)[0], zono_vector(s, ZONO_VALUES + 2)[0]) &&
-      s->now.probe < s->now.longest_probe && s->now.tries < most_tries) {
+  const bool is_flat =
+      zono_is_flat(s, zono_vector(s, ZONO_VALUES)[0], zono_vector(s, ZONO_VALUES + 2)[0]);
+  // Level for so long a way, the direction follows the floor of a valley.
+  s->now.doubts |= is_flat && 100 * s->now.probe > s->now.longest_probe ? ZONO_MAY_BE_VALLEY : 0;
+  if (is_flat && s->now.probe < s->now.longest_probe && s->now.tries < most_tries) {
     s->now.probe = zono_min(16 * s->now.probe, s->now.longest_probe);
     s->now.tries += 1;
     s->now.next_point = 0;

@@ -384,9 +384,10 @@ ZONO_FUNCTION void zono_end_iteration(zono_Solver* s, int next_phase, int status
   } else if (s->now.value <= s->settings.target) {
     zono_finish(s, ZONO_TARGET_REACHED);
   } else if (next_phase != ZONO_FINISHED && s->now.iterations >= s->settings.maxiter) {
-    // After so many, what cuts a vain excursion short is not the caller's haste.
-    const bool has_converged =
-        zono_prefers_kept(s) && s->now.iterations >= 500 * (zono_long)zono_n(s);
+    // An excursion that has gained nothing in so long is a vain one.
+    const real kept = s->now.kept_value;
+    s->now.bar = s->now.value < kept - 1e-3F * fabs(kept) ? kept : s->now.bar;
+    const bool has_converged = zono_prefers_kept(s) && s->now.age >= 200 * zono_n(s);
     zono_finish(s, has_converged ? ZONO_CONVERGED : ZONO_OUT_OF_ITERATIONS);
   }
 }

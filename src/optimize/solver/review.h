@@ -28,6 +28,9 @@ enum {
   ZONO_SHRINK_GROWN = 128,
   ZONO_GROW_UNMOVED = 256,
 
+  /// The last resort, which owes nothing to the start or to where it has led.
+  ZONO_SET_ALL_TO_ONE = 512,
+
   ZONO_LEAVE_VALLEY = ZONO_SHRINK_ALL | ZONO_SHRINK_ALL_FAR
 };
 
@@ -111,6 +114,19 @@ ZONO_FUNCTION int zono_doubt_of_tolerance(const zono_Solver* s) {
   return has_shrunk && s->now.rescalings < ZONO_MOST_RESCALINGS ? ZONO_MAY_BE_COARSE : 0;
 }
 
+/// The map that removes the bounds is sized by the start. Far below a huge one, a variable's steps
+/// are so coarse that any method stops.
+ZONO_FUNCTION bool zono_has_gaps(const zono_Solver* s) {
+  if (s->settings.is_bounded == 0) {
+    return false;
+  }
+  bool has_gaps = false;
+  ZONO_EACH_OF_LANE(i, s) {
+    has_gaps |= zono_vector(s, ZONO_SCALE)[i] > 1e6F * zono_max(fabs(zono_present(s, i)), 1);
+  }
+  return zono_any(has_gaps);
+}
+
 /// Adds to the doubts that the method has had, and returns the phase that follows its end.
 ZONO_FUNCTION int zono_phase_after_end(zono_Solver* s) {
   bool has_grown = false;
@@ -118,6 +134,7 @@ ZONO_FUNCTION int zono_phase_after_end(zono_Solver* s) {
   ZONO_EACH_OF_LANE(i, s) { has_grown |= zono_has_grown(s, i, zono_present(s, i)); }
   s->now.doubts |= zono_may_be_held(s) ? ZONO_MAY_BE_SADDLE : 0;
   s->now.doubts |= zono_any(has_grown) ? ZONO_MAY_BE_ASTRAY : 0;
+  s->now.doubts |= zono_has_gaps(s) ? zono_doubt_of_tolerance(s) : 0;
   s->now.doubts &= ~ZONO_SIGNS_OF_VALLEY;
   return s->now.doubts != 0 || s->now.excursions > 0 ? ZONO_TO_REVIEW : ZONO_FINISHED;
 }
@@ -173,6 +190,8 @@ ZONO_FUNCTION real zono_resized(const zono_Solver* s, int i, real x) {
       return x == zono_vector(s, ZONO_ORIGIN)[i] ? copysign(zono_max(1000 * fabs(x), 1), x) : x;
     case ZONO_SHRINK_ALL:
       return x * 1e-3F;
+    case ZONO_SET_ALL_TO_ONE:
+      return zono_vector(s, ZONO_ORIGIN)[i] < 0 ? -1 : 1;
     default:
       return x * 1e-9F;
   }
@@ -194,14 +213,18 @@ ZONO_FUNCTION int zono_plans_for(int doubts) {
 
 /// Keeps the point in `ZONO_SAVED_POINT`, and plans the excursions that its doubts call for.
 ZONO_FUNCTION void zono_plan_excursions(zono_Solver* s) {
-  s->now.plans = zono_plans_for(s->now.doubts);
+  bool is_far = false;
   ZONO_EACH_OF_LANE(i, s) {
+    const real x = fabs(zono_vector(s, ZONO_SAVED_POINT)[i]);
+    is_far |= x > 1e4F && zono_vector(s, ZONO_SCALE)[i] > 0;
     zono_vector(s, ZONO_KEPT_POINT)[i] = zono_vector(s, ZONO_SAVED_POINT)[i];
     // A finer tolerance has not moved it off 0, and must not shrink its kick.
     if (zono_vector(s, ZONO_SAVED_POINT)[i] == 0 && zono_vector(s, ZONO_ORIGIN)[i] == 0) {
       zono_vector(s, ZONO_SCALE)[i] = zono_within_width(s, i, 1);
     }
   }
+  s->now.plans = zono_plans_for(s->now.doubts);
+  s->now.plans |= zono_any(is_far) && s->now.plans != 0 ? ZONO_SET_ALL_TO_ONE : 0;
   s->now.bar = s->now.kept_value = s->now.value;
 }
 
