@@ -244,6 +244,13 @@ def test_sparse_counts_fit_from_a_background_of_zero(fit, dtype, gain, rng):
         assert reference.excess(bell, t, counts, x, lower, loss="poisson") <= gain
 
 
+def test_counts_where_the_start_expects_next_to_none(fit, rng):
+    t = np.linspace(0, 10, 50)
+    y = rng.poisson(bell(t, 100, 5, 0.7, 0), (10, 50))
+    found = fit(lambda t, *p: bell(t, *p, 0), t, y, [100, 7.8, 0.5], loss="poisson")
+    np.testing.assert_allclose(found.x[:, 1], 5, atol=0.2)
+
+
 def test_large_counts_keep_their_accuracy(fit, dtype, gain, rng):
     y = rng.poisson(relaxation(T, 5e6, 70), (5, 16))
     found = fit(relaxation, T, y, [1e6, 50], loss="poisson")
@@ -306,6 +313,7 @@ def test_all_arrays_but_the_bounds_set_the_type():
     [
         ({"xdata": T[1:]}, r"xdata must broadcast to \(3, 16\)"),
         ({"xdata": (T, np.ones((2, 3, 16)))}, r"xdata\[1\] must broadcast"),
+        ({"xdata": (T, np.ma.masked_less(T, 20))}, "masked"),
         ({"sigma": np.ones((2, 1, 1))}, "sigma must broadcast"),
         ({"p0": np.ones((2, 2))}, "p0 has the batch shape"),
         ({"p0": np.ones(65)}, "from 1 to 64"),

@@ -213,6 +213,16 @@ def test_changes_in_place_leave_no_alias_silently_stale():
     np.testing.assert_array_equal(x, [1, 2, 3])
 
 
+def test_views_that_do_not_overlap_change_alone():
+    def bowl(x):
+        a, b = x.T
+        a -= 1
+        b -= 2
+        return a * a + b * b
+
+    np.testing.assert_allclose(minimize(Objective(bowl), [0, 0]).x, [1, 2])
+
+
 def test_a_shared_xdata_gives_its_numbers_to_any_function():
     def model(t, a, b):
         weights = np.zeros_like(t)

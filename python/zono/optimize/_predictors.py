@@ -21,6 +21,8 @@ def items_of(xdata: Any, samples: int) -> tuple[dict[str, Any], bool]:
 
 def as_numbers(name: str, value: Any) -> Array:
     """Like a list, a Python number has no say in the precision."""
+    if isinstance(value, np.ndarray):
+        return as_array(name, value)  # Stacking would drop a mask.
     return (
         np.array(value, float).view(Listed)
         if type(value) in (int, float)

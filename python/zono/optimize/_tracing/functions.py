@@ -71,7 +71,7 @@ def _copy(a: Symbol) -> Symbol:
 def _filled(number: float, a: Symbol, dtype: Any = None) -> Any:
     if dtype is not None and np.dtype(dtype).kind != "f":
         return np.full(a.shape, number, dtype)
-    return broadcast(lift(number), a.shape)
+    return _copy(broadcast(lift(number), a.shape))
 
 
 BY_ORIGINAL[np.zeros_like] = functools.partial(_filled, 0.0)

@@ -55,7 +55,7 @@ def _operators(ufunc: np.ufunc) -> tuple[Callable[..., Any], ...]:
 class Symbol:
     """Stands for an array. If all curves share its values, `numbers()` gives them."""
 
-    __slots__ = ("is_truth", "memory", "numbers", "shape", "step", "version")
+    __slots__ = ("changes", "is_truth", "numbers", "region", "shape", "step", "version")
 
     def __init__(
         self, step: Step, shape: Shape, is_truth: bool = False, numbers: Numbers | None = None
@@ -64,8 +64,10 @@ class Symbol:
         self.shape = shape
         self.is_truth = is_truth
         self.numbers = numbers
-        # Views share a count of changes in place, by which one that is out of date shows.
-        self.memory = [0]
+        # Views share a list of the regions that were changed in place, of which this one has seen
+        # `version`. A region is a view of memory that is never touched.
+        self.region: Array = None
+        self.changes: list[Array] = []
         self.version = 0
 
     __add__, __radd__, __iadd__ = _operators(np.add)
@@ -221,7 +223,9 @@ class Symbol:
     def assign(self, value: Any) -> "Symbol":
         result = broadcast(lift(value), self.shape)
         self.step, self.is_truth, self.numbers = result.step, result.is_truth, result.numbers
-        self.memory[0] = self.version = self.memory[0] + 1
+        if self.region is not None:
+            self.changes.append(self.region)
+        self.version = len(self.changes)
         return self
 
     def viewed(self, function: Callable[[Array], Array]) -> Any:
@@ -243,7 +247,9 @@ class Symbol:
             derived(lambda array: function(np.asarray(array)), [self]),
         )
         if view.shape != ():
-            result.memory, result.version = self.memory, self.version
+            self.region = whole if self.region is None else self.region
+            result.region = function(self.region)
+            result.changes, result.version = self.changes, len(self.changes)
         return result
 
 
@@ -252,7 +258,8 @@ _signature = functools.cache(inspect.signature)
 
 def lift(value: Any) -> Symbol:
     if isinstance(value, Symbol):
-        if value.version != value.memory[0]:
+        unseen = value.changes[value.version :]
+        if unseen and any(np.shares_memory(value.region, region) for region in unseen):
             raise Untraceable("a view of an array that was changed in place since")
         return value
     if type(value) in (float, int):
