@@ -104,7 +104,7 @@ def fit(
     maps = _maps_in(output, titles) if data.suffix.lower() == ".npy" else []
     extension = "" if maps else table_extension(output, tables)
     inputs = [data, mask, places if isinstance(places, Path) else None]
-    refuse_losses(inputs, [*(maps or [output]), plot], overwrite)
+    refuse_losses(inputs, [*maps, output, plot], overwrite)
 
     with contextlib.ExitStack() as stack:
         if plot is not None:

@@ -66,18 +66,17 @@ def curve_fit(
     cut = list(filter(is_cut, arrays))
     whole = {name: array for name, array in arrays.items() if name not in cut}
     call = _Call(model, list(items) if is_tuple else None, cut, options)
-    call.require_valid(arrays, whole)
+    call.require_valid(arrays)
     rows = [lazy(arrays[name], precision) for name in cut]
     blocks = in_common_chunks([da.broadcast_to(rows[0], (*batch, ydata.shape[-1])), *rows[1:]])
     shared = dask.delayed(whole, pure=True)
     work = functools.partial(_fit, call)
     results = map_blocks("curve_fit", work, blocks[0].chunks[:-1], blocks, [shared])
     item: Shape = p0.shape[-1:]
-    return FitResult(
-        *result_fields(results, item, precision, blocks[0]),
-        cov=unpack(results, "cov", 2 * item, precision, blocks[0]),
-        stderr=unpack(results, "stderr", item, precision, blocks[0]),
-    )
+    result = FitResult(*result_fields(results, item, precision, blocks[0]))
+    result.cov = unpack(results, "cov", 2 * item, precision, blocks[0])
+    result.stderr = unpack(results, "stderr", item, precision, blocks[0])
+    return result
 
 
 @dataclass
@@ -98,17 +97,20 @@ class _Call:
         settings = {"model": self.model, **arrays, **self.options, **changes}
         return zono.optimize.curve_fit(**settings)
 
-    def require_valid(self, arrays: dict[str, Array], whole: dict[str, Array]) -> None:
+    def require_valid(self, arrays: dict[str, Array]) -> None:
         """Tries the call on an empty batch, without the model if that might need lazy numbers."""
-        trial = {name: np.empty((0, *arrays[name].shape[-1:])) for name in self.cut}
-        is_lazy = {name: isinstance(array, da.Array) for name, array in whole.items()}
-        for name, array in whole.items():
-            trial[name] = np.zeros((0, *array.shape[-1:])) if is_lazy[name] else array
-        is_traceable = not any(is_lazy[name] for name in whole if name.startswith("xdata"))
-        is_traceable &= np.ndim(trial.get("xdata")) != 2 or "xdata" in self.cut
-        if not is_traceable:
-            trial = {name: 0.0 if name.startswith("xdata") else trial[name] for name in trial}
-        self.run(trial, model=self.model if is_traceable else lambda *_: 0, device="cpu")
+        trial: dict[str, Array] = {}
+        model = self.model
+        for name, array in arrays.items():
+            is_lazy = isinstance(array, da.Array)
+            is_predictor = name.startswith("xdata")
+            if name in self.cut or (is_lazy and not is_predictor):
+                trial[name] = np.empty((0, *(array.shape[-1:] or (1,))))
+            elif is_predictor and (is_lazy or math.prod(array.shape[:-1]) != 1):
+                trial[name], model = 0.0, lambda *_: 0
+            else:
+                trial[name] = array.reshape(array.shape[-1:])
+        self.run(trial, model=model, device="cpu")
 
 
 def _fit(call: _Call, place: Place, *arguments: Any) -> dict[str, Any]:

@@ -23,8 +23,11 @@ class FitArguments {
                 options)
                 .batch();
     count = product(batch);
-    const auto extent = [](const auto& view, int from_end) {
-      return !view ? 0 : view->rank() < from_end ? 1 : view->extent(-from_end);
+    const auto extent = [](const auto& view, int from_end) -> index_t {
+      if (!view) {
+        return 0;
+      }
+      return view->rank() == 0 ? 1 : view->extent(-from_end);
     };
     structure = {.program = model.program,
                  .loss = options.loss,

@@ -7,9 +7,12 @@
 // - zono_inverse(a), zono_root(a): to a few units in the last place, for normal numbers.
 // - zono_add(counter, amount): atomic, and gives the count before.
 
+// NOLINTBEGIN(bugprone-macro-parentheses): they declare the index.
 #define ZONO_FOR(index, begin, end) \
   ZONO_UNROLLED for (int index = (begin); (index) < (end); ++(index))
-#define ZONO_FOR_ROW(index) ZONO_UNROLLED_IF_FEW for (int index = 0; (index) < n(); ++(index))
+#define ZONO_EACH_PARAMETER(index) \
+  ZONO_UNROLLED_IF_FEW for (int index = 0; (index) < n(); ++(index))
+// NOLINTEND(bugprone-macro-parentheses)
 
 /// `kSize` is the number of parameters, or 0 to take that from the job.
 template <class real, class Stored, int kSize>
@@ -39,7 +42,7 @@ class LevenbergMarquardt {
     stiffness_ = softest_ = 1;
     idle_ = 0;
     fixed_ = 0;
-    ZONO_FOR(j, 0, n()) {
+    ZONO_EACH_PARAMETER(j) {
       const real given = start[j];
       x_[j] = trial[j] = is_finite(given) ? clipped(job, j, given) : given;
       scale_[j] = 0;
@@ -94,7 +97,8 @@ class LevenbergMarquardt {
   static constexpr real kFar = sizeof(Stored) == 4 ? 1e30 : 1e150;
 
   /// The share of the loss that may be left to gain once no step in double shows a gain.
-  static constexpr real kLenience = kIsNarrow ? 0 : sizeof(Stored) == 4 ? 1e-5 : 1e-10;
+  static constexpr real kWideLenience = sizeof(Stored) == 4 ? 1e-5 : 1e-10;
+  static constexpr real kLenience = kIsNarrow ? 0 : kWideLenience;
 
   static constexpr int kMostIdleSteps = 8;
 
@@ -126,7 +130,7 @@ class LevenbergMarquardt {
 
   ZONO_FUNCTION real degrees_of_freedom() const {
     real count = samples_;
-    ZONO_FOR(j, 0, n()) { count -= has(fixed_, j) ? 0 : 1; }
+    ZONO_EACH_PARAMETER(j) { count -= has(fixed_, j) ? 0 : 1; }
     return count;
   }
 
@@ -136,7 +140,7 @@ class LevenbergMarquardt {
   /// With that of the parameters too, which shows where the model's terms cancel.
   ZONO_FUNCTION real rounding() const {
     real sum = rounding_of_values();
-    ZONO_FOR(j, 0, n()) { sum += kEpsilon * x_[j] * diagonal(j) * (kEpsilon * x_[j]); }
+    ZONO_EACH_PARAMETER(j) { sum += kEpsilon * x_[j] * diagonal(j) * (kEpsilon * x_[j]); }
     return sum;
   }
 
@@ -149,7 +153,7 @@ class LevenbergMarquardt {
 
   ZONO_FUNCTION bool has_slopes() const {
     real sum = totals[kMagnitudeTotal];
-    ZONO_FOR(j, 0, n()) {
+    ZONO_EACH_PARAMETER(j) {
       sum += fabs(totals[kGradientTotal + j]) + totals[kGradientTotal + n() + at(j, j)];
     }
     return sum < kHuge;
@@ -158,7 +162,7 @@ class LevenbergMarquardt {
   /// Whether the trial has all but lost a column.
   ZONO_FUNCTION bool has_collapsed() const {
     bool has = false;
-    ZONO_FOR(j, 0, n()) {
+    ZONO_EACH_PARAMETER(j) {
       has = has || totals[kGradientTotal + n() + at(j, j)] < real{1e-3F} * diagonal(j);
     }
     return has;
@@ -167,7 +171,7 @@ class LevenbergMarquardt {
   ZONO_FUNCTION int judge_start(const Job& job) {
     samples_ = totals[kSamplesTotal];
     bool is_sound = degrees_of_freedom() >= 0 && is_finite(samples_);
-    ZONO_FOR(j, 0, n()) { is_sound = is_sound && is_finite(x_[j]); }
+    ZONO_EACH_PARAMETER(j) { is_sound = is_sound && is_finite(x_[j]); }
     if (!is_sound) {
       return kBadStart;
     }
@@ -275,7 +279,7 @@ class LevenbergMarquardt {
   /// Those that cannot move, or have no effect, or that the gradient presses against a bound.
   ZONO_FUNCTION Set pressed(const Job& job) const {
     Set set = fixed_;
-    ZONO_FOR(j, 0, n()) {
+    ZONO_EACH_PARAMETER(j) {
       const bool is_pressed = x_[j] == (gradient_[j] > 0 ? lower(job, j) : upper(job, j));
       set |= is_pressed || diagonal(j) < kTiny ? bit(j) : 0;
     }
@@ -439,7 +443,7 @@ class LevenbergMarquardt {
     const real least =
         256 * rounding_of_values() + (outcome == kConverged ? 0 : real{1e-8F} * loss_);
     Set set = 0;
-    ZONO_FOR(j, 0, n()) {
+    ZONO_EACH_PARAMETER(j) {
       const bool is_suspect = outcome == kConverged ? diagonal(j) < real{1e-8F} * scale_[j]
                                                     : has(job.roles.nonlinear, j) && x_[j] != 0;
       const bool is_weak = is_suspect && x_[j] * diagonal(j) * x_[j] <= least;
@@ -453,7 +457,7 @@ class LevenbergMarquardt {
   ZONO_FUNCTION real invert(Set held) {
     factorise(held, 0);
     real inflation = 0;
-    ZONO_FOR_ROW(k) {
+    ZONO_EACH_PARAMETER(k) {
       real column[kMost];
       ZONO_FOR(j, 0, n()) { column[j] = j == k ? 1 : 0; }
       inflation = greater(solve_forwards(column) * diagonal(k), inflation);
@@ -471,7 +475,7 @@ class LevenbergMarquardt {
   ZONO_FUNCTION Set collinear(real inflation) const {
     const real limit = static_cast<real>(sizeof(Stored) == 8 ? 1e14 : 1e12 / (n() * n()));
     Set set = 0;
-    ZONO_FOR(j, 0, n()) {
+    ZONO_EACH_PARAMETER(j) {
       const bool has_share = totals[at(j, j)] * diagonal(j) > real{1e-7F} * inflation;
       set |= inflation > limit && has_share ? bit(j) : 0;
     }
@@ -512,7 +516,7 @@ class LevenbergMarquardt {
 
   /// A minimum that only rounding keeps off a bound is put on it.
   ZONO_FUNCTION void write_point(const Job& job, int outcome) const {
-    ZONO_FOR(j, 0, n()) {
+    ZONO_EACH_PARAMETER(j) {
       real x = x_[j];
       if (job.lower.data != nullptr && outcome == kConverged) {
         const real bound = x - lower(job, j) < upper(job, j) - x ? lower(job, j) : upper(job, j);
@@ -528,8 +532,8 @@ class LevenbergMarquardt {
     const real variance = is_scaled ? loss_ * zono_inverse(freedom) : 1;
     open = is_scaled && freedom == 0 ? ~Set{0} : open;
     Stored* cov = job.cov + zono_long{curve_} * n() * n();
-    ZONO_FOR_ROW(j) {
-      ZONO_FOR(k, 0, n()) {
+    ZONO_EACH_PARAMETER(j) {
+      ZONO_EACH_PARAMETER(k) {
         const Set pair = bit(j) | bit(k);
         real entry =
             (open & pair) != 0 ? infinity() : variance * totals[j > k ? at(j, k) : at(k, j)];
@@ -584,4 +588,4 @@ class LevenbergMarquardt {
 };
 
 #undef ZONO_FOR
-#undef ZONO_FOR_ROW
+#undef ZONO_EACH_PARAMETER

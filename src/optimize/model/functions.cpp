@@ -144,6 +144,7 @@ struct Definition {
 };
 
 template <Op kOp, std::size_t kArity>
+// NOLINTNEXTLINE(modernize-avoid-c-style-cast): it sees one in the substitution of kOp.
 constexpr Definition kPrimitive = {kArity, [](const auto& x) { return elementwise(kOp, x); }};
 
 const std::map<std::string_view, Definition>& definitions() {

@@ -15,6 +15,7 @@ Loop& loop_for(Phase& phase, index_t size) {
 
 void fill_body(const std::vector<Node>& nodes, Loop& loop) {
   std::vector<int> wanted;
+  wanted.reserve(loop.stores.size() + 2 * loop.sums.size());
   for (const Loop::Store& store : loop.stores) {
     wanted.push_back(store.node);
   }

@@ -98,7 +98,8 @@ def _are_evenly_spaced(views: Sequence[Step]) -> bool:
 def program_of(result: Step) -> Program:
     """Only the steps that the result needs, each after its operands."""
     names: dict[Step, str] = {}
-    lines, constants, offset = [], [np.empty(0)], 0
+    lines: list[str] = []
+    constants, offset = [np.empty(0)], 0
     pending = [result]
     while pending:
         step = pending[-1]

@@ -5,7 +5,7 @@ struct Home {
 #if ZONO_IS_FIT
   LevenbergMarquardt<real, Stored, ZONO_N> solver;
 #endif
-  real buffer[ZONO_BUFFER + 1];
+  real buffer[Team::kSize == 1 ? 1 : ZONO_BUFFER + 1];
   int is_busy;
 };
 
@@ -26,6 +26,9 @@ template <class Y>
 ZONO_FUNCTION void evaluate_curve(Team& team, const Samples<Stored>& samples, zono_long curve, Y y,
                                   const real* parameters, real* buffer, real* results,
                                   Stored* output) {
+  // An array with computed indices would take a lone lane's whole home out of its registers.
+  real apart[Team::kSize == 1 ? ZONO_BUFFER + 1 : 1];
+  buffer = Team::kSize == 1 ? apart : buffer;
   evaluate_plan(team, samples.constants, samples.shared, parameters, samples.own.row(curve),
                 samples.known.row(curve), y, samples.sigma.row(curve), buffer, results, output);
 }

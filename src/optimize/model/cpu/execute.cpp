@@ -21,6 +21,7 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace zono::optimize::HWY_NAMESPACE {
+namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -358,14 +359,18 @@ ZONO_INSTANTIATE_VECTORISED(execute_tile);
 
 int count_lanes() { return hn::MaxLanes(hn::ScalableTag<float>()); }
 
+}  // namespace
 }  // namespace zono::optimize::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace zono::optimize {
+namespace {
 
 ZONO_DISPATCH_VECTORISED(execute_tile)
 HWY_EXPORT(count_lanes);
+
+}  // namespace
 
 template <Real T>
 int vector_lanes() {
