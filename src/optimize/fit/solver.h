@@ -4,7 +4,8 @@
 // - zono_long, ZONO_FUNCTION, and ZONO_UNROLLED before a loop over the parameters.
 // - ZONO_UNROLLED_IF_FEW and ZONO_BULKY, for a loop and a function whose copies would take long to
 //   compile if there are many parameters.
-// - zono_inverse(a), zono_root(a): to a few units in the last place, for normal numbers.
+// - For normal numbers: zono_inverse(a) to a few units in the last place, and zono_root(a) to five
+// digits.
 // - zono_add(counter, amount): atomic, and gives the count before.
 
 // NOLINTBEGIN(bugprone-macro-parentheses): they declare the index.

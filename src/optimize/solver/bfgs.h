@@ -338,7 +338,8 @@ ZONO_FUNCTION void zono_take_step(zono_Solver* s) {
   // A crawl along a bent valley is a stall too, if another method can take over.
   const bool is_crawling = s->settings.method == ZONO_AUTO && s->now.age == 250 * zono_n(s);
   // After so long, an excursion is only passing by.
-  const bool has_come_back = s->now.age < 8 + 2 * zono_n(s) && zono_has_come_back(s);
+  const bool has_come_back =
+      s->now.age < 8 + 2 * zono_n(s) ? zono_has_come_back(s) : zono_is_in_vain(s);
   int next_phase = ZONO_TO_PROBE;
   if (has_come_back) {
     next_phase = zono_phase_after_return(s);

@@ -209,7 +209,7 @@ ZONO_FUNCTION int zono_end_sweep(zono_Solver* s) {
   if (s->now.searches_since_restart == 3 * zono_n(s)) {
     s->now.searches_since_restart = 2 * zono_n(s);  // Later sweeps are all alike.
   }
-  if (zono_has_come_back(s)) {
+  if (zono_has_come_back(s) || zono_is_in_vain(s)) {
     return zono_phase_after_return(s);
   }
   if (s->now.small_steps < 2) {

@@ -292,6 +292,11 @@ ZONO_FUNCTION bool zono_has_come_back(const zono_Solver* s) {
   return !zono_any(is_away);
 }
 
+/// A resized start that is of use soon gets below the kept value. Others may crawl for good.
+ZONO_FUNCTION bool zono_is_in_vain(const zono_Solver* s) {
+  return s->now.age >= 40 + 4 * zono_n(s) && zono_prefers_kept(s) && zono_is_resizing(s);
+}
+
 /// With the value at an excursion's end. Far from the kept point, a gain is not just convergence.
 ZONO_FUNCTION void zono_lift_bar(zono_Solver* s) {
   const real kept = s->now.kept_value;

@@ -31,8 +31,19 @@ ZONO_FUNCTION float zono_root(float a) {
   return a;
 }
 
-ZONO_FUNCTION double zono_inverse(double a) { return 1 / a; }
-ZONO_FUNCTION double zono_root(double a) { return sqrt(a); }
+/// One cubic step from 20 bits. For 0 and infinity the first guess is right, and the error NaN.
+ZONO_FUNCTION double zono_inverse(double a) {
+  double guess = a;
+  asm("rcp.approx.ftz.f64 %0, %0;" : "+d"(guess));
+  const double error = fma(-a, guess, 1.0);
+  return fabs(error) < 1 ? fma(guess, fma(error, error, error), guess) : guess;
+}
+
+ZONO_FUNCTION double zono_root(double a) {
+  asm("rsqrt.approx.ftz.f64 %0, %0; rcp.approx.ftz.f64 %0, %0;" : "+d"(a));
+  return a;
+}
+
 ZONO_FUNCTION real zono_reciprocal(real a) { return ZONO_STAGE == 0 ? zono_inverse(a) : 1 / a; }
 
 ZONO_FUNCTION unsigned zono_add(unsigned* counter, unsigned amount) {
