@@ -371,6 +371,8 @@ ZONO_FUNCTION void zono_conclude(zono_Solver* s) {
     }
     zono_plan_excursions(s);
   }
+  // Once a valley is found, another kick could only find it again.
+  s->now.plans &= for_valley != 0 ? ~ZONO_TWO_FINE_KICKS : ~0;
   s->now.plans |= for_valley;
   if (s->now.plans != 0) {
     zono_start_excursion(s);

@@ -63,9 +63,11 @@ struct StagedSamples {
   }
 };
 
-/// A team that has finished a curve takes the next, until the launch has had its time.
+/// A team that has finished a curve takes the next, until the launch has had its time. Only one
+/// team in `spacing` works, so that a few curves need not wait for each other's branches.
 extern "C" __global__ __launch_bounds__(ZONO_THREADS) void zono_entry(FitJob<Stored> job,
-                                                                      Scratch scratch) {
+                                                                      Scratch scratch,
+                                                                      int spacing) {
   job.stage = ZONO_STAGE == kCarefulStage ? job.stage : ZONO_STAGE;
   if (!ZONO_IS_BOUNDED) {
     job.lower.data = nullptr;
@@ -76,7 +78,7 @@ extern "C" __global__ __launch_bounds__(ZONO_THREADS) void zono_entry(FitJob<Sto
   Home& home = home_of(local, scratch);
   const zono_long deadline = clock64() + ZONO_CYCLES;
   bool is_busy = false;
-  bool is_done = false;
+  bool is_done = Team::place_in_block() % spacing != 0;
   while (true) {
     if (Team::lane() == 0) {
       if (!is_busy && !is_done) {

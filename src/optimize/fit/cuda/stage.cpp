@@ -129,10 +129,16 @@ class Teams {
     program_ = std::static_pointer_cast<const CudaProgram>(
         cached_in_memory(gpu.context().device.name() + kinds + plan.key, compile));
 
+    const index_t teams_in_warp = std::max(32 / geometry_.lanes, 1);
+    const auto spare = static_cast<std::uint64_t>(gpu.workers() * teams_in_warp / curves);
+    spacing_ = variant.is_fit
+                   ? static_cast<int>(std::clamp<index_t>(std::bit_floor(spare), 1, teams_in_warp))
+                   : 1;
+
     constexpr index_t kMostBytes = index_t{1} << 30;
     const bool has_homes = geometry_.lanes > 1 && !geometry_.stages_home;
     const index_t bytes = has_homes ? geometry_.teams_in_block() * geometry_.home_bytes : 0;
-    groups_ = std::min({ceil_div<index_t>(curves, geometry_.teams_in_block()),
+    groups_ = std::min({ceil_div<index_t>(curves * spacing_, geometry_.teams_in_block()),
                         index_t{program_->resident_blocks / geometry_.blocks},
                         kMostBytes / (bytes + 1) + 1});
     homes_ = gpu.allocate<char>(groups_ * bytes);
@@ -145,7 +151,7 @@ class Teams {
   template <class Job>
   void launch(Job job) {
     std::array<void*, 3> scratch = {homes_.data(), partial_sums_.data(), arrivals_.data()};
-    std::array<void*, 2> arguments = {&job, &scratch};
+    std::array<void*, 3> arguments = {&job, &scratch, &spacing_};
     const auto blocks = static_cast<unsigned>(groups_ * geometry_.blocks);
     constexpr const char* kAction = "launching the fit";
     if (geometry_.blocks == 1) {
@@ -167,6 +173,7 @@ class Teams {
 
   /// Blocks, or teams of several.
   index_t groups_;
+  int spacing_;
 
   Array<char, 1> homes_;
   Array<double, 1> partial_sums_;
