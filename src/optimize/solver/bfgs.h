@@ -289,12 +289,9 @@ ZONO_FUNCTION bool zono_is_rounded_zero(const zono_Solver* s) {
   return !zono_any(is_more);
 }
 
-/// In double precision a long descent sees along a valley too, unless sizes have changed much
-/// or a plateau has drawn all axes its way.
+/// In double precision a long descent sees along a valley too, unless sizes have changed much.
 ZONO_FUNCTION bool zono_has_explored(const zono_Solver* s) {
-  const int drawn = ZONO_HAS_BEEN_FLAT | ZONO_MAY_BE_SKEWED;
-  return sizeof(real) == 8 && s->now.age >= zono_n(s) + 12 && (s->now.doubts & drawn) != drawn &&
-         !zono_has_other_size(s, 1000, 3);
+  return sizeof(real) == 8 && s->now.age >= zono_n(s) + 12 && !zono_has_other_size(s, 1000, 3);
 }
 
 /// Of a descent that has ended with this gain, made or expected.
