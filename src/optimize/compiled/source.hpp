@@ -22,6 +22,7 @@ extern const std::string_view kOpenclEntry;
 extern const std::string_view kCudaPrelude;
 extern const std::string_view kCudaEntry;
 extern const std::string_view kSpecial;
+extern const std::string_view kFitJob;
 extern const std::string_view kFitSolver;
 extern const std::string_view kFitPrelude;
 extern const std::string_view kFitEntry;

@@ -1,4 +1,4 @@
-// What the solver of curve fits is given. Like solver.h, this is compiled ahead of time for the
+// What the solver of curve fits is given. Like solver/, this is compiled ahead of time for the
 // host, and by NVRTC together with a model.
 
 // NOLINTBEGIN(*-enum-*): these serve as indices.

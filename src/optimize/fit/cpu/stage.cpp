@@ -32,7 +32,17 @@ unsigned zono_add(unsigned* counter, unsigned amount) {  // NOLINT(readability-n
 #define ZONO_BULKY
 #define ZONO_UNROLLED
 #define ZONO_UNROLLED_IF_FEW
-#include "optimize/fit/solver.h"
+
+template <class real, class Stored, int kSize>
+class LevenbergMarquardt {
+  // clang-format off
+#include "optimize/fit/solver/state.h"
+#include "optimize/fit/solver/judgement.h"
+#include "optimize/fit/solver/step.h"
+#include "optimize/fit/solver/conclusion.h"
+  // clang-format on
+};
+
 #undef ZONO_FUNCTION
 #undef ZONO_BULKY
 #undef ZONO_UNROLLED

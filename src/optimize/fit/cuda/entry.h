@@ -63,9 +63,14 @@ struct StagedSamples {
   }
 };
 
+/// With few parameters in float, 128 registers are enough.
+constexpr int kLeastBlocks =
+    sizeof(real) == 4 && ZONO_N <= 5 && ZONO_STAGE == kFastStage ? 512 / ZONO_THREADS : 1;
+
 /// A team that has finished a curve takes the next, until the launch has had its time. Only one
 /// team in `spacing` works, so that a few curves need not wait for each other's branches.
-extern "C" __global__ __launch_bounds__(ZONO_THREADS) void zono_entry(FitJob<Stored> job,
+extern "C" __global__ __launch_bounds__(ZONO_THREADS,
+                                        kLeastBlocks) void zono_entry(FitJob<Stored> job,
                                                                       Scratch scratch,
                                                                       int spacing) {
   job.stage = ZONO_STAGE == kCarefulStage ? job.stage : ZONO_STAGE;

@@ -15,6 +15,11 @@
 namespace zono::optimize {
 namespace {
 
+constexpr const char* kSolverHead = R"(
+template <class real, class Stored, int kSize>
+class LevenbergMarquardt {
+)";
+
 constexpr const char* kPlanHead = R"(
 template <class Y>
 ZONO_FUNCTION void evaluate_plan(Team& team, const Stored* __restrict__ constants,
@@ -63,7 +68,7 @@ Geometry geometry_for(const CudaBackend& gpu, const FitPlan& plan, const Variant
   constexpr index_t kMostSamplesOfWarp = 4096;
   constexpr index_t kSamplesOfBlock = 16384;
   const index_t n = plan.parameters;
-  const index_t solver = variant.is_fit ? 3 * n * (n + 1) / 2 + 5 * n + 34 : 0;
+  const index_t solver = variant.is_fit ? 2 * n * (n + 1) + 5 * n + 34 : 0;
   Geometry geometry;
   // An odd number of words keeps the teams of a warp in different banks.
   geometry.home_bytes =
@@ -110,8 +115,9 @@ std::string text_for(const FitPlan& plan, const Variant& variant, const Geometry
   for (const auto& [name, value] : definitions) {
     text += concatenate("#define ZONO_", name, ' ', value, '\n');
   }
-  return concatenate(text, embedded::kFitPrelude, embedded::kSpecial, embedded::kFitSolver,
-                     kPlanHead, print(plan.plan), "}\n", embedded::kFitEntry);
+  return concatenate(text, embedded::kFitPrelude, embedded::kSpecial, embedded::kFitJob,
+                     kSolverHead, embedded::kFitSolver, "};\n", kPlanHead, print(plan.plan), "}\n",
+                     embedded::kFitEntry);
 }
 
 /// A kernel, with scratch for as many teams as can work at once.
