@@ -265,3 +265,15 @@ def test_tables_may_have_the_names_of_the_c_library(compiling_device):
     }}"""
     result = minimize(Objective(text), [0], data=[[0], [1]], device=compiling_device)
     assert_allclose(result.x[:, 0], [9, 12])
+
+
+def test_a_far_valley_among_other_variables(device, dtype, rng):
+    def squares(x, data):
+        misfit = x[:, :1] * TIMES / (x[:, 1:2] + TIMES) - data
+        return np.sum(misfit**2, axis=1) + 1e3 * np.sum((x[:, 2:] - [1, 2, 3]) ** 2, axis=1)
+
+    truths = rng.uniform([500, 30], [3000, 200], (100, 2))
+    curves = dtype(truths[:, :1] * TIMES / (truths[:, 1:] + TIMES))
+    size = (1e7, 1e6) if dtype is np.float32 else (1e12, 1e12)
+    start = [*size, 2.5, 2.5, 2.5]
+    assert_honest(minimize(Objective(squares), start, data=curves, lower=0, device=device), 0, 1)

@@ -99,6 +99,15 @@ ZONO_FUNCTION bool zono_has_other_size(const zono_Solver* s, real growth, real s
   return zono_any(is_other);
 }
 
+/// Whether some variable is so large that the objective's other numbers may be lost beside it.
+ZONO_FUNCTION bool zono_is_remote(const zono_Solver* s) {
+  bool is_remote = false;
+  ZONO_EACH_OF_LANE(i, s) {
+    is_remote |= fabs(zono_present(s, i)) > (sizeof(real) == 4 ? 1e5F : 1e8F);
+  }
+  return zono_any(is_remote);
+}
+
 /// A method learns only from its steps, and on the floor of a narrow valley none goes along it.
 /// So a descent is trusted only if it began fairly near its end, and yet had some way to fall.
 ZONO_FUNCTION int zono_doubt_of_descent(const zono_Solver* s) {
@@ -106,7 +115,7 @@ ZONO_FUNCTION int zono_doubt_of_descent(const zono_Solver* s) {
   const real start = fabs(s->now.start_value);
   const bool is_trusted = !zono_has_other_size(s, 5, 3) && value > 1e-5F * start &&
                           value < 0.7F * start && (s->now.doubts & ZONO_SIGNS_OF_VALLEY) == 0;
-  return is_trusted ? 0 : ZONO_MAY_BE_VALLEY;
+  return is_trusted && !zono_is_remote(s) ? 0 : ZONO_MAY_BE_VALLEY;
 }
 
 ZONO_FUNCTION int zono_doubt_of_tolerance(const zono_Solver* s) {
