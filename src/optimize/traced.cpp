@@ -10,7 +10,8 @@ namespace {
 constexpr const char* kObjectiveHead = R"(
 #define ZONO_EACH(type, i, size) for (type i = 0; i < (size); ++i)
 #define ZONO_SYNC()
-#define ZONO_SUM(sums)
+#define ZONO_SUM(parts, sums) \
+  for (int k = 0; k < (int)(sizeof(sums) / sizeof(real)); ++k) sums[k] = parts[k]
 #define ZONO_RESULT(index, value) return value
 #define zono_reciprocal(a) (1 / (a))
 real objective(const real* parameters, int n, GLOBAL const real* own, GLOBAL const real* shared) {

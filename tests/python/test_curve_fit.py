@@ -281,6 +281,20 @@ def test_many_parameters(fit, rng):
     np.testing.assert_allclose(found.x, np.linalg.lstsq(basis, y.T, None)[0].T, atol=1e-5)
 
 
+def test_the_most_parameters_in_a_long_descent(device, rng):
+    def lines(x, background, *triples):
+        return background + sum(bell(x, *line, 0) for line in np.reshape(triples, (-1, 3)))
+
+    x = np.linspace(0, 21, 300)
+    truth = np.r_[1, np.c_[np.full(21, 5), np.arange(21) + 0.5, np.full(21, 0.2)].ravel()]
+    y = lines(x, *truth) + 0.05 * rng.normal(size=(3, 300))
+    options = {"loss": "soft_l1", "f_scale": 1e-3}
+    found = curve_fit(lines, x, y, truth + 0.05, device=device, **options)
+    assert found.success.all()
+    assert found.nit.max() > 32  # A GPU pauses there.
+    assert reference.excess(lines, x, y[0], found.x[0], **options) <= 1e-9
+
+
 def test_predictors_of_every_kind(fit, rng):
     def plane(x, a, b):
         shared, own, known = x

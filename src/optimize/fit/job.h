@@ -33,7 +33,7 @@ enum FitTotal {
   kGradientTotal
 };
 
-enum FitCounter { kQueueCounter, kCarefulCounter, kWideCounter, kFitCounters };
+enum FitCounter { kQueueCounter, kCarefulCounter, kWideCounter, kPausedCounter, kFitCounters };
 
 // NOLINTEND(*-enum-*)
 
@@ -83,12 +83,18 @@ struct FitJob {
   zono_long* nfev;
   zono_long* status;
 
-  /// Those of this stage, which go on from `x`. The first stage has none listed, and takes all.
+  /// Those of this stage, which go on from `x`. With none listed, all begin at their starts.
   const unsigned* curves;
 
   unsigned* careful_curves;
   unsigned* wide_curves;
   unsigned* counters;
+
+  /// At each multiple of so many iterations, a power of 2, a curve is listed to begin its stage
+  /// again from `x`. A launch then soon ends, and by a rule that does not depend on a clock. Null
+  /// for no such limit.
+  unsigned* paused_curves;
+  zono_long patience;
 
   zono_long maxiter;
 

@@ -40,8 +40,6 @@ const std::map<Op, std::string>& formulas() {
   return by_op;
 }
 
-std::string name_of(int id) { return concatenate('v', id); }
-
 std::string formula(Op op, const std::vector<std::string>& operands) {
   std::string text = formulas().at(op);
   for (auto at = text.find('$'); at != std::string::npos; at = text.find('$', at)) {
@@ -68,11 +66,11 @@ const char* index_type(index_t size) {
 class Printer {
  public:
   explicit Printer(const Plan& plan) : plan_(plan) {
+    for (std::size_t k = 0; k < plan.results.size(); ++k) {
+      results_.emplace(plan.results[k], k);
+    }
     for (const Phase& phase : plan.phases) {
       print(phase);
-    }
-    for (std::size_t k = 0; k < plan.results.size(); ++k) {
-      line("ZONO_RESULT(", k, ", ", name_of(plan.results[k]), ");");
     }
   }
 
@@ -82,6 +80,18 @@ class Printer {
   template <class... Parts>
   void line(const Parts&... parts) {
     text_ += concatenate(parts..., '\n');
+  }
+
+  /// A sum stays in its array. Thousands of variables would take minutes to compile.
+  std::string name_of(int id) const {
+    const auto sum = sums_.find(id);
+    return sum == sums_.end() ? concatenate('v', id) : sum->second;
+  }
+
+  void deliver(int id) {
+    for (auto [result, end] = results_.equal_range(id); result != end; ++result) {
+      line("ZONO_RESULT(", result->second, ", ", name_of(id), ");");
+    }
   }
 
   static std::string entry(const Place& place, const std::string& index) {
@@ -97,6 +107,7 @@ class Printer {
     bool has_written = !phase.scans.empty();
     for (const int id : phase.scalars) {
       define(id, "0");
+      deliver(id);
     }
     for (const Loop& loop : phase.loops) {
       print(loop);
@@ -113,7 +124,8 @@ class Printer {
   void print(const Loop& loop) {
     const std::string sums = loop.sums.empty() ? "" : concatenate("sums", loop.sums[0]);
     if (!loop.sums.empty()) {
-      line("real ", sums, '[', loop.sums.size(), "] = {0};");
+      line("real ", sums, '[', loop.sums.size(), "];\n{\nreal parts[", loop.sums.size(),
+           "] = {0};");
     }
     line("ZONO_EACH(", index_type(loop.size), ", i, ", loop.size, ") {");
     for (const int id : loop.body) {
@@ -125,14 +137,15 @@ class Printer {
     }
     for (std::size_t k = 0; k < loop.sums.size(); ++k) {
       const std::vector<int>& factors = plan_.nodes[loop.sums[k]].operands;
-      line(sums, '[', k, "] += ", name_of(factors[0]), " * ", name_of(factors[1]), ';');
+      line("parts[", k, "] += ", name_of(factors[0]), " * ", name_of(factors[1]), ';');
     }
     line('}');
     if (!loop.sums.empty()) {
-      line("ZONO_SUM(", sums, ");");
+      line("ZONO_SUM(parts, ", sums, ");\n}");
     }
     for (std::size_t k = 0; k < loop.sums.size(); ++k) {
-      line("const real ", name_of(loop.sums[k]), " = ", sums, '[', k, "];");
+      sums_.emplace(loop.sums[k], concatenate(sums, '[', k, ']'));
+      deliver(loop.sums[k]);
     }
   }
 
@@ -233,6 +246,8 @@ class Printer {
   }
 
   const Plan& plan_;
+  std::multimap<int, std::size_t> results_;
+  std::map<int, std::string> sums_;
   std::string text_;
 };
 

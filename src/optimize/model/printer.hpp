@@ -13,7 +13,7 @@ namespace zono::optimize {
 ///   y, sigma, buffer and output, as far as the plan has use for them.
 /// - ZONO_EACH(type, i, size) starts a loop over this thread's share of the entries.
 /// - ZONO_SYNC() waits for the threads that share a row, and shows them each other's writes.
-/// - ZONO_SUM(sums) adds an array of partial sums over those threads, for all of them.
+/// - ZONO_SUM(parts, sums) adds an array over those threads, and gives all of them the sums.
 /// - ZONO_RESULT(index, value) takes a result.
 std::string print(const Plan& plan);
 

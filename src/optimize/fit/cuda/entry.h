@@ -91,7 +91,7 @@ extern "C" __global__ __launch_bounds__(ZONO_THREADS,
             clock64() < deadline ? zono_add(job.counters + kQueueCounter, 1) : ~0U;
         is_done = place >= job.count;
         if (!is_done) {
-          home.solver.begin(job, ZONO_STAGE == kFastStage ? place : job.curves[place]);
+          home.solver.begin(job, job.curves == nullptr ? place : job.curves[place]);
           if (Team::kSize == 1) {
             StagedSamples().fill(job.samples.y.row(home.solver.curve()));
           }

@@ -96,10 +96,13 @@ class Team {
   }
 
   template <int kCount>
-  ZONO_FUNCTION void sum(real (&sums)[kCount]) {
+  ZONO_FUNCTION void sum(const real (&parts)[kCount], real (&sums)[kCount]) {
 #pragma unroll
     for (int k = 0; k < kCount; ++k) {
-      sums[k] = sum_in_warp<(ZONO_LANES < 32 ? ZONO_LANES : 32)>(sums[k]);
+      sums[k] = ZONO_N <= 16 ? sum_in_warp<kInWarp>(parts[k]) : parts[k];
+    }
+    if constexpr (ZONO_N > 16) {
+      sum_many_in_warp(sums, kCount);
     }
     if constexpr (ZONO_LANES > 32) {
       __shared__ real by_warp[kWarps * kCount];
@@ -120,10 +123,10 @@ class Team {
 
  private:
   static constexpr int kWarps = ZONO_THREADS / 32;
+  static constexpr int kInWarp = ZONO_LANES < 32 ? ZONO_LANES : 32;
 
   ZONO_FUNCTION static unsigned mask() {
-    constexpr int kLanes = ZONO_LANES < 32 ? ZONO_LANES : 32;
-    return ~0U >> (32 - kLanes) << (threadIdx.x % 32 / kLanes * kLanes);
+    return ~0U >> (32 - kInWarp) << (threadIdx.x % 32 / kInWarp * kInWarp);
   }
 
   template <int kLanes, class T>
@@ -133,6 +136,13 @@ class Team {
       value += __shfl_xor_sync(mask(), value, distance);
     }
     return value;
+  }
+
+  /// Out of line, so that the sums lie in memory and not in thousands of registers.
+  __device__ __noinline__ static void sum_many_in_warp(real* sums, int count) {
+    for (int k = 0; k < count; ++k) {
+      sums[k] = sum_in_warp<kInWarp>(sums[k]);
+    }
   }
 
   /// Leaves the team's sums in the first row.
@@ -174,6 +184,6 @@ constexpr int kSamplesAtOnce = ZONO_N <= 8 && ZONO_BUFFER == 0 ? 4 : 1;
 #define ZONO_EACH(type, i, size) \
   _Pragma("unroll kSamplesAtOnce") for (type i = Team::lane(); i < (size); i += Team::kSize)
 #define ZONO_SYNC() team.sync()
-#define ZONO_SUM(sums) team.sum(sums)
+#define ZONO_SUM(parts, sums) team.sum(parts, sums)
 #define ZONO_RESULT(index, value) \
   if (Team::lane() == 0) results[index] = (value)

@@ -93,6 +93,16 @@ Geometry geometry_for(const CudaBackend& gpu, const FitPlan& plan, const Variant
   return geometry;
 }
 
+/// The iterations of one curve that take about a fifth of a second, and at least 32.
+index_t patience_for(const FitPlan& plan, int lanes) {
+  const index_t n = plan.parameters;
+  const index_t nanoseconds =
+      10'000 + 20 * n * n * n +
+      5 * std::ssize(plan.plan.nodes) * ceil_div<index_t>(plan.samples, lanes);
+  return static_cast<index_t>(
+      std::bit_floor(static_cast<std::uint64_t>(std::max<index_t>(200'000'000 / nanoseconds, 32))));
+}
+
 std::string text_for(const FitPlan& plan, const Variant& variant, const Geometry& geometry) {
   const auto type = [](index_t bytes) { return bytes == 4 ? "float" : "double"; };
   std::string text = concatenate("typedef ", type(variant.real_bytes), " real;\ntypedef ",
@@ -154,6 +164,9 @@ class Teams {
     }
   }
 
+  /// The lanes of each.
+  int size() const { return geometry_.lanes * geometry_.blocks; }
+
   template <class Job>
   void launch(Job job) {
     std::array<void*, 3> scratch = {homes_.data(), partial_sums_.data(), arrivals_.data()};
@@ -197,10 +210,24 @@ Handed run_stage(const CudaBackend& gpu, const FitPlan& plan, const FitJob<T>& j
                            .real_bytes = job.stage == kWideStage ? 8 : index_t{sizeof(T)},
                            .stored_bytes = sizeof(T)};
   Teams teams(gpu, plan, variant, job.count);
+  FitJob<T> round = job;
+  round.patience = patience_for(plan, teams.size());
+  const bool may_pause = round.patience < job.maxiter;
+  auto lists = gpu.allocate<unsigned>(may_pause ? 2 * index_t{job.count} : 0);
   Counters counters{};
-  while (counters[kQueueCounter] < job.count) {
-    teams.launch(job);
-    counters = fetch(gpu, reinterpret_cast<const Counters*>(job.counters));
+  for (int turn = 0; true; turn = 1 - turn) {
+    round.paused_curves = may_pause ? lists.data() + turn * index_t{job.count} : nullptr;
+    do {
+      teams.launch(round);
+      counters = fetch(gpu, reinterpret_cast<const Counters*>(job.counters));
+    } while (counters[kQueueCounter] < round.count);
+    if (counters[kPausedCounter] == 0) {
+      break;
+    }
+    round.curves = round.paused_curves;
+    round.count = counters[kPausedCounter];
+    gpu.zero(job.counters + kQueueCounter, sizeof(unsigned));
+    gpu.zero(job.counters + kPausedCounter, sizeof(unsigned));
   }
   return {counters[kCarefulCounter], counters[kWideCounter]};
 }

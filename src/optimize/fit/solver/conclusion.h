@@ -45,7 +45,7 @@ ZONO_FUNCTION Set collinear(real inflation) const {
 
 ZONO_FUNCTION void conclude(const Job& job, int outcome) {
   Set open = 0;
-  if (job.stage == kFlooredStage) {
+  if (job.stage == kFlooredStage && outcome != kPaused) {
     outcome = kNeedsCare;
   } else if (outcome == kConverged || outcome == kStalled || outcome == kUnbounded) {
     open = vanished(job, outcome);
@@ -68,6 +68,8 @@ ZONO_FUNCTION void conclude(const Job& job, int outcome) {
     job.status[curve_] = outcome;
     job.fun[curve_] = static_cast<Stored>(outcome == kBadStart ? infinity() : loss_);
     write_covariance(job, outcome == kConverged || outcome == kUndetermined, open);
+  } else if (outcome == kPaused) {
+    job.paused_curves[zono_add(job.counters + kPausedCounter, 1)] = curve_;
   } else if (outcome == kNeedsDouble) {
     job.wide_curves[zono_add(job.counters + kWideCounter, 1)] = curve_;
   } else if (job.stage == kFastStage) {

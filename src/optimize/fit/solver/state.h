@@ -37,7 +37,7 @@ ZONO_FUNCTION unsigned curve() const { return curve_; }
 ZONO_FUNCTION void begin(const Job& job, unsigned curve) {
   n_ = job.n;
   curve_ = curve;
-  const bool is_first = job.stage == kFastStage;
+  const bool is_first = job.curves == nullptr;
   const Stored* start = is_first ? job.starts.row(curve) : job.x + zono_long{curve} * n();
   iterations_ = is_first ? 0 : job.nit[curve];
   evaluations_ = is_first ? 0 : job.nfev[curve];
@@ -63,10 +63,10 @@ ZONO_FUNCTION bool advance(const Job& job) {
     correct();
     take_trial();
   }
-  is_start_ = false;
   if (outcome >= kTaken) {
     outcome = propose(job);
   }
+  is_start_ = false;
   if (outcome != kProposed) {
     conclude(job, outcome);
   }
@@ -86,6 +86,7 @@ enum {
   kUndetermined = 7,
   kNeedsCare,
   kNeedsDouble,
+  kPaused,
   kTaken,
   kRefused,
   kProposed

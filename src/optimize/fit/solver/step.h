@@ -154,6 +154,9 @@ ZONO_FUNCTION int verdict(const Job& job, const Step& step, real decrement) cons
   if (iterations_ >= job.maxiter) {
     return kOutOfIterations;
   }
+  if (job.paused_curves != nullptr && (iterations_ & (job.patience - 1)) == 0 && !is_start_) {
+    return kPaused;
+  }
   return kIsNarrow && is_blurred ? kNeedsDouble : kProposed;
 }
 
