@@ -96,11 +96,10 @@ def _fit(
     limits: tuple[Any, ...],
     device: str | None,
 ) -> FitResult:
+    started = time.perf_counter()
     if not callable(model):
         raise TypeError(f"model must be callable, not {model!r:.60}")
     ydata, p0 = as_operand("ydata", ydata), as_operand("p0", p0)
-    is_eager = not any(map(is_traced, (ydata, p0)))
-    started = time.perf_counter() if is_eager else None
     sigma = None if sigma is None else as_numbers("sigma", sigma)
     bounds = {name: as_operand(name, bound) for name, bound in bounds.items() if bound is not None}
     batch = batch_of(ydata, p0, bounds)
@@ -127,7 +126,7 @@ def _fit(
         attached: tuple[Any, ...] = (ydata, *curves, x, fun, status, *settings, device)
         both = ops.curve_fit_fitted(*attached)
         x, fun = both[..., :-1], both[..., -1]
-    seconds = None if started is None or is_traced(x) else time.perf_counter() - started
+    seconds = None if is_traced(x) else time.perf_counter() - started
     return FitResult(x, fun, nit, nfev, status, seconds, cov=cov, stderr=stderr)
 
 
