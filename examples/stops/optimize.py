@@ -9,15 +9,9 @@ from skimage import data
 import zono
 from stops import Stop
 
-DECAY = zono.optimize.Objective("""
-real objective(const real* x, int n, GLOBAL const real* echoes, GLOBAL const real* times) {
-  real sum = 0;
-  for (int k = 0; k < ZONO_P; ++k) {
-    real residual = x[0] * exp(-times[k] / x[1]) - echoes[k];
-    sum += residual * residual;
-  }
-  return sum;
-}""")
+
+def decay(times: Any, signal: Any, t2: Any) -> Any:
+    return signal * np.exp(-times / t2)
 
 
 def map_relaxation_times(device: str) -> Stop:
@@ -30,14 +24,15 @@ def map_relaxation_times(device: str) -> Stop:
     echoes[np.hypot(rows / 0.92, columns / 0.69) > 1] = np.nan
 
     def compute() -> Any:
-        fit = zono.optimize.minimize(
-            DECAY, [1, 80], data=echoes.astype(np.float32), shared=times, lower=0, device=device
+        fit = zono.optimize.curve_fit(decay, times, echoes, [1, 80], lower=0, device=device)
+        return (
+            colormaps["viridis"](np.nan_to_num(fit.x[..., 1]) / 190)[..., :3]
+            * fit.success[..., None]
         )
-        return colormaps["viridis"](fit.x[..., 1] / 190)[..., :3] * fit.success[..., None]
 
     last_echo = 2.5 * np.nan_to_num(echoes[..., -1])
     return Stop(
-        "The last of 12 simulated echoes", last_echo, "optimize.minimize at each pixel", compute
+        "The last of 12 simulated echoes", last_echo, "optimize.curve_fit at each pixel", compute
     )
 
 

@@ -60,7 +60,13 @@ def excess(model, xdata, y, x, lower=-np.inf, upper=np.inf, **options):
     tight = dict.fromkeys(["xtol", "ftol", "gtol"], 1e-15)
     with np.errstate(all="ignore"):
         found = optimize.least_squares(
-            misfit, start, "3-point", (lower, upper), x_scale="jac", max_nfev=50 if len(y) < 10**6 else 2, **tight
+            misfit,
+            start,
+            "3-point",
+            (lower, upper),
+            x_scale="jac",
+            max_nfev=50 if len(y) < 10**6 else 2,
+            **tight,
         )
     return 1 - 2 * found.cost / np.sum(misfit(start) ** 2)
 

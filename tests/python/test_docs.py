@@ -22,6 +22,9 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
+INTERNAL = ("MeanField", "curve_fit.")
+
+
 def snippets(page, language):
     return re.findall(rf"(?s)```{language}\n(.*?)```", page.read_text())
 
@@ -42,7 +45,7 @@ def test_python_runs(page):
 
 @pytest.mark.parametrize(
     "module",
-    [zono.image, zono.lattice, zono.sparse._factor, zono.sparse._solve],
+    [zono.image, zono.lattice, zono.optimize._curve_fit, zono.sparse._factor, zono.sparse._solve],
     ids=lambda module: module.__name__,
 )
 def test_docstrings_show_true_calls(module):
@@ -69,7 +72,7 @@ def row_of(operation):
 def test_the_table_of_functions_is_that_of_their_entries():
     lines = (ROOT / "docs/transforms.md").read_text().splitlines()
     listed = [each for each in OPERATIONS.values() if each.has_operator and not each.is_backward]
-    rows = {row_of(each) for each in listed if not each.title.startswith("MeanField")}  # Internal.
+    rows = {row_of(each) for each in listed if not each.title.startswith(INTERNAL)}
     assert {line for line in lines if line.startswith("| `")} == rows
 
 
@@ -95,6 +98,7 @@ def write_samples(rng):
         Image.fromarray(np.uint8(127 * rng.integers(least, 3, (100, 30)))).save(f"{name}.png")
     Path("scans").mkdir()
     tifffile.imwrite("scans/a.tif", rng.random((5, 8, 8), np.float32))
+    np.save("echoes.npy", np.tile([820, 670, 450, 200], (3, 2, 1)))
     np.save("tensors.npy", np.eye(3))
     io.mmwrite("stiffness.mtx", sparse.eye(5))
     for name in ("loads", "poses", "goals", "curves"):
