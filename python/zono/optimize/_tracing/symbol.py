@@ -37,6 +37,9 @@ _MOST_PRECOMPUTED = 2**16
 
 _MOST_OBJECTS = 256
 
+_MOST_INDEXED = 2**24
+"""Indices are constants like any other, and float32 holds no greater ones."""
+
 
 def _operator(ufunc: np.ufunc, is_reflected: bool = False) -> Callable[..., Any]:
     if is_reflected:
@@ -153,6 +156,8 @@ class Symbol:
             return self.viewed(lambda array: array[index])
         if self.numbers is not None:
             return self.values("indexing")[tuple(parts)]
+        if self.size > _MOST_INDEXED:
+            raise Untraceable(f"indexing more than {_MOST_INDEXED} entries by an array")
         places = np.arange(self.size).reshape(self.shape)[index]
         if places.size == 0:
             return np.empty(places.shape)
