@@ -277,3 +277,20 @@ def test_a_far_valley_among_other_variables(device, dtype, rng):
     size = (1e7, 1e6) if dtype is np.float32 else (1e12, 1e12)
     start = [*size, 2.5, 2.5, 2.5]
     assert_honest(minimize(Objective(squares), start, data=curves, lower=0, device=device), 0, 1)
+
+
+@pytest.mark.parametrize("start", [(1e7, 1e12), (1e12, 1)], ids=str)
+def test_a_crawl_that_runs_out_of_iterations_claims_nothing(start, options, dtype, rng):
+    truths = rng.uniform([500, 30], [3000, 200], (100, 2))
+    curves = truths[:, :1] * TIMES / (truths[:, 1:] + TIMES) + rng.normal(0, 20, (100, 16))
+
+    def residuals(x, curve):
+        return x[0] * TIMES / (x[1] + TIMES) - curve
+
+    least = [
+        2 * scipy.optimize.least_squares(residuals, truth, args=(curve,)).cost
+        for truth, curve in zip(truths, curves, strict=True)
+    ]
+    result = minimize(SATURATION, start, data=dtype(curves), lower=0, **options)
+    is_solved = result.fun <= 1.001 * np.array(least)
+    assert np.mean(result.success & ~is_solved) <= 0.02
