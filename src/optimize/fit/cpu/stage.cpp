@@ -32,6 +32,7 @@ unsigned zono_add(unsigned* counter, unsigned amount) {  // NOLINT(readability-n
 #define ZONO_BULKY
 #define ZONO_UNROLLED
 #define ZONO_UNROLLED_IF_FEW
+#define ZONO_UNROLLED_IN_FACTOR ZONO_UNROLLED
 
 template <class real, class Stored, int kSize>
 class LevenbergMarquardt {
@@ -47,6 +48,7 @@ class LevenbergMarquardt {
 #undef ZONO_BULKY
 #undef ZONO_UNROLLED
 #undef ZONO_UNROLLED_IF_FEW
+#undef ZONO_UNROLLED_IN_FACTOR
 
 template <Real T, Real Stored>
 Interpreter<T> interpreter_for(const CpuBackend& cpu, const FitPlan& plan,

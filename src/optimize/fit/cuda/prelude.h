@@ -5,18 +5,21 @@
 #define INFINITY __int_as_float(0x7F800000)
 #define NAN __int_as_float(0x7FFFFFFF)
 
-#if ZONO_N <= 16
+// Unrolling the solver takes most of the time to compile. It pays only where the samples are too
+// few to outweigh the solver, and beyond a few parameters only in the loops over the factor.
+#if ZONO_N <= 8 && ZONO_LANES <= 32
+#define ZONO_BULKY ZONO_FUNCTION
 #define ZONO_UNROLLED _Pragma("unroll")
 #else
+#define ZONO_BULKY __device__ __noinline__
 #define ZONO_UNROLLED _Pragma("unroll 1")
 #endif
+#define ZONO_UNROLLED_IF_FEW ZONO_UNROLLED
 
-#if ZONO_N <= 8
-#define ZONO_BULKY ZONO_FUNCTION
-#define ZONO_UNROLLED_IF_FEW _Pragma("unroll")
+#if ZONO_N <= 16 && ZONO_LANES <= 32
+#define ZONO_UNROLLED_IN_FACTOR _Pragma("unroll")
 #else
-#define ZONO_BULKY __device__ __noinline__
-#define ZONO_UNROLLED_IF_FEW _Pragma("unroll 1")
+#define ZONO_UNROLLED_IN_FACTOR _Pragma("unroll 1")
 #endif
 
 typedef long long zono_long;

@@ -7,7 +7,7 @@
 //
 // - zono_long, ZONO_FUNCTION, and ZONO_UNROLLED before a loop over the parameters.
 // - ZONO_UNROLLED_IF_FEW and ZONO_BULKY, for a loop and a function whose copies would take long to
-//   compile if there are many parameters.
+//   compile if there are many parameters, and ZONO_UNROLLED_IN_FACTOR for those over the factor.
 // - For normal numbers: zono_inverse(a) to a few units in the last place, and zono_root(a) to five
 //   digits.
 // - zono_add(counter, amount): atomic, and gives the count before.
@@ -17,6 +17,8 @@
   ZONO_UNROLLED for (int index = (begin); (index) < (end); ++(index))
 #define ZONO_EACH_UP_TO(index, last) \
   ZONO_UNROLLED_IF_FEW for (int index = 0; (index) <= (last); ++(index))
+#define ZONO_EACH_PIVOT(index, end) \
+  ZONO_UNROLLED_IN_FACTOR for (int index = 0; (index) < (end); ++(index))
 #define ZONO_EACH_PARAMETER(index) ZONO_EACH_UP_TO(index, n() - 1)
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -5,12 +5,12 @@
 /// returned.
 ZONO_BULKY bool factorise(Set held, real damping, bool is_corrected) {
   bool is_definite = true;
-  ZONO_FOR(j, 0, n()) {
+  ZONO_EACH_PIVOT(j, n()) {
     real scaled[kMost];
     real pivot = curvature(j, j, is_corrected) + damping * scale_[j];
-    ZONO_FOR(k, 0, j) {
+    ZONO_EACH_PIVOT(k, j) {
       scaled[k] = curvature(j, k, is_corrected);
-      ZONO_FOR(i, 0, k) { scaled[k] -= scaled[i] * factor_[at(k, i)]; }
+      ZONO_EACH_PIVOT(i, k) { scaled[k] -= scaled[i] * factor_[at(k, i)]; }
       const real entry = scaled[k] * factor_[at(k, k)];
       pivot -= entry * scaled[k];
       factor_[at(j, k)] = has(held, j) ? 0 : entry;
@@ -24,10 +24,10 @@ ZONO_BULKY bool factorise(Set held, real damping, bool is_corrected) {
 /// Replaces v by D^-1 L^-1 v, and returns v^T (L D L^T)^-1 v.
 ZONO_FUNCTION real solve_forwards(real* v) const {
   real square = 0;
-  ZONO_FOR(j, 0, n()) {
-    ZONO_FOR(k, 0, j) { v[j] -= factor_[at(j, k)] * v[k]; }
+  ZONO_EACH_PIVOT(j, n()) {
+    ZONO_EACH_PIVOT(k, j) { v[j] -= factor_[at(j, k)] * v[k]; }
   }
-  ZONO_FOR(j, 0, n()) {
+  ZONO_EACH_PIVOT(j, n()) {
     const real scaled = v[j] * factor_[at(j, j)];
     square += scaled * v[j];
     v[j] = scaled;
@@ -36,9 +36,9 @@ ZONO_FUNCTION real solve_forwards(real* v) const {
 }
 
 ZONO_FUNCTION void solve_backwards(real* v) const {
-  ZONO_FOR(from_end, 0, n()) {
+  ZONO_EACH_PIVOT(from_end, n()) {
     const int j = n() - 1 - from_end;
-    ZONO_FOR(k, 0, j) { v[k] -= factor_[at(j, k)] * v[j]; }
+    ZONO_EACH_PIVOT(k, j) { v[k] -= factor_[at(j, k)] * v[j]; }
   }
 }
 
