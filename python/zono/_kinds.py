@@ -422,7 +422,7 @@ def _instance(kind: type[NumpyKind]) -> NumpyKind:
 
 
 class Listed(np.ndarray[Any, Any]):
-    """An array made from lists. Like a Python number in NumPy, it asks for no precision."""
+    """An array made from lists or a number. Like a number in NumPy, it asks for no precision."""
 
 
 NUMPY_TYPES = (np.ndarray, Listed)
@@ -479,7 +479,11 @@ def as_array(name: str, value: Any) -> Array:
         array = np.asarray(exposed)
     except ValueError as error:
         raise ValueError(f"{name} is not a rectangular array: {error}") from None
-    return array.view(Listed) if isinstance(value, list | tuple) else array
+    return (
+        array.view(Listed)
+        if isinstance(value, list | tuple) or type(value) in (int, float)
+        else array
+    )
 
 
 def _exposed(name: str, value: Any, depth: int) -> Any:
