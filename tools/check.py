@@ -23,7 +23,12 @@ TESTS_OF_PATHS = {
     r"image": ("bilateral", "crf", "diffusion", "matting"),
     r"lattice|mxnet": ("lattice", "bilateral"),
     r"voronoi|agd": ("voronoi",),
-    r"geodesic|reference_grid": ("geodesic", "paths"),
+    r"geodesic|skfmm|reference_grid|reference_fronts": (
+        "geodesic",
+        "paths",
+        "fronts",
+        "signed_distance",
+    ),
     r"sparse|_matrix": ("sparse", "sksparse"),
     r"so3": ("so3",),
     r"align": ("align",),

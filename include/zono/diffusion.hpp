@@ -2,14 +2,16 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "zono/context.hpp"
 #include "zono/types.hpp"
 #include "zono/view.hpp"
 
 /// Anisotropic diffusion of images and volumes, u' = -L u. The graph Laplacian L comes from
-/// `voronoi::decompose`, and so it is monotone at any anisotropy. Lengths are in pixels, and
-/// nothing flows across the border, nor across pixels that conduct far less than those beside them.
+/// `voronoi::decompose`, and so it is monotone at any anisotropy. Lengths are in the units of
+/// `spacing`, the distance between pixels: one number, or one for each axis.
+/// Nothing flows across the border, nor across pixels that conduct far less than those beside them.
 namespace zono::image {
 
 enum class Scheme : std::uint8_t {
@@ -25,7 +27,7 @@ enum class Scheme : std::uint8_t {
 template <Real T>
 ZONO_API void diffuse(const Context& context, const AnyView<const T>& image,
                       const AnyView<const T>& tensors, double time, const AnyView<T>& out,
-                      Scheme scheme = Scheme::kExplicit);
+                      Scheme scheme = Scheme::kExplicit, const std::vector<double>& spacing = {1});
 
 enum class Enhancement : std::uint8_t {
   kCoherence,  ///< Smooths along lines and sheets, and hardly anywhere else.
@@ -39,7 +41,7 @@ struct EnhanceOptions {
   /// How often the tensors are found anew, from 1 to 100000.
   index_t updates = 5;
 
-  /// The blurs of the image and of its structure tensor, from 0 to 1000.
+  /// The blurs of the image and of its structure tensor, from 0 to 1000 pixels.
   double sigma = 0.5;
   double rho = 2;
 
@@ -51,6 +53,8 @@ struct EnhanceOptions {
 
   /// Counted from the end if negative; `std::nullopt` if there are no channels.
   std::optional<int> channel_axis{};
+
+  std::vector<double> spacing = {1};
 };
 
 /// Diffuses an image or a volume along its own structure, and writes `out` in its shape. Lone

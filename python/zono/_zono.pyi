@@ -517,7 +517,13 @@ def matte(
 ) -> Any: ...
 def foreground(image: object, alpha: object, alpha_scale: float, device: str | None, /) -> Any: ...
 def diffuse(
-    image: object, tensors: object, time: float, scheme: str, device: str | None, /
+    image: object,
+    tensors: object,
+    time: float,
+    scheme: str,
+    spacing: float | Sequence[float],
+    device: str | None,
+    /,
 ) -> Any: ...
 def enhance(
     image: object,
@@ -529,6 +535,7 @@ def enhance(
     contrast: float,
     alpha: float,
     channel_axis: int | None,
+    spacing: float | Sequence[float],
     device: str | None,
     /,
 ) -> Any: ...
@@ -560,9 +567,49 @@ def meanfield_divergence(model: Object, Q: object, /) -> Any: ...
 def geodesic_distance(
     metric: object,
     sources: object,
+    mask: object,
     walls: object,
     source_values: object,
+    drift: object,
+    at: object,
     spacing: float | Sequence[float],
+    order: int,
+    periodic: Sequence[int],
+    limit: float,
+    spatial_ndim: int | None,
+    return_nearest: bool,
+    device: str | None,
+    /,
+) -> Any: ...
+def geodesic_distance_backward(
+    metric: object,
+    sources: object,
+    mask: object,
+    walls: object,
+    source_values: object,
+    drift: object,
+    at: object,
+    grad: object,
+    spacing: float | Sequence[float],
+    order: int,
+    periodic: Sequence[int],
+    limit: float,
+    spatial_ndim: int | None,
+    return_nearest: bool,
+    device: str | None,
+    wanted: int,
+    /,
+) -> Any: ...
+def geodesic_signed_distance(
+    level: object,
+    metric: object,
+    walls: object,
+    extend: object,
+    spacing: float | Sequence[float],
+    order: int,
+    periodic: Sequence[int],
+    limit: float,
+    spatial_ndim: int | None,
     device: str | None,
     /,
 ) -> Any: ...
@@ -570,7 +617,11 @@ def geodesic_paths(
     distance: object,
     metric: object,
     tips: object,
+    sources: object,
+    mask: object,
+    drift: object,
     spacing: float | Sequence[float],
+    periodic: Sequence[int],
     device: str | None,
     /,
 ) -> Any: ...

@@ -219,18 +219,20 @@ def diffuse(
     time: float,
     *,
     scheme: Literal["explicit", "implicit"] = "explicit",
+    spacing: float | Sequence[float] = 1.0,
     device: str | None = None,
 ) -> Array:
     """Solve ``u' = div(D grad u)`` on an image or a volume, with no flux across its border.
 
     The discrete operator L is monotone at any anisotropy. An impulse spreads with the covariance
-    ``2 * time * D``, in pixels.
+    ``2 * time * D``, in the units of ``spacing``.
 
     Args:
         image: ``(*grid,)`` or ``(*grid, c)``, where the grid has d = 2 or 3 axes.
         tensors: D, positive definite: ``(*grid, d, d)``, or one ``(d, d)``. Index i is axis i.
         time: How long to diffuse.
         scheme: ``"explicit"`` gives ``exp(-time L) u``, and ``"implicit"`` one backward Euler step.
+        spacing: The distance between pixels; one number, or one for each axis of the grid.
         device: Where to compute; by default where the arrays lie.
 
     Returns:
@@ -241,7 +243,7 @@ def diffuse(
             is negative or too long.
         NotPositiveDefiniteError: A tensor is not positive definite.
     """
-    return ops.diffuse(image, tensors, time, scheme, device)
+    return ops.diffuse(image, tensors, time, scheme, spacing, device)
 
 
 def enhance(
@@ -255,6 +257,7 @@ def enhance(
     contrast: float = 0.05,
     alpha: float = 0.01,
     channel_axis: int | Literal["auto"] | None = "auto",
+    spacing: float | Sequence[float] = 1.0,
     device: str | None = None,
 ) -> Array:
     """Diffuse an image or a volume along its own structure (Weickert 1998).
@@ -265,12 +268,14 @@ def enhance(
             everywhere but across edges.
         time: How long to diffuse in all.
         updates: How often the structure is measured anew, from 1 to 100000.
-        sigma: The blur that comes before the gradients, in pixels, from 0 to 1000.
+        sigma: The blur that comes before the gradients, in the units of ``spacing``; from 0 to
+            1000 pixels.
         rho: The blur that averages their directions, likewise.
         contrast: What counts as structure, as a share of the strongest in the image.
         alpha: The least diffusivity, above 0 and at most 1.
         channel_axis: ``"auto"`` (none for a 2-D array, else the last, which may then have at most
             4 channels), None, or an axis.
+        spacing: The distance between pixels; one number, or one for each axis of the grid.
         device: Where to compute; by default where the arrays lie.
 
     Returns:
@@ -288,7 +293,7 @@ def enhance(
                 "taken for channels unasked: give channel_axis, which is None for a volume"
             )
     return ops.enhance(
-        image, kind, time, updates, sigma, rho, contrast, alpha, channel_axis, device
+        image, kind, time, updates, sigma, rho, contrast, alpha, channel_axis, spacing, device
     )
 
 

@@ -7,7 +7,7 @@
 
 namespace zono::geodesic {
 
-TiledGrid<> tile_grid(const Shape& shape) {
+TiledGrid<> tile_grid(const Shape& shape, int tile_bits) {
   const auto dimension = static_cast<int>(shape.size());
   TiledGrid<> grid{AnyDimension(dimension)};
   std::ranges::copy(shape, grid.extents.begin());
@@ -15,7 +15,7 @@ TiledGrid<> tile_grid(const Shape& shape) {
     const bool spans_grid = grid.side(axis) >= shape[axis];
     return std::tuple(spans_grid, grid.side(axis), -shape[axis]);
   };
-  for (int bit = 0; bit < kTileBits; ++bit) {
+  for (int bit = 0; bit < tile_bits; ++bit) {
     int doubled = dimension - 1;
     for (int axis = dimension - 2; axis >= 0; --axis) {
       doubled = reluctance(axis) < reluctance(doubled) ? axis : doubled;

@@ -26,6 +26,7 @@ inline constexpr Signature kEnhance = "image(*pixels) -> out(*pixels)";
 struct DiffuseOptions {
   double time;
   Scheme scheme;
+  std::vector<double> spacing;
 };
 
 template <Real T>

@@ -209,10 +209,12 @@ void describe_diffusion(Table<T>& table) {
   add<DiffuseOptions>(table, "diffuse", image::kDiffuse)
       .option("time", &DiffuseOptions::time)
       .option("scheme", &DiffuseOptions::scheme, {"explicit", "implicit"})
+      .option("spacing", &DiffuseOptions::spacing)
       .shapes(image::match_diffuse)
       .forward([](const Context& context, const In<T>& pixels, const In<T>& tensors,
                   const Out<T>& out, const DiffuseOptions& options) {
-        image::diffuse<T>(context, pixels, tensors, options.time, out, options.scheme);
+        image::diffuse<T>(context, pixels, tensors, options.time, out, options.scheme,
+                          options.spacing);
       });
   add<EnhanceOptions>(table, "enhance", image::kEnhance)
       .option("kind", &EnhanceOptions::kind, {"coherence", "edge"})
@@ -223,6 +225,7 @@ void describe_diffusion(Table<T>& table) {
       .option("contrast", &EnhanceOptions::contrast)
       .option("alpha", &EnhanceOptions::alpha)
       .option("channel_axis", &EnhanceOptions::channel_axis, {-kMaxAxes, kMaxAxes})
+      .option("spacing", &EnhanceOptions::spacing)
       .shapes(image::match_enhance)
       .forward(image::enhance<T>);
 }

@@ -72,6 +72,39 @@ TEST_P(GridTest, DistancesAndPathsFollowAConstantMetric) {
   EXPECT_EQ(points[2 * found.starts[1] - 1], 0);
 }
 
+TEST_P(GridTest, ATimeAlongARowHasTheGradientOfItsSteps) {
+  const auto cost = upload<double, 2>({1, 2, 3, 4}, {1, 4});
+  const auto source = upload<double, 2>({0, 0}, {1, 2});
+  const auto at = upload<double, 2>({0, 2}, {1, 2});
+  const auto grad = upload<double, 1>({1}, {1});
+  const geodesic::Options options{.spacing = {0.5}, .order = 1, .at = at.view()};
+  Array<double, 1> time(context(), {1});
+  geodesic::Tape tape;
+  geodesic::distance<double>(context(), cost.view(), source.view(), time.view(), options, &tape);
+  EXPECT_NEAR(download(time)[0], 2.5, 1e-9);
+  for (const geodesic::Tape& kept : {tape, geodesic::Tape()}) {
+    Array<double, 2> d_cost(context(), {1, 4});
+    geodesic::distance_backward<double>(context(), grad.view(), cost.view(), source.view(),
+                                        {.metric = d_cost.view()}, options, kept);
+    const auto found = download(d_cost);
+    for (int i = 0; i < 4; ++i) {
+      EXPECT_NEAR(found[i], i == 1 || i == 2 ? 0.5 : 0, 1e-9);
+    }
+  }
+}
+
+TEST_P(GridTest, ASignedDistanceCarriesValuesFromItsZeroSet) {
+  const auto level = upload<float, 2>({-3, -1, 1, 3}, {1, 4});
+  const auto values = upload<float, 2>({0, 2, 4, 9}, {1, 4});
+  const auto cost = upload<float, 1>({2}, {1});
+  Array<float, 2> distance(context(), {1, 4});
+  Array<float, 2> carried(context(), {1, 4});
+  geodesic::signed_distance<float>(context(), level.view(), {cost.data(), {}}, distance.view(), {},
+                                   {{values.view(), carried.view()}});
+  EXPECT_EQ(download(distance), (std::vector<double>{-3, -1, 1, 3}));
+  EXPECT_EQ(download(carried), (std::vector<double>{3, 3, 3, 3}));
+}
+
 TEST_P(GridTest, AWallCutsAFiveDimensionalGridInTwo) {
   const Array<double, 5>::Indices shape = {5, 3, 4, 3, 3};
   constexpr index_t kSlice = 108;

@@ -70,6 +70,7 @@ CALLS = {
     "implicit": lambda rows: image.diffuse(picture(rows), tensors(rows), 2, scheme="implicit"),
     "enhance": lambda rows: image.enhance(picture(rows), updates=2),
     "geodesic.distance": lambda rows: geodesic.distance(tensors(rows), [[0, 0]]),
+    "signed_distance": lambda rows: geodesic.signed_distance(picture(rows)[..., 0] - 0.5),
     "paths": path,
     "rigid": lambda rows: align.rigid(rows[:, :3], rows[:, :3] + 1).transform,
 }

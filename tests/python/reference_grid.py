@@ -101,10 +101,20 @@ def spikes_of(image):
 
 
 def enhanced(
-    image, kind="coherence", time=10.0, updates=5, sigma=0.5, rho=2.0, contrast=0.05, alpha=0.01
+    image,
+    kind="coherence",
+    time=10.0,
+    updates=5,
+    sigma=0.5,
+    rho=2.0,
+    contrast=0.05,
+    alpha=0.01,
+    spacing=1.0,
 ):
     """The image has a last axis of channels."""
     image, d = np.asarray(image, float), image.ndim - 1
+
+    steps = np.broadcast_to(spacing, d)
 
     def gate(gaps):
         return np.exp(-((contrast / gaps.clip(1e-100)) ** 2))
@@ -112,9 +122,12 @@ def enhanced(
     spikes = spikes_of(image)
     image = image - spikes
     for _ in range(updates):
-        smooth = ndimage.gaussian_filter(image, sigma, axes=range(d))
+        smooth = ndimage.gaussian_filter(image, sigma / steps, axes=range(d))
         slopes = np.stack([ndimage.correlate1d(smooth, [-0.5, 0, 0.5], i) for i in range(d)], -1)
-        structure = ndimage.gaussian_filter(slopes.swapaxes(-1, -2) @ slopes, rho, axes=range(d))
+        slopes /= steps
+        structure = ndimage.gaussian_filter(
+            slopes.swapaxes(-1, -2) @ slopes, rho / steps, axes=range(d)
+        )
         values, vectors = np.linalg.eigh(structure)
         values /= values.sum(axis=-1).max() or 1
         if kind == "coherence":
@@ -122,7 +135,7 @@ def enhanced(
         else:
             values = 1 - (1 - alpha) * gate(values - values[..., :1])
         tensors = vectors * values[..., None, :] @ vectors.swapaxes(-1, -2)
-        image = diffused(image, tensors, time / updates)
+        image = diffused(image, tensors / np.outer(steps, steps), time / updates)
     return image + spikes
 
 

@@ -157,6 +157,16 @@ SAMPLES = {
         lambda m, w: geodesic.distance(m, [[0, 0], [4, 4]], walls=w, source_values=[0, 0.5]),
         lambda rng, n: [definite(rng, n, 5), np.eye(n, 5, 1, bool) & (rng.random((n, 5)) < 0.3)],
     ),
+    "geodesic, at": Sample(
+        lambda c, at, w: geodesic.distance(c, [0.5, 1], at=at, drift=w, return_nearest=True),
+        lambda rng, n: [1 + rng.random((n, 5)) / 4, rng.uniform(0, 4, (3, 2)), rng.random(2) / 4],
+        (0, 1, 2),
+        has_items=False,
+    ),
+    "signed_distance": Sample(
+        lambda level, values: geodesic.signed_distance(level, extend=values),
+        normal((None, 5), (None, 5)),
+    ),
     "rigid": Sample(rigid, sheets),
     "curve_fit": Sample(fitted, growing, (0,), breaks_graph=True, operators=2),
     "minimize": Sample(minimum, normal((None, 2), (None, 2))),

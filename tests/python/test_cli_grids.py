@@ -73,6 +73,29 @@ def test_geodesic_takes_a_metric_and_its_options(rng):
     np.testing.assert_allclose(np.load("u.npy"), expected, rtol=1e-7)
 
 
+def test_geodesic_takes_fractions_periods_and_a_limit(device, rng):
+    cost, sources = rng.uniform(1, 2, (20, 30)), [[3.5, 29.25], [15, 12]]
+    np.save("cost.npy", cost)
+    places = ("--source", "3.5,29.25", "--source", "15,12", "--tip", "2.5,4")
+    options = ("--periodic", "0,1", "--limit", "12", "--order", "1", "--device", device)
+    files = ("-o", "u.npy", "--nearest", "n.npy", "--paths", "p.npy")
+    printed = geodesic("cost.npy", *places, *options, *files, prints=True)
+    settings = {"periodic": [False, True], "limit": 12, "order": 1, "device": device}
+    expected, nearest = zono.geodesic.distance(cost, sources, return_nearest=True, **settings)
+    np.testing.assert_array_equal(np.load("u.npy"), expected)
+    np.testing.assert_array_equal(np.load("n.npy"), nearest)
+    [at_tip] = zono.geodesic.distance(cost, sources, at=[2.5, 4], **settings)
+    assert printed == f"distance at 2.5,4: {at_tip}\n"
+    assert np.load("p.npy")[-1].tolist() == [0, 3.5, -0.75]
+
+
+def test_enhance_takes_a_spacing_for_each_axis(rng):
+    np.save("cube.npy", rng.random((6, 7, 8)))
+    shell.run_here("enhance cube.npy -o out.npy --channel-axis none --spacing 3,1,1 --device cpu")
+    expected = zono.image.enhance(np.load("cube.npy"), channel_axis=None, spacing=[3, 1, 1])
+    np.testing.assert_array_equal(np.load("out.npy"), expected)
+
+
 @pytest.mark.parametrize(
     ("field", "source", "words"),
     [
@@ -99,6 +122,10 @@ def test_geodesic_names_bad_input(field, source, words):
         "geodesic a.png -o u.npy",
         "geodesic a.png -o u.npy --source 1,2 --tip 1,2,3",
         "geodesic a.png -o u.npy --source 1,2 --spacing 1,2,3",
+        "geodesic a.png -o u.npy --source 1,2 --periodic 0,2",
+        "geodesic a.png -o u.npy --source 1,2 --order 3",
+        "geodesic a.png -o u.npy --source 1,2 --limit nan",
+        "enhance a.png -o b.png --spacing 0",
     ],
 )
 def test_wrong_calls(call):

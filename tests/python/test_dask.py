@@ -95,6 +95,9 @@ def test_diffuse_equals_the_plain_function(device, rng, grid, channels, chunks, 
     for tensors in (da.from_array(field, 50), reference_grid.along([1] * len(grid), 0.1).tolist()):
         found = lazy.diffuse(da.from_array(image, chunks), tensors, time, device=device)
         assert_same(found, zono.image.diffuse(image, dask.compute(tensors)[0], time), 1e-4)
+    options = {"spacing": [0.4, 1.5, 1][: len(grid)], "device": device}
+    found = lazy.diffuse(da.from_array(image, chunks), field, time, **options)
+    assert_same(found, zono.image.diffuse(image, field, time, **options), 1e-4)
 
 
 @pytest.mark.parametrize("batch", [(), (0,), (7, 9)])

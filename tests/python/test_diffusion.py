@@ -301,3 +301,41 @@ def test_enhance_does_not_depend_on_the_units(device, rng):
 def test_enhance_refuses(device, changes, message):
     with pytest.raises(ValueError, match=message):
         enhance(**{"image": np.eye(5)} | changes, device=device)
+
+
+@pytest.mark.parametrize("grid", [(37, 50), (9, 14, 21)], ids=str)
+@pytest.mark.parametrize("scheme", ["explicit", "implicit"])
+def test_spacing_turns_the_tensors_into_pixels(device, dtype, rng, grid, scheme):
+    image, tensors = rng.random(grid).astype(dtype), reference.random_field(rng, grid).astype(dtype)
+    for spacing in (np.full(len(grid), 0.7), rng.uniform(0.5, 3, len(grid))):
+        expected = reference.diffused(image, tensors / np.outer(spacing, spacing), 3, scheme)
+        result = diffuse(image, tensors, 3, scheme=scheme, spacing=spacing, device=device)
+        np.testing.assert_allclose(result, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("grid", [(37, 50), (9, 14, 21)], ids=str)
+@pytest.mark.parametrize("kind", ["coherence", "edge"])
+def test_spacing_scales_the_blurs_and_gradients_of_enhance(device, dtype, rng, grid, kind):
+    image, spacing = rng.random((*grid, 2)).astype(dtype), rng.uniform(0.5, 2, len(grid))
+    options = {"kind": kind, "updates": 2, "spacing": spacing}
+    result = enhance(image, **options, device=device)
+    np.testing.assert_allclose(result, reference.enhanced(image, **options), atol=5e-4)
+
+
+@pytest.mark.parametrize("time", [1e-3, 20, 240])
+def test_bands_of_a_large_image_agree_with_float64(device, rng, time):
+    image, tensors = (
+        rng.random((301, 333, 2), np.float32),
+        np.linalg.inv(reference.bumps(333, 2))[:301],
+    )
+    result = diffuse(image, tensors, time, device=device)
+    np.testing.assert_allclose(result, diffuse(image.astype(float), tensors, time), atol=5e-5)
+    assert result.mean(dtype=float) == pytest.approx(image.mean(dtype=float), abs=1e-6)
+
+
+@pytest.mark.parametrize("spacing", [0, [1, 2, 3], np.nan, [1, 1e7]])
+def test_a_wrong_spacing_is_refused(spacing):
+    with pytest.raises(ValueError, match="spacing"):
+        diffuse(np.ones((4, 4)), np.eye(2), 1, spacing=spacing)
+    with pytest.raises(ValueError, match="spacing"):
+        enhance(np.ones((4, 4)), spacing=spacing)

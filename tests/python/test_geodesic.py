@@ -1,4 +1,4 @@
-"""`geodesic.distance`."""
+"""`geodesic.distance`: the scheme of first order, walls, scales and errors."""
 
 from pathlib import Path
 
@@ -22,7 +22,7 @@ def constant(matrix, grid, dtype=float):
 
 def check(metric, sources, device, **options):
     """Where the bare scheme is finite, the result is its solution."""
-    result = distance(metric, sources, **options, device=device)
+    result = distance(metric, sources, **options, order=1, device=device)
     expected = reference.solved(metric, sources, **options)
     reached = np.isfinite(expected)
     assert result.dtype == metric.dtype
@@ -49,16 +49,17 @@ def test_solves_the_scheme_for_a_cost(device, dtype, rng, grid):
 @pytest.mark.parametrize(("n", "d"), [(400, 2), (50, 3), (14, 4)])
 def test_the_residual_is_small_and_float32_agrees(device, n, d):
     metric, source = reference.bumps(n, d), [n // 2] * d
-    wide = distance(metric.astype(float), source, spacing=1 / n, device=device)
+    wide = distance(metric.astype(float), source, spacing=1 / n, order=1, device=device)
     residuals = np.abs(reference.left_sides(wide, metric, 1 / n) - 1).reshape(wide.shape)
     residuals[tuple(source)] = 0
     assert residuals.max() < 1e-6
-    np.testing.assert_allclose(distance(metric, source, spacing=1 / n, device=device), wide, 1e-4)
+    narrow = distance(metric, source, spacing=1 / n, order=1, device=device)
+    np.testing.assert_allclose(narrow, wide, 1e-4)
 
 
 @pytest.mark.parametrize("d", [2, 3, 4])
 def test_agrees_with_agd(device, d):
-    result = distance(AGD[f"metric{d}"], AGD[f"sources{d}"], spacing=0.5, device=device)
+    result = distance(AGD[f"metric{d}"], AGD[f"sources{d}"], spacing=0.5, order=1, device=device)
     reached = np.isfinite(AGD[f"distance{d}"])
     np.testing.assert_allclose(result[reached], AGD[f"distance{d}"][reached], rtol=1e-4)
 
@@ -238,7 +239,6 @@ def test_an_indefinite_matrix_names_its_point(device, dtype, d):
         ({"metric": np.ones((0, 4))}, "sources cannot lie in"),
         ({"sources": [[0, 4]]}, r"sources\[0, 1\] is 4, but must be in the grid"),
         ({"sources": [[0, 0], [-1, 0]]}, r"sources\[1, 0\] is -1"),
-        ({"sources": [[0, 0.5]]}, r"sources\[0, 1\] is 0.5"),
         ({"sources": [[0]]}, "d from 2 to 6"),
         ({"walls": np.eye(3, 4)}, r"sources\[0\] lies on a wall"),
         ({"walls": np.zeros((4, 3))}, "walls must have shape"),
@@ -246,7 +246,7 @@ def test_an_indefinite_matrix_names_its_point(device, dtype, d):
         ({"spacing": 0}, "spacing must be positive"),
         ({"spacing": [1, 2, 3]}, "spacing must be one number"),
         ({"source_values": [1, 2]}, "source_values must be one number"),
-        ({"source_values": np.inf}, "source_values.* is inf"),
+        ({"source_values": np.nan}, "source_values.* is nan"),
     ],
 )
 def test_refuses(device, changes, message):

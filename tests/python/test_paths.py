@@ -118,6 +118,55 @@ def test_a_plateau_is_crossed_by_the_fewest_steps(device, rng, grid):
         assert np.abs(np.diff(path, axis=0)).max(axis=1, initial=0).sum() <= abs(tip - 4).max() + 1
 
 
+@pytest.mark.parametrize("source", [(50, 50), (50.3, 49.6), (20.5, 20.5, 19.2)], ids=str)
+def test_with_their_source_paths_are_straight_and_end_on_it(device, dtype, rng, source):
+    d = len(source)
+    cost = np.ones((101, 101) if d == 2 else (41,) * 3, dtype)
+    tips = rng.uniform(0, len(cost) - 1, (40, d))
+    found = paths(distance(cost, source, device=device), cost, tips, sources=source, device=device)
+    for tip, path in zip(tips, found, strict=True):
+        assert path[-1].tolist() == np.array(source, dtype).tolist()
+        direction = (tip - source) / np.linalg.norm(tip - source)
+        aside = path - source - np.outer((path - source) @ direction, direction)
+        assert np.linalg.norm(aside, axis=1).max() < 0.25
+
+
+@pytest.mark.parametrize("drift", [None, [0.5, -0.7]])
+def test_a_periodic_path_ends_on_an_image_and_a_current_leaves_it_straight(device, drift):
+    options = {"periodic": [True, False], "drift": drift, "device": device}
+    field = distance(np.ones((80, 40)), [1.5, 20], **options)
+    [path] = paths(field, 1.0, [70, 8], sources=[1.5, 20], **options)
+    assert path[-1].tolist() == [81.5, 20]
+    assert np.abs(np.diff(path, axis=0)).max() <= 1
+    assert np.abs((path - [70, 8]) @ [12, -11.5]).max() / np.hypot(12, 11.5) < 0.5
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_every_path_finds_a_source_between_points_against_a_current(device, rng, order):
+    metric, sources = reference.random_field(rng, (40, 45), 100), rng.uniform(0, 39, (4, 2))
+    options = {"drift": [0.6, 0.5], "spacing": [1, 0.7], "device": device}
+    field = distance(metric, sources, order=order, **options)
+    for path in paths(field, metric, reference.all_points((40, 45)), sources=sources, **options):
+        assert path[-1].tolist() in sources.tolist()
+
+
+def test_paths_end_on_a_mask_or_name_the_tip_that_does_not(device):
+    mask = np.zeros((90, 90), bool)
+    mask[10:50, 10:50] = mask[80, 80] = True
+    field, tips = distance(1.0, mask, device=device), [[30, 70], [89, 89]]
+    ends = [path[-1].tolist() for path in paths(field, 1.0, tips, sources=mask, device=device)]
+    assert ends == [[30, 49], [80, 80]]
+    with pytest.raises(ValueError, match=r"tips\[1\] leads down to a point where there is none"):
+        paths(field, 1.0, tips, sources=[30, 49], device=device)
+
+
+def test_what_lies_far_from_the_way_is_not_read(device):
+    cost = np.ones((300, 300))
+    field = distance(cost, [5, 5], device=device)
+    cost[150:] = field[150:] = np.nan
+    assert paths(field, cost, [20, 280], device=device)[0][-1].tolist() == [5, 5]
+
+
 def test_no_tips_and_a_tip_on_the_source(device):
     cost = np.ones((4, 5))
     field = distance(cost, [1, 2])

@@ -10,7 +10,7 @@ import pytest
 import reference_voronoi as reference
 import zono
 from reference_voronoi import NUM_WEIGHTS, pack
-from zono.compat.agd import Reconstruct, VoronoiDecomposition
+from zono.compat.agd import Reconstruct, Selling, VoronoiDecomposition
 from zono.voronoi import decompose, reconstruct, reduce
 
 each_dimension = pytest.mark.parametrize("d", range(1, 7))
@@ -312,6 +312,22 @@ def test_agd_has_geometry_first(d, shape, dtype, device, rng):
         assert all(array.flags.c_contiguous for array in found)
     np.testing.assert_array_equal(flat, np.moveaxis(pack(matrices), -1, 0))
     np.testing.assert_allclose(Reconstruct(*both, device=device), full, atol=1e-5)
+
+
+def test_agds_wrapper_and_selling(rng):
+    m = np.moveaxis(reference.random_matrices(rng, 5, 3), 0, -1)
+    weights, offsets = VoronoiDecomposition(m)
+    assert VoronoiDecomposition.default_mode is None
+    for found in (VoronoiDecomposition(m, "gpu_transfer"), Selling.Decomposition(m)):
+        np.testing.assert_array_equal(found[0], weights)
+        np.testing.assert_array_equal(found[1], offsets)
+    assert VoronoiDecomposition(m, "int8")[1].dtype == np.int8
+    with pytest.raises(NotImplementedError, match="smooth=True"):
+        VoronoiDecomposition(m, smooth=True)
+    with pytest.raises(NotImplementedError, match="sb="):
+        Selling.Decomposition(m, sb=offsets)
+    with pytest.raises(ValueError, match="up to 3"):
+        Selling.Decomposition(np.eye(4))
 
 
 def test_agd_types(device):

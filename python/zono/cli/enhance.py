@@ -11,8 +11,10 @@ from zono.cli.options import (
     OverwriteOption,
     choose_device,
     number_option,
+    numbers_option,
     parse_axis,
     parse_number,
+    parse_numbers,
     refusing_as_wrong_call,
 )
 from zono.cli.output import pair_with_outputs
@@ -30,10 +32,11 @@ def enhance(
     ] = "coherence",
     time: Annotated[str, number_option("How long to diffuse.")] = "10",
     updates: Annotated[int, typer.Option(metavar="N", help="Measurements of the structure.")] = 5,
-    sigma: Annotated[str, number_option("The blur before the gradients, in pixels.")] = "0.5",
+    sigma: Annotated[str, number_option("The blur before the gradients.")] = "0.5",
     rho: Annotated[str, number_option("The blur of their directions.")] = "2",
     contrast: Annotated[str, number_option("The least structure; the strongest is 1.")] = "0.05",
     alpha: Annotated[str, number_option("The least diffusivity.")] = "0.01",
+    spacing: Annotated[str, numbers_option("Between pixels; or one an axis.")] = "1",
     channel_axis: ChannelAxisOption = "auto",
     overwrite: OverwriteOption = False,
     device: DeviceOption = "auto",
@@ -44,8 +47,10 @@ def enhance(
         name: parse_number(f"--{name}", text) for name, text in numbers.items()
     }
     settings |= {"kind": kind, "updates": updates}
+    steps = settings["spacing"] = parse_numbers("--spacing", spacing, positive=True)
     with refusing_as_wrong_call():
-        zono.image.enhance([[]], device="cpu", **settings)
+        no_pixels: Any = [[[]]] if len(steps) > 2 else [[]]
+        zono.image.enhance(no_pixels, channel_axis=None, device="cpu", **settings)
     axis = parse_axis(channel_axis)
     settings["device"] = choose_device(device)
 

@@ -8,7 +8,7 @@ from zono import voronoi
 from zono._arguments import choice, flag
 from zono._kinds import Array, as_array, common_precision, kind_of, refuse_gradient
 
-__all__ = ["Reconstruct", "VoronoiDecomposition"]
+__all__ = ["Reconstruct", "Selling", "VoronoiDecomposition"]
 
 
 def VoronoiDecomposition(
@@ -21,12 +21,16 @@ def VoronoiDecomposition(
     retry64_tol: float = 2e-5,
     mode: Any = None,
     device: str | None = None,
+    *,
+    smooth: bool = False,
+    sb: Any = None,
 ) -> tuple[Array, ...]:
     """`zono.voronoi.decompose` and `zono.voronoi.reduce` with agd's arguments and axes.
 
     Args:
         m: ``(d, d, *shape)``, or if ``flattened``, ``(d (d + 1) / 2, *shape)``.
-        offset_t: The type of the offsets. One that does not fit it is a ``ValueError``.
+        offset_t: The type of the offsets. One that does not fit it is a ``ValueError``. A
+            string here that names no type is ``mode``, as in agd's own wrapper.
         flattened: Whether a matrix is given as ``m00, m10, m11, m20, ...``.
         blockDim: Ignored.
         traits: Ignored.
@@ -34,12 +38,18 @@ def VoronoiDecomposition(
         retry64_tol: 0 asks for float64 results. No other value matters.
         mode: Ignored.
         device: Where to compute; by default where the array lies.
+        smooth: True is not implemented.
+        sb: A starting superbase is not implemented.
 
     Returns:
         For "Both", the weights ``(K, *shape)`` and offsets ``(d, K, *shape)``. For "Single", the
         basis as floats ``(d, d, *shape)``, the vertex as int32, and the objective. For "Split",
         those three and then the weights and offsets.
     """
+    if smooth or sb is not None:
+        raise NotImplementedError(f"{'smooth=True' if smooth else 'sb='} is not implemented")
+    if isinstance(offset_t, str) and not _names_type(offset_t):
+        offset_t = np.int32
     steps = choice("steps", steps, ("Both", "Single", "Split"))
     packed = flag("flattened", flattened)
     offset_type = np.dtype(offset_t).name
@@ -69,6 +79,20 @@ def VoronoiDecomposition(
     return results
 
 
+VoronoiDecomposition.default_mode = None  # type: ignore[attr-defined]
+
+
+class Selling:
+    """agd's module of that name."""
+
+    @staticmethod
+    def Decomposition(m: Array, sb: Any = None, *, device: str | None = None) -> tuple[Array, ...]:
+        """`VoronoiDecomposition` of ``(d, d, *shape)`` with d up to 3, and no ``sb``."""
+        if (shape := tuple(as_array("m", m).shape))[:1] > (3,):
+            raise ValueError(f"m must have shape (d, d, *shape) with d up to 3, not {shape}")
+        return VoronoiDecomposition(m, device=device, sb=sb)
+
+
 def Reconstruct(coefs: Array, offsets: Array, *, device: str | None = None) -> Array:
     """The matrices ``(d, d, *shape)`` of weights ``(K, *shape)`` and offsets ``(d, K, *shape)``."""
     weights = _geometry_last("coefs", coefs, (0,))
@@ -76,6 +100,14 @@ def Reconstruct(coefs: Array, offsets: Array, *, device: str | None = None) -> A
         weights, _geometry_last("offsets", offsets, (1, 0)), device=device
     )
     return _geometry_first(matrices, (-2, -1), common_precision({"matrices": matrices}))
+
+
+def _names_type(name: str) -> bool:
+    try:
+        np.dtype(name)
+    except TypeError:
+        return False
+    return True
 
 
 def _geometry_last(name: str, value: Any, axes: tuple[int, ...]) -> Array:

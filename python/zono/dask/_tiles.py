@@ -112,12 +112,13 @@ def diffuse(
     time: float,
     *,
     scheme: Literal["explicit"] = "explicit",
+    spacing: float | Sequence[float] = 1.0,
     device: str | None = None,
 ) -> da.Array:
     """See `zono.image.diffuse`. Only the explicit scheme works in tiles.
 
     It reads the tensors at once, to size the halo. Along axis i that is about ``9 sqrt(time D_ii)``
-    pixels, plus five to nine times the longest offset.
+    in the units of ``spacing``, plus five to nine times the longest offset.
     """
     if scheme != "explicit":
         raise ValueError(f"scheme must be 'explicit' for Dask arrays, not {scheme!r}")
@@ -126,20 +127,21 @@ def diffuse(
     image, tensors = (lazy(array, precision) for array in arrays.values())
     # Arrays without pixels show what is wrong with the time and the numbers of axes.
     none = np.empty((0,) * image.ndim), np.empty((0,) * (tensors.ndim - 2) + tensors.shape[-2:])
-    zono.image.diffuse(*none, time, device="cpu")
+    zono.image.diffuse(*none, time, spacing=spacing, device="cpu")
     d = tensors.shape[-1]
     shape = (*image.shape[:d], d, d)
     if tensors.shape not in (shape, (d, d)):
         raise ValueError(f"tensors must have shape {shape} or {(d, d)}, not {tensors.shape}")
 
     time = number("time", time)
-    halo = _spread(tensors, time, device) if image.size > 0 else [0.0] * d
+    steps = np.broadcast_to(numbers("spacing", spacing), d)
+    in_pixels = tensors if np.all(steps == 1) else tensors / np.outer(steps, steps)
+    halo = _spread(in_pixels, time, device) if image.size > 0 else [0.0] * d
     pixels = image if image.ndim > d else image[..., None]
     if tensors.ndim == 2:
         tensors = da.broadcast_to(tensors.rechunk(-1), shape, chunks=(*image.chunks[:d], d, d))
-    result = _map_tiles(
-        _diffuse, [pixels, tensors], halo, {"time": time, "device": device}, precision
-    )
+    settings = {"time": time, "spacing": steps.tolist(), "device": device}
+    result = _map_tiles(_diffuse, [pixels, tensors], halo, settings, precision)
     return result if image.ndim > d else result[..., 0]
 
 

@@ -15,9 +15,11 @@ namespace zono {
 template <class Narrow, class Wide>
 class AnyWidth {
  public:
-  AnyWidth(const Narrow* data) : data_(data), is_wide_(false) {}
+  AnyWidth() = default;
+  AnyWidth(const Narrow* data) : data_(data) {}
   AnyWidth(const Wide* data) : data_(data), is_wide_(true) {}
 
+  ZONO_INLINE bool is_null() const { return data_ == nullptr; }
   ZONO_INLINE bool is_wide() const { return is_wide_; }
 
   ZONO_INLINE Wide operator[](index_t i) const { return is_wide_ ? wide()[i] : narrow()[i]; }
@@ -42,8 +44,8 @@ class AnyWidth {
   ZONO_INLINE const Narrow* narrow() const { return static_cast<const Narrow*>(data_); }
   ZONO_INLINE const Wide* wide() const { return static_cast<const Wide*>(data_); }
 
-  const void* data_;
-  bool is_wide_;
+  const void* data_ = nullptr;
+  bool is_wide_ = false;
 };
 
 using Integers = AnyWidth<std::int32_t, std::int64_t>;
@@ -51,8 +53,15 @@ using Reals = AnyWidth<float, double>;
 
 class RealOutput {
  public:
-  RealOutput(float* data) : data_(data), is_wide_(false) {}
+  RealOutput() = default;
+  RealOutput(float* data) : data_(data) {}
   RealOutput(double* data) : data_(data), is_wide_(true) {}
+
+  ZONO_INLINE bool is_null() const { return data_ == nullptr; }
+
+  ZONO_INLINE double operator[](index_t i) const {
+    return is_wide_ ? static_cast<double*>(data_)[i] : static_cast<float*>(data_)[i];
+  }
 
   /// Tells whether what it stored is finite.
   ZONO_INLINE bool store(index_t i, double value) const {
@@ -61,8 +70,28 @@ class RealOutput {
   }
 
  private:
-  void* data_;
-  bool is_wide_;
+  void* data_ = nullptr;
+  bool is_wide_ = false;
+};
+
+/// Owns what the two above borrow.
+class RealArray {
+ public:
+  RealArray() = default;
+
+  RealArray(const Backend& backend, index_t count, bool is_wide)
+      : narrow_(backend.allocate<float>(is_wide ? 0 : count)),
+        wide_(backend.allocate<double>(is_wide ? count : 0)) {}
+
+  Reals data() const { return wide_.size() > 0 ? Reals(wide_.data()) : Reals(narrow_.data()); }
+
+  RealOutput output() {
+    return wide_.size() > 0 ? RealOutput(wide_.data()) : RealOutput(narrow_.data());
+  }
+
+ private:
+  Array<float, 1> narrow_;
+  Array<double, 1> wide_;
 };
 
 }  // namespace zono

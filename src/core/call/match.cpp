@@ -146,10 +146,10 @@ void Match::define(std::string_view name, index_t extent) {
   symbols_[signature_->symbol(name)] = {.count = 1, .number = extent};
 }
 
-void Match::define_as(std::string_view name, std::string_view other, int count) {
+void Match::define_as(std::string_view name, std::string_view other, int count, int first) {
   const Binding& whole = symbols_[signature_->symbol(other)];
-  ZONO_ASSERT(whole.count >= count);
-  symbols_[signature_->symbol(name)] = {whole.operand, whole.first, count};
+  ZONO_ASSERT(whole.count >= first + count);
+  symbols_[signature_->symbol(name)] = {whole.operand, whole.first + first, count};
 }
 
 Match::Extent Match::batch_extent(int from_end) const {

@@ -69,8 +69,8 @@ class ZONO_API Match {
   /// Completes the signature with an extent that no operand has.
   void define(std::string_view name, index_t extent);
 
-  /// Completes it with the first `count` axes that `other` stands for.
-  void define_as(std::string_view name, std::string_view other, int count = 1);
+  /// Completes it with `count` of the axes that `other` stands for, from the `first` on.
+  void define_as(std::string_view name, std::string_view other, int count = 1, int first = 0);
 
   /// What the operands' batch axes broadcast to.
   Shape batch() const;

@@ -23,7 +23,7 @@ namespace zono {
 class Signature {
  public:
   static constexpr int kMaxParameters = 16;
-  static constexpr int kMaxSymbols = 12;
+  static constexpr int kMaxSymbols = 16;
   static constexpr int kLiteral = -1;
   static constexpr int kBatch = 0;
 

@@ -78,6 +78,20 @@ ZONO_INLINE void atomic_raise(I& cell, I value) {
   atomic_max(cell, value);
 }
 
+ZONO_INLINE void atomic_min(double& cell, double value) {
+#ifdef __CUDA_ARCH__
+  auto* const bits = reinterpret_cast<unsigned long long*>(&cell);
+  for (unsigned long long held = *bits; value < __longlong_as_double(held);) {
+    held = atomicCAS(bits, held, __double_as_longlong(value));
+  }
+#else
+  const std::atomic_ref shared(cell);
+  double held = shared.load(std::memory_order_relaxed);
+  while (value < held && !shared.compare_exchange_weak(held, value, std::memory_order_relaxed)) {
+  }
+#endif
+}
+
 /// An exchange that does order: the next thread to take the cell sees all that this one has
 /// written.
 ZONO_INLINE std::uint32_t hand_over(std::uint32_t& cell, std::uint32_t value) {

@@ -1,81 +1,109 @@
-// From a metric to the terms of each point.
+// From a medium to the terms of each point.
 
 #include "geodesic/graph.hpp"
 
 #include <algorithm>
 #include <cmath>
 
-#include "core/math/ldl.hpp"
-#include "core/math/scalars.hpp"
+#include "core/math/integers.hpp"
 #include "core/parallel/group.hpp"
-#include "geodesic/walls.hpp"
-#include "voronoi/solve.hpp"
+#include "geodesic/common/decomposition.hpp"
+#include "geodesic/common/slots.hpp"
+#include "geodesic/news.hpp"
+#include "geodesic/segment.hpp"
 
 namespace zono::geodesic {
 namespace {
 
-/// A `Graph` of either precision, to write to.
+/// A `Graph`, to write to.
 struct Target {
-  int terms;
+  Terms terms;
   Ends* ends;
   RealOutput rates;
+  std::uint64_t* offsets;
+  RealOutput raises;
   Reach* reaches;
 
   /// Rates below its inverse count as 0. This leaves the solvers room for their sums.
   double greatest_rate;
-
-  const double* fixed_values;
 };
 
 /// Writes the terms of one slot.
 template <class Axes>
 class TermWriter {
  public:
-  ZONO_INLINE TermWriter(const TiledGrid<Axes>& grid, const Terrain& terrain, const Target& target,
-                         Slot slot)
+  ZONO_INLINE TermWriter(const TiledGrid<Axes>& grid, const Medium& medium, const Target& target,
+                         const Site& site)
       : grid_(grid),
-        terrain_(terrain),
+        medium_(medium),
         target_(target),
-        slot_(slot),
-        point_(grid.point_at(slot)),
-        is_wall_(terrain.is_wall[slot]),
-        is_free_(!is_wall_ &&
-                 (target.fixed_values == nullptr || target.fixed_values[slot] == kUnreached)) {}
+        site_(site),
+        norm_(norm_or_impassable(grid, medium, site.problem, site.point)) {}
 
-  ZONO_INLINE bool is_wall() const { return is_wall_; }
-  ZONO_INLINE index_t index() const { return grid_.index_of(point_); }
+  ZONO_INLINE const Norm<Axes>& norm() const { return norm_; }
 
-  ZONO_INLINE void write(int term, double rate, const Point& offset) {
+  ZONO_INLINE void refuse() const {
+    medium_.out_of_range.fail(medium_.item(site_.problem, grid_.index_of(site_.point)));
+  }
+
+  /// Both ends are raised by `delay`. A term of rate 0 keeps its ends, for gradients.
+  ZONO_INLINE void write(int term, double rate, const Point& offset, double delay = 0) {
     if (rate > target_.greatest_rate) {
-      terrain_.out_of_range.fail(index());
+      refuse();
     }
-    Ends ends{{kNoSlot, kNoSlot}};
-    if (is_free_ && rate * target_.greatest_rate > 1 && rate <= target_.greatest_rate) {
-      ends = {{end_of(offset), end_of(moved({}, offset, -1))}};
+    bool fits = norm_.unit != kUnreached;
+    grid_.axes.each([&](int axis) { fits &= std::abs(offset[axis]) <= grid_.extents[axis]; });
+    const index_t place = target_.terms.place_in(site_.problem, site_.slot, term);
+    Ends ends{{site_.slot, site_.slot}};
+    ZONO_NO_UNROLL
+    for (int side = 0; side < 2; ++side) {
+      const Point towards = moved({}, offset, 1 - 2 * side);
+      const Slot end = fits ? end_of(towards) : site_.slot;
+      (side == 0 ? ends.slots[0] : ends.slots[1]) = end;
+      if (!target_.raises.is_null()) {
+        target_.raises.store(2 * place + side, end == site_.slot ? 0 : delay + raise_of(towards));
+      }
     }
-    const bool is_used = (ends.slots[0] & ends.slots[1]) != kNoSlot;
-    const index_t place = place_of_term(slot_, term, target_.terms);
+    const bool counts = (ends.slots[0] != site_.slot || ends.slots[1] != site_.slot) &&
+                        rate * target_.greatest_rate > 1 && rate <= target_.greatest_rate;
     target_.ends[place] = ends;
-    target_.rates.store(place, is_used ? rate : 0);
-    if (is_used) {
+    target_.rates.store(place, counts ? rate : 0);
+    if (target_.offsets != nullptr) {
+      target_.offsets[place] = target_.terms.code.pack(grid_.axes, offset);
+    }
+    if (counts) {
       extend_reach(offset);
     }
   }
 
   ZONO_INLINE void finish() const {
-    Reach& shared = target_.reaches[slot_ >> kTileBits];
+    Reach& shared =
+        target_
+            .reaches[site_.problem * grid_.tile_count() + (site_.slot >> TiledGrid<>::kTileBits)];
     grid_.axes.each([&](int axis) { raise_together(shared.along[axis], reach_.along[axis]); });
     raise_together(shared.axes, reach_.axes);
   }
 
  private:
   ZONO_INLINE Slot end_of(const Point& offset) const {
-    const Point end = moved(point_, offset);
-    if (!grid_.contains(end) ||
-        (terrain_.may_have_walls && touches_wall(grid_, terrain_.is_wall, point_, offset))) {
-      return kNoSlot;
+    const Point end = grid_.wrapped(moved(site_.point, offset));
+    const bool is_usable = grid_.contains(end) && !is_hidden(end, offset);
+    return is_usable ? grid_.slot_of(end) : site_.slot;
+  }
+
+  ZONO_INLINE bool is_hidden(const Point& end, const Point& offset) const {
+    if (medium_.is_diagonal()) {
+      return medium_.is_wall(site_.problem, grid_.index_of(end));
     }
-    return grid_.slot_of(end);
+    return medium_.may_have_walls() &&
+           touches_wall(grid_, medium_, site_.problem, site_.point, offset);
+  }
+
+  /// A current that is rounded up to the speed of the front would lower values for ever.
+  ZONO_INLINE double raise_of(const Point& offset) const {
+    const double shrink = target_.terms.rates.is_wide() ? 1 : 1 - 0x1p-22;
+    return norm_.unit * dot(norm_.tilt, position_of<Axes>(offset)) * shrink +
+           barrier(grid_, medium_, site_.problem, site_.point, offset);
   }
 
   ZONO_INLINE void extend_reach(const Point& offset) {
@@ -88,42 +116,33 @@ class TermWriter {
   }
 
   const TiledGrid<Axes>& grid_;
-  const Terrain& terrain_;
+  const Medium& medium_;
   const Target& target_;
-  Slot slot_;
-  Point point_;
-  bool is_wall_;
-  bool is_free_;
-  Reach reach_{};
+  const Site& site_;
+  Norm<Axes> norm_;
+  /// Steps along the axes take the same ways between tiles.
+  Reach reach_{{1, 1, 1, 1, 1, 1}, 1};
 };
 
-/// A matrix's entries have been checked by the time that steps along the axes are needed.
-ZONO_INLINE double cost_along(const Terrain& terrain, index_t index, int axis) {
-  if (!terrain.is_cost) {
-    const int d = terrain.grid.axes();
-    return std::sqrt(terrain.metric[(index * d + axis) * d + axis]);
-  }
-  const double cost = terrain.metric[index];
-  if (!(cost > 0)) {
-    (std::isnan(cost) ? terrain.not_a_number : terrain.not_positive).fail(index);
-    return 1;
-  }
-  return cost;
-}
-
 struct AxisTerms {
-  Terrain terrain;
+  Medium medium;
   Target target;
+  Scheme scheme;
 
-  ZONO_INLINE void operator()(index_t slot) const {
-    TermWriter writer(terrain.grid, terrain, target, static_cast<Slot>(slot));
-    ZONO_NO_UNROLL
-    for (int term = 0; term < target.terms; ++term) {
+  template <class Axes>
+  ZONO_INLINE void operator()(const TiledGrid<Axes>& grid, const Site& site) const {
+    constexpr double kSharpness = 0x1p24;
+    TermWriter writer(grid, medium, target, site);
+    grid.axes.each([&](int term) {
       Point offset{};
-      each<kMaxDimension>([&](int axis) { offset[axis] = axis == term ? 1 : 0; });
-      const double cost = writer.is_wall() ? kUnreached : cost_along(terrain, writer.index(), term);
-      writer.write(term, 1 / (cost * terrain.spacing[term]), offset);
-    }
+      offset[term] = 1;
+      const double side =
+          medium.is_diagonal() ? medium.stretch[term] : std::sqrt(writer.norm().form(term, term));
+      const double length = writer.norm().unit * side;
+      const bool is_step = scheme == Scheme::kAxisSteps;
+      const double rate = is_step ? lesser(kSharpness / length, target.greatest_rate) : 1 / length;
+      writer.write(term, rate, offset, is_step ? greater(length - 1 / rate, 0.0) : 0);
+    });
     writer.finish();
   }
 };
@@ -133,128 +152,116 @@ struct MetricTerms {
   /// A term that makes up less than this share of the matrix in every direction is only rounding.
   static constexpr double kLeastShare = 1e-13;
 
-  Terrain terrain;
+  Medium medium;
   Target target;
   const voronoi::Atlas<d>* atlas;
 
-  /// The greatest spacing, and each as a share of it.
-  double unit;
-  std::array<double, d> stretch;
-
-  /// The metric for steps in index units, divided by `length` squared.
-  struct Scaled {
-    Symmetric<double, d> matrix;
-    double length;
-  };
-
-  ZONO_INLINE void operator()(index_t slot) const {
-    const auto grid = terrain.grid.exactly<d>();
-    TermWriter writer(grid, terrain, target, static_cast<Slot>(slot));
-    const Scaled metric = writer.is_wall() ? unusable() : read(writer.index());
-    const voronoi::Solution<d> solution = voronoi::solve(*atlas, inverse_of(metric.matrix));
+  template <class Axes>
+  ZONO_INLINE void operator()(const TiledGrid<Axes>& grid, const Site& site) const {
+    TermWriter writer(grid, medium, target, site);
+    const Norm<Axes>& norm = writer.norm();
+    const voronoi::Solution<d> solution = voronoi::solve(*atlas, inverse_of(norm.form));
     if (solution.verdict != voronoi::Verdict::kSolved) {
-      terrain.out_of_range.fail(writer.index());
+      writer.refuse();
     }
     const auto offsets = stencil(*atlas, solution);
-    const double inverse_length = 1 / metric.length;
-    const auto write = [&](int term) {
+    const double inverse_unit = 1 / norm.unit;
+    ZONO_NO_UNROLL
+    for (int term = 0; term < voronoi::kSlots<d>; ++term) {
       Point offset{};
       each<d>([&](int axis) { offset[axis] = offsets[term * d + axis]; });
+      const Position<Axes> move = position_of<Axes>(offset);
       const double weight = solution.weights[term];
-      const bool counts = weight * squared_length(metric.matrix, offset) > kLeastShare;
-      writer.write(term, counts ? std::sqrt(weight) * inverse_length : 0, offset);
-    };
-    // A few terms stay in registers. Many would take too long to compile.
-    if constexpr (d <= 3) {
-      each<voronoi::kSlots<d>>(write);
-    } else {
-      for (int term = 0; term < voronoi::kSlots<d>; ++term) {
-        write(term);
-      }
+      const bool counts = weight * dot(move, norm.form * move) > kLeastShare;
+      writer.write(term, counts ? std::sqrt(weight) * inverse_unit : 0, offset);
     }
     writer.finish();
   }
-
-  ZONO_INLINE static Scaled unusable() { return {Symmetric<double, d>::identity(), kUnreached}; }
-
-  ZONO_INLINE static double squared_length(const Symmetric<double, d>& matrix,
-                                           const Point& offset) {
-    double sum = 0;
-    each_in_triangle<d>(
-        [&](int i, int j) { sum += (i == j ? 1 : 2) * matrix(i, j) * offset[i] * offset[j]; });
-    return sum;
-  }
-
-  ZONO_INLINE Scaled read(index_t index) const {
-    const index_t first = index * d * d;
-    Symmetric<double, d> matrix;
-    terrain.metric.visit([&](const auto* entries) {
-      const auto entry = [&](int i, int j) { return entries[first + i * d + j]; };
-      matrix = voronoi::symmetric_part<d>(entry);
-      if (!voronoi::is_nearly_symmetric<d>(entry)) [[unlikely]] {
-        terrain.not_symmetric.fail(index);
-      }
-    });
-    const int half_exponent = voronoi::exponent_of(matrix) / 2;
-    const double scale = voronoi::power_of_two(-2 * half_exponent);
-    each_in_triangle<d>([&](int i, int j) { matrix(i, j) *= scale; });
-    if (!voronoi::is_definite(matrix)) [[unlikely]] {
-      for (index_t entry = first; entry < first + d * d; ++entry) {
-        if (!std::isfinite(terrain.metric[entry])) {
-          terrain.not_a_number.fail(entry);
-        }
-      }
-      terrain.not_positive.fail(index);
-      return unusable();
-    }
-    each_in_triangle<d>([&](int i, int j) { matrix(i, j) *= stretch[i] * stretch[j]; });
-    return {matrix, unit * voronoi::power_of_two(half_exponent)};
-  }
 };
 
-template <int d = kMinDimension>
-void write_metric_terms(const ThisBackend& backend, const Terrain& terrain, const Target& target) {
-  if (terrain.grid.axes() == d) {
-    const double unit = std::ranges::max(terrain.spacing);
-    MetricTerms<d> terms{terrain, target, backend.constant(voronoi::atlas<d>()), unit, {}};
-    for (int axis = 0; axis < d; ++axis) {
-      terms.stretch[axis] = terrain.spacing[axis] / unit;
-    }
-    for_each(backend, "geodesic.terms", terrain.grid.slots(), terms, 4 * d * d * d);
-  } else if constexpr (d < kMaxDimension) {
-    write_metric_terms<d + 1>(backend, terrain, target);
-  }
+bool is_along_axes(const Medium& medium, const GraphPlan& plan) {
+  return medium.is_diagonal() || plan.scheme == Scheme::kAxisSteps;
+}
+
+OffsetCode code_for(const TiledGrid<>& grid) {
+  OffsetCode code;
+  int used = 0;
+  grid.axes.each([&](int axis) {
+    code.shifts[axis] = used;
+    code.widths[axis] = bit_width(static_cast<std::uint32_t>(grid.extents[axis])) + 1;
+    used += code.widths[axis];
+  });
+  return code;
 }
 
 }  // namespace
 
-template <class AnyBackend, Real T>
-Graph<T> build_graph(const AnyBackend& backend, const Terrain& terrain, Scheme scheme,
-                     const double* fixed_values) {
-  const TiledGrid<>& grid = terrain.grid;
-  const bool is_along_axes = terrain.is_cost || scheme == Scheme::kAxisSteps;
-  const int terms = is_along_axes ? grid.axes() : voronoi::num_weights(grid.axes());
-  backend.require_capacity(static_cast<double>(grid.slots()) * terms * (sizeof(Ends) + sizeof(T)));
-  Graph<T> graph{.grid = grid,
-                 .scheme = scheme,
-                 .terms = terms,
-                 .ends = backend.template allocate<Ends>(grid.slots() * terms),
-                 .rates = backend.template allocate<T>(grid.slots() * terms),
-                 .reaches = zeros<Reach>(backend, grid.tile_count())};
-  const Target target{.terms = terms,
-                      .ends = graph.ends.data(),
-                      .rates = graph.rates.data(),
-                      .reaches = graph.reaches.data(),
-                      .greatest_rate = std::numeric_limits<T>::max() / 256,
-                      .fixed_values = fixed_values};
-  if (is_along_axes) {
-    for_each(backend, "geodesic.axis_terms", grid.slots(), AxisTerms{terrain, target}, 16);
-  } else {
-    write_metric_terms(backend, terrain, target);
-  }
-  return graph;
+template <class AnyBackend>
+Graph allocate_graph(const AnyBackend& backend, const Medium& medium, const GraphPlan& plan) {
+  const TiledGrid<>& grid = medium.grid;
+  const bool has_offsets = plan.keeps_offsets && !is_along_axes(medium, plan);
+  const int count = is_along_axes(medium, plan) ? grid.axes() : voronoi::num_weights(grid.axes());
+  const index_t places = plan.media * grid.slots() * count;
+  const index_t reals = medium.is_diagonal() ? 1 : 3;
+  backend.require_capacity(
+      static_cast<double>(places) *
+      static_cast<double>((has_offsets ? 16 : 8) + reals * (plan.is_wide ? 8 : 4)));
+  return {.grid = grid,
+          .plan = plan,
+          .count = count,
+          .code = code_for(grid),
+          .ends = backend.template allocate<Ends>(places),
+          .rates = RealArray(backend, places, plan.is_wide),
+          .offsets = backend.template allocate<std::uint64_t>(has_offsets ? places : 0),
+          .raises = RealArray(backend, (reals - 1) * places, plan.is_wide),
+          .reaches = zeros<Reach>(backend, plan.media * grid.tile_count()),
+          .readers = zeros<Reach>(backend, plan.media * grid.tile_count())};
 }
 
-ZONO_FOR_THIS_BACKEND_AND_REALS(build_graph);
+template <class AnyBackend>
+void add_terms(const AnyBackend& backend, const Medium& medium, const Region& region,
+               Graph& graph) {
+  const GraphPlan& plan = graph.plan;
+  const Target target{
+      .terms = graph.terms(),
+      .ends = graph.ends.data(),
+      .rates = graph.rates.output(),
+      .offsets = graph.offsets.data(),
+      .raises = graph.raises.output(),
+      .reaches = graph.reaches.data(),
+      .greatest_rate = plan.is_wide ? 1e290 : std::numeric_limits<float>::max() / 256};
+  if (is_along_axes(medium, plan)) {
+    for_each_slot_unrolled(backend, "geodesic.axis_terms", graph.grid, region, plan.media,
+                           AxisTerms{medium, target, plan.scheme}, 16);
+    return;
+  }
+  with_atlas(backend, graph.grid, [&]<int d>(const auto& grid, const voronoi::Atlas<d>* atlas) {
+    for_each_slot(backend, "geodesic.terms", grid, region, plan.media,
+                  MetricTerms<d>{medium, target, atlas}, 4 * d * d * d);
+  });
+}
+
+template <class AnyBackend>
+void find_readers(const AnyBackend& backend, const Region& region, Graph& graph) {
+  constexpr int kLanes = kThisIsGpu ? 32 : 1;
+  const auto enrol = [=, grid = graph.grid, reaches = graph.reaches.data(),
+                      readers = graph.readers.data()] ZONO_ANYWHERE(index_t item) {
+    const index_t listed = item / kLanes % region.count;
+    const index_t first = item / kLanes / region.count * grid.tile_count();
+    const index_t tile = region.tiles == nullptr ? listed : region.tiles[listed];
+    const Reach reach = reaches[first + tile];
+    const Box box = tiles_around(grid, grid.position_of_tile(tile), reach);
+    for (std::uint32_t i = item % kLanes; i < box.size(); i += kLanes) {
+      Reach& other = readers[first + tile_at(grid, box[i])];
+      grid.axes.each([&](int axis) { atomic_raise(other.along[axis], reach.along[axis]); });
+      atomic_raise(other.axes, reach.axes);
+    }
+  };
+  for_each(backend, "geodesic.readers", graph.plan.media * region.count * kLanes, enrol, 64);
+}
+
+ZONO_FOR_THIS_BACKEND(allocate_graph);
+ZONO_FOR_THIS_BACKEND(add_terms);
+ZONO_FOR_THIS_BACKEND(find_readers);
 
 }  // namespace zono::geodesic

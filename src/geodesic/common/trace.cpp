@@ -2,60 +2,16 @@
 
 #include <algorithm>
 
-#include "core/math/atomics.hpp"
-#include "core/math/scalars.hpp"
 #include "core/parallel/this_backend.hpp"
-#include "geodesic/common/plateaus.hpp"
 #include "geodesic/walker.hpp"
 
 namespace zono::geodesic {
 namespace {
 
-/// Writes a slot's flow, and the end of its steepest term or `kNoSlot`.
-struct Slope {
-  TiledGrid<> grid;
-  int terms;
-  const Ends* ends;
-  Reals rates;
-  const double* values;
-  double* flows;
-  Slot* steepest;
-
-  ZONO_INLINE double drop(Slot from, Slot to) const {
-    return to == kNoSlot ? 0 : values[from] - values[to];
-  }
-
-  ZONO_INLINE void operator()(index_t index) const {
-    const auto slot = static_cast<Slot>(index);
-    const Point point = grid.point_at(slot);
-    Position flow{};
-    double greatest_rise = 0;
-    steepest[slot] = kNoSlot;
-    for (int term = 0; term < terms; ++term) {
-      const index_t place = place_of_term(slot, term, terms);
-      const auto [forward, backward] = ends[place].slots;
-      const Slot lower = drop(slot, forward) >= drop(slot, backward) ? forward : backward;
-      const double rise = drop(slot, lower) * rates[place];
-      if (!(rise > 0)) {
-        continue;
-      }
-      // The cap only matters for a field that is no distance, and keeps its flow finite.
-      const double pull = lesser(rise * rates[place], 1e280);
-      const Point end = grid.point_at(lower);
-      grid.axes.each([&](int axis) { flow[axis] += pull * (end[axis] - point[axis]); });
-      if (rise > greatest_rise) {
-        greatest_rise = rise;
-        steepest[slot] = lower;
-      }
-    }
-    grid.axes.each([&](int axis) { flows[index * grid.axes() + axis] = flow[axis]; });
-  }
-};
-
-/// The paths are walked twice: to count their points, with null `starts`, and to write them.
+/// The paths are walked to count their points, with null `starts`, and then to write them.
 struct Trails {
   RealOutput points;
-  const index_t* starts;
+  const index_t* starts = nullptr;
 
   ZONO_INLINE Trail operator[](index_t tip) const {
     return starts == nullptr ? Trail{points, 0, 0}
@@ -63,68 +19,118 @@ struct Trails {
   }
 };
 
-void walk(const ThisBackend& backend, const Landscape& land, const Input<double>& tips,
-          const Trails& trails, Array<Walker, 1>& walkers) {
+void walk(const Call<ThisBackend>& call, Surveyor<ThisBackend>& surveyor, const Input<double>& tips,
+          const Position<>* goals, const Trails& trails, Array<Walker, 1>& walkers) {
+  const ThisBackend& backend = call.backend();
+  const Landscape& land = surveyor.landscape();
   const auto start = [=, out = walkers.data()] ZONO_ANYWHERE(index_t tip) {
-    Position position{};
-    land.grid.axes.each([&](int axis) {
-      const index_t entry = tip * land.grid.axes() + axis;
-      if (tips.data[entry] >= 0 && tips.data[entry] <= land.grid.extents[axis] - 1) {
-        position[axis] = tips.data[entry];
-      } else {
-        tips.check.fail(entry);
-      }
-    });
-    out[tip] = Walker(land, position, trails[tip]);
+    Position<> position;
+    const bool is_inside = land.grid().read(tips.data, tip, tips.check, position);
+    out[tip] = Walker(land, is_inside ? position : Position<>{},
+                      goals == nullptr ? nullptr : goals + tip, trails[tip]);
   };
   for_each(backend, "geodesic.tips", walkers.size(), start, 16);
 
   // Stages are bounded, so that a long path can be interrupted.
   const index_t legs =
-      std::clamp<index_t>((index_t{1} << 26 >> land.grid.axes()) / (walkers.size() + 1), 1, 1024);
-  for (bool any_walks = true; any_walks;) {
-    auto flag = zeros<std::uint32_t>(backend, 1);
-    const auto advance = [=, all = walkers.data(), walks = flag.data()] ZONO_ANYWHERE(index_t tip) {
-      Walker walker = all[tip];
-      for (index_t leg = 0; leg < legs && !walker.has_arrived(); ++leg) {
-        walker.take_leg(land, trails[tip]);
-      }
-      all[tip] = walker;
-      if (!walker.has_arrived()) {
-        atomic_raise(*walks, 1U);
-      }
-    };
+      std::clamp<index_t>((index_t{1} << 26 >> land.grid().axes()) / (walkers.size() + 1), 1, 1024);
+  while (true) {
+    const Call stage(backend);
+    const auto advance = [=, all = walkers.data(), walks = stage.finding()]
+        ZONO_ANYWHERE(index_t tip) {
+          Walker walker = all[tip];
+          for (index_t leg = 0;
+               leg < legs && !walker.has_arrived() && walker.take_leg(land, trails[tip]); ++leg) {
+          }
+          all[tip] = walker;
+          if (!walker.has_arrived()) {
+            walks.fail(0);
+          }
+        };
     for_each(backend, "geodesic.walk", walkers.size(), advance, 64 * legs);
-    any_walks = fetch(backend, flag.data()) != 0;
+    if (!stage.first_failure()) {
+      return;
+    }
+    surveyor.serve_requests();
+    call.raise_failure();
   }
+}
+
+/// The source that may have planted a seed at the point where a way down ends; or -1.
+ZONO_INLINE index_t source_near(const Seeds& seeds, const Point& end) {
+  const TiledGrid<>& grid = seeds.medium.grid;
+  const SourceList& sources = seeds.sources;
+  if (sources.mask != nullptr && sources.mask[grid.index_of(end)]) {
+    return grid.index_of(end);
+  }
+  const auto norm = seeds.medium.norm(grid.axes, 0, grid.index_of(end));
+  index_t nearest = -1;
+  double least = kUnreached;
+  for (index_t source = 0; source < sources.count && least > 0; ++source) {
+    if (sources.value(seeds.medium, 0, source) != kUnreached) {
+      const Position<> way = sources.way_to(grid, seeds.medium, 0, source, end);
+      const double seed = seeds.of_cone(grid, 0, source, end, norm, way);
+      nearest = seed < least ? source : nearest;
+      least = lesser(seed, least);
+    }
+  }
+  return nearest;
+}
+
+/// The image of its source on which each path is to end.
+Array<Position<>, 1> find_goals(const ThisBackend& backend, const Journey& journey,
+                                const SourceList& sources, const Array<Walker, 1>& walkers) {
+  auto goals = backend.allocate<Position<>>(walkers.size());
+  const auto find = [seeds = Seeds{journey.medium, sources}, astray = journey.astray,
+                     all = walkers.data(), out = goals.data()] ZONO_ANYWHERE(index_t tip) {
+    const TiledGrid<>& grid = seeds.medium.grid;
+    const Position<> end = position_of(all[tip].anchor());
+    out[tip] = end;
+    if (all[tip].count() == 0) {
+      return;
+    }
+    const index_t source = source_near(seeds, grid.wrapped(all[tip].anchor()));
+    if (source < 0) {
+      astray.fail(tip);
+      return;
+    }
+    const Position<> position = seeds.sources.position(grid, seeds.medium, 0, source);
+    const Point periods = nearest_to(end - position - grid.shortest(end - position));
+    out[tip] = position + position_of(periods);
+  };
+  for_each(backend, "geodesic.goals", walkers.size(), find,
+           sources.mask != nullptr ? 16 : 16 * sources.count);
+  return goals;
 }
 
 }  // namespace
 
 template <class AnyBackend, Real T>
-Paths<T> trace(const AnyBackend& backend, const Graph<T>& graph, const bool* is_wall,
-               const double* values, const Input<double>& tips, index_t count) {
-  const TiledGrid<>& grid = graph.grid;
-  auto flows = backend.template allocate<double>(grid.slots() * grid.axes());
-  auto downhill = backend.template allocate<Slot>(grid.slots());
-  const Slope slope{grid,   graph.terms,  graph.ends.data(), graph.rates.data(),
-                    values, flows.data(), downhill.data()};
-  for_each(backend, "geodesic.slopes", grid.slots(), slope, 16 * graph.terms);
-  cross_plateaus(backend, {grid, graph.terms, graph.ends.data(), is_wall, values}, downhill.data());
-  const Landscape land{grid, is_wall, values, flows.data(), downhill.data()};
+Paths<T> trace(const Call<AnyBackend>& call, const Journey& journey) {
+  const AnyBackend& backend = call.backend();
+  const TiledGrid<>& grid = journey.medium.grid;
+  if (journey.sources && journey.sources->mask == nullptr) {
+    check_sources(backend, journey.medium, *journey.sources, 1, NewsBoard(backend, grid, 1).news());
+  }
+  Surveyor surveyor(backend, journey.medium, journey.bad_distance);
+  auto walkers = backend.template allocate<Walker>(journey.count);
+  walk(call, surveyor, journey.tips, nullptr, {}, walkers);
+  call.raise_failure();
+  Array<Position<>, 1> goals;
+  if (journey.sources) {
+    goals = find_goals(backend, journey, *journey.sources, walkers);
+    call.raise_failure();
+    walk(call, surveyor, journey.tips, goals.data(), {}, walkers);
+  }
 
-  Paths<T> paths;
-  auto walkers = backend.template allocate<Walker>(count);
-  walk(backend, land, tips, {paths.points.data(), nullptr}, walkers);
-  auto counted = to_host(backend, walkers.data(), count);
-  paths.starts = {0};
+  Paths<T> paths{{}, {0}};
+  auto counted = to_host(backend, walkers.data(), journey.count);
   for (const Walker& walker : counted.span()) {
     paths.starts.push_back(paths.starts.back() + walker.count());
   }
-
   paths.points = Array<T, 2>(backend.context(), {paths.starts.back(), grid.axes()});
   const auto starts = to_device(backend, paths.starts);
-  walk(backend, land, tips, {paths.points.data(), starts.data()}, walkers);
+  walk(call, surveyor, journey.tips, goals.data(), {paths.points.data(), starts.data()}, walkers);
   return paths;
 }
 

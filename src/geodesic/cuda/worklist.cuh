@@ -8,46 +8,9 @@
 #include "core/cuda/launch.cuh"
 #include "core/cuda/warp.cuh"
 #include "core/math/atomics.hpp"
-#include "geodesic/graph.hpp"
+#include "geodesic/news.hpp"
 
 namespace zono::geodesic {
-
-/// The leading bits of a value's rank.
-using Level = std::uint32_t;
-
-constexpr Level kIdle = ~Level{0};
-
-__device__ inline Level level_of(double value) { return rank_of(value) >> 32; }
-
-__device__ inline double value_at(Level level) {
-  const double value = value_of(std::uint64_t{level} << 32);
-  return std::isfinite(value) ? value : 0;
-}
-
-/// The positions of the tiles that lie within reach of one.
-__device__ inline Box tiles_around(const TiledGrid<>& grid, const Point& position,
-                                   const Reach& reach) {
-  Box box;
-  grid.axes.each([&](int axis) {
-    const int radius = (reach.along[axis] + grid.side(axis) - 1) >> grid.side_bits[axis];
-    box.low[axis] = position[axis] - min(radius, position[axis]);
-    box.high[axis] = position[axis] + min(radius, grid.tiles[axis] - 1 - position[axis]);
-  });
-  return box;
-}
-
-__device__ inline std::uint32_t tile_at(const TiledGrid<>& grid, const Point& position) {
-  std::uint32_t tile = 0;
-  grid.axes.each([&](int axis) { tile = tile * grid.tiles[axis] + position[axis]; });
-  return tile;
-}
-
-struct Visit {
-  std::uint32_t tile;
-
-  /// That of the lowest value that has changed for it; `kIdle` if there is nothing to visit.
-  Level level;
-};
 
 struct Worklist {
   std::uint32_t owners;
@@ -56,11 +19,8 @@ struct Worklist {
   /// The level of each tile's next visit, owner by owner.
   Level* levels;
 
-  /// For each tile, the level of the highest value that may yet fall. 0 if there is none.
+  /// For each tile, the highest level of news that may change it. 0 if there is none.
   Level* ceilings;
-
-  /// For each tile, how far away the points that read it may lie.
-  Reach* readers;
 
   /// Counts the tiles that wait. While a warp may still add some it holds `kHold` more, so the
   /// count is 0 only when all is done.
@@ -103,11 +63,11 @@ struct Worklist {
   }
 
   /// Tells a tile of the values that the block has stored. Returns whether that woke it.
-  __device__ bool request(const Visit& visit) const {
+  __device__ bool request(const Visit& visit, bool is_own) const {
     if (visit.level == kIdle) {
       return false;
     }
-    const Level ceiling = __ldcg(ceilings + visit.tile);
+    const Level ceiling = is_own ? kIdle : __ldcg(ceilings + visit.tile);
     cuda::atomic_thread_fence(cuda::memory_order_release, cuda::thread_scope_device);
     return visit.level <= ceiling && atomicMin(&level(visit.tile), visit.level) == kIdle;
   }

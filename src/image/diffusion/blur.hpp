@@ -13,12 +13,17 @@ struct Gaussian {
   Array<T, 1> weights;
 };
 
+/// One for each axis.
+template <Real T>
+using Gaussians = std::array<Gaussian<T>, 3>;
+
 template <class AnyBackend, Real T>
-Gaussian<T> make_gaussian(const AnyBackend& backend, double sigma);
+Gaussians<T> make_gaussians(const AnyBackend& backend, const Raster& raster, const Spacing& spacing,
+                            double sigma);
 
 /// Blurs each of the planes that `values` holds along every axis.
 template <class AnyBackend, Real T>
-Array<T, 1> blur(const AnyBackend& backend, const Raster& raster, const Gaussian<T>& gaussian,
+Array<T, 1> blur(const AnyBackend& backend, const Raster& raster, const Gaussians<T>& gaussians,
                  const Array<T, 1>& values);
 
 }  // namespace zono::image

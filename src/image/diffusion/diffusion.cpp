@@ -1,9 +1,11 @@
 // The front ends of `diffuse` and `enhance`.
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/call/call.hpp"
 #include "image/diffusion/laplacian.hpp"
+#include "image/diffusion/runs.hpp"
 #include "image/diffusion/structure.hpp"
 #include "image/diffusion/tiled.hpp"
 #include "image/pixels.hpp"
@@ -33,6 +35,24 @@ Raster raster_of(const Shape& grid) {
   return raster;
 }
 
+Spacing spacing_of(const std::vector<double>& given, index_t dimension) {
+  // Its square must leave a tensor of float32 room for its own condition.
+  constexpr double kMostRatio = 1e6;
+  const std::vector<double> steps = one_for_each("spacing", given, dimension, "axes");
+  const auto [finest, coarsest] = std::ranges::minmax(steps);
+  if (finest <= 0) {
+    throw_invalid("spacing must be positive, not ", finest);
+  }
+  if (coarsest > kMostRatio * finest) {
+    throw_invalid("spacing may differ between the axes by a factor of 1e6, not ",
+                  coarsest / finest);
+  }
+  Spacing spacing{finest, {1, 1, 1}};
+  std::ranges::transform(steps, spacing.shares.begin(),
+                         [&](double step) { return spacing.finest / step; });
+  return spacing;
+}
+
 void require_stiffness(double stiffness, Scheme scheme) {
   const bool is_explicit = scheme == Scheme::kExplicit;
   if (stiffness > (is_explicit ? 1e7 : 1e10)) {
@@ -56,6 +76,11 @@ void advance(Call<AnyBackend>& call, const Medium& medium, Scheme scheme, Planes
   const Laplacian laplacian = build_laplacian(backend, medium);
   call.raise_failure();
   require_stiffness(laplacian.stiffness, scheme);
+  if constexpr (std::is_same_v<AnyBackend, CpuBackend> && std::is_same_v<T, float>) {
+    if (scheme == Scheme::kExplicit && evolve_by_runs(backend, laplacian, planes)) {
+      return;
+    }
+  }
   scheme == Scheme::kExplicit ? evolve(backend, laplacian, planes)
                               : step_implicitly(backend, laplacian, planes);
 }
@@ -82,9 +107,10 @@ void transform(Call<AnyBackend>& call, const ImageAxes& axes, const AnyView<cons
                  call.check([](index_t) { throw_invalid("the result overflows its type"); }));
 }
 
+/// The medium may borrow from `scaled`.
 template <class AnyBackend, Real T>
 Medium read_tensors(Call<AnyBackend>& call, const AnyView<const T>& tensors, const Raster& raster,
-                    double time) {
+                    double time, const Spacing& spacing, Array<double, 1>& scaled) {
   const Shape grid = without_last(tensors.shape(), 2);
   const Input<T> input = call.input("tensors", tensors, Layout(tensors.shape()));
   const auto raise_asymmetric = [grid](index_t pixel) {
@@ -100,8 +126,12 @@ Medium read_tensors(Call<AnyBackend>& call, const AnyView<const T>& tensors, con
   const index_t d = raster.dimension;
   TensorField field{.entries = input.data, .pixel_stride = grid.empty() ? 0 : d * d, .places = {}};
   each<3, 3>([&](int i, int j) { field.places[i][j] = i * d + j; });
+  if (!spacing.is_even()) {
+    scaled = in_pixels(call.backend(), field.entries, product(grid), raster.dimension, spacing);
+    field.entries = Reals(scaled.data());
+  }
   return {.raster = raster,
-          .time = time,
+          .time = spacing.in_pixels(time),
           .tensors = field,
           .has_insulators = !grid.empty() && may_insulate(call.backend(), field, raster),
           .not_finite = input.check,
@@ -113,25 +143,28 @@ Medium read_tensors(Call<AnyBackend>& call, const AnyView<const T>& tensors, con
 template <class AnyBackend, Real T>
 void enhance_planes(Call<AnyBackend>& call, Planes<T>& planes, const EnhanceOptions& options) {
   const AnyBackend& backend = call.backend();
-  const auto inner = make_gaussian<AnyBackend, T>(backend, options.sigma);
-  const auto outer = make_gaussian<AnyBackend, T>(backend, options.rho);
+  const Spacing spacing = spacing_of(options.spacing, planes.raster.dimension);
+  const double least_share = std::ranges::min(spacing.shares);
+  const auto inner = make_gaussians<AnyBackend, T>(backend, planes.raster, spacing, options.sigma);
+  const auto outer = make_gaussians<AnyBackend, T>(backend, planes.raster, spacing, options.rho);
   const Check singular = call.check([alpha = options.alpha](index_t) {
     throw_invalid("alpha = ", alpha, " is too small: a tensor is singular to within rounding");
   });
   for (index_t update = 0; update < options.updates; ++update) {
-    const Array<T, 1> tensors = enhancing_tensors(backend, planes, inner, outer, options);
+    const Array<T, 1> tensors = enhancing_tensors(backend, planes, inner, outer, spacing, options);
     TensorField field{.entries = tensors.data(), .pixel_stride = 1, .places = {}};
     each<3, 3>([&](int i, int j) {
       field.places[i][j] = Symmetric<T, 3>::place(i, j) * planes.raster.pixels();
     });
-    const Medium medium{.raster = planes.raster,
-                        .time = options.time / static_cast<double>(options.updates),
-                        .tensors = field,
-                        .has_insulators = options.alpha * kInsulatingContrast < 1,
-                        .not_finite = singular,
-                        .not_symmetric = singular,
-                        .not_definite = singular,
-                        .out_of_range = singular};
+    const Medium medium{
+        .raster = planes.raster,
+        .time = spacing.in_pixels(options.time) / static_cast<double>(options.updates),
+        .tensors = field,
+        .has_insulators = options.alpha * least_share * least_share * kInsulatingContrast < 1,
+        .not_finite = singular,
+        .not_symmetric = singular,
+        .not_definite = singular,
+        .out_of_range = singular};
     advance(call, medium, Scheme::kExplicit, planes);
   }
 }
@@ -152,6 +185,7 @@ Match match_diffuse(GivenShapes shapes, const DiffuseOptions& options) {
   require_not_negative("time", options.time);
   Match match(kDiffuse, shapes);
   const auto d = static_cast<int>(match["d"]);
+  spacing_of(options.spacing, d);
   const Shape image = match.shape("image");
   if (std::ssize(image) != d && std::ssize(image) != d + 1) {
     throw_invalid("tensors are ", d, " by ", d, ", so image must have ", d,
@@ -175,19 +209,22 @@ Match match_enhance(GivenShapes shapes, const EnhanceOptions& options) {
   require_not_negative("time", options.time);
   require_not_negative("contrast", options.contrast);
   require_within("updates", static_cast<double>(options.updates), 1, 100000);
-  require_within("sigma", options.sigma, 0, 1000);
-  require_within("rho", options.rho, 0, 1000);
   if (!(options.alpha > 0) || options.alpha > 1) {
     throw_invalid("alpha must be above 0 and at most 1, not ", options.alpha);
   }
-  require_grid_size("image", axes_to_enhance(to_shape(shapes[0]), options).spatial());
+  const Shape grid = axes_to_enhance(to_shape(shapes[0]), options).spatial();
+  require_grid_size("image", grid);
+  const double widest = 1000 * spacing_of(options.spacing, std::ssize(grid)).finest;
+  require_within("sigma", options.sigma, 0, widest);
+  require_within("rho", options.rho, 0, widest);
   return {kEnhance, shapes};
 }
 
 template <Real T>
 void diffuse(const Context& context, const AnyView<const T>& image, const AnyView<const T>& tensors,
-             double time, const AnyView<T>& out, Scheme scheme) {
-  match_diffuse(shapes_of(image, tensors), {time, scheme}).require_results(shapes_of(out));
+             double time, const AnyView<T>& out, Scheme scheme,
+             const std::vector<double>& spacing) {
+  match_diffuse(shapes_of(image, tensors), {time, scheme, spacing}).require_results(shapes_of(out));
   const auto d = static_cast<int>(tensors.extent(-1));
   const ImageAxes axes("image", image.shape(), image.rank() == d ? std::nullopt : std::optional(-1),
                        d);
@@ -197,7 +234,9 @@ void diffuse(const Context& context, const AnyView<const T>& image, const AnyVie
   }
   run_call(context, {"diffuse", Needs::kWaits}, [&](auto& call) {
     transform<T>(call, axes, image, out, Spikes::kIncluded, [&](Planes<T>& planes) {
-      advance(call, read_tensors(call, tensors, raster, time), scheme, planes);
+      Array<double, 1> scaled;
+      advance(call, read_tensors(call, tensors, raster, time, spacing_of(spacing, d), scaled),
+              scheme, planes);
     });
   });
 }
@@ -220,15 +259,9 @@ void enhance(const Context& context, const AnyView<const T>& image, const AnyVie
   });
 }
 
-// NOLINTBEGIN(bugprone-macro-parentheses): a type cannot be put in parentheses.
-#define ZONO_INSTANTIATE(T)                                                                       \
-  template void diffuse(const Context&, const AnyView<const T>&, const AnyView<const T>&, double, \
-                        const AnyView<T>&, Scheme);                                               \
-  template void enhance(const Context&, const AnyView<const T>&, const AnyView<T>&,               \
-                        const EnhanceOptions&)
-// NOLINTEND(bugprone-macro-parentheses)
-
-ZONO_INSTANTIATE(float);
-ZONO_INSTANTIATE(double);
+template decltype(diffuse<float>) diffuse<float>;
+template decltype(diffuse<double>) diffuse<double>;
+template decltype(enhance<float>) enhance<float>;
+template decltype(enhance<double>) enhance<double>;
 
 }  // namespace zono::image

@@ -46,6 +46,11 @@ ZONO_HOST_DEVICE __attribute__((noinline)) double greatest_weight(TensorField fi
   return greater(least, 0.0) / squared_length * kInsulatingContrast;
 }
 
+/// H^-1 D H^-1 for tensors that lie one after the other, with H the spacing over the finest.
+template <class AnyBackend>
+Array<double, 1> in_pixels(const AnyBackend& backend, Reals tensors, index_t count, int dimension,
+                           const Spacing& spacing);
+
 /// False only if all eigenvalues of the field lie within `kInsulatingContrast`. Waits once.
 template <class AnyBackend>
 bool may_insulate(const AnyBackend& backend, const TensorField& field, const Raster& raster);

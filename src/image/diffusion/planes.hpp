@@ -50,6 +50,18 @@ struct Raster {
   }
 };
 
+struct Spacing {
+  double finest;
+
+  /// The finest as a share of each axis's.
+  std::array<double, 3> shares;
+
+  bool is_even() const { return shares == std::array{1.0, 1.0, 1.0}; }
+
+  /// The same time for pixels whose finest spacing is 1.
+  double in_pixels(double time) const { return time / finest / finest; }
+};
+
 /// A pixel is `origin + scale * value`, without rounding.
 struct Tone {
   double origin;

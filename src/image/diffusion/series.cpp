@@ -36,6 +36,9 @@ Series exponential_series(double stiffness, double tail) {
   // The recurrence subtracts the older vector. Stored with these signs, it is only added to.
   const auto sign = [](int k) { return k % 4 < 2 ? 1.0 : -1.0; };
   Series series{};
+  for (const double term : terms) {
+    series.coefficients.push_back(term / kept);
+  }
   for (auto k = static_cast<int>(terms.size()) - 1; k >= 0; --k) {
     series.steps.push_back({sign(k) * terms[k] / kept, (k == 0 ? 1 : 2) * sign(k) * sign(k + 1)});
     series.peak += (k + 1) * terms[k] / kept;

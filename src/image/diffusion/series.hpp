@@ -14,6 +14,9 @@ struct Step {
 };
 
 struct Series {
+  /// Of the polynomials, from the constant on.
+  std::vector<double> coefficients;
+
   std::vector<Step> steps;
 
   /// The size that the recurrence gives a constant 1 on its way.

@@ -7,10 +7,11 @@
 
 namespace zono::image {
 
-/// Returns one plane for each entry of the lower triangle: m00, m10, m11, m20, ...
+/// Returns one plane for each entry of the lower triangle: m00, m10, m11, m20, ... They are in
+/// pixels, for a time that is `Spacing::in_pixels`.
 template <class AnyBackend, Real T>
 Array<T, 1> enhancing_tensors(const AnyBackend& backend, const Planes<T>& planes,
-                              const Gaussian<T>& inner, const Gaussian<T>& outer,
-                              const EnhanceOptions& options);
+                              const Gaussians<T>& inner, const Gaussians<T>& outer,
+                              const Spacing& spacing, const EnhanceOptions& options);
 
 }  // namespace zono::image

@@ -166,10 +166,8 @@ void blur_along(const ThisBackend& backend, const Gaussian<T>& gaussian, index_t
   }
 }
 
-}  // namespace
-
-template <class AnyBackend, Real T>
-Gaussian<T> make_gaussian(const AnyBackend& backend, double sigma) {
+template <Real T>
+Gaussian<T> make_gaussian(const ThisBackend& backend, double sigma) {
   const auto radius = static_cast<int>(std::lround(4 * sigma));
   std::vector<double> bell(2 * radius + 1, 1);
   for (int k = 1; k <= radius; ++k) {
@@ -183,8 +181,20 @@ Gaussian<T> make_gaussian(const AnyBackend& backend, double sigma) {
   return {radius, to_device(backend, weights)};
 }
 
+}  // namespace
+
 template <class AnyBackend, Real T>
-Array<T, 1> blur(const AnyBackend& backend, const Raster& raster, const Gaussian<T>& gaussian,
+Gaussians<T> make_gaussians(const AnyBackend& backend, const Raster& raster, const Spacing& spacing,
+                            double sigma) {
+  Gaussians<T> gaussians{};
+  for (int axis = 0; axis < raster.dimension; ++axis) {
+    gaussians[axis] = make_gaussian<T>(backend, sigma / spacing.finest * spacing.shares[axis]);
+  }
+  return gaussians;
+}
+
+template <class AnyBackend, Real T>
+Array<T, 1> blur(const AnyBackend& backend, const Raster& raster, const Gaussians<T>& gaussians,
                  const Array<T, 1>& values) {
   Array<T, 1> result;
   index_t stride = raster.pixels();
@@ -192,13 +202,13 @@ Array<T, 1> blur(const AnyBackend& backend, const Raster& raster, const Gaussian
     const index_t extent = raster.extents[axis];
     stride /= extent;
     auto next = backend.template allocate<T>(values.size());
-    blur_along(backend, gaussian, extent, stride, axis == 0 ? values : result, next.data());
+    blur_along(backend, gaussians[axis], extent, stride, axis == 0 ? values : result, next.data());
     result = std::move(next);
   }
   return result;
 }
 
-ZONO_FOR_THIS_BACKEND_AND_REALS(make_gaussian);
+ZONO_FOR_THIS_BACKEND_AND_REALS(make_gaussians);
 ZONO_FOR_THIS_BACKEND_AND_REALS(blur);
 
 }  // namespace zono::image

@@ -99,6 +99,22 @@ ZONO_INLINE Sums squared_norms(const TensorField& field, index_t pixel) {
 }  // namespace
 
 template <class AnyBackend>
+Array<double, 1> in_pixels(const AnyBackend& backend, Reals tensors, index_t count, int dimension,
+                           const Spacing& spacing) {
+  auto scaled = backend.template allocate<double>(count * dimension * dimension);
+  const auto scale = [=, out = scaled.data()] ZONO_ANYWHERE(index_t tensor) {
+    each<3, 3>([&](int i, int j) {
+      if (const index_t entry = (tensor * dimension + i) * dimension + j;
+          i < dimension && j < dimension) {
+        out[entry] = tensors[entry] * (spacing.shares[i] * spacing.shares[j]);
+      }
+    });
+  };
+  for_each(backend, "diffusion.spacing", count, scale, 9);
+  return scaled;
+}
+
+template <class AnyBackend>
 bool may_insulate(const AnyBackend& backend, const TensorField& field, const Raster& raster) {
   const auto norms = [=] ZONO_ANYWHERE(index_t pixel, int) {
     return raster.dimension == 2 ? squared_norms<2>(field, pixel) : squared_norms<3>(field, pixel);
@@ -134,6 +150,7 @@ Laplacian build_laplacian(const AnyBackend& backend, const Medium& medium) {
   return laplacian;
 }
 
+ZONO_FOR_THIS_BACKEND(in_pixels);
 ZONO_FOR_THIS_BACKEND(may_insulate);
 ZONO_FOR_THIS_BACKEND(build_laplacian);
 

@@ -10,6 +10,13 @@
 namespace zono::image {
 namespace {
 
+template <Real T, int d>
+std::array<T, d> shares_of(const Spacing& spacing) {
+  std::array<T, d> shares;
+  each<d>([&](int axis) { shares[axis] = static_cast<T>(spacing.shares[axis]); });
+  return shares;
+}
+
 /// The sum over the channels of g g^T.
 template <Real T, int d>
 struct OuterProducts {
@@ -19,6 +26,7 @@ struct OuterProducts {
   const Tone* tones;
   const double* greatest_scale;
   T* out;
+  std::array<T, d> shares;
 
   ZONO_INLINE void operator()(index_t pixel) const {
     const Coordinates at = raster.pixel_at(pixel);
@@ -31,8 +39,9 @@ struct OuterProducts {
         Coordinates unit{};
         unit[axis] = 1;
         const index_t step = raster.index_of(unit);
-        gradient[axis] = scale * (centre[at[axis] + 1 < raster.extents[axis] ? step : 0] -
-                                  centre[at[axis] > 0 ? -step : 0]);
+        gradient[axis] = scale * shares[axis] *
+                         (centre[at[axis] + 1 < raster.extents[axis] ? step : 0] -
+                          centre[at[axis] > 0 ? -step : 0]);
       });
       each_in_triangle<d>([&](int i, int j) { sum(i, j) += gradient[i] * gradient[j]; });
     }
@@ -48,6 +57,7 @@ struct ReplaceEigenvalues {
   Enhancement kind;
   T contrast;
   T alpha;
+  std::array<T, d> shares;
 
   ZONO_INLINE T& entry(index_t pixel, int i, int j) const {
     return tensors[Symmetric<T, d>::place(i, j) * pixels + pixel];
@@ -86,28 +96,30 @@ struct ReplaceEigenvalues {
     each_in_triangle<d>([&](int i, int j) {
       T sum = 0;
       each<d>([&](int k) { sum += excess[k] * eigen.vectors(k, i) * eigen.vectors(k, j); });
-      entry(pixel, i, j) = (1 - alpha) * sum + (i == j ? base : 0);
+      entry(pixel, i, j) = ((1 - alpha) * sum + (i == j ? base : 0)) * (shares[i] * shares[j]);
     });
   }
 };
 
 template <Real T, int d>
 Array<T, 1> structure_tensors(const ThisBackend& backend, const Planes<T>& planes,
-                              const Gaussian<T>& inner, const Gaussian<T>& outer) {
+                              const Gaussians<T>& inner, const Gaussians<T>& outer,
+                              const Spacing& spacing) {
   const Raster& raster = planes.raster;
   const Tone* const tones = planes.tones.data();
   const auto scale = [=] ZONO_ANYWHERE(index_t channel) { return tones[channel].scale; };
   const auto greatest_scale = greatest_of(backend, "enhance.scale", planes.channels, scale);
   const auto smooth = blur(backend, raster, inner, planes.values);
   auto products = backend.allocate<T>(kTriangle<d> * raster.pixels());
-  const OuterProducts<T, d> multiply{raster, planes.channels,       smooth.data(),
-                                     tones,  greatest_scale.data(), products.data()};
+  const OuterProducts<T, d> multiply{
+      raster,          planes.channels,         smooth.data(), tones, greatest_scale.data(),
+      products.data(), shares_of<T, d>(spacing)};
   for_each(backend, "enhance.gradients", raster.pixels(), multiply, 16 * planes.channels);
   return blur(backend, raster, outer, products);
 }
 
 template <Real T, int d>
-void replace_eigenvalues(const ThisBackend& backend, Array<T, 1>& tensors,
+void replace_eigenvalues(const ThisBackend& backend, Array<T, 1>& tensors, const Spacing& spacing,
                          const EnhanceOptions& options) {
   constexpr double kGreatestContrast = 100;  // The gate is 0 long before.
   ReplaceEigenvalues<T, d> replace{
@@ -116,7 +128,8 @@ void replace_eigenvalues(const ThisBackend& backend, Array<T, 1>& tensors,
       .greatest_trace = nullptr,
       .kind = options.kind,
       .contrast = static_cast<T>(lesser(options.contrast, kGreatestContrast)),
-      .alpha = static_cast<T>(options.alpha)};
+      .alpha = static_cast<T>(options.alpha),
+      .shares = shares_of<T, d>(spacing)};
   const auto trace = [=] ZONO_ANYWHERE(index_t pixel) { return replace.trace(pixel); };
   const auto greatest_trace = greatest_of(backend, "enhance.trace", replace.pixels, trace);
   replace.greatest_trace = greatest_trace.data();
@@ -127,11 +140,11 @@ void replace_eigenvalues(const ThisBackend& backend, Array<T, 1>& tensors,
 
 template <class AnyBackend, Real T>
 Array<T, 1> enhancing_tensors(const AnyBackend& backend, const Planes<T>& planes,
-                              const Gaussian<T>& inner, const Gaussian<T>& outer,
-                              const EnhanceOptions& options) {
+                              const Gaussians<T>& inner, const Gaussians<T>& outer,
+                              const Spacing& spacing, const EnhanceOptions& options) {
   const auto make = [&]<int d>() {
-    auto tensors = structure_tensors<T, d>(backend, planes, inner, outer);
-    replace_eigenvalues<T, d>(backend, tensors, options);
+    auto tensors = structure_tensors<T, d>(backend, planes, inner, outer, spacing);
+    replace_eigenvalues<T, d>(backend, tensors, spacing, options);
     return tensors;
   };
   return planes.raster.dimension == 2 ? make.template operator()<2>()

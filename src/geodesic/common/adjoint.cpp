@@ -1,0 +1,347 @@
+// Gradients. At the solution the sum of weight * drop^2 stays 1, so with the slope S = the sum of
+// weight * drop, a point changes by the sum of (weight * drop * (d end + d raise) - d weight *
+// drop^2 / 2) / S. The first part is a `transport` against the fronts; the rest is local.
+
+#include "geodesic/adjoint.hpp"
+
+#include "geodesic/common/slots.hpp"
+#include "geodesic/probe.hpp"
+
+namespace zono::geodesic {
+namespace {
+
+/// The gradient that the caller gives for each result.
+struct Given {
+  Field field;
+  Probes probes;
+  Pullback pullback;
+
+  ZONO_INLINE index_t count() const {
+    return probes.positions != nullptr ? probes.count : field.medium.grid.points();
+  }
+
+  ZONO_INLINE index_t item(index_t problem, index_t i) const {
+    return (field.medium.first_problem + problem) * count() + i;
+  }
+
+  ZONO_INLINE Position<> position(index_t problem, index_t i) const {
+    Position<> place;
+    return probes.read(field.medium, problem, i, place) ? place : Position<>{};
+  }
+
+  /// 0 where the point, or the one nearest to the position, is not reached.
+  ZONO_INLINE double at(index_t problem, index_t i, const Point& point) const {
+    const TiledGrid<>& grid = field.medium.grid;
+    if (!field.is_finite(field.values[problem * grid.slots() + grid.find(point)])) {
+      return 0;
+    }
+    const double gradient = pullback.grad[item(problem, i)];
+    if (!std::isfinite(gradient)) {
+      pullback.bad_grad.fail(item(problem, i));
+      return 0;
+    }
+    return gradient;
+  }
+};
+
+Array<Magnitude, 1> measure(const ThisBackend& backend, const Given& given, index_t problems) {
+  constexpr index_t kRun = 64;
+  const bool is_shared = given.field.medium.is_shared;
+  auto magnitudes = zeros<Magnitude>(backend, is_shared ? 1 : problems);
+  const index_t runs = ceil_div(given.count(), kRun);
+  const auto add_run = [=, out = magnitudes.data()] ZONO_ANYWHERE(index_t run) {
+    const index_t problem = run / runs;
+    const index_t first = run % runs * kRun;
+    double greatest = 0;
+    std::uint64_t nonzeros = 0;
+    for (index_t i = first; i < first + kRun && i < given.count(); ++i) {
+      const Point point = given.probes.positions != nullptr
+                              ? nearest_to(given.position(problem, i))
+                              : given.field.medium.grid.point_of_index(i);
+      const double size = std::abs(given.at(problem, i, point));
+      greatest = greater(greatest, size);
+      nonzeros += size > 0 ? 1 : 0;
+    }
+    Magnitude& magnitude = out[is_shared ? 0 : problem];
+    atomic_raise(magnitude.greatest, std::bit_cast<std::uint64_t>(greatest));
+    atomic_add(magnitude.nonzeros, nonzeros);
+  };
+  for_each(backend, "geodesic.magnitudes", problems * runs, add_run, 8 * kRun);
+  return magnitudes;
+}
+
+struct ReadGiven {
+  Given given;
+  double* adjoints;
+
+  ZONO_INLINE void operator()(const TiledGrid<>& grid, const Site& site) const {
+    if (grid.contains(site.point)) {
+      adjoints[site.problem * grid.slots() + site.slot] =
+          given.at(site.problem, grid.index_of(site.point), site.point);
+    }
+  }
+};
+
+struct PullBackProbe {
+  Given given;
+  Ledger ledger;
+
+  ZONO_INLINE void operator()(index_t number) const {
+    const index_t problem = number / given.count();
+    const index_t i = number % given.count();
+    const Position<> position = given.position(problem, i);
+    const double gradient = given.at(problem, i, nearest_to(position));
+    const Probe probe(given.field, problem, position);
+    const Probe::Reading reading = probe.read();
+    if (gradient == 0 || !given.field.is_finite(reading.value)) {
+      return;
+    }
+    if (reading.value < probe.start(reading)) {
+      if (ledger.starts != nullptr) {
+        ledger.add(ledger.starts[problem * given.field.sources.count + source_of(reading.cone)],
+                   problem, gradient);
+      }
+      return;
+    }
+    const Medium& medium = ledger.medium;
+    Position<> slope{};
+    for (int corner = 0; corner < probe.corners(); ++corner) {
+      if ((reading.corners >> corner & 1) == 0) {
+        continue;
+      }
+      const double share = gradient * probe.weight(corner) / reading.weight;
+      const double excess = probe.extrapolated(corner, reading.cone) - reading.value;
+      medium.grid.axes.each([&](int axis) {
+        slope[axis] += gradient * probe.weight(corner, axis) / reading.weight * excess;
+      });
+      ledger.add(ledger.values[probe.row_of(probe.point_of(corner))], problem, share);
+      if (reading.cone != kNoLabel && share != 0) {
+        const Position<> way = probe.way(reading.cone);
+        const auto norm = medium.norm(medium.grid.axes, problem, probe.index_of(corner));
+        const double radius = norm.radius(way);
+        slope = slope + (share * norm.unit) *
+                            ((radius > 0 ? 1 / radius : 0) * (norm.form * way) - norm.tilt);
+        ledger.add_time(problem, probe.index_of(corner), share, way);
+        ledger.add_time(problem, probe.index_of(corner), -share, probe.way(reading.cone, corner));
+      }
+    }
+    if (double* const d_at = given.pullback.d_at; d_at != nullptr) {
+      medium.grid.axes.each([&](int axis) {
+        d_at[given.item(problem, i) * medium.grid.axes() + axis] = slope[axis];
+      });
+    }
+  }
+};
+
+/// Hands each point's adjoint to what its equation, or its seed, was made of.
+struct PullBackPoint {
+  Solved solved;
+  Correction correction;
+  bool is_corrected;
+  Ledger ledger;
+  const double* adjoints;
+
+  template <class Axes>
+  ZONO_INLINE void operator()(const TiledGrid<Axes>& grid, const Site& site) const {
+    const index_t first = site.problem * correction.terms.slots;
+    const double adjoint = adjoints[first + site.slot];
+    if (adjoint == 0 || solved.values[first + site.slot] == kUnreached) {
+      return;
+    }
+    const double slope = solved.slope(site.problem, site.slot);
+    if (slope == 0) {
+      pull_back_seed(site, adjoint);
+      return;
+    }
+    const Medium& medium = ledger.medium;
+    const Equations& equations = solved.of(first + site.slot);
+    const Lines<Axes> lines(grid, correction, site.problem, site.slot, site.point);
+    const Norm<Axes>& norm = lines.norm();
+    NormGradient<Axes> gradient;
+    ZONO_NO_UNROLL
+    for (int term = 0; term < equations.terms.count; ++term) {
+      const Upwind upwind =
+          upwind_of(equations, solved.values + first, site.problem, site.slot, term);
+      if (upwind.drop == 0 || upwind.end == site.slot) {
+        continue;
+      }
+      const index_t place = equations.terms.place(site.problem, site.slot, term);
+      const Point offset = equations.terms.offset(grid.axes, place, term, upwind.side);
+      const Position<Axes> move = position_of<Axes>(offset);
+      const double of_raise = adjoint * (upwind.drop * upwind.rate * (upwind.rate / slope));
+      if (solved.is_stepped(first + site.slot)) {
+        gradient.add_time(medium, of_raise, norm, -1.0 * move);
+        continue;
+      }
+      const double steepness = upwind.drop / (norm.unit * norm.radius(move));
+      const double of_weight = -adjoint * steepness * steepness / (2 * slope * norm.unit);
+      if (medium.is_diagonal()) {
+        gradient.form(0, 0) -= of_weight;
+      } else if (ledger.norms != nullptr) {
+        ledger.add(ledger.cell(site.problem, grid.index_of(site.point),
+                               Ledger::first_of_terms(grid.axes()) + term),
+                   site.problem, of_weight);
+        pull_back_own_raise(grid, site, offset, norm, of_raise, gradient);
+      }
+      if (is_corrected && of_raise != 0) {
+        const Slot opposite = equations.terms.ends[place].slots[1 - upwind.side];
+        pull_back_line(site, lines, offset, lines.slots(offset, upwind.end, opposite), -of_raise,
+                       gradient);
+      }
+    }
+    ledger.add_norm(grid.axes, site.problem, grid.index_of(site.point), gradient);
+  }
+
+  template <class Axes>
+  ZONO_INLINE void pull_back_own_raise(const TiledGrid<Axes>& grid, const Site& site,
+                                       const Point& offset, const Norm<Axes>& norm, double of_raise,
+                                       NormGradient<Axes>& gradient) const {
+    const Medium& medium = ledger.medium;
+    gradient.add_tilt(medium, of_raise, position_of<Axes>(offset));
+    if (barrier(grid, medium, site.problem, site.point, offset) > 0) {
+      gradient.add_time(medium, -kBarrierTolerance * of_raise, norm,
+                        -1.0 * position_of<Axes>(offset));
+      for_each_cube_between(grid, site.point, offset, [&](index_t index, double share) {
+        ledger.add_time(site.problem, index, share * of_raise, -1.0 * position_of(offset));
+      });
+    }
+  }
+
+  template <class Axes>
+  ZONO_INLINE void pull_back_line(const Site& site, const Lines<Axes>& lines, const Point& offset,
+                                  const std::array<Slot, 4>& slots, double of_pull,
+                                  NormGradient<Axes>& gradient) const {
+    using Number = Dual<6>;
+    const Medium& medium = ledger.medium;
+    const Line<double> line = lines.line(offset, slots);
+    const Line<Number> traced{Number::input(0, line.radius),
+                              Number::input(1, line.product),
+                              Number::input(2, line.length),
+                              Number::input(3, line.current),
+                              Number::input(4, line.has_here ? line.bend_here : 0),
+                              Number::input(5, line.has_there ? line.bend_there : 0),
+                              line.has_here,
+                              line.has_there};
+    const auto [of_radius, of_product, of_length, of_current, of_here, of_there] =
+        (of_pull * traced.pull(medium.grid.axes()).slopes).entries;
+    const Position<Axes> move = position_of<Axes>(offset);
+    gradient.add_radius(medium, of_radius, lines.norm(), lines.way());
+    gradient.add_product(medium, of_product, lines.way(), move);
+    gradient.add_radius(medium, of_length, lines.norm(), move);
+    gradient.current += of_current;
+    const std::array of_values = {of_here, of_there - 2 * of_here, of_here - 2 * of_there,
+                                  of_there};
+    each<4>([&](int i) {
+      if (slots[i] != kNoSlot && correction.rough != nullptr) {
+        ledger.add(ledger.values[site.problem * correction.terms.slots + slots[i]], site.problem,
+                   of_values[i]);
+      }
+    });
+  }
+
+  [[gnu::noinline]] ZONO_HOST_DEVICE void pull_back_seed(Site site, double adjoint) const {
+    const Seeds& seeds = correction.seeds;
+    const Medium& medium = ledger.medium;
+    const TiledGrid<>& grid = medium.grid;
+    const index_t source =
+        source_of(seeds.planter(site.problem, site.problem * grid.slots() + site.slot, site.point));
+    if (ledger.starts != nullptr) {
+      ledger.add(ledger.starts[site.problem * seeds.sources.count + source], site.problem, adjoint);
+    }
+    const Position<> way = seeds.sources.way_to(grid, medium, site.problem, source, site.point);
+    for_each_cube(grid, site.point, -1.0 * way, [&](index_t index, double share) {
+      ledger.add_time(site.problem, index, share * adjoint, way);
+    });
+    if (is_to_corner(way)) {
+      return;
+    }
+    using Number = Dual<3>;
+    const index_t index = grid.index_of(site.point);
+    const auto norm = medium.norm(grid.axes, site.problem, index);
+    const auto [of_radius, of_trace, of_current] =
+        (adjoint * seed_penalty(grid.axes(), Number::input(0, norm.radius(way)),
+                                Number::input(1, trace_of(norm)), Number::input(2, norm.current))
+                       .slopes)
+            .entries;
+    NormGradient<AnyDimension> gradient{.current = of_current};
+    gradient.add_radius(medium, of_radius, norm, way);
+    for (int axis = 0; axis < grid.axes(); ++axis) {
+      gradient.form(axis, axis) += of_trace * medium.stretch[axis] * medium.stretch[axis];
+    }
+    ledger.add_norm(grid.axes, site.problem, index, gradient);
+  }
+};
+
+/// Moves the gradients of the values out of the ledger.
+void withdraw(const ThisBackend& backend, const Ledger& ledger, Array<double, 1>& adjoints) {
+  const auto move = [=, out = adjoints.data(), slots = ledger.medium.grid.slots()]
+      ZONO_ANYWHERE(index_t row) {
+        out[row] = ledger.values[row] == 0 ? 0 : ledger.read(ledger.values[row], row / slots);
+        ledger.values[row] = 0;
+      };
+  for_each(backend, "geodesic.adjoints", adjoints.size(), move, 2);
+}
+
+}  // namespace
+
+template <class AnyBackend>
+void pull_back(const AnyBackend& backend, const Setting& setting, const Fronts& fronts,
+               const Probes& probes, const Pullback& pullback) {
+  const Medium& medium = setting.medium;
+  const TiledGrid<>& grid = medium.grid;
+  const index_t problems = fronts.problems;
+  const index_t media = medium.is_shared ? 1 : problems;
+  const Given given{fronts.field(setting), probes, pullback};
+  const auto magnitudes = measure(backend, given, problems);
+
+  const bool wants_norms = !pullback.medium.metric.is_null() || pullback.medium.drift != nullptr;
+  const int entries =
+      medium.is_diagonal() ? 1 : Ledger::first_of_terms(grid.axes()) + fronts.graph->count;
+  auto norms = zeros<std::uint64_t>(backend, wants_norms ? media * entries * grid.points() : 0);
+  auto starts = zeros<std::uint64_t>(
+      backend, pullback.d_source_values != nullptr ? problems * setting.sources.count : 0);
+  auto values = zeros<std::uint64_t>(backend, problems * grid.slots());
+  const Ledger ledger{medium,  magnitudes.data(), norms.data(),
+                      entries, starts.data(),     values.data()};
+
+  auto adjoints = zeros<double>(backend, values.size());
+  if (probes.positions != nullptr) {
+    for_each(backend, "geodesic.d_probes", problems * probes.count, PullBackProbe{given, ledger},
+             1024);
+    withdraw(backend, ledger, adjoints);
+  } else {
+    for_each_slot(backend, "geodesic.grad", grid, fronts.region(), problems,
+                  ReadGiven{given, adjoints.data()}, 4);
+  }
+
+  const bool is_corrected = fronts.rough.size() > 0;
+  const auto take_back = [&](const Solved& solved, bool is_second) {
+    Correction correction = fronts.correction(setting, is_second);
+    correction.seeds.has_cones = is_corrected;
+    transport(backend, solved, Sense::kAgainstFronts, fronts.region(), problems, adjoints.data());
+    for_each_slot_unrolled(backend, "geodesic.d_points", grid, fronts.region(), problems,
+                           PullBackPoint{solved, correction, is_corrected, ledger, adjoints.data()},
+                           128);
+  };
+  take_back(fronts.solved(setting), is_corrected);
+  if (is_corrected) {
+    withdraw(backend, ledger, adjoints);
+    RealArray raises(backend, 2 * values.size() * fronts.graph->count, setting.is_wide);
+    correct(backend, fronts.correction(setting, false), fronts.equations(setting, {}).raises,
+            fronts.region(), problems, raises.output(), nullptr, {});
+    take_back({fronts.equations(setting, raises.data()), fronts.rough.data()}, false);
+  }
+
+  if (wants_norms) {
+    pull_back_norms(backend, ledger, fronts.region(), media, pullback.medium);
+  }
+  const auto deliver = [=, count = setting.sources.count, out = pullback.d_source_values]
+      ZONO_ANYWHERE(index_t i) {
+        out[ledger.medium.first_problem * count + i] = ledger.read(ledger.starts[i], i / count);
+      };
+  for_each(backend, "geodesic.d_starts", starts.size(), deliver, 2);
+}
+
+ZONO_FOR_THIS_BACKEND(pull_back);
+
+}  // namespace zono::geodesic

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <algorithm>
+
+#include "core/parallel/resident.hpp"
+#include "geodesic/graph.hpp"
+
+namespace zono::geodesic {
+
+/// A slot of one problem, and its point, which may lie past the grid.
+struct Site {
+  index_t problem;
+  Slot slot;
+  Point point;
+};
+
+template <class Axes, class Body>
+struct TileLoop {
+  TiledGrid<Axes> grid;
+  Region region;
+  Body body;
+
+  /// A GPU's thread takes one slot, and a core a whole tile.
+  ZONO_INLINE void operator()(index_t item) const {
+    constexpr int kBits = TiledGrid<>::kTileBits;
+    const auto number = static_cast<std::uint32_t>(kIsOnGpu ? item >> kBits : item);
+    const auto count = static_cast<std::uint32_t>(region.count);
+    const std::uint32_t problem = number / count;
+    const std::uint32_t listed = number - problem * count;
+    const std::uint32_t tile = region.tiles == nullptr ? listed : region.tiles[listed];
+    const Point position = grid.position_of_tile(tile);
+    const auto first = static_cast<Slot>(kIsOnGpu ? item & ((1 << kBits) - 1) : 0);
+    for (Slot place = first; place < first + (kIsOnGpu ? 1 : 1U << kBits); ++place) {
+      body(grid, Site{problem, tile << kBits | place, grid.point_in(position, place)});
+    }
+  }
+};
+
+/// Calls `body(grid, site)` for each slot of the region in each problem. On a GPU, a block takes a
+/// tile. `cost` is that of one call.
+template <class Axes, class Body>
+void for_each_slot(const ThisBackend& backend, const char* name, const TiledGrid<Axes>& grid,
+                   const Region& region, index_t problems, const Body& body, index_t cost) {
+  constexpr int kLeastBlocks = std::clamp(6 - Axes::kMost, 1, 3);
+  for_each_resident<kLeastBlocks>(backend, name,
+                                  (problems * region.count) << (kThisIsGpu ? kGpuTileBits : 0),
+                                  TileLoop<Axes, Body>{grid, region, body}, cost << kCpuTileBits);
+}
+
+/// The same, compiled for two and for three axes as well.
+template <class Body>
+void for_each_slot_unrolled(const ThisBackend& backend, const char* name, const TiledGrid<>& grid,
+                            const Region& region, index_t problems, const Body& body,
+                            index_t cost) {
+  with_small_size<kMaxDimension, 2, 3>(grid.axes(), [&]<class Axes>(const Axes&) {
+    for_each_slot(backend, name, grid.as<Axes>(), region, problems, body, cost);
+  });
+}
+
+inline Region whole(const TiledGrid<>& grid) { return {nullptr, grid.tile_count()}; }
+
+}  // namespace zono::geodesic

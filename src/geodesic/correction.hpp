@@ -1,0 +1,173 @@
+#pragma once
+
+// Second order, as a deferred correction. With u(x + e) = u(x) + grad u . e + remainder, an end
+// gives the true slope once it is lowered by that remainder. A first pass takes the remainder of
+// the cone |y - source| in the metric at x, which holds the singularity. A second adds that of
+// u - cone, from the first pass's second differences.
+
+#include "geodesic/equation.hpp"
+#include "geodesic/sources.hpp"
+
+namespace zono::geodesic {
+
+/// The line x + j e. Lengths and values are in the unit of the norm at x.
+template <class Number>
+struct Line {
+  /// |x - source|, its product with e in the form, and |e|. The first two are 0 without a cone.
+  Number radius;
+  Number product;
+  Number length;
+  Number current;
+
+  /// The first pass's second differences at x and at x + e, if there are any.
+  Number bend_here;
+  Number bend_there;
+  bool has_here;
+  bool has_there;
+
+  ZONO_INLINE Number cone(double j) const {
+    const Number squared = radius * radius + (2 * j) * product + (j * j) * (length * length);
+    // At the source itself only rounding is left.
+    return squared > 1e-13 * (radius * radius) ? square_root(squared) : Number(0);
+  }
+
+  /// By how much the end x + e is lowered.
+  ZONO_INLINE Number pull(int dimension) const {
+    const bool has_cone = radius > 0.0;
+    const Number next = has_cone ? cone(1) : Number(0);
+    Number remainder = has_cone ? next - radius - product / radius : Number(0);
+    if (has_here || has_there) {
+      Number here = has_here && has_cone ? bend_here - (cone(-1) - 2.0 * radius + next) : bend_here;
+      Number there =
+          has_there && has_cone ? bend_there - (radius - 2.0 * next + cone(2)) : bend_there;
+      here = has_here ? here : there;
+      there = has_there ? there : here;
+      const Number rest = 0.5 * minmod(here, there);
+      const Number most = kMostHaste / std::sqrt(static_cast<double>(dimension)) * length;
+      remainder = faded(remainder + (has_cone ? lesser(rest, most) : rest), here, there);
+    }
+    return lesser(remainder, most_pull(dimension, current) * length);
+  }
+
+ private:
+  /// The first pass never undercuts the cone of the least cost. In a rough medium the second
+  /// differences are noise, and this bounds the share by which they can speed a front up.
+  static constexpr double kMostHaste = 0.029;
+
+  ZONO_INLINE static Number minmod(const Number& a, const Number& b) {
+    return greater(lesser(a, b), lesser(greater(a, b), Number(0)));
+  }
+
+  /// Where the slope turns by much of its size within a step, there is no Taylor series to trust.
+  ZONO_INLINE Number faded(const Number& remainder, const Number& here, const Number& there) const {
+    constexpr double kFadesFrom = 0.5;
+    const Number turn = greater(magnitude(here), magnitude(there));
+    if (turn < kFadesFrom * length) {
+      return remainder;
+    }
+    return turn < 2 * kFadesFrom * length ? remainder * (2.0 - turn / (kFadesFrom * length))
+                                          : Number(0);
+  }
+};
+
+struct Correction {
+  Terms terms;
+  Seeds seeds;
+
+  /// The first pass's values, by problem and slot; null in that pass.
+  const double* rough = nullptr;
+
+  /// If not null, values count as negative where this is.
+  const bool* is_inside = nullptr;
+};
+
+/// The lines through one point that is no wall.
+template <class Axes>
+class Lines {
+ public:
+  /// x - e, x, x + e and x + 2 e.
+  using Slots = std::array<Slot, 4>;
+
+  ZONO_INLINE Lines(const TiledGrid<Axes>& grid, const Correction& correction, index_t problem,
+                    Slot slot, const Point& point)
+      : grid_(grid),
+        correction_(correction),
+        first_(problem * correction.terms.slots),
+        slot_(slot),
+        point_(point),
+        norm_(correction.seeds.medium.norm(grid.axes, problem, grid.index_of(point))),
+        inverse_unit_(1 / norm_.unit) {
+    const Seeds& seeds = correction.seeds;
+    label_ = seeds.has_cones ? seeds.cone_at(problem, first_ + slot) : kNoLabel;
+    if (label_ != kNoLabel) {
+      way_ = seeds.sources.way_to(grid, seeds.medium, problem, source_of(label_), point);
+      radius_ = norm_.radius(way_);
+    }
+  }
+
+  ZONO_INLINE const Norm<Axes>& norm() const { return norm_; }
+  ZONO_INLINE Label label() const { return label_; }
+  ZONO_INLINE const Position<Axes>& way() const { return way_; }
+
+  ZONO_INLINE Slots slots(const Point& offset, Slot end, Slot opposite) const {
+    const bool is_second = correction_.rough != nullptr;
+    return {opposite == slot_ ? kNoSlot : opposite, slot_, end,
+            is_second ? grid_.find(moved(point_, offset, 2)) : kNoSlot};
+  }
+
+  /// An end that another source has reached first lies beyond a ridge, and off the cone.
+  ZONO_INLINE Line<double> line(const Point& offset, const Slots& slots) const {
+    const Position<Axes> move = position_of<Axes>(offset);
+    const Position<Axes> formed = norm_.form * move;
+    const Label* labels = correction_.seeds.labels;
+    const bool is_on_cone = labels == nullptr || labels[first_ + slots[2]] == label_;
+    Line<double> result{is_on_cone ? radius_ : 0,
+                        is_on_cone ? dot(way_, formed) : 0,
+                        std::sqrt(dot(move, formed)),
+                        norm_.current,
+                        0,
+                        0,
+                        false,
+                        false};
+    if (correction_.rough != nullptr) {
+      const double own = value(slots[1]);
+      const double end = value(slots[2]);
+      result.bend_here = ((value(slots[0]) - own) + (end - own)) * inverse_unit_;
+      result.bend_there = ((own - end) + (value(slots[3]) - end)) * inverse_unit_;
+      result.has_here = std::isfinite(result.bend_here);
+      result.has_there = std::isfinite(result.bend_there);
+    }
+    return result;
+  }
+
+ private:
+  ZONO_INLINE double value(Slot slot) const {
+    if (slot == kNoSlot) {
+      return kUnreached;
+    }
+    const bool* is_inside = correction_.is_inside;
+    const bool is_across =
+        is_inside != nullptr && is_inside[first_ + slot] != is_inside[first_ + slot_];
+    return is_across ? -correction_.rough[first_ + slot] : correction_.rough[first_ + slot];
+  }
+
+  const TiledGrid<Axes>& grid_;
+  const Correction& correction_;
+  index_t first_;
+  Slot slot_;
+  Point point_;
+  Norm<Axes> norm_;
+  double inverse_unit_;
+  Label label_;
+  Position<Axes> way_{};
+  double radius_ = 0;
+};
+
+/// Writes a pass's raises for each problem: the graph's own, less the pulls. Unless `values` is
+/// null, it writes the seeds there too.
+template <class AnyBackend>
+void correct(const AnyBackend& backend, const Correction& correction, const Raises& own,
+             const Region& region, index_t problems, RealOutput raises, double* values,
+             const News& news);
+
+}  // namespace zono::geodesic

@@ -1,0 +1,251 @@
+#pragma once
+
+// The scheme, linearised at its solution: a change of a point is the weighted mean of those of its
+// upwind ends. Labels and extensions are carried along these links, and gradients against them.
+
+#include <bit>
+
+#include "geodesic/equation.hpp"
+#include "geodesic/sources.hpp"
+
+namespace zono::geodesic {
+
+/// A finished pass.
+struct Solved {
+  Equations equations;
+
+  /// By problem and slot.
+  const double* values = nullptr;
+
+  /// The steps along the axes by which the free points of `steps` got their values, if any did.
+  Equations steps{};
+
+  ZONO_INLINE bool is_stepped(index_t row) const {
+    return steps.is_free != nullptr && steps.is_free[row];
+  }
+
+  ZONO_INLINE const Equations& of(index_t row) const { return is_stepped(row) ? steps : equations; }
+
+  /// Half the derivative of a reached point's sum of squares; 0 if it owes its value to a seed,
+  /// which then lies below the root.
+  ZONO_INLINE double slope(index_t problem, Slot slot) const {
+    const index_t first = problem * equations.terms.slots;
+    const Equations& own = of(first + slot);
+    if (own.is_free != nullptr && !own.is_free[first + slot]) {
+      return 0;
+    }
+    double squares = 0;
+    double sum = 0;
+    for (int term = 0; term < own.terms.count; ++term) {
+      const Upwind upwind = upwind_of(own, values + first, problem, slot, term);
+      const double rise = upwind.drop * upwind.rate;
+      squares = multiply_add(rise, rise, squares);
+      sum += rise * upwind.rate;
+    }
+    return squares >= 1 ? sum : 0;
+  }
+};
+
+struct alignas(16) Link {
+  double weight;
+
+  /// In the same problem.
+  Slot slot;
+};
+
+/// Each slot's links, as loops see them. Those of weight 0 are padding.
+struct LinkLists {
+  const Link* links;
+
+  /// By problem and slot. If it is null, each has `count`.
+  const std::uint32_t* starts;
+  int count;
+
+  ZONO_INLINE index_t begin(index_t row) const {
+    return starts == nullptr ? row * count : starts[row];
+  }
+  ZONO_INLINE index_t end(index_t row) const { return begin(row + 1); }
+};
+
+// A rule's `update` takes what `given_at` has read for the point, and a function that calls
+// `body(weight, value)` for each of its links.
+
+/// A label, and by how much its share of the front exceeds that of the others.
+struct alignas(8) Vote {
+  Label label;
+  float margin;
+};
+
+/// A point takes one of the labels of its links. Where they differ, and the straight way from one
+/// of their sources explains its distance, the quickest such way decides. Else it is a vote:
+/// between two labels that is the linear transport of their shares, so their border follows the
+/// flow and not the axes.
+struct Voting {
+  using Value = Vote;
+
+  LinkLists lists;
+  Seeds seeds;
+
+  /// By problem and slot.
+  const double* distances;
+
+  ZONO_INLINE static index_t given_at(index_t row) { return row; }
+
+  /// It waits for all links, and so changes once.
+  template <class Each>
+  ZONO_INLINE bool update(index_t row, Vote& vote, const Each& each_link) const {
+    constexpr float kLeastMargin = 1e-6F;
+    if (vote.label != kNoLabel) {
+      return false;
+    }
+    bool is_ready = true;
+    bool is_contested = false;
+    Vote sum{kNoLabel, 0};
+    each_link([&](double weight, const Vote& other) {
+      is_ready &= other.label != kNoLabel;
+      is_contested |= sum.label != kNoLabel && sum.label != other.label;
+      sum = {other.label, sum.margin + static_cast<float>(weight) * other.margin};
+    });
+    if (is_ready) {
+      vote = is_contested ? decide(row, each_link) : sum;
+      vote.margin = greater(vote.margin, kLeastMargin);
+    }
+    return vote.label != kNoLabel;
+  }
+
+ private:
+  template <class Each>
+  ZONO_INLINE Vote decide(index_t row, const Each& each_link) const {
+    Vote best{kNoLabel, 0};
+    double earliest = kUnreached;
+    each_link([&](double /*weight*/, const Vote& candidate) {
+      const Label label = candidate.label;
+      if (label == best.label) {
+        return;
+      }
+      float margin = 0;
+      each_link([&](double weight, const Vote& other) {
+        margin += static_cast<float>(weight) * (other.label == label ? 1 : -1) * other.margin;
+      });
+      const double arrival = straight_arrival(row, source_of(label));
+      if (best.label == kNoLabel || arrival < earliest ||
+          (arrival == earliest && margin > best.margin)) {
+        best = {label, margin};
+        earliest = arrival;
+      }
+    });
+    return best;
+  }
+
+  /// In the point's own norm; infinite if that is far from its distance.
+  [[gnu::noinline]] ZONO_HOST_DEVICE double straight_arrival(index_t row, index_t source) const {
+    const TiledGrid<>& grid = seeds.medium.grid;
+    if (grid.axes() == 2) {
+      return straight_arrival(grid.as<SmallSize<2, true>>(), row, source);
+    }
+    return grid.axes() == 3 ? straight_arrival(grid.as<SmallSize<3, true>>(), row, source)
+                            : straight_arrival(grid, row, source);
+  }
+
+  template <class Axes>
+  ZONO_INLINE double straight_arrival(const TiledGrid<Axes>& grid, index_t row,
+                                      index_t source) const {
+    const Medium& medium = seeds.medium;
+    const index_t problem = row < grid.slots() ? 0 : row / grid.slots();
+    const Point point = grid.point_at(static_cast<Slot>(row - problem * grid.slots()));
+    const Norm<Axes> norm = medium.norm(grid.axes, problem, grid.index_of(point));
+    const double arrival = seeds.sources.value(medium, problem, source) +
+                           norm.time(seeds.sources.way_to(grid, medium, problem, source, point));
+    const double tolerance = 2 * norm.unit * std::sqrt(trace_of(norm));
+    return std::abs(arrival - distances[row]) < tolerance ? arrival : kUnreached;
+  }
+};
+
+/// A number as two that only grow.
+struct alignas(16) Split {
+  double positive;
+  double negative;
+
+  ZONO_INLINE double value() const { return positive - negative; }
+};
+
+/// A point's value is what it is given plus the weighted sum of its links. Both parts rise from 0
+/// and are monotone as rounded, so they end at the same bits in any order, even around cycles.
+struct Transport {
+  using Value = Split;
+
+  LinkLists lists;
+
+  /// By problem and slot.
+  const double* given;
+
+  /// Digits that the result cannot show would only keep tiles awake.
+  bool is_wide;
+
+  ZONO_INLINE double given_at(index_t row) const { return given[row]; }
+
+  template <class Each>
+  ZONO_INLINE bool update(double own, Split& value, const Each& each_link) const {
+    Split sum{greater(own, 0.0), greater(-own, 0.0)};
+    each_link([&](double weight, const Split& other) {
+      sum.positive += weight * other.positive;
+      sum.negative += weight * other.negative;
+    });
+    sum = {rounded(sum.positive), rounded(sum.negative)};
+    const bool has_grown = sum.positive > value.positive || sum.negative > value.negative;
+    value = has_grown ? sum : value;
+    return has_grown;
+  }
+
+  ZONO_INLINE double rounded(double part) const {
+    constexpr double kNegligible = 1e-290;
+    const std::uint64_t dropped = is_wide ? 0xF : 0xFF'FFFF;
+    const std::uint64_t bits = (std::bit_cast<std::uint64_t>(part) + dropped / 2) & ~dropped;
+    return part > kNegligible ? std::bit_cast<double>(bits) : 0;
+  }
+};
+
+/// The course of a sweep along links.
+struct Course {
+  TiledGrid<> grid;
+  index_t problems;
+  bool is_shared;
+
+  /// For each tile of each medium: from how far its points are read, and whether it has terms.
+  const Reach* audiences;
+  const Reach* reaches;
+
+  /// Against a current, points lean on higher ones. Settling the lowest first would then be undone
+  /// again and again, so tiles take turns: a visit wakes others at the level after its own.
+  bool takes_turns;
+
+  /// Points are visited in the order of `sign` times their distance, by problem and slot.
+  const double* distances = nullptr;
+  double sign = 1;
+
+  ZONO_INLINE index_t tile_of_medium(std::uint32_t tile) const {
+    return is_shared ? tile % static_cast<std::uint32_t>(grid.tile_count()) : tile;
+  }
+};
+
+/// Updates `values`, by problem and slot, until nothing changes. Waits for that.
+template <class Rule>
+void sweep(const CpuBackend& cpu, const Course& course, const Rule& rule, const News& news,
+           typename Rule::Value* values);
+template <class Rule>
+void sweep(const CudaBackend& gpu, const Course& course, const Rule& rule, const News& news,
+           typename Rule::Value* values);
+
+/// By problem and slot: the source whose front reaches each point.
+template <class AnyBackend>
+Array<Label, 1> find_labels(const AnyBackend& backend, const Solved& solved, const Seeds& seeds,
+                            const Region& region, index_t problems);
+
+enum class Sense : std::uint8_t { kWithFronts, kAgainstFronts };
+
+/// Replaces `given`, by problem and slot and 0 outside the region, by its `Transport`.
+template <class AnyBackend>
+void transport(const AnyBackend& backend, const Solved& solved, Sense sense, const Region& region,
+               index_t problems, double* given);
+
+}  // namespace zono::geodesic

@@ -1,0 +1,189 @@
+#pragma once
+
+// Sources, and the seeds that they plant: the points around them that start at their straight time.
+
+#include "core/math/dual.hpp"
+#include "geodesic/news.hpp"
+#include "geodesic/segment.hpp"
+
+namespace zono::geodesic {
+
+/// A source's row, or its flat index in a mask, inverted so that 0 is none.
+using Label = std::uint32_t;
+
+constexpr Label kNoLabel = 0;
+
+ZONO_INLINE Label label_of(index_t source) { return ~static_cast<Label>(source); }
+ZONO_INLINE index_t source_of(Label label) { return label == kNoLabel ? -1 : index_t{~label}; }
+
+/// Problems are counted as in the medium.
+struct SourceList {
+  /// Of each problem. Every point of a mask is one, though perhaps absent.
+  index_t count = 0;
+
+  /// One of the three.
+  const double* positions = nullptr;
+  const std::int64_t* indices = nullptr;
+  const bool* mask = nullptr;
+
+  /// Null for zeros.
+  const double* values = nullptr;
+  Strides value_strides{};
+
+  Check outside{};
+  Check bad_value{};
+  Check on_wall{};
+
+  ZONO_INLINE index_t row(const Medium& medium, index_t problem, index_t source) const {
+    return (medium.first_problem + problem) * count + source;
+  }
+
+  /// Infinite if it is absent.
+  ZONO_INLINE double value(const Medium& medium, index_t problem, index_t source) const {
+    if (mask != nullptr && !mask[row(medium, problem, source)]) {
+      return kUnreached;
+    }
+    return values == nullptr ? 0 : values[value_strides(medium.first_problem + problem, source)];
+  }
+
+  /// Of one that has been checked.
+  template <class Axes>
+  ZONO_INLINE Position<Axes> position(const TiledGrid<Axes>& grid, const Medium& medium,
+                                      index_t problem, index_t source) const {
+    if (mask != nullptr) {
+      return position_of<Axes>(grid.point_of_index(source));
+    }
+    Position<Axes> place{};
+    const index_t first = row(medium, problem, source) * grid.axes();
+    grid.axes.each([&](int axis) {
+      place[axis] = positions != nullptr ? positions[first + axis]
+                                         : static_cast<double>(indices[first + axis]);
+    });
+    return place;
+  }
+
+  /// From the source's nearest image to a point.
+  template <class Axes>
+  ZONO_INLINE Position<Axes> way_to(const TiledGrid<Axes>& grid, const Medium& medium,
+                                    index_t problem, index_t source, const Point& point) const {
+    return grid.shortest(position_of<Axes>(point) - position(grid, medium, problem, source));
+  }
+};
+
+/// The share of a term's length by which second order may lower an end. The squares of the terms'
+/// lengths, times their weights, add up to d. So with the current these pulls stay below 1 in the
+/// sum of squares, and a point always lies above one of its ends.
+template <class Number>
+ZONO_INLINE Number most_pull(int dimension, const Number& current) {
+  return (0.9 / std::sqrt(static_cast<double>(dimension))) * (1.0 - current);
+}
+
+/// How far from a source, in the norm's unit, points are seeds. A cone's remainder is at most
+/// length^2 / (2 radius), and no term is longer than the root of the form's trace. Seeds stand in
+/// where that may exceed `most_pull`.
+template <class Number>
+ZONO_INLINE Number seed_radius(int dimension, const Number& trace, const Number& current) {
+  constexpr double kLeastPull = 0.04;
+  return square_root(trace) / (2.0 * greater(most_pull(dimension, current), Number(kLeastPull)));
+}
+
+/// Seeds fade out up to so many times that radius, which keeps the distance continuous.
+constexpr double kFadedOut = 1.25;
+
+/// What a seed loses by lying `radius` from its source; perhaps infinity.
+template <class Number>
+ZONO_INLINE Number seed_penalty(int dimension, const Number& radius, const Number& trace,
+                                const Number& current) {
+  const Number full = seed_radius(dimension, trace, current);
+  if (!(radius < kFadedOut * full)) {
+    return kUnreached;
+  }
+  return radius > full ? radius * (radius - full) / (kFadedOut * full - radius) : Number(0);
+}
+
+/// Whether the way from a source leads to a corner of its cell.
+template <int d>
+ZONO_INLINE bool is_to_corner(const Vector<double, d>& way) {
+  bool is_near = true;
+  each<d>([&](int axis) { is_near &= std::abs(way[axis]) < 1; });
+  return is_near;
+}
+
+/// The seeds of one pass. A point may have one from each of two sources.
+struct Seeds {
+  Medium medium;
+  SourceList sources;
+
+  /// By problem and slot, or null: the source of whose cell the point is a corner.
+  const Label* owners = nullptr;
+
+  /// Whether points have a cone: that of their label, or without labels that of the only source.
+  bool has_cones = false;
+  const Label* labels = nullptr;
+
+  /// `row` counts through the slots of all problems.
+  ZONO_INLINE Label cone_at(index_t problem, index_t row) const {
+    if (labels != nullptr) {
+      return labels[row];
+    }
+    return sources.value(medium, problem, 0) == kUnreached ? kNoLabel : label_of(0);
+  }
+
+  /// The source's value plus the time along the straight way.
+  [[gnu::noinline]] ZONO_HOST_DEVICE double straight(index_t problem, index_t source,
+                                                     Point point) const {
+    const Position<> way = sources.way_to(medium.grid, medium, problem, source, point);
+    return sources.value(medium, problem, source) + straight_time(medium, problem, point, way);
+  }
+
+  template <class Axes>
+  ZONO_INLINE double of_cone(const TiledGrid<Axes>& grid, index_t problem, index_t source,
+                             const Point& point, const Norm<Axes>& norm,
+                             const Position<Axes>& way) const {
+    const double penalty = is_to_corner(way) ? 0
+                                             : seed_penalty(grid.axes(), norm.radius(way),
+                                                            trace_of(norm), norm.current);
+    return penalty == kUnreached ? penalty : straight(problem, source, point) + norm.unit * penalty;
+  }
+
+  /// Whose seed is the lowest at a point that has one.
+  [[gnu::noinline]] ZONO_HOST_DEVICE Label planter(index_t problem, index_t row,
+                                                   Point point) const {
+    const Label owner = owners == nullptr ? kNoLabel : owners[row];
+    const Label cone = has_cones ? cone_at(problem, row) : kNoLabel;
+    if (owner == kNoLabel || cone == kNoLabel || owner == cone) {
+      return owner | cone;
+    }
+    const TiledGrid<>& grid = medium.grid;
+    const double from_cone = of_cone(grid, problem, source_of(cone), point,
+                                     medium.norm(grid.axes, problem, grid.index_of(point)),
+                                     sources.way_to(grid, medium, problem, source_of(cone), point));
+    return from_cone < straight(problem, source_of(owner), point) ? cone : owner;
+  }
+};
+
+/// Checks the sources, and reports each one's value to its tile.
+template <class AnyBackend>
+void check_sources(const AnyBackend& backend, const Medium& medium, const SourceList& sources,
+                   index_t problems, const News& news);
+
+/// Lowers `values` at the corners of the sources' cells, and writes the zeroed `owners` there.
+template <class AnyBackend>
+void plant_corners(const AnyBackend& backend, const Seeds& seeds, index_t problems, double* values,
+                   Label* owners, const News& news);
+
+/// Leaves in `arrivals` the `given` values that they do not undercut, and infinity elsewhere.
+template <class AnyBackend>
+void keep_unbeaten(const AnyBackend& backend, const Array<double, 1>& given, double* arrivals);
+
+/// Puts back among the `starts` the `given` values that lie below the `values` which those have led
+/// to. Waits, to tell whether there were any.
+template <class AnyBackend>
+bool restore_sources(const AnyBackend& backend, const Array<double, 1>& given, const double* values,
+                     double* starts);
+
+/// Clears the `owners` of the points that are flagged.
+template <class AnyBackend>
+void disown(const AnyBackend& backend, const Array<bool, 1>& flags, Label* owners);
+
+}  // namespace zono::geodesic
