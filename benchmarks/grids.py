@@ -22,7 +22,7 @@ def noise(n: int, d: int) -> Any:
 
 def distance(n: int, d: int, device: str) -> Trial:
     metric, source = bumps(n, d), [n // 2] * d
-    solve = functools.partial(zono.geodesic.distance, sources=[source], spacing=1 / n)
+    solve = functools.partial(zono.geodesic.distance, sources=[source], spacing=1 / n, order=1)
 
     def check(result: Any) -> dict[str, float]:
         wide = solve(metric.astype(float), device=device)
@@ -50,7 +50,9 @@ def travel_time(n: int, device: str) -> Trial:
         return {"residual": float(residual)}
 
     return Trial(
-        functools.partial(zono.geodesic.distance, cost, [source], spacing=1 / n, device=device),
+        functools.partial(
+            zono.geodesic.distance, cost, [source], spacing=1 / n, order=1, device=device
+        ),
         check,
         n**2,
         {"eikonalfm": functools.partial(peers.eikonalfm_distance, cost, source, 1 / n)},
@@ -100,11 +102,11 @@ WORKLOADS = [
         for name, make, n, d, target, floor, agd in FIGURES
     ),
     Workload(
-        "G: fast marching 2048^2",
+        "G: first order 2048^2",
         functools.partial(distance, 2048, 2),
         quoted_ms={"HFM": 11_700},
         is_for_cpu=True,
-        cpu_target_ms=3900,
+        cpu_target_ms=160,
     ),
     Workload("G: cost 2048^2, float64", functools.partial(travel_time, 2048), is_for_cpu=True),
 ]

@@ -18,9 +18,14 @@ from scipy import sparse
 import zono
 from benchmarks.harness import gpu_memory_mb, median_ms, to_device
 from tests.python import reference_align, reference_grid
-from tests.python.calls import BOWL, chain
 
 USUAL = 250_000
+
+BOWL = zono.optimize.Objective("""
+    real objective(const real* x, int n, GLOBAL const real* data) {
+      return pow(x[0] - data[0], 2) + pow(x[n - 1] - data[1], 2);
+    }
+""")
 
 Arguments = tuple[Any, ...]
 
@@ -47,6 +52,10 @@ def maze(n: int) -> Any:
     cost[1::2] = np.inf
     cost[1::4, -1] = cost[3::4, 0] = 1
     return cost
+
+
+def chain(n: int) -> Any:
+    return sparse.diags_array([-1.0, 2.5, -1.0], offsets=[-1, 0, 1], shape=(n, n)).tocsr()
 
 
 def star(n: int) -> Any:

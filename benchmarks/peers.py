@@ -58,6 +58,25 @@ def eikonalfm_distance(cost: Any, source: list[int], spacing: float) -> Run:
     return functools.partial(eikonalfm.fast_marching, speed, source, [spacing] * cost.ndim, 1)
 
 
+def eikonalfm_factored(cost: Any, source: list[int], spacing: float) -> Run:
+    """Its most accurate way: second order, with the cone factored out."""
+    import eikonalfm
+
+    speed, steps = 1 / cost, [spacing] * cost.ndim
+    return lambda: (
+        eikonalfm.factored_fast_marching(speed, source, steps, 2)
+        * eikonalfm.distance(speed.shape, steps, source, indexing="ij")
+    )
+
+
+def skfmm_travel_time(cost: Any, source: list[int], spacing: float) -> Run:
+    import skfmm
+
+    level = np.ones(cost.shape)
+    level[tuple(source)] = 0
+    return functools.partial(skfmm.travel_time, level, 1 / cost, spacing, order=2)
+
+
 def cholmod(matrix: Any, sides: Any, stage: str) -> Run:
     from sksparse.cholmod import cholesky
 

@@ -1,0 +1,148 @@
+"""The workloads of second order, batches, labels and level sets: float32 fields on the device."""
+
+import contextlib
+import functools
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+
+import tests.python.reference_fronts as exact
+from benchmarks import peers
+from benchmarks.grids import bumps
+from benchmarks.harness import Run, Trial, Workload, to_device, to_numpy
+from zono import geodesic
+
+
+def surface(n: int, device: str) -> Trial:
+    solve = functools.partial(geodesic.distance, sources=[n // 2] * 2, spacing=1 / n)
+
+    def check(result: Any) -> dict[str, float]:
+        wide = solve(bumps(n, 2).astype(float), device=device)
+        error = np.abs(to_numpy(result) - wide).max() / wide.max()
+        assert error < 1e-4
+        assert np.abs(solve(bumps(n, 2), order=1, device=device) - wide).max() < 0.01 * wide.max()
+        return {"error": float(error)}
+
+    return Trial(functools.partial(solve, to_device(bumps(n, 2), device)), check, n**2)
+
+
+def ramp_source(n: int, d: int) -> list[int]:
+    return [n // 10] + [n // 2] * (d - 1)
+
+
+def ramp_error(result: Any) -> float:
+    """Below x = 0.8, as a share of the greatest distance."""
+    n, d = len(result), result.ndim
+    expected = exact.ramp_time(n, ramp_source(n, d), exact.places(result.shape))
+    return float(np.abs(result - expected)[: int(0.8 * (n - 1))].max() / expected.max())
+
+
+def ramp_peers(n: int, d: int) -> dict[str, Any]:
+    arguments = exact.ramp_cost(n, d), ramp_source(n, d), 1 / (n - 1)
+    return {
+        "eikonalfm": functools.partial(peers.eikonalfm_factored, *arguments),
+        "scikit-fmm": functools.partial(peers.skfmm_travel_time, *arguments),
+    }
+
+
+def ramp(n: int, d: int, order: Any, device: str) -> Trial:
+    rivals = ramp_peers(n, d) if device == "cpu" and order == 2 else {}
+
+    def check(result: Any) -> dict[str, float]:
+        error = ramp_error(to_numpy(result))
+        assert error < (3 / n**2 + 1e-6 if order == 2 else 4 / n) * d
+        figures = {"error": error}
+        for name, prepare in rivals.items():
+            with contextlib.suppress(ImportError):
+                figures[f"error of {name}"] = ramp_error(prepare()())
+        return figures
+
+    cost = to_device(exact.ramp_cost(n, d).astype(np.float32), device)
+    run = functools.partial(
+        geodesic.distance, cost, ramp_source(n, d), spacing=1 / (n - 1), order=order
+    )
+    return Trial(run, check, n**d, rivals)
+
+
+def shots(n: int, count: int, device: str) -> Trial:
+    import torch
+
+    columns = np.arange(count) * (n // count)
+    sources = np.column_stack([0 * columns, columns])[:, None].astype(float)
+    receivers = np.column_stack([0 * columns + n - 1, columns]).astype(float)
+    cost = torch.tensor(exact.ramp_cost(n, 2), dtype=torch.float32, device=device).requires_grad_()
+    starts, at = torch.tensor(sources, device=device), torch.tensor(receivers, device=device)
+
+    def run() -> Any:
+        times = geodesic.distance(cost, starts, spacing=1 / (n - 1), at=at)
+        return times.detach(), torch.autograd.grad(times.square().sum(), cost)[0]
+
+    def check(result: Any) -> dict[str, float]:
+        times, gradient = map(to_numpy, result)
+        expected = np.array([exact.ramp_time(n, source[0], receivers) for source in sources])
+        error = np.abs(times - expected).max() / expected.max()
+        assert error < 1e-3
+        # The times are homogeneous in the cost.
+        np.testing.assert_allclose(
+            np.sum(gradient * to_numpy(cost.detach())), 2 * np.sum(times**2), rtol=1e-4
+        )
+        return {"error": float(error)}
+
+    return Trial(run, check, count * n**2)
+
+
+def segmentation(device: str) -> Trial:
+    rng, grid = np.random.default_rng(0), (1080, 1920)
+    cost, sources = 1 + 9 * rng.random(grid, np.float32), rng.integers(grid, size=(1000, 2))
+
+    def check(result: Any) -> dict[str, float]:
+        found, nearest = map(to_numpy, result)
+        alone = geodesic.distance(cost, sources[0], limit=2 * found.max(), device=device)
+        error = np.abs(alone - found)[nearest == 0].mean() / cost.mean()
+        assert error < 0.25
+        assert not found[tuple(sources.T)].any()
+        return {"error": float(error)}
+
+    arguments = to_device(cost, device), to_device(sources.astype(float), device)
+    run = functools.partial(geodesic.distance, *arguments, return_nearest=True)
+    return Trial(run, check, cost.size)
+
+
+def narrow_band(n: int, radius: float, limit: float, device: str) -> Trial:
+    squares = sum(np.ix_(*[(np.arange(n, dtype=np.float32) - (n - 1) / 2) ** 2] * 3))
+    level, expected = to_device(squares - radius**2, device), np.sqrt(squares) - radius
+
+    def check(result: Any) -> dict[str, float]:
+        found = to_numpy(result)
+        error = np.abs(found - expected)[np.abs(expected) < limit - 0.1].max()
+        assert error < 0.15
+        assert np.isinf(found[np.abs(expected) > limit + 0.1]).all()
+        return {"error": float(error)}
+
+    def two_transforms() -> Run:
+        transform, inside = ndimage.distance_transform_edt, level < 0
+        if device != "cpu":
+            import cupy
+            import cupyx.scipy.ndimage
+
+            transform, inside = cupyx.scipy.ndimage.distance_transform_edt, cupy.from_dlpack(inside)
+        return lambda: transform(~inside) - transform(inside)
+
+    run = functools.partial(geodesic.signed_distance, level, limit=limit)
+    return Trial(run, check, n**3, {"SciPy" if device == "cpu" else "CuPy": two_transforms})
+
+
+WORKLOADS = [
+    Workload(
+        "Front: bumps 2048^2", functools.partial(surface, 2048), 16, 0.03, {"agd, order 1": 156}
+    ),
+    Workload("Front: 64 shots and their gradient", functools.partial(shots, 256, 64), 12),
+    Workload("Front: 1000 sources and their labels", segmentation, 2.5),
+    Workload("Front: narrow band 256^3", functools.partial(narrow_band, 256, 80, 8), 2, 0.05),
+    *(
+        Workload(f"Front: ramp {n}^{d}, order {order}", functools.partial(ramp, n, d, order))
+        for n, d in ((128, 2), (512, 2), (2048, 2), (129, 3))
+        for order in (1, 2)
+    ),
+]
