@@ -12,6 +12,7 @@ from benchmarks import (
     alignment,
     crf,
     factors,
+    files,
     filters,
     fitting,
     frameworks,
@@ -42,6 +43,7 @@ WORKLOADS = [
     *optimize.WORKLOADS,
     *small_calls.WORKLOADS,
     *frameworks.WORKLOADS,
+    *files.WORKLOADS,
 ]
 
 

@@ -55,6 +55,10 @@ struct EnhanceOptions {
   std::optional<int> channel_axis{};
 
   std::vector<double> spacing = {1};
+
+  /// In the image's shape without its channels. A pixel where it is false may hold anything,
+  /// affects no other, and comes back unchanged.
+  std::optional<AnyView<const bool>> present{};
 };
 
 /// Diffuses an image or a volume along its own structure, and writes `out` in its shape. Lone

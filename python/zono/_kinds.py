@@ -466,6 +466,16 @@ def as_operand(name: str, value: Any) -> Array:
     return value if is_array else as_array(name, value)
 
 
+def optional_mask(name: str, value: Array | None) -> Array | None:
+    """Converting to a mask would silently take NaN for true."""
+    if value is None:
+        return None
+    value = as_operand(name, value)
+    if "float" in type_name(value.dtype) and (as_array(name, value) != value).any():
+        raise ValueError(f"{name} holds NaN, but must be true or false at each point")
+    return value
+
+
 def as_array(name: str, value: Any) -> Array:
     """An array of any kind as it is; anything else as a NumPy array."""
     if type(value) in NUMPY_TYPES:

@@ -527,6 +527,7 @@ def diffuse(
 ) -> Any: ...
 def enhance(
     image: object,
+    present: object,
     kind: str,
     time: float,
     updates: int,

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from zono._arguments import flag
-from zono._kinds import Array, as_array, as_operand, refuse_tracers, type_name
+from zono._kinds import Array, as_operand, optional_mask, refuse_tracers, type_name
 from zono._ops import ops
 
 __all__ = ["distance", "paths", "signed_distance"]
@@ -77,7 +77,7 @@ def distance(
         metric,
         positions,
         mask,
-        _walls(walls),
+        optional_mask("walls", walls),
         None if is_zero else source_values,
         drift,
         None if at is None else _points("at", at),
@@ -139,7 +139,7 @@ def signed_distance(
     found, extended = ops.geodesic_signed_distance(
         level,
         metric,
-        _walls(walls),
+        optional_mask("walls", walls),
         extend,
         spacing,
         order,
@@ -230,16 +230,6 @@ def _sources(value: Array) -> tuple[Array | None, Array | None]:
     points = _points("sources", value)
     is_mask = hasattr(points, "dtype") and type_name(points.dtype) == "bool"
     return (None, as_operand("sources", value)) if is_mask else (points, None)
-
-
-def _walls(walls: Array | None) -> Array | None:
-    """Converting to a mask would silently take NaN for a wall."""
-    if walls is None:
-        return None
-    walls = as_operand("walls", walls)
-    if "float" in type_name(walls.dtype) and (as_array("walls", walls) != walls).any():
-        raise ValueError("walls holds NaN, but must be true or false at each point")
-    return walls
 
 
 def _flags(periodic: Any) -> list[int]:

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from zono._arguments import Method
-from zono._kinds import Array, as_operand, type_name
+from zono._kinds import Array, as_operand, optional_mask, type_name
 from zono._learnt import split_learnt
 from zono._ops import ops
 
@@ -258,6 +258,7 @@ def enhance(
     alpha: float = 0.01,
     channel_axis: int | Literal["auto"] | None = "auto",
     spacing: float | Sequence[float] = 1.0,
+    present: Array | None = None,
     device: str | None = None,
 ) -> Array:
     """Diffuse an image or a volume along its own structure (Weickert 1998).
@@ -276,6 +277,8 @@ def enhance(
         channel_axis: ``"auto"`` (none for a 2-D array, else the last, which may then have at most
             4 channels), None, or an axis.
         spacing: The distance between pixels; one number, or one for each axis of the grid.
+        present: A bool mask in the image's shape without its channels. A pixel where it is false
+            may hold anything, affects no other, and comes back unchanged.
         device: Where to compute; by default where the arrays lie.
 
     Returns:
@@ -292,9 +295,8 @@ def enhance(
                 f"image has the shape {tuple(image.shape)}, whose last axis is too long to be "
                 "taken for channels unasked: give channel_axis, which is None for a volume"
             )
-    return ops.enhance(
-        image, kind, time, updates, sigma, rho, contrast, alpha, channel_axis, spacing, device
-    )
+    options = kind, time, updates, sigma, rho, contrast, alpha, channel_axis, spacing, device
+    return ops.enhance(image, optional_mask("present", present), *options)
 
 
 def _guessed(channel_axis: str, image: Array) -> int | None:

@@ -21,7 +21,7 @@ inline constexpr Signature kMatte = "image(h, w, *channels), trimap(h, w) -> alp
 inline constexpr Signature kForeground =
     "image(h, w, *channels), alpha(h, w) -> out(h, w, *channels)";
 inline constexpr Signature kDiffuse = "image(*pixels), tensors(*grid, d=2:3, d) -> out(*pixels)";
-inline constexpr Signature kEnhance = "image(*pixels) -> out(*pixels)";
+inline constexpr Signature kEnhance = "image(*pixels), present?(*grid) -> out(*pixels)";
 
 struct DiffuseOptions {
   double time;

@@ -217,6 +217,7 @@ void describe_diffusion(Table<T>& table) {
                           options.spacing);
       });
   add<EnhanceOptions>(table, "enhance", image::kEnhance)
+      .operand("present", &EnhanceOptions::present)
       .option("kind", &EnhanceOptions::kind, {"coherence", "edge"})
       .option("time", &EnhanceOptions::time)
       .option("updates", &EnhanceOptions::updates, {1, kMaxIterations})

@@ -50,6 +50,22 @@ TEST_P(GridTest, BothPrecisionsEnhanceAVolumeAlike) {
   EXPECT_LT(energy(download(wide)), energy(pixels) / 2);
 }
 
+TEST_P(GridTest, AbsentPixelsLeaveTheOthersConstant) {
+  constexpr index_t kSide = 24;
+  std::vector<double> pixels(kSide * kSide, 200);
+  std::array<bool, kSide * kSide> present{};
+  for (std::size_t i = 0; i < present.size(); ++i) {
+    present[i] = i % 7 != 0 && i > 3 * kSide;
+    pixels[i] = present[i] ? pixels[i] : -9999;
+  }
+  Array<bool, 2> mask(context(), {kSide, kSide});
+  mask.upload(context(), present.data());
+  Array<float, 2> out(context(), {kSide, kSide});
+  image::enhance<float>(context(), upload<float, 2>(pixels, {kSide, kSide}).view(), out.view(),
+                        {.kind = image::Enhancement::kEdge, .present = mask.view()});
+  EXPECT_EQ(download(out), pixels);
+}
+
 TEST_P(GridTest, DistancesAndPathsFollowAConstantMetric) {
   constexpr index_t kSide = 41;
   // Its inverse is the sum of e e^T over (1, 0), (0, 1) and (1, 1).

@@ -153,6 +153,10 @@ SAMPLES = {
         lambda i, t: image.diffuse(i, t, 0.5), lambda rng, n: [rng.random((n, 5)), definite(rng)]
     ),
     "enhance": Sample(lambda i: image.enhance(i, updates=1), uniform(PICTURE)),
+    "enhance, present": Sample(
+        lambda i, p: image.enhance(i, updates=1, present=p),
+        lambda rng, n: [rng.random((n, 5)), rng.random((n, 5)) < 0.8],
+    ),
     "geodesic": Sample(
         lambda m, w: geodesic.distance(m, [[0, 0], [4, 4]], walls=w, source_values=[0, 0.5]),
         lambda rng, n: [definite(rng, n, 5), np.eye(n, 5, 1, bool) & (rng.random((n, 5)) < 0.3)],

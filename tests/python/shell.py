@@ -1,12 +1,12 @@
 """Running the `zono` command, and scripts, in processes of their own."""
 
+import contextlib
+import io
 import os
 import shlex
 import subprocess
 import sys
 import textwrap
-
-import pytest
 
 from zono.cli import app
 from zono.cli.conduct import Failure
@@ -40,10 +40,19 @@ def run_here(line):
     return app(shlex.split(line), prog_name="zono", standalone_mode=False) or 0
 
 
+def status_here(line):
+    """The exit status, and what a process would have said on standard error."""
+    with contextlib.redirect_stderr(io.StringIO()) as errors:
+        try:
+            return run_here(line), errors.getvalue()
+        except Failure as failure:  # A batch reports its own.
+            return 1, str(failure)
+
+
 def refused_here(line, *naming):
-    with pytest.raises(Failure) as failure:
-        run_here(line)
-    assert all(word in str(failure.value) for word in naming), failure.value
+    status, message = status_here(line)
+    assert status == 1
+    assert all(word in message for word in naming), message
 
 
 def run_script(script, prelude="", **variables):

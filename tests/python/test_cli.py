@@ -24,6 +24,7 @@ from zono.image import bilateral
 PHOTO = data.astronaut()[100:140, 200:250]
 GREY = PHOTO[..., 1]
 ALPHA = np.arange(2000).reshape(40, 50, 1).astype(np.uint8)
+IS_VISIBLE = ALPHA[..., 0] > 0
 
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -78,7 +79,7 @@ def test_depth_and_alpha_are_kept(folder, extension, dtype):
     succeed(*[f"{name}.{extension}" for name in originals], "-o", "out")
     assert_filtered(read(f"out/grey.{extension}"), GREY * factor)
     assert_filtered(read(f"out/rgb.{extension}"), PHOTO * factor)
-    assert_filtered(read(f"out/rgba.{extension}")[..., :3], PHOTO * factor)
+    assert_filtered(read(f"out/rgba.{extension}")[..., :3], PHOTO * factor, weights=IS_VISIBLE)
     np.testing.assert_array_equal(read(f"out/rgba.{extension}")[..., 3:], ALPHA * factor)
 
 
@@ -97,11 +98,11 @@ def test_files_as_people_save_them():
 
     for name in ("palette.png", "palette.tif"):
         assert_filtered(read(f"out/{name}"), np.asarray(palette.convert("RGB")))
-    assert_filtered(read("out/grey and alpha [1].PNG")[..., 0], GREY)
+    assert_filtered(read("out/grey and alpha [1].PNG")[..., 0], GREY, weights=IS_VISIBLE)
     np.testing.assert_array_equal(read("out/grey and alpha [1].PNG")[..., 1:], ALPHA)
     for name in ("bilevel.png", "bilevel.tif"):
         np.testing.assert_array_equal(Image.open(f"out/{name}"), GREY > 128, strict=True)
-    assert_filtered(read("out/planes.tif"), PHOTO)
+    assert_filtered(read("out/planes.tif").transpose(1, 2, 0), PHOTO)
     assert_filtered(read("out/float.tif"), 3 * PHOTO.astype("f4") / 255 - 1)
     assert_filtered(read("out/negative.tif"), GREY)
 
@@ -188,8 +189,8 @@ def test_each_bad_file_gets_a_line_while_the_others_go_on(folder):
             file, {"descr": "<f8", "fortran_order": False, "shape": (10**6, 10**6)}
         )
     np.save("pickle.npy", np.array([[{}]]))
-    np.save("nan.npy", [[0, np.nan]])
-    np.save("labels.npy", np.ones((3, 3), int))
+    np.save("nan.npy", [[[0, np.nan]]])
+    np.save("complex.npy", np.ones((3, 3), complex))
     causes = {
         **{f"cut.{extension}": "cut short" for extension in ("png", "jpg", "tif")},
         "missing.png": "No such file",
@@ -203,7 +204,7 @@ def test_each_bad_file_gets_a_line_while_the_others_go_on(folder):
         "liar.npy": "cut short",
         "pickle.npy": "Python objects",
         "nan.npy": "is nan",
-        "labels.npy": "int64",
+        "complex.npy": "complex128",
     }
     result = zono_command("bilateral", *causes, "good.png", "-o", "out")
     assert result.returncode == 1

@@ -12,7 +12,7 @@ from PIL import Image, IptcImagePlugin, PngImagePlugin
 
 from shell import refused_here, run_here
 from zono.cli.conduct import Failure
-from zono.cli.image_reader import read_image
+from zono.cli.images.formats import read_image
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -90,13 +90,14 @@ def test_what_a_format_cannot_keep_is_named(capfd):
     PHOTO.save("bad.png", exif=b"Exif\0\0MM\0*\xff\xff\xff\xff")
     for source, target, lost in [
         ("in.jpg", "out.png", "IPTC"),
-        ("in.jpg", "out.tif", "EXIF, XMP, IPTC"),
+        ("in.jpg", "out.tif", "EXIF, IPTC"),
         ("in.jpg", "out.npy", "EXIF, XMP, IPTC"),
         ("in.png", "out.jpg", "comments"),
         ("bad.png", "out.png", "damaged EXIF"),
     ]:
         run_here(f"bilateral {source} -o {target}")
         assert capfd.readouterr().err.endswith(f"cannot keep the {lost}\n")
+    assert COPYRIGHT in Image.open("out.tif").info["xmp"]
     run_here("bilateral in.png -o out.png")
     assert Image.open("out.png").text == {"Copyright": "Zoë"}
 
@@ -133,56 +134,3 @@ def test_floats_in_other_units_are_not_clipped_away(capfd):
     assert not list(Path().glob("out.*"))
     assert run_here("bilateral in.npy -o out.tif") == 0
     assert tifffile.imread("out.tif").max() > 200
-
-
-GREY = {"photometric": "minisblack"}
-
-
-@pytest.mark.parametrize(
-    ("shape", "options", "cause"),
-    [
-        ((2, 8, 9), {"imagej": True, "metadata": {"axes": "CYX"}}, "2 channels"),
-        ((5, 2, 8, 9), {"imagej": True, "metadata": {"axes": "ZCYX"}}, "2 channels"),
-        ((5, 2, 8, 9), {"ome": True, "metadata": {"axes": "ZCYX"}}, "2 channels"),
-        ((5, 2, 8, 9), {"imagej": True, "metadata": {"axes": "TZYX"}}, "5 x 2 pages"),
-        ((5, 2, 8, 9), {}, "5 x 2 pages"),
-        ((5, 8, 9), {"imagej": True, "truncate": True, "metadata": {"axes": "ZYX"}}, "1 directory"),
-        ((5, 8, 9), {"truncate": True}, "1 directory"),
-        ((5, 8, 9), {"volumetric": True, **GREY}, "1 directory"),
-        ((8, 9, 2), {"planarconfig": "contig", **GREY}, "2 bands.*alpha"),
-        ((4, 8, 9), {"planarconfig": "separate", **GREY}, "4 bands.*alpha"),
-        ((8, 9, 4), {"photometric": "rgb", "extrasamples": [0]}, "4 bands.*alpha"),
-        ((8, 9, 5), {"photometric": "separated", "extrasamples": [0]}, "5 bands.*alpha"),
-    ],
-)
-def test_a_tiff_that_would_be_damaged_is_refused(shape, options, cause):
-    tifffile.imwrite("in.tif", np.ones(shape, np.uint8), **options)
-    with pytest.raises(Failure, match=f"in.tif: .*{cause}"):
-        read_image(Path("in.tif"))
-
-
-def test_several_ome_images_are_refused():
-    with tifffile.TiffWriter("in.tif", ome=True) as tiff:
-        for _ in range(2):
-            tiff.write(np.ones((8, 9), np.uint8))
-    with pytest.raises(Failure, match="2 images"):
-        read_image(Path("in.tif"))
-
-
-@pytest.mark.parametrize(
-    ("shape", "options", "read_as"),
-    [
-        ((5, 8, 9), {"imagej": True, "metadata": {"axes": "ZYX"}}, (5, 8, 9, 1)),
-        ((5, 8, 9, 3), {"imagej": True, "metadata": {"axes": "ZYXS"}}, (5, 8, 9, 3)),
-        ((8, 9, 3), {"imagej": True}, (8, 9, 3)),
-        ((5, 8, 9), {"ome": True, "metadata": {"axes": "ZYX"}}, (5, 8, 9, 1)),
-        ((5, 8, 9, 3), {"ome": True, "metadata": {"axes": "ZYXS"}}, (5, 8, 9, 3)),
-        ((5, 8, 9), {"metadata": None}, (5, 8, 9, 1)),
-        ((5, 1, 9), GREY, (5, 1, 9, 1)),
-        ((5, 8, 9, 1), GREY, (5, 8, 9, 1)),
-        ((8, 9, 2), {"extrasamples": [2], **GREY}, (8, 9, 1)),
-    ],
-)
-def test_other_tiffs_are_read(shape, options, read_as):
-    tifffile.imwrite("in.tif", np.ones(shape, np.uint8), **options)
-    assert read_image(Path("in.tif")).pixels.shape == read_as

@@ -256,6 +256,57 @@ def test_enhance_sets_aside_only_what_exceeds_the_range_of_the_rest(device, dtyp
     assert enhance(impulse, kind="edge", device=device).max() < 0.9
 
 
+def scattered_holes(rng, grid):
+    """A block, the first pixel, and some others."""
+    present = rng.random(grid) > 0.05
+    present[tuple(slice(extent // 3, extent // 2) for extent in grid)] = present.flat[0] = False
+    return present
+
+
+@pytest.mark.parametrize("kind", ["coherence", "edge"])
+@pytest.mark.parametrize("shape", [(70, 90, 1), (31, 33, 3), (12, 13, 14, 2)], ids=str)
+@pytest.mark.parametrize("alpha", [0.01, 1e-5])
+def test_absent_pixels_affect_nothing_and_stay(device, dtype, rng, kind, shape, alpha):
+    image, present = 50 + rng.random(shape).astype(dtype), scattered_holes(rng, shape[:-1])
+    options = {"kind": kind, "alpha": alpha, "present": present, "device": device}
+    expected = enhance(image, **options)
+    assert expected[present].std() < 0.95 * image[present].std()
+    np.testing.assert_allclose(expected[present].mean(0), image[present].mean(0), 1e-5)
+    for stored in (0, np.nan, -np.inf, np.finfo(dtype).min):
+        image[~present] = stored
+        result = enhance(image, **options)
+        np.testing.assert_array_equal(result[present], expected[present])
+        np.testing.assert_array_equal(result[~present], image[~present])
+    image[present] = 200
+    np.testing.assert_array_equal(enhance(image, **options), image)
+
+
+@pytest.mark.parametrize("kind", ["coherence", "edge"])
+@pytest.mark.parametrize("grid", [(40, 50), (12, 13, 14)], ids=str)
+def test_the_image_ends_at_absent_pixels_as_at_its_border(device, dtype, rng, kind, grid):
+    """Without blurs, which would mirror a border."""
+    image = ndimage.gaussian_filter(rng.random(grid), 1).astype(dtype)
+    image[(5,) * len(grid)] = 100
+    options = {"kind": kind, "sigma": 0, "rho": 0, "updates": 1, "time": 2, "channel_axis": None}
+    padded = np.pad(image, 3, constant_values=np.nan)
+    result = enhance(padded, present=np.isfinite(padded), device=device, **options)
+    expected = enhance(image, device=device, **options)
+    np.testing.assert_allclose(result[np.isfinite(padded)], expected.ravel(), 1e-6, 2e-4)
+
+
+def test_all_or_no_pixels_may_be_present(device, dtype, rng):
+    image, everywhere = rng.random((20, 30)).astype(dtype), np.ones((20, 30), bool)
+    result = enhance(image, present=everywhere, device=device)
+    assert_within_range(result, enhance(image, device=device), image)
+    image[0, 0] = image[3, 4] = np.nan
+    np.testing.assert_array_equal(enhance(image, present=~everywhere, device=device), image)
+    everywhere[0, 0] = False
+    with pytest.raises(ValueError, match=r"image\[3, 4\] is nan"):
+        enhance(image, present=everywhere, device=device)
+    with pytest.raises(ValueError, match=r"present must have .*\(20, 30\)"):
+        enhance(image, present=everywhere.T, device=device)
+
+
 def test_enhance_finds_the_channels(device, rng):
     cube = rng.random((6, 7, 8))
     for unclear in (cube, cube[:3], cube[None]):

@@ -1,13 +1,19 @@
 """`zono bilateral`."""
 
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 import typer
+from numpy.typing import NDArray
 
 import zono
-from zono.cli.filtering import ChannelAxisOption, InputsArgument, OutputOption, filter_files
+from zono.cli.filtering import InputsArgument, OutputOption, filter_files, frame_by_frame
+from zono.cli.images.formats import read_image
+from zono.cli.images.picture import Index, Picture
 from zono.cli.options import (
+    ChannelAxisOption,
     DeviceOption,
     OverwriteOption,
     choose_device,
@@ -18,13 +24,15 @@ from zono.cli.options import (
     parse_numbers,
 )
 from zono.cli.output import pair_with_outputs
+from zono.cli.weights import holes_of, read_weights
 
 
 def bilateral(
     inputs: InputsArgument,
     output: OutputOption,
     sigma_space: Annotated[
-        str, typer.Option(metavar="SIGMA", help="In pixels; or one an axis, as in 2,8,8.")
+        str,
+        typer.Option(metavar="SIGMA", help="In the finest pixels; or one an axis, as in 2,8,8."),
     ] = "8",
     sigma_range: Annotated[
         str | None,
@@ -75,22 +83,79 @@ def bilateral(
     axis = parse_axis(channel_axis)
     settings["device"] = choose_device(device)
 
-    from zono.cli.image_reader import read_image
-    from zono.cli.picture import Picture
-    from zono.cli.weights import read_weights, without_holes
-
     pairs = pair_with_outputs(inputs, output, overwrite, guide, weights)
-    edges = None if guide is None else read_image(guide, axis)
-    settings["guide"] = None if edges is None else edges.pixels
-    trust = None if weights is None else read_weights(weights)
-
-    def smooth(picture: Picture) -> Any:
-        own: dict[str, Any] = {"spatial_ndim": spatial_ndim or picture.pixels.ndim - 1}
-        own["weights"] = trust if hole is None else without_holes(trust, picture, hole)
-        if sigma_range is None:
-            own["sigma_range"] = 0.1 * (edges.white() if edges else picture.white(own["weights"]))
-        return zono.image.bilateral(picture.pixels, channel_axis=-1, **own, **settings)
-
+    smoothing = _Smoothing(
+        settings,
+        spatial_ndim,
+        guide=None if guide is None else read_image(guide, axis),
+        weights=None if weights is None else read_weights(weights),
+        hole=hole,
+    )
     others = {"guide": guide, "weights": weights}
     blamed = "".join(f" with the {role} {path}" for role, path in others.items() if path)
-    filter_files(pairs, axis, smooth, blamed)
+    filter_files(pairs, axis, smoothing.apply, blamed)
+
+
+@dataclass(frozen=True)
+class _Smoothing:
+    settings: dict[str, Any]
+    spatial_ndim: int | None
+    guide: Picture | None
+    weights: Picture | None
+    hole: list[float] | None
+
+    def apply(self, picture: Picture) -> NDArray[Any]:
+        for other in filter(None, (self.guide, self.weights)):
+            picture.require_same_place(other)
+        guide = None if self.guide is None else _beside(self.guide, picture)
+        unguided = None if guide is None else guide.absent()
+        weights, is_kept = self._trust(picture, unguided)
+        axes = self.spatial_ndim or len(picture.space)
+        settings: dict[str, Any] = dict(self.settings, channel_axis=-1, spatial_ndim=axes)
+        settings["sigma_space"] = picture.round_kernel(self.settings["sigma_space"], axes)
+        if "sigma_range" not in settings:
+            counted = None if unguided is None else ~unguided
+            white = picture.white(weights) if guide is None else guide.white(counted)
+            settings["sigma_range"] = 0.1 * white
+        if guide is not None:
+            edges = guide.values()
+            edges = edges if unguided is None else np.where(unguided[..., None], 0, edges)
+            guide = replace(guide, pixels=edges)
+
+        def smooth(frame: Index) -> Any:
+            values = picture.values(frame)
+            result = zono.image.bilateral(
+                values,
+                guide=None if guide is None else guide.values(frame[: guide.frame_axes]),
+                weights=None if weights is None else weights[frame],
+                **settings,
+            )
+            return (
+                result if is_kept is None else np.where(is_kept[frame][..., None], values, result)
+            )
+
+        return frame_by_frame(picture, smooth)
+
+    def _trust(
+        self, picture: Picture, unguided: NDArray[np.bool_] | None
+    ) -> tuple[NDArray[Any] | None, NDArray[np.bool_] | None]:
+        """Each pixel's weight, and whether it is to stay as it is."""
+        weights = None if self.weights is None else picture.spread(self.weights.values()[..., 0])
+        absent = picture.absent()
+        holes = None if self.hole is None else holes_of(picture, self.hole)
+        if absent is not None and holes is not None:
+            absent = absent & ~holes
+        if unguided is not None:
+            unguided = picture.spread(unguided, "the guide")
+            absent = unguided if absent is None else absent | unguided
+        for mask in (absent, holes):
+            if mask is not None:
+                weights = ~mask if weights is None else np.where(mask, 0, weights)
+        return weights, absent
+
+
+def _beside(guide: Picture, picture: Picture) -> Picture:
+    """A guide has the picture's frames or none. An array may also lack an axis of channels."""
+    if guide.array_axes is not None and guide.pixels.shape in (picture.grid, picture.space):
+        guide = replace(guide, pixels=guide.pixels[..., None])
+    return replace(guide, frame_axes=picture.frame_axes if guide.grid == picture.grid else 0)

@@ -7,7 +7,10 @@ import typer
 
 import zono
 from zono.cli.conduct import blaming
+from zono.cli.images.formats import read_image, require_writable, write_image
+from zono.cli.labels import read_segmentation, require_lossless
 from zono.cli.options import (
+    ChannelAxisOption,
     DecimalOption,
     DeviceOption,
     HeaderOption,
@@ -30,9 +33,9 @@ from zono.cli.row_reader import read_rows
 def crf(
     image: Annotated[Path, input_file("IMAGE", "A photograph or a volume.")],
     labels: Annotated[
-        Path, input_file("LABELS", "An image with a value for each label, or .npy probabilities.")
+        Path, input_file("LABELS", "An image with a value for each label, or their probabilities.")
     ],
-    output: Annotated[Path, output_file("A PNG, TIFF or .npy image of the labels.")],
+    output: Annotated[Path, output_file("A PNG, TIFF, NIfTI or .npy image of the labels.")],
     confidence: Annotated[str, number_option("How likely a pixel's label is right.")] = "0.7",
     unknown: Annotated[
         str | None,
@@ -41,10 +44,12 @@ def crf(
         ),
     ] = None,
     logits: Annotated[
-        bool, typer.Option("--logits", help="LABELS is a .npy of logits or log-probabilities.")
+        bool, typer.Option("--logits", help="LABELS holds logits or log-probabilities.")
     ] = False,
     iterations: Annotated[int, typer.Option(min=0, max=100_000, metavar="N", help="Steps.")] = 5,
-    sigma_smooth: Annotated[str, numbers_option("Of specks, in pixels; or one an axis.")] = "3",
+    sigma_smooth: Annotated[
+        str, numbers_option("Of specks, in the finest pixels; or one an axis.")
+    ] = "3",
     weight_smooth: Annotated[str, number_option("How firmly specks are removed.")] = "3",
     sigma_space: Annotated[str, numbers_option("How far like pixels act on each other.")] = "80",
     sigma_range: Annotated[
@@ -57,9 +62,7 @@ def crf(
         int | None,
         typer.Option(min=1, max=16, metavar="N", help="2 takes a volume slice by slice."),
     ] = None,
-    channel_axis: Annotated[
-        str, typer.Option(metavar="AXIS", help="For .npy: auto, none or an axis.")
-    ] = "auto",
+    channel_axis: ChannelAxisOption = "auto",
     header: HeaderOption = None,
     decimal: DecimalOption = None,
     overwrite: OverwriteOption = False,
@@ -84,30 +87,29 @@ def crf(
     axis = parse_axis(channel_axis)
     settings["device"] = choose_device(device)
 
-    from zono.cli import labels as label_files
-    from zono.cli.image_reader import read_image
-
-    label_files.require_lossless(output)
+    require_lossless(output)
     refuse_losses([image, labels, compatibility], [output], overwrite)
     with replacing(output) as file:
         picture = read_image(image, axis)
-        pixels = picture.samples() if sigma_range is None else 255 * picture.pixels
-        label_axis = axis if isinstance(axis, int) else -1
-        rough = label_files.read_segmentation(
-            labels, pixels.shape[:-1], trust, unlabelled, label_axis, logits
-        )
-        label_files.require_room_for_labels(rough, output)
+        pixels = picture.in_own_units() if sigma_range is None else 255 * picture.values()
+        rough = read_segmentation(labels, picture, trust, unlabelled, axis, logits)
+        with blaming(f"{image} with {labels}"):
+            picture.require_same_place(rough.source)
+        blank = rough.blank(output, {labels: rough.source, image: picture})
+        require_writable(blank, output)
         if compatibility is not None:
             costs = read_rows(compatibility, tables, length=len(rough.values))
             settings["compatibility"] = costs.values
-        settings["spatial_ndim"] = spatial_ndim or pixels.ndim - 1
+        axes = settings["spatial_ndim"] = spatial_ndim or len(picture.space)
+        for name in ("sigma_smooth", "sigma_space"):
+            settings[name] = picture.round_kernel(settings[name], axes)
         with blaming(" with ".join(str(path) for path in (image, labels, compatibility) if path)):
             if len(rough.values) == 1:  # Its one channel would stand for two labels.
                 winners = rough.probabilities.argmax(axis=-1)
             else:
                 refined = zono.image.dense_crf(rough.probabilities, pixels, **settings)
                 winners = _most_likely(refined, logits)
-        label_files.write_labels(rough, winners, output, file)
+        write_image(rough.painted(blank, winners), output, file)
 
 
 def _most_likely(refined: Any, logits: bool) -> Any:

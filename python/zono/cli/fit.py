@@ -15,6 +15,7 @@ import zono
 from zono.cli.conduct import Failure, blaming
 from zono.cli.curves import Curves, read_curves, read_mask
 from zono.cli.formula import model_of
+from zono.cli.images.formats import MAP_EXTENSIONS, write_image
 from zono.cli.options import (
     DecimalOption,
     DeviceOption,
@@ -22,6 +23,7 @@ from zono.cli.options import (
     IdOption,
     OverwriteOption,
     choose_device,
+    extension_of,
     file_option,
     input_file,
     number_option,
@@ -50,7 +52,9 @@ def _pairs_option(description: str) -> Any:
 
 def fit(
     formula: Annotated[str, typer.Argument(help="In x, pi, the parameters and functions as exp.")],
-    data: Annotated[Path, input_file("DATA", "A table or .npy of curves.")],
+    data: Annotated[
+        Path, input_file("DATA", "A table or .npy of curves, a TIFF stack or a NIfTI series.")
+    ],
     p0: Annotated[str, _pairs_option("The parameters and their starts.")],
     x: Annotated[
         str | None,
@@ -101,7 +105,7 @@ def fit(
     tables = parse_table_options(header, decimal, id_column)
     places = _parse_places(x)
     titles = _titles(list(start))
-    maps = _maps_in(output, titles) if data.suffix.lower() == ".npy" else []
+    maps = _maps_in(output, titles, extension_of(data))
     extension = "" if maps else table_extension(output, tables)
     inputs = [data, mask, places if isinstance(places, Path) else None]
     refuse_losses(inputs, [*maps, output, plot], overwrite)
@@ -114,7 +118,7 @@ def fit(
         is_wanted = (
             np.ones(len(curves.rows), bool)
             if mask is None
-            else read_mask(mask, curves.batch, tables)
+            else read_mask(mask, data, curves, tables)
         )
         if not is_wanted.any():
             raise Failure(f"{mask}: is 0 everywhere")
@@ -126,8 +130,10 @@ def fit(
                 _draw(model, curves, columns, np.flatnonzero(is_wanted), plot_file)
                 plot_file.flush()
         if maps:
-            for file, column in zip(files, columns.values(), strict=True):
-                np.save(file, column.reshape(curves.batch))
+            for path, file, column in zip(maps, files, columns.values(), strict=True):
+                write_image(curves.map_of(column), path, file)
+                with blaming(path):
+                    file.flush()
         else:
             _write_rows(files[0], extension, columns, curves, is_printed=output is None)
     report_failures(
@@ -177,9 +183,11 @@ def _titles(names: list[str]) -> list[str]:
     return titles
 
 
-def _maps_in(output: Path | None, titles: list[str]) -> list[Path]:
-    is_folder = output is not None and (output.is_dir() or not output.suffix)
-    return [output / f"{title}.npy" for title in titles] if output is not None and is_folder else []
+def _maps_in(output: Path | None, titles: list[str], extension: str) -> list[Path]:
+    """None unless the data have a shape, and the output is a folder."""
+    if output is None or extension not in MAP_EXTENSIONS or (output.suffix and not output.is_dir()):
+        return []
+    return [output / f"{title}{extension}" for title in titles]
 
 
 def _open_outputs(

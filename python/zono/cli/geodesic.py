@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import math
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO
@@ -12,7 +13,18 @@ from numpy.typing import NDArray
 
 import zono
 from zono.cli.array_reader import read_array
-from zono.cli.conduct import blaming, printing
+from zono.cli.conduct import Failure, blaming, printing
+from zono.cli.images.formats import (
+    MAP_EXTENSIONS,
+    NUMPY,
+    format_of,
+    grey_of,
+    placed,
+    read_image,
+    require_writable,
+    write_image,
+)
+from zono.cli.images.picture import Picture, map_of
 from zono.cli.options import (
     TABLE_EXTENSIONS,
     DeviceOption,
@@ -32,19 +44,21 @@ from zono.cli.tables.writer import write_table
 
 def geodesic(
     field: Annotated[
-        Path, input_file("FIELD", "A metric .npy, or a grey image of speeds where 0 is a wall.")
+        Path, input_file("FIELD", "A metric .npy, or an image of speeds where 0 is a wall.")
     ],
     source: Annotated[
         list[str],
         typer.Option(metavar="PLACE", help="As in 10,20.5 for row and column; repeatable."),
     ],
-    output: Annotated[Path, output_file("A .npy for the distance.")],
+    output: Annotated[Path, output_file("A .npy, TIFF or NIfTI for the distance.")],
     tip: Annotated[
         list[str] | None, typer.Option(metavar="PLACE", help="Where a path starts; repeatable.")
     ] = None,
     plot: Annotated[Path | None, file_option("A PNG of the distance and the paths.")] = None,
     paths: Annotated[Path | None, file_option("A table or .npy of the paths' points.")] = None,
-    spacing: Annotated[str, numbers_option("Between points; or one an axis.")] = "1",
+    spacing: Annotated[
+        str | None, numbers_option("Between points; or one an axis. By default the voxel size.")
+    ] = None,
     walls: Annotated[Path | None, file_option("An image or .npy, white on walls.")] = None,
     source_values: Annotated[str, numbers_option("Their distance; or one a source.")] = "0",
     order: Annotated[int, typer.Option(min=1, max=2, help="Of accuracy.")] = 2,
@@ -53,7 +67,7 @@ def geodesic(
         str, typer.Option(metavar="FLAGS", help="1 or 0; or one an axis, as in 0,1.")
     ] = "0",
     nearest: Annotated[
-        Path | None, file_option("A .npy for the number of each point's source, or -1.")
+        Path | None, file_option("The same for the number of each point's source, or -1.")
     ] = None,
     overwrite: OverwriteOption = False,
     device: DeviceOption = "auto",
@@ -71,28 +85,32 @@ def geodesic(
     if not limit > -math.inf:
         raise typer.BadParameter(f"must be a number, not {limit}", param_hint="--limit")
     wraps = np.broadcast_to(flags, d).astype(bool).tolist()
-    settings: dict[str, Any] = {
-        "spacing": _one_or_each("--spacing", spacing, d, positive=True),
-        "periodic": wraps,
-        "device": choose_device(device),
-    }
-    require_extension(output, ".npy")
-    refuse_losses([field, walls], [output, plot, paths, nearest], overwrite)
+    steps = None if spacing is None else _one_or_each("--spacing", spacing, d, positive=True)
+    settings: dict[str, Any] = {"periodic": wraps, "device": choose_device(device)}
+    maps = [output] if nearest is None else [output, nearest]
+    for path in maps:
+        require_extension(path, *MAP_EXTENSIONS)
+    refuse_losses([field, walls], [*maps, plot, paths], overwrite)
     with contextlib.ExitStack() as stack:
-        file = stack.enter_context(replacing(output))
+        map_files = [stack.enter_context(replacing(path)) for path in maps]
         if plot is not None:
             require_extension(plot, ".png")
             plot_file = stack.enter_context(replacing(plot))
         if paths is not None:
             extension = require_extension(paths, ".npy", *TABLE_EXTENSIONS)
             paths_file = stack.enter_context(replacing(paths))
-        if nearest is not None:
-            require_extension(nearest, ".npy")
-            nearest_file = stack.enter_context(replacing(nearest))
-        metric = _read_metric(field)
-        mask = None if walls is None else _read_walls(walls)
+        pictures: dict[Path, Picture] = {}
+        metric = _read_metric(field, pictures)
+        mask = None if walls is None else _read_walls(walls, pictures)
         with blaming(field if walls is None else f"{field} with the walls {walls}"):
             _require_inside(sources + tips, metric.shape[:d], wraps)
+            for first, second in itertools.pairwise(pictures.values()):
+                first.require_same_place(second)
+            blank = map_of(np.broadcast_to(np.float32(0), (*metric.shape[:d], 1)))
+            for path in maps:
+                require_writable(placed(blank, path, pictures), path)
+            sizes = (picture.voxel_size for picture in pictures.values() if picture.voxel_size)
+            settings["spacing"] = steps or next(sizes, 1)
             measure = functools.partial(
                 zono.geodesic.distance,
                 metric,
@@ -103,30 +121,26 @@ def geodesic(
                 limit=limit,
                 **settings,
             )
-            distance, labels = (
-                (measure(), None) if nearest is None else measure(return_nearest=True)
-            )
+            results = [measure()] if nearest is None else measure(return_nearest=True)
+            distance = results[0]
             found = zono.geodesic.paths(distance, metric, tips, sources=sources, **settings)
             is_on_points = np.array_equal(tips, np.rint(tips))
             reached = (
                 [distance[_nearest(tip)] for tip in tips] if is_on_points else measure(at=tips)
             )
-        with blaming(output):
-            np.save(file, distance)
-            file.flush()
-        if nearest is not None:
-            with blaming(nearest):
-                np.save(nearest_file, np.asarray(labels))
-                nearest_file.flush()
+        for path, file, numbers in zip(maps, map_files, results, strict=True):
+            write_image(placed(_as_map(numbers, path), path, pictures), path, file)
+            with blaming(path):
+                file.flush()
         if plot is not None:
             with blaming(plot):
                 _draw(distance, sources, found, plot_file)
                 plot_file.flush()
         if paths is not None:
-            numbers = np.repeat(np.arange(len(found)), [len(path) for path in found])
+            rows = np.repeat(np.arange(len(found)), [len(path) for path in found])
             points = np.concatenate([np.empty((0, d), distance.dtype), *found])
             names = ["tip", *(f"x{axis}" for axis in range(d))]
-            write_table(paths_file, extension, [numbers, *points.T], names)
+            write_table(paths_file, extension, [rows, *points.T], names)
             paths_file.flush()
         for point, value in zip(tips, reached, strict=True):
             with printing():
@@ -168,22 +182,31 @@ def _read_npy(path: Path) -> NDArray[Any]:
         return read_array(path)
 
 
-def _read_metric(path: Path) -> NDArray[Any]:
-    if path.suffix.lower() == ".npy":
-        return _read_npy(path)
-    from zono.cli.image_reader import grey_of, read_image
+def _read_grey(path: Path, pictures: dict[Path, Picture]) -> NDArray[np.floating[Any]]:
+    picture = pictures[path] = read_image(path)
+    if picture.frames:
+        raise Failure(f"{path}: has {math.prod(picture.frames)} frames, but must have one")
+    shades, without_value = grey_of(picture, path), picture.without_value()
+    return shades if without_value is None else np.where(without_value, 0, shades)
 
-    speeds = grey_of(read_image(path), path)
+
+def _read_metric(path: Path, pictures: dict[Path, Picture]) -> NDArray[Any]:
+    """An image is added to `pictures`."""
+    if format_of(path) == NUMPY:
+        return _read_npy(path)
+    speeds = _read_grey(path, pictures)
     with np.errstate(divide="ignore", over="ignore"):
         return np.where(speeds == 0, np.inf, 1 / speeds)
 
 
-def _read_walls(path: Path) -> NDArray[np.bool_]:
-    if path.suffix.lower() == ".npy":
-        return _read_npy(path) >= 0.5
-    from zono.cli.image_reader import grey_of, read_image
+def _read_walls(path: Path, pictures: dict[Path, Picture]) -> NDArray[np.bool_]:
+    return (_read_npy(path) if format_of(path) == NUMPY else _read_grey(path, pictures)) >= 0.5
 
-    return grey_of(read_image(path), path) >= 0.5
+
+def _as_map(numbers: NDArray[Any], path: Path) -> Picture:
+    """Few viewers open integers of 64 bits."""
+    is_too_wide = numbers.dtype == np.int64 and format_of(path) != NUMPY
+    return map_of(numbers.astype(np.int32 if is_too_wide else numbers.dtype, copy=False)[..., None])
 
 
 def _draw(

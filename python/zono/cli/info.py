@@ -12,6 +12,8 @@ _LIBRARIES = {
     "cupy": "CuPy",
     "jax": "JAX",
     "pyvips": "pyvips",
+    "tifffile": "tifffile",
+    "nibabel": "nibabel",
 }
 
 

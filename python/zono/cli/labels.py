@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 from zono import _zono
 from zono.cli.array_reader import read_array
 from zono.cli.conduct import Failure, blaming, warn
-from zono.cli.image_reader import read_image
-from zono.cli.image_writer import require_room_for_shape, write_image
+from zono.cli.images.encoding import Encoding
+from zono.cli.images.formats import NUMPY, format_of, placed, read_image
+from zono.cli.images.picture import Palette, Picture, map_of
 from zono.cli.options import require_file
-from zono.cli.palette import Palette, read_indices, write_indices
-from zono.cli.picture import FLOAT_BITS, Picture, format_of
 
 _MAX_LABELS = 1024
 
@@ -22,98 +21,104 @@ _MAX_LABELS = 1024
 @dataclass(frozen=True)
 class Segmentation:
     probabilities: NDArray[Any]
-    """(*spatial, labels), or logits. One channel beside two `values` is the second's."""
+    """(*grid, labels), or logits. One channel beside two `values` is the second's."""
 
     values: NDArray[Any]
     """(labels, channels): what stands for each label in a file, with any alpha last."""
 
-    source: Picture | None = None
-    """The image that the values are from."""
+    source: Picture
+    """What the result is like."""
 
-    palette: Palette | None = None
-    """If the values are indices into one."""
+    are_indices: bool = False
+    """Whether the values only count the channels of the file, and so have no type there."""
+
+    def blank(self, path: Path, inputs: dict[Path, Picture]) -> Picture:
+        """The result, before it has its labels."""
+        picture, target = self.source, format_of(path)
+        keeps_type = target.is_array or (target.holds_any_number and picture.header is not None)
+        if target != NUMPY and (self.are_indices or not keeps_type):
+            picture = replace(picture, encoding=self._narrowed(path))
+        return self.painted(placed(picture, path, inputs), None)
+
+    def painted(self, blank: Picture, labels: NDArray[Any] | None) -> Picture:
+        values = self.values
+        if not blank.encoding.is_rescaled:
+            values = values.astype(blank.encoding.dtype)
+        shape = (*self.probabilities.shape[:-1], values.shape[-1])
+        samples = np.broadcast_to(values[0], shape) if labels is None else values[labels]
+        if blank.alpha is None:
+            return replace(blank, pixels=samples)
+        return replace(blank, pixels=samples[..., :-1], alpha=samples[..., -1:])
+
+    def _narrowed(self, path: Path) -> Encoding:
+        """Whole numbers keep their values, with the depth that they need."""
+        values, encoding = self.values, self.source.encoding
+        if encoding.dtype in (np.uint8, np.uint16):
+            return encoding
+        if values.min() >= 0 and values.max() <= 65535 and not (values % 1).any():
+            return Encoding(np.min_scalar_type(int(values.max())))
+        if not format_of(path).holds_any_number:
+            name = format_of(path).name
+            raise Failure(f"{path}: {name} cannot hold the labels' values: use .tif or .npy")
+        return encoding
+
+
+def require_lossless(path: Path) -> None:
+    if format_of(path).is_lossy:
+        raise Failure(f"{path}: JPEG would not keep the labels' values: use .png, .tif or .npy")
 
 
 def read_segmentation(
     path: Path,
-    spatial: tuple[int, ...],
+    image: Picture,
     confidence: float,
     unknown: list[float] | None,
-    channel_axis: int,
+    channel_axis: int | str | None,
     logits: bool,
 ) -> Segmentation:
-    """`spatial` is the photograph's shape, and `channel_axis` serves arrays of probabilities."""
     with blaming(path):
-        if format_of(path) != "NumPy":
-            if logits:
-                raise ValueError("is an image of labels, but --logits needs a .npy")
-            return _of_picture(path, spatial, confidence, unknown)
-        require_file(path)
-        array = read_array(path)
-        if array.ndim == len(spatial) + 1:
-            probabilities = np.moveaxis(array, channel_axis, -1)
-        else:
-            _require_size(array.shape, spatial)
-            probabilities = array[..., None]
-            if not logits:
-                return _of_samples(path, probabilities, confidence, unknown)
-        _require_size(probabilities.shape[:-1], spatial)
-        if unknown is not None:
-            raise ValueError("holds probabilities, so --unknown has no label to name")
-        return Segmentation(probabilities, np.arange(max(probabilities.shape[-1], 2))[:, None])
+        if logits and not format_of(path).is_array:
+            raise ValueError("is an image of labels, but --logits needs a .npy or NIfTI")
+        read = _read_array if format_of(path) == NUMPY else _read_picture
+        source, holds_probabilities = read(path, image, channel_axis)
+        if source.grid != image.grid:
+            raise ValueError(f"has the shape {source.grid}, but the image has {image.grid}")
+        numbers = source.in_own_units()
+        if logits or holds_probabilities:
+            if unknown is not None:
+                raise ValueError("holds probabilities, so --unknown has no label to name")
+            indices = np.arange(max(source.channels, 2))[:, None]
+            model = map_of(np.broadcast_to(indices[0], (*source.grid, 1))).placed_like(source)
+            return Segmentation(numbers, indices, model, are_indices=True)
+        if source.is_lossy:
+            warn(path, "JPEG blurs the edges of labels, and each shade counts as a label")
+        samples = numbers if source.alpha is None else source.samples()
+        probabilities, values = _of_samples(path, samples, confidence, unknown, source.palette)
+        model = replace(source, encoding=source.encoding.unscaled())
+        return Segmentation(probabilities, values, model)
 
 
-def require_lossless(path: Path) -> None:
-    if format_of(path) == "JPEG":
-        raise Failure(f"{path}: JPEG would not keep the labels' values: use .png, .tif or .npy")
+def _read_array(path: Path, image: Picture, channel_axis: int | str | None) -> tuple[Picture, bool]:
+    """The labels, and whether its channels are their probabilities."""
+    require_file(path)
+    array = read_array(path)
+    if array.ndim != len(image.grid) + 1:
+        return map_of(array[..., None], image.frame_axes), False
+    axis = channel_axis if isinstance(channel_axis, int) else -1
+    return map_of(np.moveaxis(array, axis, -1), image.frame_axes), True
 
 
-def require_room_for_labels(segmentation: Segmentation, path: Path) -> None:
-    """Refuse, before any work, a format that cannot hold the result."""
-    if format_of(path) != "NumPy":
-        channels = _as_picture(segmentation.values, segmentation.source, path).pixels.shape[-1]
-        require_room_for_shape((*segmentation.probabilities.shape[:-1], channels), path)
-
-
-def write_labels(
-    segmentation: Segmentation, labels: NDArray[Any], path: Path, file: BinaryIO
-) -> None:
-    samples = segmentation.values[labels]
-    if format_of(path) == "NumPy":
-        np.save(file, samples[..., 0] if samples.shape[-1] == 1 else samples)
-    elif segmentation.palette is not None and segmentation.source is not None:
-        write_indices(samples[..., 0], segmentation.palette, segmentation.source, path, file)
-    else:
-        write_image(_as_picture(samples, segmentation.source, path), path, file)
-
-
-def _white(bits: int) -> int:
-    return 65535 if bits == 16 else 255
-
-
-def _require_size(shape: tuple[int, ...], spatial: tuple[int, ...]) -> None:
-    if shape != spatial:
-        raise ValueError(f"has the shape {shape}, but the image has {spatial}")
-
-
-def _of_picture(
-    path: Path, spatial: tuple[int, ...], confidence: float, unknown: list[float] | None
-) -> Segmentation:
-    picture = read_image(path)
-    _require_size(picture.pixels.shape[:-1], spatial)
-    if picture.has_palette:
-        indices, palette = read_indices(path, picture)
-        rough = _of_samples(path, indices[..., None], confidence, unknown, palette)
-        return replace(rough, source=picture, palette=palette)
-    if picture.file_format == "JPEG":
-        warn(path, "JPEG blurs the edges of labels, and each shade counts as a label")
-    samples: NDArray[Any] = picture.pixels
-    if picture.alpha is not None:
-        samples = np.concatenate([samples, picture.alpha], axis=-1)
-    if picture.bits != FLOAT_BITS:
-        white = _white(picture.bits)
-        samples = np.rint(samples * white).astype(np.min_scalar_type(white))
-    return replace(_of_samples(path, samples, confidence, unknown), source=picture)
+def _read_picture(
+    path: Path, image: Picture, channel_axis: int | str | None
+) -> tuple[Picture, bool]:
+    """The same. Many programs give a volume of labels a last axis of 1."""
+    picture = read_image(path, channel_axis, keeps_indices=True)
+    if len(picture.array_axes or ()) <= len(picture.space):
+        return picture, False
+    if picture.frames:
+        by_label = np.moveaxis(picture.pixels, 0, -1).reshape(*picture.space, -1)
+        return replace(picture, pixels=by_label, frame_axes=0), True
+    return picture, bool((picture.in_own_units() % 1).any())
 
 
 def _of_samples(
@@ -121,8 +126,9 @@ def _of_samples(
     samples: NDArray[Any],
     confidence: float,
     unknown: list[float] | None,
-    palette: Palette | None = None,
-) -> Segmentation:
+    palette: Palette | None,
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The probabilities and the values of a `Segmentation`."""
     values, places = _distinct_rows(samples.reshape(-1, samples.shape[-1]))
     if unknown is None:
         is_label = np.ones(len(values), bool)
@@ -144,7 +150,7 @@ def _of_samples(
     table = np.full((len(values), count), 1 / count, np.float32)
     table[is_label] = np.where(np.eye(count), confidence, (1 - confidence) / max(count - 1, 1))
     _zono.require_room(table[0].nbytes * len(places))
-    return Segmentation(table[places.reshape(samples.shape[:-1])], values[is_label])
+    return table[places.reshape(samples.shape[:-1])], values[is_label]
 
 
 def _distinct_rows(rows: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
@@ -192,16 +198,3 @@ def _matches_in_palette(
             f"the index {indices[by_colour & ~by_index][0]}: give the colour as three numbers"
         )
     return by_index
-
-
-def _as_picture(samples: NDArray[Any], source: Picture | None, path: Path) -> Picture:
-    """Whole numbers keep their values, with the depth that they need."""
-    is_whole = samples.min() >= 0 and samples.max() <= 65535 and not (samples % 1).any()
-    if source is not None and source.bits != FLOAT_BITS:
-        return replace(source, pixels=samples / np.float32(_white(source.bits)), alpha=None)
-    if is_whole:
-        bits = 8 if samples.max() <= 255 else 16
-        return Picture(samples / np.float32(_white(bits)), bits=bits)
-    if format_of(path) != "TIFF" or (samples.astype(np.float32) != samples).any():
-        raise Failure(f"{path}: {format_of(path)} cannot hold the labels' values: use .npy")
-    return Picture(samples.astype(np.float32))

@@ -2,12 +2,23 @@
 
 import dataclasses
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
+import numpy as np
 import typer
 
 import zono
 from zono.cli.conduct import Failure, blaming
+from zono.cli.images.encoding import Encoding
+from zono.cli.images.formats import (
+    NUMPY,
+    format_of,
+    grey_of,
+    read_image,
+    require_writable,
+    write_image,
+)
+from zono.cli.images.picture import Picture
 from zono.cli.options import (
     DeviceOption,
     OverwriteOption,
@@ -18,9 +29,6 @@ from zono.cli.options import (
     parse_number,
 )
 from zono.cli.output import refuse_losses, replacing
-
-if TYPE_CHECKING:
-    from zono.cli.picture import Picture
 
 
 def smooth(
@@ -35,15 +43,13 @@ def smooth(
     weight = parse_number("--lam", lam, positive=True)
     device = choose_device(device)
 
-    from zono.cli.image_writer import require_writable, write_image
-
     refuse_losses([stylized, content], [output], overwrite)
     with replacing(output) as file:
         picture, guide = _read_pair(stylized, content)
         require_writable(picture, output)
         with blaming(f"{stylized} with {content}"):
             pixels = zono.image.photo_smooth(
-                picture.pixels, guide.samples(), lam=weight, device=device
+                picture.values(), guide.in_own_units(), lam=weight, device=device
             )
         write_image(dataclasses.replace(picture, pixels=pixels), output, file)
 
@@ -63,52 +69,57 @@ def matte(
     """Find the opacity of a photograph's foreground."""
     device = choose_device(device)
 
-    from zono.cli.image_reader import grey_of
-    from zono.cli.image_writer import require_room_for_shape, write_image
-    from zono.cli.picture import Picture, format_of
-
-    if cutout and format_of(output) == "JPEG":
+    if cutout and format_of(output).is_lossy:
         raise Failure(f"{output}: JPEG cannot hold a cut-out's alpha: use .png, .tif or .npy")
     refuse_losses([image, trimap], [output], overwrite)
     with replacing(output) as file:
         picture, marks = _read_pair(image, trimap)
-        require_room_for_shape((*picture.pixels.shape[:-1], 1), output)
-        if cutout:
-            _require_room_for_alpha(picture, output)
+        result = _blank_cutout(picture, output) if cutout else _blank_alpha(picture)
+        require_writable(result, output)
         shades = grey_of(marks, trimap)
         with blaming(f"{image} with {trimap}"):
-            alpha = zono.image.matte(picture.samples(), shades, device=device)
-            result = Picture(
-                alpha[..., None], channel_axis=None, pixels_per_mm=picture.pixels_per_mm
-            )
+            alpha = zono.image.matte(picture.in_own_units(), shades, device=device)
             if cutout:
-                result = dataclasses.replace(
-                    picture,
-                    pixels=zono.image.foreground(picture.pixels, alpha, device=device),
-                    alpha=result.pixels if picture.alpha is None else result.pixels * picture.alpha,
-                    channel_axis=-1,
-                )
-        write_image(dataclasses.replace(result, bits=max(picture.bits, 8)), output, file)
+                colours = zono.image.foreground(picture.values(), alpha, device=device)
+                own = picture.opacity()
+                opacity = alpha[..., None] if own is None else alpha[..., None] * own
+                result = dataclasses.replace(result, pixels=colours, alpha=opacity)
+            else:
+                result = dataclasses.replace(result, pixels=alpha[..., None])
+        write_image(result, output, file)
 
 
-def _require_room_for_alpha(picture: "Picture", output: Path) -> None:
-    from zono.cli.image_writer import require_writable
-    from zono.cli.picture import format_of
-
-    channels = picture.pixels.shape[-1]
-    if channels not in (1, 3) and format_of(output) != "NumPy":
-        raise Failure(f"{output}: cannot hold {channels} channels and alpha: use .npy")
-    require_writable(picture, output)
+def _depth_for_alpha(picture: Picture) -> Encoding:
+    """The picture's own, if that has shades between 0 and 1."""
+    encoding = picture.encoding
+    has_shades = encoding.unit > 1 or encoding.dtype.kind == "f"
+    return Encoding.of(encoding.dtype if has_shades else encoding.precision)
 
 
-def _read_pair(first: Path, second: Path) -> tuple["Picture", "Picture"]:
+def _blank_alpha(picture: Picture) -> Picture:
+    blank = np.zeros((*picture.grid, 1), np.float32)
+    return Picture(blank, _depth_for_alpha(picture)).placed_like(picture)
+
+
+def _blank_cutout(picture: Picture, output: Path) -> Picture:
+    if picture.channels not in (1, 3) and format_of(output) != NUMPY:
+        raise Failure(f"{output}: cannot hold {picture.channels} channels and alpha: use .npy")
+    blank = _blank_alpha(picture)
+    return dataclasses.replace(
+        blank,
+        pixels=picture.values(),
+        alpha=blank.pixels,
+        profile=picture.profile,
+        metadata=picture.metadata,
+    )
+
+
+def _read_pair(first: Path, second: Path) -> tuple[Picture, Picture]:
     """Two flat images of one size."""
-    from zono.cli.image_reader import read_image
-
     pictures = read_image(first), read_image(second)
-    sizes = [" x ".join(map(str, picture.pixels.shape[-2::-1])) for picture in pictures]
+    sizes = [" x ".join(map(str, picture.grid[::-1])) for picture in pictures]
     for path, picture, size in zip((first, second), pictures, sizes, strict=True):
-        if picture.pixels.ndim != 3:
+        if len(picture.grid) != 2:
             raise Failure(f"{path}: is a volume of {size} pixels, but must be one flat image")
     if sizes[0] != sizes[1]:
         raise Failure(f"{second}: has {sizes[1]} pixels, but {first} has {sizes[0]}")

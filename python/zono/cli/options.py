@@ -31,6 +31,13 @@ DecimalOption = Annotated[
     str | None,
     typer.Option(metavar="MARK", help="point or comma, for tables that could have either."),
 ]
+ChannelAxisOption = Annotated[
+    str,
+    typer.Option(
+        metavar="AXIS",
+        help="For .npy: auto, none or an axis. none makes slices of a flat TIFF's channels.",
+    ),
+]
 IdOption = Annotated[
     str | None,
     typer.Option("--id", metavar="COLUMN", help="The rows' names: by header, or a number from 1."),
@@ -99,11 +106,15 @@ def choose_device(name: str) -> str:
     return name
 
 
+def extension_of(path: Path) -> str:
+    """In lower case. It picks the format."""
+    return ".nii.gz" if path.name.lower().endswith(".nii.gz") else path.suffix.lower()
+
+
 def require_extension(path: Path, *extensions: str) -> str:
-    """The path's extension in lower case, which picks its format."""
-    if path.suffix.lower() not in extensions:
+    if extension_of(path) not in extensions:
         raise Failure(f"{path}: the extension must be {' or '.join(extensions)}")
-    return path.suffix.lower()
+    return extension_of(path)
 
 
 def table_extension(output: Path | None, options: TableOptions) -> str:

@@ -26,4 +26,9 @@ template <class AnyBackend, Real T>
 Array<T, 1> blur(const AnyBackend& backend, const Raster& raster, const Gaussians<T>& gaussians,
                  const Array<T, 1>& values);
 
+/// The same as a weighted mean of the pixels that are present. The others become 0.
+template <class AnyBackend, Real T>
+Array<T, 1> blur_present(const AnyBackend& backend, const Raster& raster, Presence presence,
+                         const Gaussians<T>& gaussians, const Array<T, 1>& values);
+
 }  // namespace zono::image

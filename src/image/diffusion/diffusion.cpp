@@ -85,23 +85,29 @@ void advance(Call<AnyBackend>& call, const Medium& medium, Scheme scheme, Planes
                               : step_implicitly(backend, laplacian, planes);
 }
 
-enum class Spikes : std::uint8_t { kIncluded, kSetAside };
+/// What takes no part in a change.
+struct Exceptions {
+  bool has_spikes = false;
+
+  /// Only beside spikes.
+  Presence presence{};
+};
 
 /// Calls `change(planes)` on the image in the precision `Working`, and writes the result.
 template <Real Working, class AnyBackend, Real T, class Change>
 void transform(Call<AnyBackend>& call, const ImageAxes& axes, const AnyView<const T>& image,
-               const AnyView<T>& out, Spikes spikes, const Change& change) {
+               const AnyView<T>& out, const Exceptions& exceptions, const Change& change) {
   const Input<T> input = call.input("image", image, axes.layout());
   const Raster raster = raster_of(axes.spatial());
   Array<T, 1> calm;
   std::optional<Difference> set_aside;
-  if (spikes == Spikes::kSetAside) {
-    calm = without_spikes(call.backend(), raster, axes.channels(), input.data);
+  if (exceptions.has_spikes) {
+    calm = without_spikes(call.backend(), raster, axes.channels(), input.data, exceptions.presence);
     set_aside = {.whole = input.data, .part = calm.data()};
   }
-  Planes<Working> planes =
-      split_channels<AnyBackend, Working>(call.backend(), raster, axes.channels(),
-                                          set_aside ? set_aside->part : input.data, input.check);
+  Planes<Working> planes = split_channels<AnyBackend, Working>(
+      call.backend(), raster, axes.channels(), set_aside ? set_aside->part : input.data,
+      input.check, exceptions.presence);
   change(planes);
   merge_channels(call.backend(), planes, set_aside, call.output("out", out, axes.layout()),
                  call.check([](index_t) { throw_invalid("the result overflows its type"); }));
@@ -161,6 +167,7 @@ void enhance_planes(Call<AnyBackend>& call, Planes<T>& planes, const EnhanceOpti
         .time = spacing.in_pixels(options.time) / static_cast<double>(options.updates),
         .tensors = field,
         .has_insulators = options.alpha * least_share * least_share * kInsulatingContrast < 1,
+        .presence = planes.presence,
         .not_finite = singular,
         .not_symmetric = singular,
         .not_definite = singular,
@@ -214,6 +221,9 @@ Match match_enhance(GivenShapes shapes, const EnhanceOptions& options) {
   }
   const Shape grid = axes_to_enhance(to_shape(shapes[0]), options).spatial();
   require_grid_size("image", grid);
+  if (shapes[1]) {
+    require_shape("present", to_shape(shapes[1]), grid);
+  }
   const double widest = 1000 * spacing_of(options.spacing, std::ssize(grid)).finest;
   require_within("sigma", options.sigma, 0, widest);
   require_within("rho", options.rho, 0, widest);
@@ -233,7 +243,7 @@ void diffuse(const Context& context, const AnyView<const T>& image, const AnyVie
     return;
   }
   run_call(context, {"diffuse", Needs::kWaits}, [&](auto& call) {
-    transform<T>(call, axes, image, out, Spikes::kIncluded, [&](Planes<T>& planes) {
+    transform<T>(call, axes, image, out, {}, [&](Planes<T>& planes) {
       Array<double, 1> scaled;
       advance(call, read_tensors(call, tensors, raster, time, spacing_of(spacing, d), scaled),
               scheme, planes);
@@ -246,16 +256,20 @@ void enhance(const Context& context, const AnyView<const T>& image, const AnyVie
              const EnhanceOptions& options) {
   // In float32, the rounding of a tensor would change a smaller eigenvalue by more than 0.1%.
   constexpr double kLeastNarrowAlpha = 1e-4;
-  match_enhance(shapes_of(image), options).require_results(shapes_of(out));
+  match_enhance(shapes_of(image, options.present), options).require_results(shapes_of(out));
   const ImageAxes axes = axes_to_enhance(image.shape(), options);
   if (product(image.shape()) == 0) {
     return;
   }
   run_call(context, {"enhance", Needs::kWaits}, [&](auto& call) {
     const auto change = [&](auto& planes) { enhance_planes(call, planes, options); };
+    Exceptions exceptions{.has_spikes = true};
+    if (options.present) {
+      exceptions.presence = {call.input("present", *options.present, Layout(axes.spatial())).data};
+    }
     options.alpha < kLeastNarrowAlpha
-        ? transform<double>(call, axes, image, out, Spikes::kSetAside, change)
-        : transform<T>(call, axes, image, out, Spikes::kSetAside, change);
+        ? transform<double>(call, axes, image, out, exceptions, change)
+        : transform<T>(call, axes, image, out, exceptions, change);
   });
 }
 

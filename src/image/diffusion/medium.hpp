@@ -20,13 +20,18 @@ struct Medium {
 
   TensorField tensors;
 
-  /// If false, no pixel holds back another's edges.
+  /// If false, no tensor holds back another's edges.
   bool has_insulators;
+
+  Presence presence{};
 
   Check not_finite;
   Check not_symmetric;
   Check not_definite;
   Check out_of_range;
+
+  /// Whether `insulated` may differ from a link's own conductance.
+  ZONO_INLINE bool holds_edges_back() const { return has_insulators || presence.mask != nullptr; }
 
   template <int d>
   ZONO_INLINE std::array<Link, voronoi::kSlots<d>> links_at(index_t pixel) const {
@@ -57,15 +62,16 @@ struct Medium {
       (solution.verdict == voronoi::Verdict::kOutOfRange ? out_of_range : not_definite).fail(pixel);
     }
     const auto offsets = stencil(atlas, solution);
+    const bool conducts = is_solved && presence[pixel];
     std::array<Link, voronoi::kSlots<d>> links{};
     each<voronoi::kSlots<d>>([&](int k) {
-      links[k].conductance = is_solved ? time / 2 * solution.weights[k] : 0;
+      links[k].conductance = conducts ? time / 2 * solution.weights[k] : 0;
       each<d>([&](int axis) { links[k].offset[axis] = offsets[k * d + axis]; });
     });
     return links;
   }
 
-  /// What insulators leave of a link's conductance, forward and backward.
+  /// What insulators and absent ends leave of a link's conductance, forward and backward.
   template <int d>
   ZONO_INLINE std::array<double, 2> insulated(index_t pixel, const Link& link) const {
     const Coordinates at = raster.pixel_at(pixel);
@@ -73,7 +79,12 @@ struct Medium {
     each<2>([&](int side) {
       Coordinates offset{};
       each<d>([&](int axis) { offset[axis] = side == 0 ? link.offset[axis] : -link.offset[axis]; });
-      if (link.conductance > 0 && raster.contains(at, offset, 1)) {
+      if (!(link.conductance > 0) || !raster.contains(at, offset, 1)) {
+        return;
+      }
+      if (!presence[pixel + raster.index_of(offset)]) {
+        sides[side] = 0;
+      } else if (has_insulators) {
         sides[side] =
             lesser(sides[side], time / 2 * greatest_weight<d>(tensors, raster, at, offset));
       }

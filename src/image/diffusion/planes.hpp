@@ -50,6 +50,14 @@ struct Raster {
   }
 };
 
+/// Which pixels take part. To the others the image has ended, as it does at its border.
+struct Presence {
+  /// Null if all do.
+  const bool* mask = nullptr;
+
+  ZONO_INLINE bool operator[](index_t pixel) const { return mask == nullptr || mask[pixel]; }
+};
+
 struct Spacing {
   double finest;
 
@@ -78,18 +86,21 @@ struct Planes {
 
   /// One for each channel.
   Array<Tone, 1> tones;
+
+  Presence presence{};
 };
 
 /// Clips each pixel of `image`, (pixels, channels), to the range of its neighbours, but only if
 /// that moves it by more than the range that clipping all of its channel would leave.
+/// Absent pixels become copies of one that is present, and so change no range.
 template <class AnyBackend, Real T>
 Array<T, 1> without_spikes(const AnyBackend& backend, const Raster& raster, index_t channels,
-                           const T* image);
+                           const T* image, Presence presence);
 
-/// `image` is (pixels, channels). Its check fails where it is not finite.
+/// `image` is (pixels, channels). Its check fails where it is present and not finite.
 template <class AnyBackend, Real T>
 Planes<T> split_channels(const AnyBackend& backend, const Raster& raster, index_t channels,
-                         Reals image, Check check);
+                         Reals image, Check check, Presence presence);
 
 /// Moves each channel's origin to its mean.
 template <class AnyBackend, Real T>
@@ -101,6 +112,7 @@ struct Difference {
   Reals part;
 };
 
+/// An absent pixel gets the whole of `added`, which must then be given.
 template <class AnyBackend, Real T>
 void merge_channels(const AnyBackend& backend, const Planes<T>& planes,
                     const std::optional<Difference>& added, RealOutput image, Check overflow);

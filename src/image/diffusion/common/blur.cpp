@@ -208,7 +208,34 @@ Array<T, 1> blur(const AnyBackend& backend, const Raster& raster, const Gaussian
   return result;
 }
 
+template <class AnyBackend, Real T>
+Array<T, 1> blur_present(const AnyBackend& backend, const Raster& raster, Presence presence,
+                         const Gaussians<T>& gaussians, const Array<T, 1>& values) {
+  if (presence.mask == nullptr) {
+    return blur(backend, raster, gaussians, values);
+  }
+  // One more plane sums the weights.
+  const index_t pixels = raster.pixels();
+  const index_t count = values.size();
+  auto weighted = backend.template allocate<T>(count + pixels);
+  const auto weigh = [=, in = values.data(), out = weighted.data()] ZONO_ANYWHERE(index_t i) {
+    const T value = i < count ? in[i] : 1;
+    out[i] = presence[i % pixels] ? value : 0;
+  };
+  for_each(backend, "enhance.weigh", weighted.size(), weigh, 4);
+  weighted = blur(backend, raster, gaussians, weighted);
+
+  auto means = backend.template allocate<T>(count);
+  const auto divide = [=, sums = weighted.data(), out = means.data()] ZONO_ANYWHERE(index_t i) {
+    const index_t pixel = i % pixels;
+    out[i] = presence[pixel] ? sums[i] / sums[count + pixel] : 0;
+  };
+  for_each(backend, "enhance.divide", count, divide, 4);
+  return means;
+}
+
 ZONO_FOR_THIS_BACKEND_AND_REALS(make_gaussians);
 ZONO_FOR_THIS_BACKEND_AND_REALS(blur);
+ZONO_FOR_THIS_BACKEND_AND_REALS(blur_present);
 
 }  // namespace zono::image

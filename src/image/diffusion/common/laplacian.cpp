@@ -34,7 +34,7 @@ struct WriteTerms {
       if (sides != 0 && links[k].conductance > 0) {
         inside |= sides << 2 * k;
         term = {narrowed(links[k].conductance), static_cast<std::int32_t>(raster.index_of(offset))};
-        if (medium.has_insulators) {
+        if (medium.holds_edges_back()) {
           const auto [ahead, behind] = medium.insulated<d>(pixel, links[k]);
           term.conductance = narrowed(ahead);
           backward[layout.place_of(pixel, k)] = narrowed(behind);
@@ -134,7 +134,7 @@ Laplacian build_laplacian(const AnyBackend& backend, const Medium& medium) {
   Laplacian laplacian{
       .raster = medium.raster,
       .terms = backend.template allocate<LaplacianView::Term>(terms * pixels),
-      .backward = backend.template allocate<float>(medium.has_insulators ? terms * pixels : 0),
+      .backward = backend.template allocate<float>(medium.holds_edges_back() ? terms * pixels : 0),
       .edges = backend.template allocate<std::uint16_t>(pixels)};
   const auto write = [&]<int d>() {
     const WriteTerms<d> body{medium,

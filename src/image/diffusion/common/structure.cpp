@@ -21,6 +21,7 @@ std::array<T, d> shares_of(const Spacing& spacing) {
 template <Real T, int d>
 struct OuterProducts {
   Raster raster;
+  Presence presence;
   index_t channels;
   const T* smooth;
   const Tone* tones;
@@ -30,18 +31,23 @@ struct OuterProducts {
 
   ZONO_INLINE void operator()(index_t pixel) const {
     const Coordinates at = raster.pixel_at(pixel);
+    // Where the image ends, a pixel stands in for its neighbour.
+    std::array<index_t, d> ahead;
+    std::array<index_t, d> behind;
+    each<d>([&](int axis) {
+      Coordinates unit{};
+      unit[axis] = 1;
+      const index_t step = raster.index_of(unit);
+      ahead[axis] = at[axis] + 1 < raster.extents[axis] && presence[pixel + step] ? step : 0;
+      behind[axis] = at[axis] > 0 && presence[pixel - step] ? -step : 0;
+    });
     Symmetric<T, d> sum{};
     for (index_t channel = 0; channel < channels; ++channel) {
       const T* centre = smooth + channel * raster.pixels() + pixel;
       const T scale = channels == 1 ? 1 : static_cast<T>(tones[channel].scale / *greatest_scale);
       std::array<T, d> gradient;
       each<d>([&](int axis) {
-        Coordinates unit{};
-        unit[axis] = 1;
-        const index_t step = raster.index_of(unit);
-        gradient[axis] = scale * shares[axis] *
-                         (centre[at[axis] + 1 < raster.extents[axis] ? step : 0] -
-                          centre[at[axis] > 0 ? -step : 0]);
+        gradient[axis] = scale * shares[axis] * (centre[ahead[axis]] - centre[behind[axis]]);
       });
       each_in_triangle<d>([&](int i, int j) { sum(i, j) += gradient[i] * gradient[j]; });
     }
@@ -109,13 +115,13 @@ Array<T, 1> structure_tensors(const ThisBackend& backend, const Planes<T>& plane
   const Tone* const tones = planes.tones.data();
   const auto scale = [=] ZONO_ANYWHERE(index_t channel) { return tones[channel].scale; };
   const auto greatest_scale = greatest_of(backend, "enhance.scale", planes.channels, scale);
-  const auto smooth = blur(backend, raster, inner, planes.values);
+  const auto smooth = blur_present(backend, raster, planes.presence, inner, planes.values);
   auto products = backend.allocate<T>(kTriangle<d> * raster.pixels());
   const OuterProducts<T, d> multiply{
-      raster,          planes.channels,         smooth.data(), tones, greatest_scale.data(),
-      products.data(), shares_of<T, d>(spacing)};
+      raster, planes.presence,       planes.channels, smooth.data(),
+      tones,  greatest_scale.data(), products.data(), shares_of<T, d>(spacing)};
   for_each(backend, "enhance.gradients", raster.pixels(), multiply, 16 * planes.channels);
-  return blur(backend, raster, outer, products);
+  return blur_present(backend, raster, planes.presence, outer, products);
 }
 
 template <Real T, int d>

@@ -344,7 +344,8 @@ std::optional<PackedLaplacian> pack(const CudaBackend& gpu, const Medium& medium
              Pack<d, kHasInsulators>{medium, laplacian.words.data(), laplacian.far_edges.data(),
                                      far_count.data()});
   };
-  medium.has_insulators ? write.template operator()<true>() : write.template operator()<false>();
+  medium.holds_edges_back() ? write.template operator()<true>()
+                            : write.template operator()<false>();
   auto degrees = zeros<std::uint32_t>(gpu, pixels);
   laplacian.far_count = static_cast<index_t>(fetch(gpu, far_count.data()));
   if (laplacian.far_count > pixels) {

@@ -1,0 +1,1 @@
+"""Image files. Commands see a `Picture`, and `formats` picks its reader or writer."""
