@@ -75,6 +75,15 @@ def test_those_of_a_guide_stay_as_they_are():
     assert_allclose(np.load("out.npy"), np.load("in.npy"))
 
 
+@pytest.mark.parametrize("mark", [np.nan, -9999, np.finfo("f4").min])
+def test_they_hide_no_edge_from_a_segmentation(mark):
+    truth = np.indices(IS_ABSENT.shape)[0] // 12
+    write_with_no_data("in.tif", np.float32(np.where(IS_ABSENT, mark, 100 * truth)), f"{mark:g}")
+    np.save("rough.npy", np.indices(IS_ABSENT.shape)[0] // 14)
+    run_here("crf in.tif rough.npy -o out.npy")
+    assert_array_equal(np.load("out.npy")[~IS_ABSENT], truth[~IS_ABSENT])
+
+
 def test_a_mark_in_one_channel_is_a_value():
     samples = np.full((8, 9, 3), 100, np.uint8)
     samples[4, 4, 0] = 0

@@ -459,6 +459,7 @@ def test_curves_run_through_a_stack_in_its_own_units(kind, axes, along, device):
     assert series_of("maps/a.tiff")[:2] == (kind, axes.replace(along, ""))
     assert_allclose(tifffile.imread("maps/a.tiff"), np.where(is_fitted, slopes, np.nan), 1e-5)
     assert_array_equal(tifffile.imread("maps/status.tiff"), np.where(is_fitted, 0, 3))
+    assert tifffile.imread("maps/status.tiff").dtype == np.int32
     assert_geometry("maps/a.tiff", kind)
     refused_here("fit 'a * x' in.TIFF --p0 a=1 --x 1,2,3,4 -o maps", "--x has 4")
     refused_here("fit 'a * x' in.TIFF --p0 a=1 -o maps", "--x")

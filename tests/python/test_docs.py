@@ -7,6 +7,7 @@ import shlex
 import textwrap
 from pathlib import Path
 
+import nibabel
 import numpy as np
 import pytest
 import tifffile
@@ -99,6 +100,10 @@ def write_samples(rng):
     Path("scans").mkdir()
     tifffile.imwrite("scans/a.tif", rng.random((5, 8, 8), np.float32))
     np.save("echoes.npy", np.tile([820, 670, 450, 200], (3, 2, 1)))
+    tifffile.imwrite("cells.ome.tif", rng.random((5, 2, 8, 8)), metadata={"axes": "ZCYX"})
+    nibabel.Nifti1Image(rng.random((3, 2, 2)), np.eye(4)).to_filename("brain.nii.gz")
+    series = np.tile(np.int16([820, 670, 450, 200]), (3, 2, 2, 1))
+    nibabel.Nifti1Image(series, np.eye(4)).to_filename("echoes.nii.gz")
     np.save("tensors.npy", np.eye(3))
     io.mmwrite("stiffness.mtx", sparse.eye(5))
     for name in ("loads", "poses", "goals", "curves"):

@@ -3,11 +3,14 @@
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 import typer
+from numpy.typing import NDArray
 
 import zono
 from zono.cli.conduct import blaming
 from zono.cli.images.formats import read_image, require_writable, write_image
+from zono.cli.images.picture import Picture
 from zono.cli.labels import read_segmentation, require_lossless
 from zono.cli.options import (
     ChannelAxisOption,
@@ -91,7 +94,7 @@ def crf(
     refuse_losses([image, labels, compatibility], [output], overwrite)
     with replacing(output) as file:
         picture = read_image(image, axis)
-        pixels = picture.in_own_units() if sigma_range is None else 255 * picture.values()
+        pixels = _colours(picture, settings)
         rough = read_segmentation(labels, picture, trust, unlabelled, axis, logits)
         with blaming(f"{image} with {labels}"):
             picture.require_same_place(rough.source)
@@ -110,6 +113,18 @@ def crf(
                 refined = zono.image.dense_crf(rough.probabilities, pixels, **settings)
                 winners = _most_likely(refined, logits)
         write_image(rough.painted(blank, winners), output, file)
+
+
+def _colours(picture: Picture, settings: dict[str, Any]) -> NDArray[Any]:
+    """In the unit of `settings["sigma_range"]`, which is set if absent pixels would mislead it."""
+    if (absent := picture.absent()) is None or absent.all():
+        return 255 * picture.values() if "sigma_range" in settings else picture.in_own_units()
+    values, white = picture.values(), picture.white(~absent)
+    settings.setdefault("sigma_range", 13 * white)
+    if (without_value := picture.without_value()) is not None:
+        unlike_any = values[~absent].min() - white
+        values = np.where(without_value[..., None], unlike_any, values)
+    return 255 * values
 
 
 def _most_likely(refined: Any, logits: bool) -> Any:

@@ -11,8 +11,8 @@ from zono import _zono
 from zono._kinds import precision_of
 from zono.cli.array_reader import read_array
 from zono.cli.conduct import Failure, blaming
-from zono.cli.images.formats import is_image, read_image
-from zono.cli.images.picture import Picture, map_of
+from zono.cli.images.formats import is_image, read_image, result_map
+from zono.cli.images.picture import Picture
 from zono.cli.options import TableOptions
 from zono.cli.row_reader import for_side_file, read_line, read_rows, require_id
 from zono.cli.tables.names import Names
@@ -33,11 +33,11 @@ class Curves:
     picture: Picture | None = None
     """If they run through one. `batch` is then its shape, with 1 for their own axis."""
 
-    def map_of(self, numbers: NDArray[Any]) -> Picture:
+    def map_of(self, numbers: NDArray[Any], path: Path) -> Picture:
         """A number for each curve, where the file has that."""
         if self.picture is None:
-            return map_of(numbers.reshape(*self.batch, 1))
-        return map_of(numbers.reshape(self.batch)).placed_like(self.picture)
+            return result_map(numbers.reshape(*self.batch, 1), path)
+        return result_map(numbers.reshape(self.batch), path).placed_like(self.picture)
 
 
 def read_curves(path: Path, x: list[float] | Path | None, tables: TableOptions) -> Curves:

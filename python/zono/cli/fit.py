@@ -131,7 +131,7 @@ def fit(
                 plot_file.flush()
         if maps:
             for path, file, column in zip(maps, files, columns.values(), strict=True):
-                write_image(curves.map_of(column), path, file)
+                write_image(curves.map_of(column, path), path, file)
                 with blaming(path):
                     file.flush()
         else:

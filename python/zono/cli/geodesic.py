@@ -22,6 +22,7 @@ from zono.cli.images.formats import (
     placed,
     read_image,
     require_writable,
+    result_map,
     write_image,
 )
 from zono.cli.images.picture import Picture, map_of
@@ -129,7 +130,7 @@ def geodesic(
                 [distance[_nearest(tip)] for tip in tips] if is_on_points else measure(at=tips)
             )
         for path, file, numbers in zip(maps, map_files, results, strict=True):
-            write_image(placed(_as_map(numbers, path), path, pictures), path, file)
+            write_image(placed(result_map(numbers[..., None], path), path, pictures), path, file)
             with blaming(path):
                 file.flush()
         if plot is not None:
@@ -201,12 +202,6 @@ def _read_metric(path: Path, pictures: dict[Path, Picture]) -> NDArray[Any]:
 
 def _read_walls(path: Path, pictures: dict[Path, Picture]) -> NDArray[np.bool_]:
     return (_read_npy(path) if format_of(path) == NUMPY else _read_grey(path, pictures)) >= 0.5
-
-
-def _as_map(numbers: NDArray[Any], path: Path) -> Picture:
-    """Few viewers open integers of 64 bits."""
-    is_too_wide = numbers.dtype == np.int64 and format_of(path) != NUMPY
-    return map_of(numbers.astype(np.int32 if is_too_wide else numbers.dtype, copy=False)[..., None])
 
 
 def _draw(

@@ -90,5 +90,5 @@ class Encoding:
 def as_samples(array: NDArray[Any]) -> NDArray[Any]:
     """In the type of `Encoding.of(array.dtype)`."""
     if array.dtype.kind == "b":
-        return array * np.uint8(255)
+        return np.where(array, np.uint8(255), np.uint8(0))
     return array.astype(array.dtype.newbyteorder("="), copy=False)

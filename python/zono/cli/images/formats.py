@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zono.cli.conduct import Failure, blaming
-from zono.cli.images.picture import Picture
+from zono.cli.images.picture import Picture, map_of
 from zono.cli.images.reading import Reading
 from zono.cli.options import extension_of, require_extension, require_file
 
@@ -103,6 +103,12 @@ def write_image(picture: Picture, path: Path, file: BinaryIO) -> None:
     """Write to `file` in the format that `path` names, and warn about what that cannot keep."""
     with blaming(path):
         format_of(path).codec().write(picture, path, file)
+
+
+def result_map(numbers: NDArray[Any], path: Path) -> Picture:
+    """Of `numbers`, (*grid, channels), whose integers are small. Few viewers open 64 bits."""
+    is_too_wide = numbers.dtype == np.int64 and format_of(path) != NUMPY
+    return map_of(numbers.astype(np.int32) if is_too_wide else numbers)
 
 
 def placed(picture: Picture, path: Path, inputs: dict[Path, Picture]) -> Picture:
