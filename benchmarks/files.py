@@ -84,12 +84,9 @@ def small_pages(is_described: bool, device: str) -> Trial:
 
 
 WORKLOADS = [
-    Workload(f"Files: {name}", prepare, is_for_cpu=True)
-    for name, prepare in {
-        "table as B": functools.partial(table, False),
-        "table as --data": functools.partial(table, True),
-        "stack of 256³": stack,
-        "2000 pages": functools.partial(small_pages, True),
-        "2000 bare pages": functools.partial(small_pages, False),
-    }.items()
+    Workload("Files: table as B", functools.partial(table, False), is_for_cpu=True),
+    Workload("Files: table as --data", functools.partial(table, True), is_for_cpu=True),
+    Workload("Files: stack of 256^3", stack, is_for_cpu=True),
+    Workload("Files: 2000 pages", functools.partial(small_pages, True), is_for_cpu=True),
+    Workload("Files: 2000 bare pages", functools.partial(small_pages, False), is_for_cpu=True),
 ]
