@@ -3,8 +3,7 @@
 // The slopes of a distance. They are worked out tile by tile, as paths come to them.
 
 #include "core/math/atomics.hpp"
-#include "geodesic/graph.hpp"
-#include "geodesic/segment.hpp"
+#include "geodesic/sources.hpp"
 
 namespace zono::geodesic {
 
@@ -36,6 +35,38 @@ struct Landscape {
 
   ZONO_INLINE bool is_wall(const Point& point) const {
     return medium.is_wall(0, grid().index_of(grid().wrapped(point)));
+  }
+
+  /// A limit leaves inf beside a point only if no finite value is more than a stencil above it.
+  /// Where `height` is one that is, the points of inf around it are walls.
+  ZONO_INLINE bool may_be_at_limit(const Point& point, double height) const {
+    const auto norm = medium.norm(grid().axes, 0, grid().index_of(grid().wrapped(point)));
+    return height <= value(point) + norm.unit * std::sqrt(trace_of(norm)) * (1 + norm.current);
+  }
+
+  /// At a limit, long offsets pass points that it has made inf. This gives the offset to the lower
+  /// point behind them that best explains a point's value; or 0.
+  [[gnu::noinline]] ZONO_HOST_DEVICE Point way_past_limit(Point point) const {
+    // The terms' squared slopes average 1 / d, and none is steeper than 1 but for second order.
+    const double least_slope = 0.7 / std::sqrt(static_cast<double>(grid().axes()));
+    constexpr double kGreatestSlope = 1.3;
+    point = grid().wrapped(point);
+    const Box box = seed_box(grid(), medium.norm(grid().axes, 0, grid().index_of(point)), point);
+    const Medium open = medium.without_distance();
+    double steepest = least_slope;
+    Point down{};
+    for (std::uint32_t i = 0; i < box.size(); ++i) {
+      const double drop = value(point) - value(moved(point, box[i]));
+      const Position<> way = -1.0 * position_of(box[i]);
+      if (drop > 0 && straight_time(medium, 0, point, way) == kUnreached) {
+        const double slope = drop / straight_time(open, 0, point, way);
+        if (slope > steepest && slope < kGreatestSlope) {
+          steepest = slope;
+          down = box[i];
+        }
+      }
+    }
+    return down;
   }
 
   ZONO_INLINE std::uint32_t stage(Slot slot) const {

@@ -135,6 +135,12 @@ struct Medium {
            (!distance.is_null() && distance[index] == kUnreached);
   }
 
+  ZONO_INLINE Medium without_distance() const {
+    Medium medium = *this;
+    medium.distance = {};
+    return medium;
+  }
+
   /// The number by which errors know a point's metric.
   ZONO_INLINE index_t item(index_t problem, index_t index) const {
     return (metric_strides.problem == 0 ? 0 : (first_problem + problem) * grid.points()) + index;

@@ -37,6 +37,11 @@ class Probe {
           !touches_wall(grid_, field.medium, problem, nearest, moved(point, nearest, -1));
       usable_ |= std::uint64_t{is_usable ? 1U : 0U} << corner;
     }
+    if (grid_.periodic != 0 && usable_ != 0) {
+      const double as_one_front = disagreement();
+      has_two_images_ = true;
+      has_two_images_ = disagreement() < as_one_front;
+    }
   }
 
   ZONO_INLINE int corners() const { return 1 << grid_.axes(); }
@@ -74,7 +79,8 @@ class Probe {
   }
 
   ZONO_INLINE Position<> way(Label cone, int corner) const {
-    return way(cone) + (position_of(point_of(corner)) - position_);
+    const Position<> same_image = way(cone) + (position_of(point_of(corner)) - position_);
+    return has_two_images_ ? grid_.shortest(same_image) : same_image;
   }
 
   [[gnu::noinline]] ZONO_HOST_DEVICE double extrapolated(int corner, Label cone) const {
@@ -125,6 +131,21 @@ class Probe {
  private:
   ZONO_INLINE Label label_at(int corner) const { return field_.label(row_of(point_of(corner))); }
 
+  /// How far apart the extrapolations of the nearest point's front lie.
+  ZONO_INLINE double disagreement() const {
+    const Label label = field_.label(nearest_row_);
+    double least = kUnreached;
+    double greatest = -kUnreached;
+    for (int corner = 0; corner < corners(); ++corner) {
+      if ((usable_ >> corner & 1) != 0 && label_at(corner) == label) {
+        const double value = extrapolated(corner, label);
+        least = lesser(least, value);
+        greatest = greater(greatest, value);
+      }
+    }
+    return greatest - least;
+  }
+
   ZONO_INLINE Reading mean(std::uint64_t chosen, Label cone) const {
     Reading reading{0, chosen, 0, cone};
     for (int corner = 0; corner < corners(); ++corner) {
@@ -144,6 +165,9 @@ class Probe {
   Point low_{};
   index_t nearest_row_;
   std::uint64_t usable_ = 0;
+
+  /// Whether the fronts of two periodic images of one source meet in the cell.
+  bool has_two_images_ = false;
 };
 
 }  // namespace zono::geodesic

@@ -25,6 +25,7 @@ class Walker {
       : position_(tip),
         goal_(goal == nullptr ? tip : *goal),
         anchor_(nearest_to(tip)),
+        height_(land.value(anchor_)),
         has_goal_(goal != nullptr),
         has_arrived_(land.is_wall(anchor_)) {
     if (!has_arrived_) {
@@ -36,13 +37,19 @@ class Walker {
   ZONO_INLINE index_t count() const { return count_; }
   ZONO_INLINE const Point& anchor() const { return anchor_; }
 
+  ZONO_INLINE bool may_be_at_limit(const Landscape& land) const {
+    return land.may_be_at_limit(anchor_, height_);
+  }
+
   /// Tells whether the tiles that it needs are known. If not, it has asked for them and stayed.
   ZONO_INLINE bool take_leg(const Landscape& land, const Trail& trail) {
     const Slot slot = land.grid().find(anchor_);
     if (!land.require(slot)) {
       return false;
     }
-    const Point down = land.code.unpack(land.grid().axes, land.downhill[slot]);
+    const Point down = land.downhill[slot] == 0 && may_be_at_limit(land)
+                           ? land.way_past_limit(anchor_)
+                           : land.code.unpack(land.grid().axes, land.downhill[slot]);
     const double distance = longest_of(position_of(down));
     const bool sees_goal =
         has_goal_ && longest_of(goal_ - position_) <= kSight && is_clear(land, position_, goal_);
@@ -181,6 +188,10 @@ class Walker {
   Position<> position_;
   Position<> goal_;
   Point anchor_;
+
+  /// The tip's value.
+  double height_;
+
   index_t count_ = 0;
   bool has_goal_;
   bool has_arrived_;

@@ -121,7 +121,7 @@ def test_scattered_sources(device, dtype, rng, grid, periodic, tries):
             **options,
         )
         errors = abs(result - each.min(axis=0))
-        assert errors.max() < (0.25 if not options else 0.5)
+        assert errors.max() < 0.25
         assert errors.mean() < 0.02
         assert (np.take_along_axis(each, nearest[None], 0) - each.min(axis=0)).max() < 1
 

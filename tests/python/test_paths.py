@@ -189,3 +189,28 @@ def test_refuses(device, changes, message):
     arguments = {"distance": np.ones((3, 4)), "metric": np.ones((3, 4)), "tips": [[0, 0]]}
     with pytest.raises(ValueError, match=message):
         paths(**arguments | changes, device=device)
+
+
+@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize("limit", [3, 8, 30])
+def test_a_limit_cuts_no_path_short(device, rng, order, limit):
+    """The points within it are a thin ellipse, which only long offsets join."""
+    for angle in rng.uniform(0, np.pi, 6):
+        matrix = reference.along([np.cos(angle), np.sin(angle)], 100)
+        metric = np.broadcast_to(matrix, (40, 40, 2, 2))
+        for source in ([20, 20], rng.uniform(15, 25, 2)):
+            field = distance(metric, source, limit=limit, order=order, device=device)
+            tips = np.argwhere(np.isfinite(field))
+            ends = [path[-1] for path in paths(field, metric, tips, sources=source, device=device)]
+            np.testing.assert_allclose(np.reshape(ends, (-1, 2)) - source, 0, atol=1e-9)
+
+
+def test_a_late_source_beside_a_wall_is_still_an_end(device, rng):
+    walls = np.zeros((40, 40), bool)
+    walls[20] = True
+    metric = np.broadcast_to(reference.along([np.cos(0.6), np.sin(0.6)], 100), (40, 40, 2, 2))
+    sources = [[5, 5], [21, 25]]
+    for start in range(20, 60, 2):
+        field = distance(metric, sources, source_values=[0, start], walls=walls, device=device)
+        [path] = paths(field, metric, [[35, 10]], device=device)
+        assert path[-1].tolist() == sources[1]

@@ -45,28 +45,6 @@ struct Surroundings {
   }
 };
 
-/// The offsets from a point at which the source of its seed may lie; the nearest if they are many.
-ZONO_INLINE Box seed_box(const TiledGrid<>& grid, const Norm<AnyDimension>& norm,
-                         const Point& point) {
-  constexpr double kMostPoints = 1 << 15;
-  const Position<> spans = spans_of(grid.axes, norm);
-  const double radius = kFadedOut * seed_radius(grid.axes(), trace_of(norm), norm.current);
-  for (double most = kMostPoints;; most = std::floor(most * 0.75)) {
-    Box box;
-    double count = 1;
-    grid.axes.each([&](int axis) {
-      const int last = grid.extents[axis] - 1;
-      const auto reach = static_cast<int>(lesser(lesser<double>(most, last), radius * spans[axis]));
-      box.low[axis] = grid.is_periodic(axis) ? -reach : -lesser(reach, point[axis]);
-      box.high[axis] = grid.is_periodic(axis) ? reach : lesser(reach, last - point[axis]);
-      count *= box.high[axis] - box.low[axis] + 1;
-    });
-    if (count <= kMostPoints) {
-      return box;
-    }
-  }
-}
-
 /// Writes a slot's flow and its way down. A point that has none asks for its plateau.
 struct Slope {
   Surroundings around;

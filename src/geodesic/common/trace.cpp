@@ -78,23 +78,27 @@ ZONO_INLINE index_t source_near(const Seeds& seeds, const Point& end) {
 }
 
 /// The image of its source on which each path is to end.
-Array<Position<>, 1> find_goals(const ThisBackend& backend, const Journey& journey,
-                                const SourceList& sources, const Array<Walker, 1>& walkers) {
+Array<Position<>, 1> find_goals(const ThisBackend& backend, const Landscape& land,
+                                const Check& astray, const SourceList& sources,
+                                const Array<Walker, 1>& walkers) {
   auto goals = backend.allocate<Position<>>(walkers.size());
-  const auto find = [seeds = Seeds{journey.medium, sources}, astray = journey.astray,
-                     all = walkers.data(), out = goals.data()] ZONO_ANYWHERE(index_t tip) {
-    const TiledGrid<>& grid = seeds.medium.grid;
+  const auto find = [=, all = walkers.data(), out = goals.data()] ZONO_ANYWHERE(index_t tip) {
+    const TiledGrid<>& grid = land.grid();
     const Position<> end = position_of(all[tip].anchor());
     out[tip] = end;
     if (all[tip].count() == 0) {
       return;
     }
-    const index_t source = source_near(seeds, grid.wrapped(all[tip].anchor()));
+    const Point last = grid.wrapped(all[tip].anchor());
+    index_t source = source_near({land.medium, sources}, last);
+    if (source < 0 && all[tip].may_be_at_limit(land)) {
+      source = source_near({land.medium.without_distance(), sources}, last);
+    }
     if (source < 0) {
       astray.fail(tip);
       return;
     }
-    const Position<> position = seeds.sources.position(grid, seeds.medium, 0, source);
+    const Position<> position = sources.position(grid, land.medium, 0, source);
     const Point periods = nearest_to(end - position - grid.shortest(end - position));
     out[tip] = position + position_of(periods);
   };
@@ -118,7 +122,7 @@ Paths<T> trace(const Call<AnyBackend>& call, const Journey& journey) {
   call.raise_failure();
   Array<Position<>, 1> goals;
   if (journey.sources) {
-    goals = find_goals(backend, journey, *journey.sources, walkers);
+    goals = find_goals(backend, surveyor.landscape(), journey.astray, *journey.sources, walkers);
     call.raise_failure();
     walk(call, surveyor, journey.tips, goals.data(), {}, walkers);
   }
