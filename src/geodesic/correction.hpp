@@ -109,6 +109,42 @@ class Lines {
   ZONO_INLINE Label label() const { return label_; }
   ZONO_INLINE const Position<Axes>& way() const { return way_; }
 
+  /// Calls `body(term, move, weight, slope)` for each term whose end upwind of the cone is in the
+  /// grid. The weights times the squared slopes of all terms add up to 1.
+  template <class Body>
+  ZONO_INLINE void for_each_inside(const Body& body) const {
+    const Terms& terms = correction_.terms;
+    ZONO_NO_UNROLL
+    for (int term = 0; term < terms.count; ++term) {
+      const index_t place = terms.place(first_ / terms.slots, slot_, term);
+      const Point offset = terms.offset(grid_.axes, place, term);
+      const Position<Axes> move = position_of<Axes>(offset);
+      const double slope = dot(way_, norm_.form * move) / radius_;
+      if (grid_.find(moved(point_, offset, slope > 0 ? -1 : 1)) != kNoSlot) {
+        const double rate = terms.rates[place] * norm_.unit;
+        body(term, move, rate * rate, slope);
+      }
+    }
+  }
+
+  /// 1 at a point that lacks no such end, whatever walls hide.
+  ZONO_INLINE double share_inside() const {
+    double share = 0;
+    int lacking = correction_.terms.count;
+    for_each_inside([&](int /*term*/, const Position<Axes>& /*move*/, double weight, double slope) {
+      share += weight * slope * slope;
+      --lacking;
+    });
+    return lacking > 0 ? share : 1;
+  }
+
+  /// As a seed at the grid's edge; infinite if it is none.
+  ZONO_INLINE double penalty_at_edge() const {
+    const bool may_be_one = correction_.terms.offsets != nullptr && radius_ > 0 &&
+                            is_within(way_, edge_reach(grid_.axes()));
+    return may_be_one ? edge_penalty(share_inside(), trace_of(norm_)) : kUnreached;
+  }
+
   ZONO_INLINE Slots slots(const Point& offset, Slot end, Slot opposite) const {
     const bool is_second = correction_.rough != nullptr;
     return {opposite == slot_ ? kNoSlot : opposite, slot_, end,

@@ -101,6 +101,43 @@ ZONO_INLINE Number seed_penalty(int dimension, const Number& radius, const Numbe
   return radius > full ? radius * (radius - full) / (kFadedOut * full - radius) : Number(0);
 }
 
+/// At the grid's edge, long offsets may leave a point only a share of its equation, and its root
+/// then lies far too high. So it is a seed too, which fades out as that share grows.
+template <class Number>
+ZONO_INLINE Number edge_penalty(const Number& share, const Number& trace) {
+  constexpr double kFadesFrom = 0.6;
+  constexpr double kFadedAt = 0.8;
+  if (!(share < kFadedAt)) {
+    return kUnreached;
+  }
+  return share > kFadesFrom ? square_root(trace) * (share - kFadesFrom) / (kFadedAt - share)
+                            : Number(0);
+}
+
+/// How far along each axis such a seed may lie from its source. A straight time costs its length,
+/// and `paths` may have to search the box, of at most 2^18 points, for the source.
+ZONO_INLINE int edge_reach(int dimension) { return ((1 << 18 / dimension) - 1) / 2; }
+
+template <int d>
+ZONO_INLINE bool is_within(const Vector<double, d>& way, double reach) {
+  bool is_near = true;
+  each<d>([&](int axis) { is_near &= std::abs(way[axis]) <= reach; });
+  return is_near;
+}
+
+/// The offsets from a point, up to `reach(axis)`, that stay in the grid or within a period.
+template <class Reaches>
+ZONO_INLINE Box box_around(const TiledGrid<>& grid, const Point& point, const Reaches& reach) {
+  Box box;
+  grid.axes.each([&](int axis) {
+    const int last = grid.extents[axis] - 1;
+    const auto most = static_cast<int>(lesser<double>(reach(axis), last));
+    box.low[axis] = grid.is_periodic(axis) ? -most : -lesser(most, point[axis]);
+    box.high[axis] = grid.is_periodic(axis) ? most : lesser(most, last - point[axis]);
+  });
+  return box;
+}
+
 /// The offsets from a point at which the source of its seed may lie; the nearest if they are many.
 ZONO_INLINE Box seed_box(const TiledGrid<>& grid, const Norm<AnyDimension>& norm,
                          const Point& point) {
@@ -108,15 +145,10 @@ ZONO_INLINE Box seed_box(const TiledGrid<>& grid, const Norm<AnyDimension>& norm
   const Position<> spans = spans_of(grid.axes, norm);
   const double radius = kFadedOut * seed_radius(grid.axes(), trace_of(norm), norm.current);
   for (double most = kMostPoints;; most = std::floor(most * 0.75)) {
-    Box box;
+    const Box box =
+        box_around(grid, point, [&](int axis) { return lesser(most, radius * spans[axis]); });
     double count = 1;
-    grid.axes.each([&](int axis) {
-      const int last = grid.extents[axis] - 1;
-      const auto reach = static_cast<int>(lesser(lesser<double>(most, last), radius * spans[axis]));
-      box.low[axis] = grid.is_periodic(axis) ? -reach : -lesser(reach, point[axis]);
-      box.high[axis] = grid.is_periodic(axis) ? reach : lesser(reach, last - point[axis]);
-      count *= box.high[axis] - box.low[axis] + 1;
-    });
+    grid.axes.each([&](int axis) { count *= box.high[axis] - box.low[axis] + 1; });
     if (count <= kMostPoints) {
       return box;
     }

@@ -44,16 +44,14 @@ def test_a_face_of_sources_gives_a_flat_front(device, dtype, grid, row):
 
 @pytest.mark.parametrize("kind", ["matrix", "drift"])
 def test_a_constant_matrix_or_current_is_exact_near_the_source(device, dtype, rng, kind):
-    for angle in rng.uniform(0, 2 * np.pi, 8):
+    for angle in (0.4175, 0.497, 0.6, 0.69, *rng.uniform(0, 2 * np.pi, 8)):
         direction, source = np.array([np.cos(angle), np.sin(angle)]), rng.uniform(37, 43, 2)
         matrix = reference.along(direction, 100 if kind == "matrix" else 1)
         drift = 0.9 * direction if kind == "drift" else None
         moves = exact.places((81, 81)) - source
         expected, is_near = exact.travel(moves, matrix, drift), exact.travel(moves) <= 10
         result = distance(field_of(matrix, (81, 81), dtype), source, drift=drift, device=device)
-        errors = abs(result - expected) / expected.max()
-        assert errors[10:-10, 10:-10].max() < 0.01
-        assert errors.max() < (0.05 if kind == "matrix" else 0.01)  # Long offsets leave the grid.
+        assert abs(result - expected).max() < 0.01 * expected.max()
         np.testing.assert_allclose(result[is_near], expected[is_near], rtol=1e-4)
 
 

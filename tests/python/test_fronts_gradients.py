@@ -51,6 +51,15 @@ def test_every_gradient(device, rng, order, grid, kind, count):
     check(rng, device, leaves | {"at": rng.uniform(0, last, (30, d))}, order=order, **fixed)
 
 
+@pytest.mark.parametrize("grid", [(14, 12), (6, 7, 6)], ids=str)
+def test_through_seeds_at_the_edge(device, rng, grid):
+    """They count where the medium is nearly constant."""
+    for _ in range(8):
+        matrix = reference.along(rng.normal(size=len(grid)), 50)
+        metric = matrix * rng.uniform(1, 1.02, (*grid, 1, 1))
+        check(rng, device, {"metric": metric}, sources=rng.uniform(0, np.subtract(grid, 1)))
+
+
 @both_orders
 def test_six_axes(device, rng, order):
     metric = reference.random_field(rng, (3,) * 6)

@@ -214,3 +214,14 @@ def test_a_late_source_beside_a_wall_is_still_an_end(device, rng):
         field = distance(metric, sources, source_values=[0, start], walls=walls, device=device)
         [path] = paths(field, metric, [[35, 10]], device=device)
         assert path[-1].tolist() == sources[1]
+
+
+@pytest.mark.parametrize("grid", [(3, 40), (12, 12), (2, 12, 12)], ids=str)
+def test_paths_lead_from_seeds_at_the_edge_to_a_source_between_points(device, rng, grid):
+    for _ in range(10):
+        costs = np.exp(1.5 * ndimage.gaussian_filter(rng.normal(size=grid), 1))[..., None, None]
+        metric = costs * reference.along(rng.normal(size=len(grid)), 100)
+        source = rng.uniform(0, np.subtract(grid, 1))
+        field = distance(metric, source, device=device)
+        found = paths(field, metric, np.argwhere(field < np.inf), sources=source, device=device)
+        np.testing.assert_allclose([path[-1] - source for path in found], 0, atol=1e-9)

@@ -255,20 +255,44 @@ struct PullBackPoint {
     if (is_to_corner(way)) {
       return;
     }
-    using Number = Dual<3>;
+    using Number = Dual<4>;
     const index_t index = grid.index_of(site.point);
-    const auto norm = medium.norm(grid.axes, site.problem, index);
-    const auto [of_radius, of_trace, of_current] =
-        (adjoint * seed_penalty(grid.axes(), Number::input(0, norm.radius(way)),
-                                Number::input(1, trace_of(norm)), Number::input(2, norm.current))
-                       .slopes)
-            .entries;
+    const Lines<AnyDimension> lines(grid, correction, site.problem, site.slot, site.point);
+    const auto& norm = lines.norm();
+    const Number trace = Number::input(0, trace_of(norm));
+    const Number near_source = seed_penalty(grid.axes(), Number::input(1, norm.radius(way)), trace,
+                                            Number::input(2, norm.current));
+    const bool is_at_edge = near_source > lines.penalty_at_edge();
+    const Number penalty =
+        is_at_edge ? edge_penalty(Number::input(3, lines.share_inside()), trace) : near_source;
+    const auto [of_trace, of_radius, of_current, of_share] = (adjoint * penalty.slopes).entries;
     NormGradient<AnyDimension> gradient{.current = of_current};
     gradient.add_radius(medium, of_radius, norm, way);
+    if (of_share != 0) {
+      pull_back_share(site, lines, of_share, gradient);
+    }
     for (int axis = 0; axis < grid.axes(); ++axis) {
       gradient.form(axis, axis) += of_trace * medium.stretch[axis] * medium.stretch[axis];
     }
     ledger.add_norm(grid.axes, site.problem, index, gradient);
+  }
+
+  /// The share is the sum of weight * (product / radius)^2.
+  ZONO_INLINE void pull_back_share(const Site& site, const Lines<AnyDimension>& lines,
+                                   double of_share, NormGradient<AnyDimension>& gradient) const {
+    const Medium& medium = ledger.medium;
+    const auto& norm = lines.norm();
+    const double radius = norm.radius(lines.way());
+    lines.for_each_inside([&](int term, const Position<>& move, double weight, double slope) {
+      const double of_slope = 2 * of_share * weight * slope;
+      gradient.add_product(medium, of_slope / radius, lines.way(), move);
+      gradient.add_radius(medium, -of_slope * slope / radius, norm, lines.way());
+      if (ledger.norms != nullptr) {
+        ledger.add(ledger.cell(site.problem, medium.grid.index_of(site.point),
+                               Ledger::first_of_terms(medium.grid.axes()) + term),
+                   site.problem, of_share * slope * slope / dot(move, norm.form * move));
+      }
+    });
   }
 };
 

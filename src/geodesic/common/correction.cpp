@@ -25,10 +25,12 @@ struct Correct {
       return;
     }
     const Lines<Axes> lines(grid, correction, site.problem, site.slot, site.point);
+    bool lacks_an_end = false;
     ZONO_NO_UNROLL
     for (int term = 0; term < terms.count; ++term) {
       const index_t place = terms.place(site.problem, site.slot, term);
       const Ends ends = terms.ends[place];
+      lacks_an_end |= ends.slots[0] == site.slot || ends.slots[1] == site.slot;
       each<2>([&](int side) {
         double raise = 0;
         if (ends.slots[side] != site.slot) {
@@ -41,7 +43,8 @@ struct Correct {
       });
     }
     if (values != nullptr) {
-      plant(site, row, seed_at(grid, site, row, lines));
+      const double seed = seed_at(grid, site, row, lines);
+      plant(site, row, lacks_an_end ? lesser(seed, seed_at_edge(site, lines)) : seed);
     }
   }
 
@@ -59,6 +62,15 @@ struct Correct {
       seed = lesser(seed, seeds.straight(site.problem, source_of(seeds.owners[row]), site.point));
     }
     return seed;
+  }
+
+  template <class Axes>
+  ZONO_INLINE double seed_at_edge(const Site& site, const Lines<Axes>& lines) const {
+    const double penalty = lines.penalty_at_edge();
+    return penalty == kUnreached
+               ? penalty
+               : correction.seeds.straight(site.problem, source_of(lines.label()), site.point) +
+                     lines.norm().unit * penalty;
   }
 
   ZONO_INLINE void plant(const Site& site, index_t row, double seed) const {

@@ -131,16 +131,34 @@ struct Slope {
     around.for_each_not_higher(site.slot, site.point, [&](const Point& offset, double /*value*/) {
       land.require(land.grid().find(moved(site.point, offset)));
     });
-    return own == 0 ? down : way_to_planter(site.point);
+    if (own == 0) {
+      return down;
+    }
+    const TiledGrid<>& grid = land.grid();
+    const auto norm = land.medium.norm(grid.axes, 0, grid.index_of(site.point));
+    const auto from_edge = [&](int /*axis*/) { return edge_reach(grid.axes()); };
+    down = way_to_planter(site.point, seed_box(grid, norm, site.point));
+    return land.code.pack(grid.axes, down) == 0 && has_end_outside(site)
+               ? way_to_planter(site.point, box_around(grid, site.point, from_edge))
+               : down;
+  }
+
+  ZONO_INLINE bool has_end_outside(const Site& site) const {
+    const Terms& terms = around.terms;
+    bool has_one = false;
+    for (int end = 0; end < 2 * terms.count && terms.offsets != nullptr; ++end) {
+      const Point offset =
+          terms.offset(terms.grid.axes, terms.place(0, site.slot, end / 2), end / 2, end % 2);
+      has_one |= terms.grid.find(moved(site.point, offset)) == kNoSlot;
+    }
+    return has_one;
   }
 
   /// A seed may lie below all its neighbours. Then the straight way from its source explains its
   /// value, which that from no lower point does for a source.
-  [[gnu::noinline]] ZONO_HOST_DEVICE Point way_to_planter(Point point) const {
+  [[gnu::noinline]] ZONO_HOST_DEVICE Point way_to_planter(Point point, Box box) const {
     constexpr double kNearlyAll = 0.999;
     const Medium& medium = around.land.medium;
-    const TiledGrid<>& grid = medium.grid;
-    const Box box = seed_box(grid, medium.norm(grid.axes, 0, grid.index_of(point)), point);
     const double own = around.land.value(point);
     double lowest = own;
     Point down{};

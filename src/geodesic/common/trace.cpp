@@ -56,8 +56,8 @@ void walk(const Call<ThisBackend>& call, Surveyor<ThisBackend>& surveyor, const 
   }
 }
 
-/// The source that may have planted a seed at the point where a way down ends; or -1.
-ZONO_INLINE index_t source_near(const Seeds& seeds, const Point& end) {
+/// The source that may have planted a seed of this `value` where a way down ends; or -1.
+ZONO_INLINE index_t source_near(const Seeds& seeds, const Point& end, double value) {
   const TiledGrid<>& grid = seeds.medium.grid;
   const SourceList& sources = seeds.sources;
   if (sources.mask != nullptr && sources.mask[grid.index_of(end)]) {
@@ -69,7 +69,11 @@ ZONO_INLINE index_t source_near(const Seeds& seeds, const Point& end) {
   for (index_t source = 0; source < sources.count && least > 0; ++source) {
     if (sources.value(seeds.medium, 0, source) != kUnreached) {
       const Position<> way = sources.way_to(grid, seeds.medium, 0, source, end);
-      const double seed = seeds.of_cone(grid, 0, source, end, norm, way);
+      double seed = seeds.of_cone(grid, 0, source, end, norm, way);
+      if (seed == kUnreached && is_within(way, edge_reach(grid.axes()))) {
+        const double straight = seeds.straight(0, source, end);
+        seed = straight <= value + 1e-6 * std::abs(value) ? straight : seed;
+      }
       nearest = seed < least ? source : nearest;
       least = lesser(seed, least);
     }
@@ -90,9 +94,9 @@ Array<Position<>, 1> find_goals(const ThisBackend& backend, const Landscape& lan
       return;
     }
     const Point last = grid.wrapped(all[tip].anchor());
-    index_t source = source_near({land.medium, sources}, last);
+    index_t source = source_near({land.medium, sources}, last, land.value(last));
     if (source < 0 && all[tip].may_be_at_limit(land)) {
-      source = source_near({land.medium.without_distance(), sources}, last);
+      source = source_near({land.medium.without_distance(), sources}, last, land.value(last));
     }
     if (source < 0) {
       astray.fail(tip);
