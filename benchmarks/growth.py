@@ -89,6 +89,20 @@ def nearly_equal(n: int, spread: float) -> Arguments:
     return ([0.1, 0.3, -0.5, 0.8] + spread * np.random.default_rng(0).random((n, 4)),)
 
 
+def query_poses(rows: Any, device: str) -> Any:
+    return zono.se3.Index(rows, device=device).query(rows + 1e-4)
+
+
+def poses(n: int, place: float, turn: float) -> Arguments:
+    """Spread so far about one pose."""
+    return (np.array([place] * 3 + [turn] * 4) * (uniform(n, 7) - 0.5) + 0.5,)
+
+
+def along_a_path(n: int) -> Arguments:
+    t = np.linspace(0, 20, n)
+    return (np.c_[t, np.sin(t), 0 * t, 0 * t, 0 * t, np.sin(t / 2), np.cos(t / 2)],)
+
+
 def fit(rows: Any, device: str) -> Any:
     return zono.optimize.minimize(BOWL, rows[:, 2:], data=rows, maxiter=2**62, device=device)
 
@@ -117,8 +131,11 @@ CASES: dict[str, tuple[Callable[..., Any], Callable[[int], Arguments]]] = {
     "The same, within 1e-7 of each other": (query, functools.partial(nearly_equal, spread=1e-7)),
     "The same, within 1e-12": (query, functools.partial(nearly_equal, spread=1e-12)),
     "Index of equal rows": (zono.so3.Index, lambda n: (np.ones((n, 4), np.float32),)),
+    "se3.Index and query, one place": (query_poses, functools.partial(poses, place=0, turn=9)),
+    "The same, one rotation": (query_poses, functools.partial(poses, place=9, turn=0)),
+    "The same, along a path": (query_poses, along_a_path),
     "align.rigid, a tiny sigma and a far outlier": (
-        functools.partial(zono.align.rigid, sigma=1e-4),
+        functools.partial(zono.align.rigid, sigma=1e-4, check=False),
         clouds,
     ),
     "minimize, a huge maxiter": (fit, lambda n: (uniform(n, 4),)),

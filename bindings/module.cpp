@@ -36,6 +36,8 @@ void translate_exception(const std::exception_ptr& exception, void* /*payload*/)
     PyErr_SetString(error_type("DeviceError").ptr(), error.what());
   } catch (const CompileError& error) {
     PyErr_SetString(error_type("CompileError").ptr(), error.what());
+  } catch (const align::AlignmentError& error) {
+    PyErr_SetString(error_type("AlignmentError").ptr(), error.what());
   } catch (const ConvergenceError& error) {
     raise_in_member(error_type("ConvergenceError")(error.what()), error.member());
   } catch (const NotPositiveDefiniteError& error) {
@@ -78,6 +80,12 @@ void bind_runtime(nb::module_& module) {
   module.def("count_waits", [] { return waits_of_this_thread(); });
 
   module.attr("MAX_MEMBERS") = so3::Symmetry::kMaxMembers;
+  module.def("explain_alignment", [](int reason, double source_size, double target_size) {
+    const align::Alignment found{.reason = static_cast<align::Reason>(reason),
+                                 .source_size = source_size,
+                                 .target_size = target_size};
+    return std::string(align::AlignmentError(found).what());
+  });
   module.def("white_of", image::white_of);
   module.def(
       "fill_grid",

@@ -18,7 +18,9 @@ bool with_row(const Object& object, nb::handle given, const Body& body) {
   PyArrayObject* const array = as_numpy(given);
   const bool is_row = PyArray_CheckExact(given.ptr()) && PyArray_ISCARRAY_RO(array) &&
                       PyArray_NDIM(array) == 1 && PyArray_DIM(array, 0) == 4;
-  if (object.device.is_cuda() || !is_row) {
+  const bool is_of_rotations =
+      *object.type == typeid(so3::Index<float>) || *object.type == typeid(so3::Index<double>);
+  if (object.device.is_cuda() || !is_row || !is_of_rotations) {
     return false;
   }
   const auto run = [&]<Real U>(const U* data) {

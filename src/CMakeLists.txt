@@ -1,5 +1,5 @@
 add_library(zono SHARED)
-zono_add_modules(zono core lattice voronoi sparse so3 optimize image geodesic align ops)
+zono_add_modules(zono core lattice voronoi sparse so3 optimize image geodesic align se3 ops)
 add_library(zono::zono ALIAS zono)
 set_target_properties(zono PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 

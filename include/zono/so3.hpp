@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <type_traits>
 #include <vector>
@@ -20,7 +21,8 @@
 /// Angles are in radians, and within 2e-6 in `float` and 1e-14 in `double`. Views have any strides
 /// and lie on the context's device. A wrong shape, or a quaternion that is zero or not finite,
 /// throws `std::invalid_argument`. So do pose matrices, 3 by 4 or 4 by 4, which are told by the
-/// first and the last. The distances and `Index::query` need no wait; see `Context::defer_errors`.
+/// first and the last. The distances, conversions and `Index::query` need no wait; see
+/// `Context::defer_errors`.
 namespace zono::so3 {
 
 enum class Metric : std::uint8_t {
@@ -70,6 +72,11 @@ struct Convention {
 
   /// Rows are (w, x, y, z).
   bool scalar_first = false;
+
+  /// It acts on the other side. The two groups' orders multiply to at most `kMaxImages`.
+  Symmetry other_symmetry{};
+
+  static constexpr int kMaxImages = 3600;
 };
 
 struct Options {
@@ -110,6 +117,31 @@ template <Real T>
 ZONO_API void child_distances(const Context& context, const AnyView<const T>& q,
                               const AnyView<const T>& lower, const AnyView<const T>& upper,
                               const AnyView<T>& out, Metric metric = Metric::kGeodesic);
+
+/// The unit quaternions, (..., 4), of the rotations that are nearest to `matrices`, (..., 3, 3).
+/// One that mirrors, or has an entry of M^T M - I above 1e-3, throws `std::invalid_argument`.
+template <Real T>
+ZONO_API void from_matrix(const Context& context, const AnyView<const T>& matrices,
+                          const AnyView<T>& out, bool scalar_first = false);
+
+struct EulerOptions {
+  /// Three letters: of "xyz" for turns about fixed axes, or of "XYZ" about the turning ones. No two
+  /// in a row are equal. Bunge's angles are "ZXZ".
+  std::string axes;
+
+  bool degrees = false;
+  bool scalar_first = false;
+};
+
+/// The unit quaternions, (..., 4), of Euler's `angles`, (..., 3).
+template <Real T>
+ZONO_API void from_euler(const Context& context, const AnyView<const T>& angles,
+                         const AnyView<T>& out, const EulerOptions& options);
+
+/// The unit quaternions p^-1 q. All are (..., 4), and `p` and `q` broadcast.
+template <Real T>
+ZONO_API void relative(const Context& context, const AnyView<const T>& p, const AnyView<const T>& q,
+                       const AnyView<T>& out, bool scalar_first = false);
 
 /// Fills `out`, which is (n, 4) and on the host, with evenly spread unit quaternions.
 ZONO_API void grid(View<double, 2> out);

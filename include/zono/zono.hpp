@@ -12,6 +12,7 @@
 #include "zono/mean_field.hpp"
 #include "zono/model.hpp"
 #include "zono/optimize.hpp"
+#include "zono/se3.hpp"
 #include "zono/so3.hpp"
 #include "zono/sparse.hpp"
 #include "zono/types.hpp"

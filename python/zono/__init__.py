@@ -5,14 +5,21 @@ kind.
 """
 
 from zono import _zono as _zono
-from zono import align, geodesic, image, lattice, optimize, so3, sparse, voronoi
+from zono import align, geodesic, image, lattice, optimize, se3, so3, sparse, voronoi
 from zono._deferred import deferred_errors, raise_deferred
-from zono._errors import CompileError, ConvergenceError, DeviceError, NotPositiveDefiniteError
+from zono._errors import (
+    AlignmentError,
+    CompileError,
+    ConvergenceError,
+    DeviceError,
+    NotPositiveDefiniteError,
+)
 from zono._runtime import devices, empty_cache, get_num_threads, set_num_threads
 
 __version__: str = _zono.version()
 
 __all__ = [
+    "AlignmentError",
     "CompileError",
     "ConvergenceError",
     "DeviceError",
@@ -28,6 +35,7 @@ __all__ = [
     "lattice",
     "optimize",
     "raise_deferred",
+    "se3",
     "set_num_threads",
     "so3",
     "sparse",

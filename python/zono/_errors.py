@@ -1,5 +1,7 @@
 """The exceptions that Zono adds to Python's own."""
 
+from typing import Any
+
 from numpy.linalg import LinAlgError
 
 
@@ -29,6 +31,15 @@ class ConvergenceError(LinAlgError):
 
     member: tuple[int, ...] = ()
     """In a batch of sparse matrices, the first that failed."""
+
+
+class AlignmentError(RuntimeError):
+    """No pose of two clouds can be trusted."""
+
+    __module__ = "zono"
+
+    result: Any = None
+    """The best pose, as an `align.Alignment`; None if the call was traced."""
 
 
 class CompileError(ValueError):

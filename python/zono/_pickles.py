@@ -4,6 +4,8 @@ import os
 import zlib
 from typing import Any
 
+import numpy as np
+
 from zono import _zono
 from zono._errors import DeviceError
 
@@ -14,6 +16,12 @@ def checksum_of(settings: tuple[Any, ...], *buffers: Any) -> int:
     for buffer in buffers:
         checksum = zlib.crc32(buffer, checksum)
     return checksum
+
+
+def checksum_of_arrays(settings: str, given: list[Any]) -> int:
+    """Of their values, since a pickle may change the order of their bytes. None is left out."""
+    arrays = [np.ascontiguousarray(a, a.dtype.newbyteorder("<")) for a in given if a is not None]
+    return checksum_of((settings, *((array.shape, array.dtype.str) for array in arrays)), *arrays)
 
 
 def device_for(name: str, stored: str) -> str:

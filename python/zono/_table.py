@@ -106,7 +106,7 @@ def _read_table() -> dict[str, Operation]:
             linear=entry.linear,
             linear_beside=entry.linear_beside,
             has_operator=has_operator,
-            is_traceable=has_operator and entry.operands[0].type != "object",
+            is_traceable=has_operator and all(slot.type != "object" for slot in entry.operands),
             entry=entry,
             native=getattr(_zono, entry.name),
             backward=backward,

@@ -18,6 +18,7 @@ def count_waits() -> int: ...
 
 MAX_MEMBERS: int = 1000
 
+def explain_alignment(arg0: int, arg1: float, arg2: float, /) -> str: ...
 def white_of(arg0: float, arg1: float, /) -> float: ...
 def fill_grid(out: object) -> None: ...
 
@@ -241,6 +242,8 @@ def so3_distance(
     q: object,
     group: str | None,
     members: float | Sequence[float],
+    other_group: str | None,
+    other_members: float | Sequence[float],
     symmetry_side: str,
     scalar_first: bool,
     metric: str,
@@ -253,6 +256,8 @@ def so3_distance_backward(
     grad: object,
     group: str | None,
     members: float | Sequence[float],
+    other_group: str | None,
+    other_members: float | Sequence[float],
     symmetry_side: str,
     scalar_first: bool,
     metric: str,
@@ -265,6 +270,8 @@ def so3_cdist(
     q: object,
     group: str | None,
     members: float | Sequence[float],
+    other_group: str | None,
+    other_members: float | Sequence[float],
     symmetry_side: str,
     scalar_first: bool,
     metric: str,
@@ -277,10 +284,17 @@ def so3_box_distance(
 def so3_child_distances(
     q: object, lower: object, upper: object, metric: str, device: str | None, /
 ) -> Any: ...
+def so3_from_matrix(matrices: object, scalar_first: bool, device: str | None, /) -> Any: ...
+def so3_from_euler(
+    angles: object, axes: str, degrees: bool, scalar_first: bool, device: str | None, /
+) -> Any: ...
+def so3_relative(p: object, q: object, scalar_first: bool, device: str | None, /) -> Any: ...
 def index_build(
     rotations: object,
     group: str | None,
     members: float | Sequence[float],
+    other_group: str | None,
+    other_members: float | Sequence[float],
     symmetry_side: str,
     scalar_first: bool,
     device: str | None,
@@ -290,6 +304,8 @@ def index_restore(
     rows: object,
     group: str | None,
     members: float | Sequence[float],
+    other_group: str | None,
+    other_members: float | Sequence[float],
     symmetry_side: str,
     scalar_first: bool,
     device: str | None,
@@ -627,8 +643,62 @@ def geodesic_paths(
     /,
 ) -> Any: ...
 def align_rigid(
-    source: object, target: object, sigma: float | None, device: str | None, /
+    source: object, target: object, sigma: float | None, check: bool, device: str | None, /
 ) -> Any: ...
+def align_refine(
+    source: object,
+    target: object,
+    initial: object,
+    sigma: float | None,
+    check: bool,
+    device: str | None,
+    /,
+) -> Any: ...
+def cloud_build(points: object, device: str | None, /) -> Any: ...
+def cloud_align(
+    source: object,
+    like: object,
+    cloud: Object,
+    initial: object,
+    sigma: float | None,
+    check: bool,
+    /,
+) -> Any: ...
+def se3_distance(
+    p: object,
+    p_matrices: object,
+    q: object,
+    q_matrices: object,
+    group: str | None,
+    members: float | Sequence[float],
+    weight: float,
+    scalar_first: bool,
+    device: str | None,
+    /,
+) -> Any: ...
+def se3_index_build(
+    poses: object,
+    group: str | None,
+    members: float | Sequence[float],
+    weight: float,
+    scalar_first: bool,
+    device: str | None,
+    /,
+) -> Any: ...
+def se3_index_restore(
+    rows: object,
+    group: str | None,
+    members: float | Sequence[float],
+    weight: float,
+    scalar_first: bool,
+    device: str | None,
+    /,
+) -> Any: ...
+def se3_index_save(index: Object, /) -> Any: ...
+def se3_index_size(index: Object, /) -> Any: ...
+def se3_index_add(index: Object, poses: object, /) -> Any: ...
+def se3_index_query(index: Object, q: object, k: int, /) -> Any: ...
+def se3_index_query_radius(index: Object, q: object, radius: float, /) -> Any: ...
 def entries() -> list[Entry]: ...
 def connect(arg0: object, arg1: object, arg2: object, arg3: object, /) -> None: ...
 def query_row(index: Object, q: object, k: int) -> tuple[Any, Any] | None: ...

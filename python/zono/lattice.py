@@ -19,7 +19,7 @@ from zono._kinds import (
     refuse_tracers,
 )
 from zono._ops import ops
-from zono._pickles import checksum_of, device_for
+from zono._pickles import checksum_of_arrays, device_for
 
 __all__ = ["Lattice", "gaussian_filter", "gaussian_filter_backward"]
 
@@ -133,7 +133,7 @@ class Lattice:
     def __reduce__(self) -> tuple[Any, ...]:
         points = self._positions, self._support
         on_host = [None if p is None else kind_of(p).to_numpy(p) for p in points]
-        return _rebuild_lattice, (*on_host, self.device, _checksum_of(on_host, self.device))
+        return _rebuild_lattice, (*on_host, self.device, checksum_of_arrays(self.device, on_host))
 
     def _native_for(self, values: Array, queries: Array) -> Any:
         """Wider values need wider weights, and a batch of queries needs as many lattices."""
@@ -157,16 +157,10 @@ def _private_copy(name: str, points: Array) -> Array:
     return kind_of(array).copy(array)
 
 
-def _checksum_of(points: list[Array], device: str) -> int:
-    """Of the values, since a pickle may change the order of their bytes."""
-    arrays = [np.ascontiguousarray(p, p.dtype.newbyteorder("<")) for p in points if p is not None]
-    return checksum_of((device, *((array.shape, array.dtype.str) for array in arrays)), *arrays)
-
-
 def _rebuild_lattice(
     positions: Array, support: Array, device: str, checksum: int | None = None
 ) -> Lattice:
     """What Zono 0.1 stored has no checksum."""
-    if checksum is not None and checksum != _checksum_of([positions, support], device):
+    if checksum is not None and checksum != checksum_of_arrays(device, [positions, support]):
         raise ValueError("this pickled Lattice is damaged: its checksum does not match")
     return Lattice(positions, support=support, device=device_for("Lattice", device))

@@ -2,78 +2,87 @@
 
 // Iterative closest points: Gauss-Newton steps on weighted distances from points to planes.
 
+#include <bit>
 #include <cmath>
 
-#include "align/search.hpp"
+#include "align/scene.hpp"
+#include "core/math/eigen.hpp"
 #include "core/math/ldl.hpp"
 #include "core/math/scalars.hpp"
 
 namespace zono::align {
 
-/// The normal equations for a small turn and a shift.
-class Equations {
- public:
-  /// `moved` is a source point in the present pose, and `width` the residual that still counts.
-  /// `grip` is how much the distance between the two points weighs beside that to the plane.
-  ZONO_INLINE void add(const Surfel& moved, const Surfel& match, double width, double grip) {
-    constexpr double kLeastCosine = 0.7;
-    if (std::abs(dot(moved.normal, match.normal)) <= kLeastCosine) {
-      return;
-    }
-    const Vector3 gap = match.position - moved.position;
-    const auto bell = [&](double square) { return std::exp(-square / (2 * width * width)); };
-    const double residual = dot(match.normal, gap);
-    const double weight = bell(residual * residual);
-    add_row(moved.position, match.normal, residual, weight);
-    sums_.entries.back() += weight;
-    if (grip > 0) {
-      add_row(moved.position, {1, 0, 0}, gap[0], grip * weight);
-      add_row(moved.position, {0, 1, 0}, gap[1], grip * weight);
-      add_row(moved.position, {0, 0, 1}, gap[2], grip * weight);
-      sums_.entries.back() += grip * bell(squared_norm(gap));
-    }
+/// A small turn, and then a shift.
+constexpr int kFreedoms = 6;
+
+using Motion = Vector<double, kFreedoms>;
+using Stiffness = Symmetric<double, kFreedoms>;
+
+/// Normals that agree less belong to different surfaces.
+constexpr double kLeastCosine = 0.7;
+
+/// The weight of a match, where `width` is the residual that still counts.
+ZONO_INLINE double bell(double square, double width) {
+  return std::exp(-square / (2 * width * width));
+}
+
+/// How far each freedom moves the point at `lever` in a direction.
+ZONO_INLINE Motion slopes_of(const Vector3& lever, const Vector3& direction) {
+  const Vector3 moment = cross(lever, direction);
+  return {moment[0], moment[1], moment[2], direction[0], direction[1], direction[2]};
+}
+
+ZONO_INLINE void add_square(Stiffness& sum, const Motion& slopes, double weight) {
+  each_in_triangle<kFreedoms>(
+      [&](int i, int j) { sum(i, j) = multiply_add(weight * slopes[i], slopes[j], sum(i, j)); });
+}
+
+ZONO_INLINE Rotation turn_of(const Motion& motion, double gain = 1) {
+  return rotation_of({gain * motion[0], gain * motion[1], gain * motion[2], 2});
+}
+
+ZONO_INLINE Vector3 shift_of(const Motion& motion) { return {motion[3], motion[4], motion[5]}; }
+
+struct NormalEquations {
+  Stiffness matrix{};
+  Motion side{};
+
+  ZONO_INLINE void add(const Motion& slopes, double residual, double weight) {
+    add_square(matrix, slopes, weight);
+    side = side + (weight * residual) * slopes;
   }
 
-  template <class AnyGroup>
-  ZONO_INLINE void sum_over(const AnyGroup& group) {
-    sums_.entries = group.sum(sums_.entries);
+  ZONO_INLINE Motion solve(double damping) const {
+    Stiffness factors = matrix;
+    each<kFreedoms>([&](int i) { factors(i, i) += damping; });
+    factorise_ldl(factors);
+    return solve_ldl(factors, side);
   }
-
-  ZONO_INLINE double weight() const { return sums_.entries.back(); }
-
-  /// The damping leaves alone what the surfaces do not fix, such as a slide along a plane.
-  ZONO_INLINE Pose improve(const Pose& pose) const {
-    Symmetric<double, kUnknowns> normal;
-    Vector<double, kUnknowns> side;
-    each_in_triangle<kUnknowns>([&](int i, int j) { normal(i, j) = sums_(i, j); });
-    each<kUnknowns>([&](int i) {
-      normal(i, i) += 1e-3 * weight() + 1e-9;
-      side[i] = sums_(kUnknowns, i);
-    });
-    factorise_ldl(normal);
-    const auto step = solve_ldl(normal, side);
-    return Pose{rotation_of({step[0], step[1], step[2], 2}), {step[3], step[4], step[5]}} * pose;
-  }
-
- private:
-  static constexpr int kUnknowns = 6;
-
-  ZONO_INLINE void add_row(const Vector3& point, const Vector3& along, double residual,
-                           double weight) {
-    const Vector3 lever = cross(point, along);
-    const std::array row = {lever[0], lever[1], lever[2], along[0], along[1], along[2], residual};
-    each<kUnknowns + 1, kUnknowns>([&](int i, int j) {
-      if (j <= i) {
-        sums_(i, j) += weight * row[i] * row[j];
-      }
-    });
-  }
-
-  /// The last row is the right-hand side, and ends with the sum of the weights.
-  Symmetric<double, kUnknowns + 1> sums_{};
 };
 
-/// The width falls geometrically. One more pass at the last width gives the merit.
+/// The normals n and m of a match, as their mean and half their difference. Noise makes even a
+/// plane's normals resist a slide, but the two clouds' noise cancels in
+/// J(n) J(m)^T + J(m) J(n)^T = 2 (J(mean) J(mean)^T - J(half) J(half)^T).
+struct NormalPair {
+  Vector3 mean;
+  Vector3 half;
+
+  ZONO_INLINE NormalPair(const Vector3& n, const Vector3& m)
+      : mean(0.5 * (n + std::copysign(1.0, dot(n, m)) * m)), half(n - mean) {}
+};
+
+[[gnu::noinline]] ZONO_HOST_DEVICE inline Eigenpairs<double, kFreedoms> modes_of(Stiffness matrix) {
+  return eigenpairs(matrix);
+}
+
+/// Adds up a struct of doubles over a group.
+template <class AnyGroup, class Doubles>
+ZONO_INLINE Doubles sum_over(const AnyGroup& group, const Doubles& own) {
+  using Entries = std::array<double, sizeof(Doubles) / sizeof(double)>;
+  return std::bit_cast<Doubles>(group.sum(std::bit_cast<Entries>(own)));
+}
+
+/// The width falls geometrically.
 struct Schedule {
   int steps;
   double first_width;

@@ -17,6 +17,10 @@ struct Surfel {
   Vector3 normal;
 };
 
+ZONO_INLINE Surfel operator*(const Pose& pose, const Surfel& surfel) {
+  return {pose * surfel.position, pose.rotation * surfel.normal};
+}
+
 struct Frame {
   Vector3 centre;
 
@@ -43,8 +47,10 @@ struct Surface {
   TreeView tree;
   Frame* frame;
 
-  /// For each point of the tree.
+  /// For each point of the tree. A thickness is the share of its neighbours' variance that lies
+  /// along its normal.
   Vector3* normals;
+  float* thicknesses;
   bool* is_kept;
 
   /// Points that are spread evenly, centred and scaled.
@@ -57,12 +63,61 @@ struct Scene {
   Surface target;
 
   ZONO_INLINE double unit() const { return unit_of(*source.frame, *target.frame); }
+
+  ZONO_INLINE const Surface& operator[](index_t side) const { return side == 0 ? source : target; }
+};
+
+/// In place of a point's number.
+constexpr int kNone = -1;
+
+/// A surface's kept points, centred and scaled.
+class Scaled {
+ public:
+  ZONO_INLINE Scaled(const Surface& surface, double unit)
+      : surface_(surface), centre_(surface.frame->centre), unit_(unit), inverse_(1 / unit) {}
+
+  ZONO_INLINE Vector3 scaled(const Vector3& point) const { return inverse_ * (point - centre_); }
+  ZONO_INLINE Vector3 unscaled(const Vector3& position) const { return centre_ + unit_ * position; }
+  ZONO_INLINE double spacing() const { return inverse_ * surface_.frame->spacing; }
+
+  ZONO_INLINE Surfel operator[](int i) const {
+    return {scaled(surface_.tree.points[i]), surface_.normals[i]};
+  }
+
+  /// The nearest within reach whose normal `suits`, or `kNone`. With `slack`, one that is nearly so
+  /// will do.
+  template <class Suits>
+  ZONO_INLINE int nearest(const Vector3& position, double reach, const Suits& suits,
+                          double slack = 0) const {
+    int found = kNone;
+    const auto take = [&](index_t i, double distance) {
+      if (surface_.is_kept[i] && suits(surface_.normals[i])) {
+        found = static_cast<int>(i);
+        reach = (1 - slack) * distance;
+      }
+      return reach;
+    };
+    reach = (reach * unit_) * (reach * unit_);
+    surface_.tree.search(unscaled(position), reach, take);
+    return found;
+  }
+
+  ZONO_INLINE int nearest(const Vector3& position, double reach, double slack = 0) const {
+    return nearest(position, reach, [](const Vector3& /*normal*/) { return true; }, slack);
+  }
+
+ private:
+  const Surface& surface_;
+  Vector3 centre_;
+  double unit_;
+  double inverse_;
 };
 
 /// Owns what a `Surface` points to.
 struct SurfaceArrays {
   Tree tree;
   Array<Vector3, 1> normals;
+  Array<float, 1> thicknesses;
   Array<bool, 1> is_kept;
   Array<Surfel, 1> samples;
 };
@@ -70,10 +125,15 @@ struct SurfaceArrays {
 struct PreparedScene {
   std::array<SurfaceArrays, 2> arrays;
   Array<std::array<Frame, 2>, 1> frames;  ///< Together, so that one wait reads both.
+  std::array<Frame, 2> host_frames;
   Scene scene;
 };
 
+/// All but the samples. Waits for the frames, and for each try at a number of voxels.
 template <class AnyBackend>
-PreparedScene prepare_scene(const AnyBackend& backend, const Cloud& source, const Cloud& target);
+PreparedScene prepare_scene(const AnyBackend& backend, const Scan& source, const Scan& target);
+
+template <class AnyBackend>
+void spread_samples(const AnyBackend& backend, const Scene& scene);
 
 }  // namespace zono::align

@@ -1,25 +1,36 @@
 #pragma once
 
-// A balanced k-d tree. Since it splits at medians, neither outliers nor clusters deepen it.
+// A scan, and a k-d tree of its points.
 
 #include "align/box.hpp"
 #include "core/call/any_width.hpp"
-#include "core/math/integers.hpp"
+#include "core/math/balanced_tree.hpp"
 #include "core/math/pose.hpp"
 #include "core/math/scalars.hpp"
 
 namespace zono::align {
 
+/// A source in its target's scale may lie so far out that squares would overflow.
+ZONO_INLINE Vector3 within_range(Vector3 point) {
+  each<3>([&](int axis) { point[axis] = greater(lesser(point[axis], 0x1p400), -0x1p400); });
+  return point;
+}
+
 /// A caller's points, times a power of two that keeps their squares in range.
-struct Cloud {
+struct Scan {
   Reals coordinates;
   index_t size;
   double scale;
 
   ZONO_INLINE Vector3 operator[](index_t i) const {
-    return scale * Vector3{coordinates[3 * i], coordinates[3 * i + 1], coordinates[3 * i + 2]};
+    return within_range(
+        scale * Vector3{coordinates[3 * i], coordinates[3 * i + 1], coordinates[3 * i + 2]});
   }
 };
+
+inline Scan scan_of(const Array<Vector3, 1>& points) {
+  return {reinterpret_cast<const double*>(points.data()), points.size(), 1};
+}
 
 /// Number i of `kept` rows that a fixed hash picks evenly from `size`.
 ZONO_INLINE std::uint32_t picked_row(index_t i, index_t size, index_t kept) {
@@ -29,61 +40,59 @@ ZONO_INLINE std::uint32_t picked_row(index_t i, index_t size, index_t kept) {
   return static_cast<std::uint32_t>(first + hash % ((i + 1) * size / kept - first));
 }
 
-/// The root is node 1, and node i has the children 2 i and 2 i + 1.
-struct TreeView {
-  index_t size;
-  int depth;
+struct TreeView : BalancedTree {
+  static constexpr int kLeafSize = 16;
+
   const Vector3* points;
   const Box* boxes;
-
-  /// Where the points of a level's node start. `number` counts from the level's first node.
-  ZONO_INLINE index_t start_of(int level, index_t number) const { return number * size >> level; }
 
   /// Calls `take(i, squared_distance)` for each point that is nearer than the root of `bound`.
   /// That returns the new bound.
   template <class Take>
   ZONO_INLINE void search(const Vector3& query, double bound, const Take& take) const {
-    const std::uint32_t first_leaf = 1U << depth;
-    std::uint32_t node = 1;
-    // Bit k is set if the sibling of the ancestor k levels up is still to be seen.
-    std::uint32_t trail = 0;
-    while (true) {
-      bool is_near = boxes[node].squared_gap(query) < bound;
-      while (is_near && node < first_leaf) {
-        const double left = boxes[2 * node].squared_gap(query);
-        const double right = boxes[2 * node + 1].squared_gap(query);
-        node = 2 * node + (right < left ? 1 : 0);
-        trail = 2 * trail + (greater(left, right) < bound ? 1 : 0);
-        is_near = lesser(left, right) < bound;
-      }
-      if (is_near) {
-        const index_t end = start_of(depth, node - first_leaf + 1);
-        for (index_t i = start_of(depth, node - first_leaf); i < end; ++i) {
-          if (const double distance = squared_norm(points[i] - query); distance < bound) {
-            bound = take(i, distance);
-          }
+    const auto scan = [&](index_t begin, index_t end) {
+      for (unsigned left = candidates(query, bound, begin, end); left != 0; left &= left - 1) {
+        const index_t i = begin + lowest_bit(left);
+        if (const double distance = squared_norm(points[i] - query); distance < bound) {
+          bound = take(i, distance);
         }
       }
-      if (trail == 0) {
-        return;
-      }
-      const int levels = lowest_bit(trail);
-      node = (node >> levels) ^ 1;
-      trail = (trail >> levels) ^ 1;
+    };
+    BalancedTree::search([&](std::uint32_t node) { return boxes[node].squared_gap(query); },
+                         [&](double gap) { return gap < bound; }, scan);
+  }
+
+ private:
+  /// A bit for each of a leaf's points that may be within the bound. A GPU looks ahead, so that
+  /// their loads go out together.
+  ZONO_INLINE unsigned candidates(const Vector3& query, double bound, index_t begin,
+                                  index_t end) const {
+    constexpr int kAtOnce = 8;
+    const auto count = static_cast<int>(end - begin);
+    if constexpr (!kIsOnGpu) {
+      return (1U << count) - 1;
     }
+    unsigned bits = 0;
+    for (int first = 0; first < count; first += kAtOnce) {
+      each<kAtOnce>([&](int k) {
+        const int i = lesser(first + k, count - 1);
+        bits |= static_cast<unsigned>(squared_norm(points[begin + i] - query) < bound) << i;
+      });
+    }
+    return bits;
   }
 };
 
 struct Tree {
-  int depth;
+  BalancedTree shape;
   Array<Vector3, 1> points;
   Array<Box, 1> boxes;
 
-  TreeView view() const { return {points.size(), depth, points.data(), boxes.data()}; }
+  TreeView view() const { return {shape, points.data(), boxes.data()}; }
 };
 
 /// Of all points, or of `most` that a fixed hash picks evenly from them.
 template <class AnyBackend>
-Tree build_tree(const AnyBackend& backend, const Cloud& cloud, index_t most);
+Tree build_tree(const AnyBackend& backend, const Scan& scan, index_t most);
 
 }  // namespace zono::align

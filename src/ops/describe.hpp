@@ -209,6 +209,8 @@ template <Real T>
 [[gnu::cold]] void describe_geodesic(Table<T>& table);
 template <Real T>
 [[gnu::cold]] void describe_align(Table<T>& table);
+template <Real T>
+[[gnu::cold]] void describe_se3(Table<T>& table);
 
 #define ZONO_DESCRIBE_BOTH(describe)     \
   template void describe(Table<float>&); \

@@ -43,6 +43,7 @@ std::deque<Entry>& describe_all() {
   describe_mean_field(table);
   describe_geodesic(table);
   describe_align(table);
+  describe_se3(table);
   std::ranges::for_each(table.entries, add_common_options);
   return table.entries;
 }

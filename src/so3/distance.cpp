@@ -12,11 +12,11 @@ void run_on_pairs(const Context& context, Direction direction, const AnyView<con
                   const AnyView<const T>& q, const Shape& batch, const Options& options,
                   const Body& body) {
   run_call(context, {"so3.distance", Needs::kNoWait, direction}, [&](auto& call) {
-    const DeviceGroup group(call.backend(), members_of<double>(options.convention));
+    const DeviceSymmetries<double> symmetries(call.backend(), options.convention);
     body(call, Pairs{.p = read_rotations(call, "p", p, batch, options.convention),
                      .q = read_rotations(call, "q", q, batch, options.convention),
                      .count = product(batch),
-                     .group = group.view(),
+                     .symmetries = symmetries.view(),
                      .metric = options.metric});
   });
 }
@@ -89,9 +89,9 @@ void cdist(const Context& context, const AnyView<const T>& p, const AnyView<cons
     const Rotations of_columns = read_rotations(call, "q", q, {columns}, options.convention);
     normalise(backend, of_rows, rows, units.data());
     normalise(backend, of_columns, columns, units.data() + rows);
-    const DeviceGroup group(backend, members_of<T>(options.convention));
-    const AllPairs<T> pairs = {units.data(), rows,         units.data() + rows,
-                               columns,      group.view(), options.metric};
+    const DeviceSymmetries<T> symmetries(backend, options.convention);
+    const AllPairs<T> pairs = {units.data(),      rows,          units.data() + rows, columns,
+                               symmetries.view(), options.metric};
     T* const table = call.output("out", out, Layout(out.shape()));
     measure_all_pairs(backend, pairs, table);
     if (backend.is_deferred()) {

@@ -32,6 +32,9 @@ Input<T> read_rows(Call<AnyBackend>& call, const char* name, const AnyView<const
   return input;
 }
 
+constexpr const char* kRotationMatrixRule =
+    "M^T M must lie within 1e-3 of the identity, and the determinant be positive";
+
 constexpr const char* kRotationRule = "a quaternion must be finite and not all zero";
 
 template <class AnyBackend, Real T>
@@ -43,9 +46,9 @@ Rotations read_rotations(Call<AnyBackend>& call, const char* name, const AnyView
 
 /// The members as they act on rows that have entered.
 template <Real T>
-std::vector<Quaternion<T>> members_of(const Convention& convention) {
+std::vector<Quaternion<T>> members_of(const Symmetry& symmetry, const Convention& convention) {
   std::vector<Quaternion<T>> members;
-  for (const Symmetry::Member& member : convention.symmetry.members()) {
+  for (const Symmetry::Member& member : symmetry.members()) {
     const Quaternion<T> turn = rounded<T, double>({member});
     members.push_back(convention.symmetry_side == Side::kLeft ? conjugate(turn) : turn);
   }
@@ -71,6 +74,22 @@ class DeviceGroup {
 
  private:
   Array<Quaternion<T>, 1> members_;
+};
+
+/// Owns `Symmetries`.
+template <Real T>
+class DeviceSymmetries {
+ public:
+  template <class AnyBackend>
+  DeviceSymmetries(const AnyBackend& backend, const Convention& convention)
+      : right_(backend, members_of<T>(convention.symmetry, convention)),
+        left_(backend, members_of<T>(convention.other_symmetry, convention)) {}
+
+  Symmetries<T> view() const { return {right_.view(), left_.view()}; }
+
+ private:
+  DeviceGroup<T> right_;
+  DeviceGroup<T> left_;
 };
 
 }  // namespace zono::so3

@@ -14,7 +14,7 @@ struct Pairs {
   Rotations p;
   Rotations q;
   index_t count;
-  Group<double> group;
+  Symmetries<double> symmetries;
   Metric metric;
 };
 
@@ -60,7 +60,7 @@ struct AllPairs {
   index_t rows;
   const Quaternion<T>* q;
   index_t columns;
-  Group<T> group;
+  Symmetries<T> symmetries;
   Metric metric;
 };
 

@@ -17,10 +17,8 @@ inline bool may_hold_poses(const Shape& shape) {
 }
 
 inline std::string advice_on_poses(std::string_view name) {
-  return concatenate(
-      "so3 takes quaternions and compares no translations, as a distance in se3 "
-      "would: pass SciPy's Rotation.from_matrix(",
-      name, "[..., :3, :3])");
+  return concatenate("so3 takes quaternions: pass so3.from_matrix(", name,
+                     "[..., :3, :3]), or use se3 to compare the translations too");
 }
 
 struct MaybePoses {

@@ -73,15 +73,22 @@ struct Rotations {
   }
 };
 
-/// The members of a symmetry on a device, acting on the right.
+/// The members of a symmetry on a device.
 template <Real T>
 struct Group {
   /// May be null if there is only the identity.
   const Quaternion<T>* members = nullptr;
   int size = 1;
 
+  ZONO_INLINE Quaternion<T> operator[](int g) const {
+    return size == 1 ? Quaternion<T>::identity() : members[g];
+  }
+
   /// The member nearest to `q` or `-q`. Dot products are too coarse to choose among close members.
   ZONO_INLINE Quaternion<T> nearest(const Quaternion<T>& q) const {
+    if (size == 1) {
+      return Quaternion<T>::identity();
+    }
     int best = 0;
     T least = 4;
     for (int g = 0; g < size; ++g) {
@@ -90,6 +97,31 @@ struct Group {
       least = std::min(least, square);
     }
     return members[best];
+  }
+};
+
+/// q stands for every h q g.
+template <Real T>
+struct Symmetries {
+  Group<T> right;
+  Group<T> left;
+
+  ZONO_INLINE int size() const { return right.size * left.size; }
+
+  /// The h and g that bring `q` nearest to `p`.
+  ZONO_INLINE std::array<Quaternion<T>, 2> nearest(const Quaternion<T>& p,
+                                                   const Quaternion<T>& q) const {
+    std::array<Quaternion<T>, 2> best{};
+    T least = 4;
+    for (int h = 0; h < left.size; ++h) {
+      const Quaternion<T> between = conjugate(left.size == 1 ? q : left[h] * q) * p;
+      const Quaternion<T> member = right.nearest(between);
+      if (const T square = squared_chord(between, member); square < least) {
+        least = square;
+        best = {left[h], member};
+      }
+    }
+    return best;
   }
 };
 

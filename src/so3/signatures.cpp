@@ -7,12 +7,22 @@ namespace zono::so3 {
 namespace {
 
 void require_compatible(const Options& options) {
-  if (options.metric == Metric::kPseudoSigned && options.convention.symmetry.members().size() > 1) {
+  if (count_images(options.convention) > 1 && options.metric == Metric::kPseudoSigned) {
     throw_invalid("the metric 'pseudo_signed' takes no symmetry");
   }
 }
 
 }  // namespace
+
+index_t count_images(const Convention& convention) {
+  const index_t order = std::ssize(convention.symmetry.members());
+  const index_t other_order = std::ssize(convention.other_symmetry.members());
+  if (order * other_order > Convention::kMaxImages) {
+    throw_invalid("symmetry and other_symmetry have ", order, " and ", other_order,
+                  " members, but the limit of their product is ", Convention::kMaxImages);
+  }
+  return order * other_order;
+}
 
 Match match_rotations(const Signature& signature, GivenShapes shapes) {
   try {
@@ -37,6 +47,21 @@ Match match_distance(GivenShapes shapes, const Options& options) {
 Match match_cdist(GivenShapes shapes, const Options& options) {
   require_compatible(options);
   return match_rotations(kCdist, shapes);
+}
+
+Match match_euler(GivenShapes shapes, const EulerOptions& options) {
+  const std::string& axes = options.axes;
+  const auto is_among = [&](const char* letters) {
+    return axes.find_first_not_of(letters) == std::string::npos;
+  };
+  if (axes.size() != 3 || !(is_among("xyz") || is_among("XYZ")) || axes[0] == axes[1] ||
+      axes[1] == axes[2]) {
+    throw_invalid(
+        "axes must be three letters of 'xyz' (fixed axes) or of 'XYZ' (turning ones), no two equal "
+        "in a row, not '",
+        axes, "'");
+  }
+  return {kFromEuler, shapes};
 }
 
 Match match_query(GivenShapes shapes, const index_t& k) {

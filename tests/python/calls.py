@@ -9,7 +9,7 @@ from scipy import sparse
 
 import on_lattice
 import zono
-from zono import align, geodesic, image, lattice, optimize, so3, voronoi
+from zono import align, geodesic, image, lattice, optimize, se3, so3, voronoi
 
 BOWL = optimize.Objective("""
     real objective(const real* x, int n, GLOBAL const real* data) {
@@ -58,6 +58,11 @@ CALLS = {
     "box_distance": lambda rows: so3.box_distance(rows[:, :4], -rows[:, 4:8], 1 + rows[:, 8:]),
     "query": lambda rows: so3.Index(rows[:, :4]).query(rows[:, 4:8], 3)[0],
     "query_radius": lambda rows: so3.Index(rows[:, :4]).query_radius(rows[:50, 4:8], 0.1)[0],
+    "from_euler": lambda rows: so3.from_euler("xyz", rows[:, :3]),
+    "relative": lambda rows: so3.relative(rows[:, :4], rows[:, 4:8]),
+    "se3.distance": lambda rows: se3.distance(rows[:, :7], rows[:, 5:]),
+    "se3.query": lambda rows: se3.Index(rows[:, :7]).query(rows[:, 5:], 3)[0],
+    "se3.query_radius": lambda rows: se3.Index(rows[:, :7]).query_radius(rows[:50, 5:], 0.5)[0],
     "curve_fit": lambda rows: optimize.curve_fit(growth, list(range(12)), rows + 1, [1, 0]).x,
     "minimize": lambda rows: optimize.minimize(BOWL, rows[:, 2:4], data=rows).x,
     "bilateral": lambda rows: image.bilateral(picture(rows), 5, 0.2),
@@ -72,7 +77,10 @@ CALLS = {
     "geodesic.distance": lambda rows: geodesic.distance(tensors(rows), [[0, 0]]),
     "signed_distance": lambda rows: geodesic.signed_distance(picture(rows)[..., 0] - 0.5),
     "paths": path,
-    "rigid": lambda rows: align.rigid(rows[:, :3], rows[:, :3] + 1).transform,
+    "rigid": lambda rows: align.rigid(rows[:, :3], rows[:, :3] + 1, check=False).transform,
+    "refine": lambda rows: (
+        align.refine(rows[:, :3], align.Cloud(rows[:, :3]), check=False).transform
+    ),
 }
 
 

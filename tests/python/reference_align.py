@@ -98,3 +98,77 @@ def bunny_pairs(scans, rng, least_overlap, most_overlap=2):
             truth = np.linalg.solve(scans["poses"][j], scans["poses"][i])
             source, target = scans["points"][[i, j]].astype(float)
             yield posed(source, target, rng, truth[:3, :3], truth[:3, 3])
+
+
+def bare(shape, rng, count=4000, noise=0.004):
+    """Samples of a surface that has a symmetry."""
+    u, v = rng.uniform(-1, 1, (2, count))
+    if shape in ("box", "corridor"):
+        halves = np.array([1, 0.7, 0.45] if shape == "box" else [2, 0.4, 0.5])
+        areas = halves.prod() / halves * [shape == "box", 1, 1]
+        points = rng.uniform(-1, 1, (count, 3))
+        faces = rng.choice(3, count, p=areas / areas.sum())
+        points[np.arange(count), faces] = rng.choice([-1, 1], count)
+        points *= halves
+    else:
+        points = {
+            "plane": np.c_[u, 0.7 * v, 0 * u],
+            "sphere": directions(rng, count),
+            "pipe": np.c_[0.5 * np.cos(np.pi * u), 0.5 * np.sin(np.pi * u), 1.5 * v],
+            "corner": np.c_[u, np.maximum(v, 0), np.minimum(v, 0)],
+        }[shape]
+    return points + rng.normal(0, noise, points.shape)
+
+
+def guess_for(pair, rng, degrees=10, sizes=0.1):
+    """The true pose after a turn about the source's centroid, and a shift."""
+    axis, way = directions(rng, 2)
+    turn, centroid = Rotation.from_rotvec(np.radians(degrees) * axis), pair.source.mean(axis=0)
+    shift = sizes * min(size_of(pair.source), size_of(pair.target)) * way
+    guess = np.eye(4)
+    guess[:3, :3] = pair.rotation @ turn.as_matrix()
+    guess[:3, 3] = pair.rotation @ (centroid - turn.apply(centroid) + shift) + pair.translation
+    return guess
+
+
+def furnished_room(rng):
+    """Returns what scans it from some place: a laser all round, or a camera's narrow view."""
+    room = rng.uniform([2, 2, 1.2], [5, 4, 1.6])
+    halves = rng.uniform([0.15, 0.15, 0.2], [0.8, 0.5, 1], (14, 3))
+    places = np.c_[rng.uniform(-1, 1, (14, 2)) * room[:2], halves[:, 2] - room[2]]
+    turns = Rotation.from_rotvec(
+        rng.uniform(0, 3, (14, 1)) * rng.integers(2, size=(14, 1)) * [0, 0, 1]
+    )
+    balls = np.c_[rng.uniform(-1, 1, (5, 3)) * room, rng.uniform(0.15, 0.45, 5)]
+
+    def scan(origin, heading, count, view=(np.pi, 1)):
+        around, up = (rng.uniform(-half, half, count) for half in view)
+        rays = np.c_[
+            np.cos(around + heading) * np.cos(up), np.sin(around + heading) * np.cos(up), np.sin(up)
+        ]
+        ranges = ((np.sign(rays) * room - origin) / rays).min(axis=1)
+        for place, half, turn in zip(places, halves, turns.as_matrix(), strict=True):
+            middle, reach = (place - origin) @ turn / (rays @ turn), half / abs(rays @ turn)
+            near, far = (middle - reach).max(axis=1), (middle + reach).min(axis=1)
+            ranges = np.where((near > 0.3) & (near < np.minimum(far, ranges)), near, ranges)
+        for *centre, radius in balls:
+            along = rays @ (centre - origin)
+            square = along**2 + radius**2 - np.sum((centre - origin) ** 2)
+            near = along - np.sqrt(abs(square))
+            ranges = np.where((square > 0) & (near > 0.3) & (near < ranges), near, ranges)
+        return origin + rays * (ranges + rng.normal(0, 0.002, count) * (1 + ranges))[:, None]
+
+    return scan
+
+
+def room_pair(seed, count=15_000, is_camera=False):
+    rng = np.random.default_rng(seed)
+    scan, heading = furnished_room(rng), rng.uniform(0, 7)
+    origins = rng.uniform(-1, 1, (2, 3)) * ([0.4, 0.4, 0.1] if is_camera else [1.2, 1.2, 0.1]) + [
+        0,
+        0,
+        0.3,
+    ]
+    view = (0.7, 0.55) if is_camera else (np.pi, 1)
+    scans = [scan(origin, heading + rng.uniform(-0.2, 0.2), count, view) for origin in origins]
+    return posed(*scans, rng, np.eye(3), np.zeros(3))

@@ -8,7 +8,7 @@ import pytest
 
 import on_lattice
 from calls import BOWL, growth
-from zono import align, geodesic, image, lattice, optimize, so3, voronoi
+from zono import align, geodesic, image, lattice, optimize, se3, so3, voronoi
 from zono.compat.mxnet import Permutohedral
 
 
@@ -68,8 +68,24 @@ def reduction(matrices):
 
 
 def rigid(source, target):
-    found = align.rigid(source, target)
+    found = align.rigid(source, target, check=False)
     return found.transform, found.rotation, found.translation
+
+
+def refined(source, target, initial):
+    found = align.refine(source, target, initial, check=False)
+    return found.transform, found.information
+
+
+def turns(rng, n):
+    matrices = np.linalg.qr(rng.normal(size=(n, 3, 3)))[0]
+    return matrices * np.linalg.det(matrices)[:, None, None]
+
+
+def poses(rng, n):
+    matrices = np.tile(np.eye(4), (n, 1, 1))
+    matrices[:, :3] = np.concatenate([turns(rng, n), rng.normal(size=(n, 3, 1))], axis=2)
+    return matrices, rng.normal(size=7)
 
 
 def minimum(x0, data):
@@ -124,6 +140,12 @@ SAMPLES = {
     ),
     "box_distance": Sample(so3.box_distance, boxes, needs_no_wait=True),
     "child_distances": Sample(so3.child_distances, boxes, needs_no_wait=True),
+    "from_matrix": Sample(so3.from_matrix, lambda rng, n: [turns(rng, n)], needs_no_wait=True),
+    "from_euler": Sample(lambda a: so3.from_euler("ZXZ", a), normal(ROWS), needs_no_wait=True),
+    "relative": Sample(so3.relative, normal((None, 4), (4,)), needs_no_wait=True),
+    "se3.distance": Sample(
+        lambda p, q: se3.distance(p, q, weight=0.5, symmetry="D2"), poses, needs_no_wait=True
+    ),
     "bilateral": Sample(lambda i: image.bilateral(i, 5, 0.4), uniform(PICTURE), (0,)),
     "window": Sample(
         lambda i: image.bilateral(i, 1, 0.4), uniform((3, *PICTURE)), (0,), None, True
@@ -172,6 +194,7 @@ SAMPLES = {
         normal((None, 5), (None, 5)),
     ),
     "rigid": Sample(rigid, sheets),
+    "refine": Sample(refined, lambda rng, n: [*sheets(rng, n), np.eye(4)[[1, 2, 0, 3]]]),
     "curve_fit": Sample(fitted, growing, (0,), breaks_graph=True, operators=2),
     "minimize": Sample(minimum, normal((None, 2), (None, 2))),
     "minimize_scalar": Sample(

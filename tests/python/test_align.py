@@ -25,7 +25,8 @@ def assert_proper(result):
 def test_solves_noisy_cluttered_partial_views(device):
     """`python -m benchmarks.alignment` tries all hundred on the CPU too."""
     pairs = [reference.synthetic_pair(seed) for seed in range(20 if device == "cpu" else 100)]
-    solved = [pair.is_solved_by(rigid(pair.source, pair.target, device=device)) for pair in pairs]
+    results = [rigid(pair.source, pair.target, check=False, device=device) for pair in pairs]
+    solved = [r.success and pair.is_solved_by(r) for pair, r in zip(pairs, results, strict=True)]
     assert np.mean(solved) >= 0.95
 
 
@@ -85,7 +86,7 @@ def test_clutter_does_not_take_over_the_voxels(clutter, device):
 def test_a_copy_is_found_exactly(device, dtype, rng, count):
     points = reference.bumpy_body(rng)(count)
     pair = reference.posed(points, points, rng, np.eye(3), np.zeros(3))
-    result = rigid(pair.source.astype(dtype), points.astype(dtype), device=device)
+    result = rigid(pair.source.astype(dtype), points.astype(dtype), check=count > 40, device=device)
     assert_proper(result)
     assert result.transform.dtype == dtype
     np.testing.assert_allclose(pair.errors(result.rotation, result.translation), 0, atol=1e-4)
@@ -97,7 +98,15 @@ def test_a_tiny_or_flat_copy_is_found(device, rng, count, depth):
     points = rng.normal(size=(count, 3)) * [1, 0.6, depth]
     points[:, 1] += 0.4 * points[:, 0] ** 2 + 0.1 * points[:, 0] ** 3
     pair = reference.posed(points, points, rng, np.eye(3), np.zeros(3))
-    assert pair.is_solved_by(rigid(pair.source, pair.target, device=device))
+    assert pair.is_solved_by(rigid(pair.source, pair.target, check=False, device=device))
+
+
+@pytest.mark.parametrize("count", [500, 3000])
+def test_points_that_fill_a_volume_and_their_copy(device, rng, count):
+    for points in (rng.random((count, 3)), rng.normal(size=(count, 3))):
+        pair = reference.posed(points, points, rng, np.eye(3), np.zeros(3))
+        result = rigid(pair.source, points, device=device)
+        np.testing.assert_allclose(pair.errors(result.rotation, result.translation), 0, atol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -166,11 +175,13 @@ def test_mirrored_flat_and_collinear_clouds_give_a_rotation(
     points = rng.normal(size=(300, 3)).round(0 if is_coarse else 9) * stretch
     mirrored = points * [-1, 1, 1] @ Rotation.random(rng=rng).as_matrix()
     source, target = points[: counts[0]].astype(dtype), mirrored[: counts[1]].astype(dtype)
-    assert_proper(rigid(source, target, device=device))
+    assert_proper(rigid(source, target, check=False, device=device))
 
 
 def test_equal_points_are_laid_on_each_other(device):
-    result = rigid(np.full((5000, 3), 2.0), np.full((200_000, 3), -1.0), sigma=1e-6, device=device)
+    source, target = np.full((5000, 3), 2.0), np.full((200_000, 3), -1.0)
+    result = rigid(source, target, sigma=1e-6, check=False, device=device)
+    assert not result.success
     assert_proper(result)
     assert result.score == pytest.approx(1)
 

@@ -23,7 +23,7 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-INTERNAL = ("MeanField", "curve_fit.")
+INTERNAL = ("MeanField", "Cloud.", "curve_fit.")
 
 
 def snippets(page, language):
@@ -46,7 +46,16 @@ def test_python_runs(page):
 
 @pytest.mark.parametrize(
     "module",
-    [zono.image, zono.lattice, zono.optimize._curve_fit, zono.sparse._factor, zono.sparse._solve],
+    [
+        zono.image,
+        zono.lattice,
+        zono.optimize._curve_fit,
+        zono.sparse._factor,
+        zono.sparse._solve,
+        zono.align,
+        zono.se3,
+        zono.so3._conversions,
+    ],
     ids=lambda module: module.__name__,
 )
 def test_docstrings_show_true_calls(module):
@@ -109,10 +118,11 @@ def write_samples(rng):
     for name in ("loads", "poses", "goals", "curves"):
         np.savetxt(f"{name}.csv", zono.so3.grid(5), delimiter=",")
     Path("samples.csv").write_text("sample\tstart\tend\nA\t2,000\t1,500\n")
-    header = "ply\nformat ascii 1.0\nelement vertex 300\n"
+    header = "ply\nformat ascii 1.0\nelement vertex 2000\n"
     header += "".join(f"property float {name}\n" for name in "xyz") + "end_header"
+    scan = reference_align.bumpy_body(rng)
     for name in ("scan1.ply", "scan2.ply"):
-        np.savetxt(name, reference_align.bumpy_body(rng)(300), header=header, comments="")
+        np.savetxt(name, scan(2000), header=header, comments="")
     Path("decay.c").write_text("""
         real objective(const real* x, int n, GLOBAL const real* data) {
           return pow(x[0] - data[0], 2) + pow(x[0] * exp(-x[1]) - data[1], 2);

@@ -139,11 +139,14 @@ def test_scan_and_cond(rng):
 
 
 def test_result_classes_are_pytrees():
-    points = arrays_of(SAMPLES["rigid"])[0]
+    points = jnp.asarray(np.random.default_rng(0).random((500, 3)))
     assert jax.jit(zono.voronoi.reduce)(3 * jnp.eye(2)).decompose()[0].sum() == 6
     alignment = jax.jit(zono.align.rigid)(points, points + 1)
     assert alignment.score.shape == ()
     assert alignment.score == pytest.approx(1)
+    assert alignment.success
+    with pytest.raises(Exception, match="no pose can be trusted"):
+        jax.jit(zono.align.rigid)(points, 1000 * points).transform.block_until_ready()
     minimum = jax.jit(lambda data: zono.optimize.minimize(BOWL, [0, 0], data=data))(points)
     assert minimum.time is None
     assert_same(minimum.x, points[:, :2])

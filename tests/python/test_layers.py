@@ -7,7 +7,7 @@ import pytest
 
 SOURCES = Path(__file__).parents[2] / "src"
 KERNELS = {"lattice", "optimize", "so3", "sparse", "voronoi"}
-APPLICATIONS = {"align", "geodesic", "image"}
+APPLICATIONS = {"align", "geodesic", "image", "se3"}
 
 
 @pytest.fixture(scope="module")

@@ -134,7 +134,7 @@ def test_ctrl_c_stops_a_long_call():
         "zono.image.diffuse(field, np.eye(2), 2e6)",
         "zono.image.enhance(np.float32(field), updates=100_000, time=1e6)",
         "zono.geodesic.distance(field + 1, [0, 0], walls=maze)",
-        "zono.align.rigid(values * 1e-3, sphere, sigma=9)",
+        "zono.align.rigid(values * 1e-3, sphere, sigma=9, check=False)",
         # These fill a GPU, so that other tests' time would count as theirs.
         pytest.param(
             "zono.image.bilateral(field, 300, 1, method='exact')", marks=pytest.mark.alone

@@ -110,7 +110,7 @@ def test_repeated_and_failed_calls_keep_memory_level(device):
         for name, call in CALLS.items():
             work(call, 3)
             before = held()
-            work(call, 2 if name == "rigid" else 10)
+            work(call, 2 if name in ("rigid", "refine") else 10)
             assert held() - before < 100_000, (name, held() - before)
         """,
         PRELUDE,

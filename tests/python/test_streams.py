@@ -40,7 +40,7 @@ def test_a_replay_reads_new_values_and_records_errors_anew(sample):
     tensors[0][1] = torch.nan
     for _ in range(2):
         graph.replay()
-        with pytest.raises(ValueError, match=r"\[1, .* is nan"):
+        with pytest.raises(ValueError, match=r"\[1(, .* is nan|\] is no (rotation|pose))"):
             zono.raise_deferred()
 
 

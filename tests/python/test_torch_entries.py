@@ -98,7 +98,7 @@ def test_one_graph_serves_all_sizes(sample, device):
         sample.function, fullgraph=not sample.breaks_graph, backend=counter, dynamic=True
     )
     counts = []
-    for size in (7, 9):
+    for size in (9, 11):
         tensors = tensors_of(sample, device, size=size)
         check_compiled(compiled, sample, tensors)
         counts.append(counter.frame_count)
@@ -158,7 +158,7 @@ def test_a_program_with_result_classes_loads_in_a_new_process(folder):
         minimum = zono.optimize.minimize(BOWL, points[:, :2], data=points)
         return zono.voronoi.reduce(matrices), zono.align.rigid(points, points + 1), minimum
 
-    examples = torch.eye(2).repeat(5, 1, 1), tensors_of(SAMPLES["rigid"], "cpu")[0]
+    examples = torch.eye(2).repeat(5, 1, 1), torch.tensor(np.random.default_rng(0).random((500, 3)))
     batch = {0: torch.export.Dim("batch")}
     program = torch.export.export(Module(results), examples, dynamic_shapes=((batch, None),))
     torch.export.save(program, "program.pt2")

@@ -9,24 +9,34 @@ from zono import _zono
 from zono._kinds import Array, as_array, common_precision, refuse_gradient
 
 Side: TypeAlias = Literal["right", "left"]
+Members: TypeAlias = tuple[float, ...]
+Groups: TypeAlias = tuple[str | None, Members, str | None, Members]
 
 _MAX_MEMBERS = _zono.MAX_MEMBERS
 
 
-def group_of(symmetry: Any, scalar_first: bool) -> tuple[str | None, tuple[float, ...]]:
+def groups_of(symmetry: Any, other_symmetry: Any, scalar_first: bool) -> Groups:
+    """The four options by which an entry of the table takes both groups."""
+    other = group_of(other_symmetry, scalar_first, "other_symmetry")
+    return *group_of(symmetry, scalar_first), *other
+
+
+def group_of(
+    symmetry: Any, scalar_first: bool, name: str = "symmetry"
+) -> tuple[str | None, Members]:
     """Its name, or else its members, row after row and scalar last."""
     if symmetry is None or isinstance(symmetry, str):
-        return symmetry, ()
+        return symmetry and str(symmetry), ()  # A pickle holds no subclass of str.
     order = (1, 2, 3, 0) if scalar_first else (0, 1, 2, 3)
     if _is_table(symmetry):
         return None, tuple(float(row[axis]) for row in symmetry for axis in order)
-    array = as_array("symmetry", from_scipy(symmetry, scalar_first))
-    refuse_gradient("symmetry", array)
-    common_precision({"symmetry": array})  # Refuses what is not real.
+    array = as_array(name, from_scipy(symmetry, scalar_first))
+    refuse_gradient(name, array)
+    common_precision({name: array})  # Refuses what is not real.
     rows = array[None] if array.ndim == 1 else array
     if rows.ndim != 2 or rows.shape[1] != 4 or not 1 <= rows.shape[0] <= _MAX_MEMBERS:
         raise ValueError(
-            f"symmetry must be a name or have shape (n, 4) with n from 1 to {_MAX_MEMBERS}, "
+            f"{name} must be a name or have shape (n, 4) with n from 1 to {_MAX_MEMBERS}, "
             f"not {tuple(array.shape)}"
         )
     return None, tuple(float(row[axis]) for row in rows.tolist() for axis in order)

@@ -8,7 +8,7 @@ from zono import _zono
 from zono._arguments import device_name, integer
 from zono._kinds import Array
 from zono._ops import ops
-from zono.so3._convention import Side, from_scipy, group_of
+from zono.so3._convention import Side, from_scipy, groups_of
 
 Metric: TypeAlias = Literal["geodesic", "pseudo", "pseudo_signed"]
 
@@ -19,6 +19,7 @@ def distance(
     *,
     metric: Metric = "geodesic",
     symmetry: Any = None,
+    other_symmetry: Any = None,
     symmetry_side: Side = "right",
     scalar_first: bool = False,
     device: str | None = None,
@@ -29,15 +30,15 @@ def distance(
         p, q: ``(..., 4)``; they broadcast.
         metric: ``"geodesic"`` is the angle, from 0 to pi. ``"pseudo"`` is ``1 - |p.q|``, and
             ``"pseudo_signed"``, which takes no symmetry, is ``1 - p.q``.
-        symmetry, symmetry_side, scalar_first: See `zono.so3`.
+        symmetry, other_symmetry, symmetry_side, scalar_first: See `zono.so3`.
         device: Where to compute; by default where the arrays lie.
 
     Raises:
         ValueError: A quaternion is zero or not finite, or the symmetry is no group.
     """
     p, q = from_scipy(p, scalar_first), from_scipy(q, scalar_first)
-    group, members = group_of(symmetry, scalar_first)
-    return ops.so3_distance(p, q, group, members, symmetry_side, scalar_first, metric, device)
+    groups = groups_of(symmetry, other_symmetry, scalar_first)
+    return ops.so3_distance(p, q, *groups, symmetry_side, scalar_first, metric, device)
 
 
 def cdist(
@@ -46,14 +47,15 @@ def cdist(
     *,
     metric: Metric = "geodesic",
     symmetry: Any = None,
+    other_symmetry: Any = None,
     symmetry_side: Side = "right",
     scalar_first: bool = False,
     device: str | None = None,
 ) -> Array:
     """The `distance` of all pairs: ``(m, 4)`` and ``(n, 4)`` give ``(m, n)``."""
     p, q = from_scipy(p, scalar_first), from_scipy(q, scalar_first)
-    group, members = group_of(symmetry, scalar_first)
-    return ops.so3_cdist(p, q, group, members, symmetry_side, scalar_first, metric, device)
+    groups = groups_of(symmetry, other_symmetry, scalar_first)
+    return ops.so3_cdist(p, q, *groups, symmetry_side, scalar_first, metric, device)
 
 
 def box_distance(

@@ -8,7 +8,7 @@ from zono import _zono
 from zono._kinds import DTYPES, Array
 from zono._ops import ops
 from zono._pickles import checksum_of, device_for
-from zono.so3._convention import Side, from_scipy, group_of
+from zono.so3._convention import Side, from_scipy, groups_of
 
 _PICKLE_FORMAT = 2
 
@@ -22,7 +22,8 @@ class Index:
 
     Args:
         rotations: ``(n, 4)``, perhaps with n = 0. They are copied, and set the precision.
-        symmetry, symmetry_side, scalar_first: See `zono.so3`. They hold for all later calls.
+        symmetry, other_symmetry, symmetry_side, scalar_first: See `zono.so3`. They hold for all
+            later calls.
         device: Where the index lives and searches; by default where the rotations lie.
 
     Raises:
@@ -34,15 +35,15 @@ class Index:
         rotations: Array,
         *,
         symmetry: Any = None,
+        other_symmetry: Any = None,
         symmetry_side: Side = "right",
         scalar_first: bool = False,
         device: str | None = None,
     ) -> None:
         is_empty = isinstance(rotations, list | tuple) and not rotations
         rows = np.empty((0, 4)) if is_empty else from_scipy(rotations, scalar_first)
-        group, members = group_of(symmetry, scalar_first)
-        self._native = ops.index_build(rows, group, members, symmetry_side, scalar_first, device)
-        self._group = group if group is None else str(group), members
+        self._groups = groups_of(symmetry, other_symmetry, scalar_first)
+        self._native = ops.index_build(rows, *self._groups, symmetry_side, scalar_first, device)
         self._is_left = symmetry_side == "left"
         self._scalar_first = bool(scalar_first)
 
@@ -93,9 +94,10 @@ class Index:
         return f"<Index of {len(self)} {self.dtype} rotations on {self.device}>"
 
     def __getstate__(self) -> dict[str, Any]:
+        group, other = self._groups[:2], self._groups[2:]
         state = {
             "format": _PICKLE_FORMAT,
-            "convention": (*self._group, self._is_left, self._scalar_first),
+            "convention": (*group, self._is_left, self._scalar_first, *other),
             "device": self.device,
             "precision": self._native.precision,
             "rows": ops.index_save(self._native).tobytes(),
@@ -105,10 +107,11 @@ class Index:
     def __setstate__(self, state: dict[str, Any]) -> None:
         _require_whole(state)
         rows = np.frombuffer(state["rows"], state["precision"]).reshape(-1, 4)
-        group, members, self._is_left, self._scalar_first = state["convention"]
-        self._group = group, members
+        group, members, self._is_left, self._scalar_first, *other = state["convention"]
+        other_group, other_members = other or (None, ())  # Format 1 has one group.
+        self._groups = group, members, other_group, other_members
         side, device = "left" if self._is_left else "right", device_for("Index", state["device"])
-        self._native = ops.index_restore(rows, group, members, side, self._scalar_first, device)
+        self._native = ops.index_restore(rows, *self._groups, side, self._scalar_first, device)
 
 
 def _checksum_of(state: dict[str, Any]) -> int:

@@ -16,17 +16,14 @@ namespace {
 constexpr int kNeighbours = 16;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-/// Both surfaces go through each step together. The target's points start at `kMostPoints`.
-ZONO_INLINE const Surface& surface_of(const Scene& scene, index_t number) {
-  return number == 0 ? scene.source : scene.target;
-}
+// Both surfaces go through each step together. The target's points start at `kMostPoints`.
 
 /// Keeps one of each set of equal points, since repeats would crowd out a point's neighbours.
 struct DropRepeats {
   Scene scene;
 
   ZONO_INLINE void operator()(index_t item) const {
-    const Surface& surface = surface_of(scene, item / kMostPoints);
+    const Surface& surface = scene[item / kMostPoints];
     if (const index_t point = item % kMostPoints; point < surface.tree.size) {
       constexpr double kTouching = std::numeric_limits<double>::min();
       bool is_first = true;
@@ -35,6 +32,7 @@ struct DropRepeats {
         return is_first ? kTouching : 0;
       });
       surface.is_kept[point] = is_first;
+      surface.normals[point] = {};
     }
   }
 };
@@ -44,10 +42,9 @@ struct FitNormals {
 
   /// The distance to the farthest neighbour.
   double* radii;
-  bool* is_thick;
 
   ZONO_INLINE void operator()(index_t item) const {
-    const Surface& surface = surface_of(scene, item / kMostPoints);
+    const Surface& surface = scene[item / kMostPoints];
     const index_t point = item % kMostPoints;
     if (point >= surface.tree.size || !surface.is_kept[point]) {
       return;
@@ -90,7 +87,8 @@ struct FitNormals {
     const Eigenpairs<double, 3> eigen = eigenpairs(moments);
     const double least = lesser(eigen.values[0], lesser(eigen.values[1], eigen.values[2]));
     surface.normals[point] = flattest_direction(eigen);
-    is_thick[item] = 10 * least > eigen.values[0] + eigen.values[1] + eigen.values[2];
+    const double variance = eigen.values[0] + eigen.values[1] + eigen.values[2];
+    surface.thicknesses[point] = static_cast<float>(variance > 0 ? least / variance : 0);
     radii[item] = std::sqrt(farthest);
   }
 
@@ -114,11 +112,10 @@ struct FindFrames {
 
   Scene scene;
   const double* all_radii;
-  const bool* is_thick;
 
   template <class AnyGroup>
   ZONO_INLINE void operator()(const AnyGroup& group, int number, Scratch& /*scratch*/) const {
-    const Surface& surface = surface_of(scene, number);
+    const Surface& surface = scene[number];
     const double* radii = all_radii + number * kMostPoints;
     const auto sum_kept = [&](const auto& term) {
       decltype(term(0)) sums{};
@@ -130,8 +127,9 @@ struct FindFrames {
       });
       return group.sum(sums);
     };
+    constexpr float kThick = 0.1F;
     const auto counts =
-        sum_kept([&](int i) { return std::array{is_thick[number * kMostPoints + i] ? 1 : 0, 1}; });
+        sum_kept([&](int i) { return std::array{surface.thicknesses[i] > kThick ? 1 : 0, 1}; });
     // The median's leading bits, one by one. It is rounded up, so that some point always stays.
     constexpr int kLowBits = 44;
     std::uint64_t bits = 0;
@@ -168,7 +166,7 @@ struct SpreadSamples {
   template <class AnyGroup>
   ZONO_INLINE void operator()(const AnyGroup& group, int number, Scratch& /*scratch*/) const {
     constexpr int kOwn = kMostPoints / AnyGroup::kSize;
-    const Surface& surface = surface_of(scene, number);
+    const Surface& surface = scene[number];
     const auto scaled = [&, centre = surface.frame->centre, scale = 1 / scene.unit()](int i) {
       return scale * (surface.tree.points[i] - centre);
     };
@@ -209,27 +207,29 @@ struct SpreadSamples {
 /// In place of a number of voxels: rows are picked by their index.
 constexpr index_t kByIndex = 0;
 
-Tree thinned_tree(const ThisBackend& backend, const Cloud& cloud, index_t voxels) {
+Tree thinned_tree(const ThisBackend& backend, const Scan& scan, index_t voxels) {
   if (voxels == kByIndex) {
-    return build_tree(backend, cloud, kMostPoints);
+    return build_tree(backend, scan, kMostPoints);
   }
-  const Array<Vector3, 1> means = voxel_means(backend, cloud, voxels);
-  return build_tree(backend, {reinterpret_cast<const double*>(means.data()), means.size(), 1},
-                    kMostPoints);
+  return build_tree(backend, scan_of(voxel_means(backend, scan, voxels)), kMostPoints);
 }
 
 Surface make_surface(const ThisBackend& backend, Tree tree, int most_samples, Frame* frame,
                      SurfaceArrays& arrays) {
   const index_t size = tree.points.size();
   const int samples = std::min(static_cast<int>(size), most_samples);
-  arrays = {std::move(tree), backend.allocate<Vector3>(size), backend.allocate<bool>(size),
-            backend.allocate<Surfel>(samples)};
-  return {arrays.tree.view(),    frame,  arrays.normals.data(), arrays.is_kept.data(),
-          arrays.samples.data(), samples};
+  arrays = {std::move(tree), backend.allocate<Vector3>(size), backend.allocate<float>(size),
+            backend.allocate<bool>(size), backend.allocate<Surfel>(samples)};
+  return {arrays.tree.view(),
+          frame,
+          arrays.normals.data(),
+          arrays.thicknesses.data(),
+          arrays.is_kept.data(),
+          arrays.samples.data(),
+          samples};
 }
 
-/// All of a scene but its samples.
-PreparedScene frame_scene(const ThisBackend& backend, const Cloud& source, const Cloud& target,
+PreparedScene frame_scene(const ThisBackend& backend, const Scan& source, const Scan& target,
                           const std::array<index_t, 2>& voxels) {
   PreparedScene prepared{};
   prepared.frames = backend.allocate<std::array<Frame, 2>>(1);
@@ -240,32 +240,31 @@ PreparedScene frame_scene(const ThisBackend& backend, const Cloud& source, const
                         make_surface(backend, thinned_tree(backend, target, voxels[1]),
                                      kTargetSamples, frames + 1, prepared.arrays[1])};
   auto radii = backend.allocate<double>(2 * kMostPoints);
-  auto is_thick = backend.allocate<bool>(radii.size());
   for_each(backend, "align.repeats", radii.size(), DropRepeats{scene}, 64);
-  for_each(backend, "align.normals", radii.size(), FitNormals{scene, radii.data(), is_thick.data()},
-           512);
-  for_each_group(backend, "align.frames", 2, FindFrames{scene, radii.data(), is_thick.data()});
+  for_each(backend, "align.normals", radii.size(), FitNormals{scene, radii.data()}, 512);
+  for_each_group(backend, "align.frames", 2, FindFrames{scene, radii.data()});
+  prepared.host_frames = fetch(backend, prepared.frames.data());
   return prepared;
 }
 
 /// Voxels even out a small scan only if they are far fewer than its points.
-index_t coarse_voxels(const Cloud& cloud, index_t otherwise) {
-  return cloud.size >= 1500 && cloud.size <= 10'000 ? std::max<index_t>(cloud.size / 4, 500)
-                                                    : otherwise;
+index_t coarse_voxels(const Scan& scan, index_t otherwise) {
+  return scan.size >= 1500 && scan.size <= 10'000 ? std::max<index_t>(scan.size / 4, 500)
+                                                  : otherwise;
 }
 
 }  // namespace
 
 template <class AnyBackend>
-PreparedScene prepare_scene(const AnyBackend& backend, const Cloud& source, const Cloud& target) {
-  const auto first_choice = [](const Cloud& cloud) {
-    return cloud.size > kMostPoints ? kMostPoints : kByIndex;
+PreparedScene prepare_scene(const AnyBackend& backend, const Scan& source, const Scan& target) {
+  const auto first_choice = [](const Scan& scan) {
+    return scan.size > kMostPoints ? kMostPoints : kByIndex;
   };
   const std::array<index_t, 2> voxels = {first_choice(source), first_choice(target)};
   PreparedScene prepared = frame_scene(backend, source, target, voxels);
 
   // A little clutter fills more voxels than any surface does. Rows picked by index keep it little.
-  const std::array frames = fetch(backend, prepared.frames.data());
+  const std::array frames = prepared.host_frames;
   std::array uncluttered = voxels;
   bool is_uneven = false;
   for (int number = 0; number < 2; ++number) {
@@ -278,15 +277,20 @@ PreparedScene prepare_scene(const AnyBackend& backend, const Cloud& source, cons
   } else if (is_uneven && coarse != voxels) {
     // The sparse points may be far walls, or again clutter.
     PreparedScene evened = frame_scene(backend, source, target, coarse);
-    const auto [first, second] = fetch(backend, evened.frames.data());
+    const auto [first, second] = evened.host_frames;
     if (std::max(first.thick_share, second.thick_share) < 0.6) {
       prepared = std::move(evened);
     }
   }
-  for_each_group(backend, "align.samples", 2, SpreadSamples{prepared.scene});
   return prepared;
 }
 
+template <class AnyBackend>
+void spread_samples(const AnyBackend& backend, const Scene& scene) {
+  for_each_group(backend, "align.samples", 2, SpreadSamples{scene});
+}
+
 ZONO_FOR_THIS_BACKEND(prepare_scene);
+ZONO_FOR_THIS_BACKEND(spread_samples);
 
 }  // namespace zono::align

@@ -8,7 +8,9 @@
 #include <vector>
 
 #include "align/tree.hpp"
+#include "core/math/atomics.hpp"
 #include "core/math/scalars.hpp"
+#include "core/math/search.hpp"
 #include "core/parallel/this_backend.hpp"
 
 namespace zono::align {
@@ -31,13 +33,21 @@ struct Voxels {
   }
 };
 
-/// A first guess from a few points, which neither outliers nor repeats move. Waits once.
-inline Voxels guess_voxels(const ThisBackend& backend, const Cloud& cloud) {
+constexpr index_t kRowsPerVoxel = 5;
+
+/// Where most points are: their median, and their median distance from it.
+struct Bulk {
+  Vector3 centre;
+  double radius;
+};
+
+/// From a few points, which neither outliers nor repeats move. Waits once.
+inline Bulk bulk_of(const ThisBackend& backend, const Scan& scan) {
   constexpr index_t kFew = 255;
-  constexpr double kSidesPerSize = 15;
+  const index_t count = std::min(scan.size, kFew);
   auto picked = backend.allocate<Vector3>(kFew);
   const auto pick = [=, out = picked.data()]
-      ZONO_ANYWHERE(index_t i) { out[i] = cloud[picked_row(i, cloud.size, kFew)]; };
+      ZONO_ANYWHERE(index_t i) { out[i] = scan[picked_row(i % count, scan.size, count)]; };
   for_each(backend, "align.few", kFew, pick);
   auto few = to_host(backend, picked.data(), kFew);
   const auto median_along = [&](int axis) {
@@ -52,49 +62,76 @@ inline Voxels guess_voxels(const ThisBackend& backend, const Cloud& cloud) {
     }
   }
   std::ranges::sort(distances);
-  return {centre, distances.empty() ? 1 : distances[distances.size() / 2] / kSidesPerSize};
+  return {centre, distances.empty() ? 1 : distances[distances.size() / 2]};
 }
 
-/// The mean of each voxel that holds any of a few times `wanted` rows. The voxels' side is sought
-/// for nearly `wanted` means, and each try waits for their number.
-inline Array<Vector3, 1> voxel_means(const ThisBackend& backend, const Cloud& cloud,
-                                     index_t wanted) {
-  constexpr int kMostTries = 8;
-  const index_t count = std::min(cloud.size, 5 * wanted);
+/// How many voxels hold any of `count` rows, to about a hundredth. Waits once.
+inline index_t count_occupied(const ThisBackend& backend, const Scan& scan, index_t count,
+                              const Voxels& voxels) {
+  constexpr index_t kSlots = 1 << 18;
+  auto slots = zeros<std::uint32_t>(backend, kSlots + 1);
+  const auto mark = [=, marks = slots.data()] ZONO_ANYWHERE(index_t i) {
+    std::uint32_t& slot = marks[voxels.key_of(scan[picked_row(i, scan.size, count)]) % kSlots];
+    if (atomic_read(slot) == 0 && atomic_claim(slot, 1) == 0) {
+      atomic_add(marks[kSlots], 1U);
+    }
+  };
+  for_each(backend, "align.occupancy", count, mark, 16);
+  return fetch(backend, slots.data() + kSlots);
+}
+
+/// Voxels of which `count` rows occupy nearly `wanted`.
+inline Voxels fit_voxels(const ThisBackend& backend, const Scan& scan, index_t count,
+                         index_t wanted) {
+  constexpr int kMostTries = 7;
+  constexpr double kSidesPerRadius = 15;
+  const Bulk bulk = bulk_of(backend, scan);
+  Voxels voxels{bulk.centre, bulk.radius / kSidesPerRadius};
+  for (int tries = 0; tries < kMostTries; ++tries) {
+    const double share = static_cast<double>(count_occupied(backend, scan, count, voxels)) /
+                         static_cast<double>(wanted);
+    if (share > 0.87 && share < 0.99) {
+      break;
+    }
+    // A surface meets four times as many voxels of half the side.
+    voxels.side *= std::sqrt(share / 0.93);
+  }
+  return voxels;
+}
+
+/// The mean of each voxel that holds any of a few times `wanted` rows: nearly `wanted` means.
+inline Array<Vector3, 1> voxel_means(const ThisBackend& backend, const Scan& scan, index_t wanted) {
+  const index_t count = std::min(scan.size, kRowsPerVoxel * wanted);
+  const Voxels voxels = fit_voxels(backend, scan, count, wanted);
   auto keys = backend.allocate<std::uint64_t>(count);
   auto rows = backend.allocate<std::uint32_t>(count);
-  Array<std::uint32_t, 1> heads;
-  index_t occupied = 0;
-  Voxels voxels = guess_voxels(backend, cloud);
-  for (int tries = 0; tries < kMostTries && (occupied > wanted || 8 * occupied < 7 * wanted);
-       ++tries) {
-    const auto locate = [=, key = keys.data(), row = rows.data()] ZONO_ANYWHERE(index_t i) {
-      row[i] = picked_row(i, cloud.size, count);
-      key[i] = voxels.key_of(cloud[row[i]]);
-    };
-    for_each(backend, "align.voxels", count, locate, 16);
-    sort(backend, keys, 32, &rows);
-    heads = lay_out(backend, "align.occupied", count, [key = keys.data()] ZONO_ANYWHERE(index_t i) {
-      return i == 0 || key[i] != key[i - 1];
-    });
-    occupied = total_of(backend, heads);
-    // A surface meets four times as many voxels of half the side.
-    voxels.side *= std::sqrt(static_cast<double>(occupied) / (0.94 * static_cast<double>(wanted)));
-  }
+  const auto locate = [=, key = keys.data(), row = rows.data()] ZONO_ANYWHERE(index_t i) {
+    row[i] = picked_row(i, scan.size, count);
+    key[i] = voxels.key_of(scan[row[i]]);
+  };
+  for_each(backend, "align.voxels", count, locate, 16);
+  sort(backend, keys, 32, &rows);
+  const auto heads = lay_out(backend, "align.occupied", count,
+                             [key = keys.data()]
+                             ZONO_ANYWHERE(index_t i) { return i == 0 || key[i] != key[i - 1]; });
 
-  auto means = backend.allocate<Vector3>(occupied);
+  auto means = backend.allocate<Vector3>(total_of(backend, heads));
   const auto average = [=, key = keys.data(), row = rows.data(), before = heads.data(),
                         out = means.data()] ZONO_ANYWHERE(index_t head) {
+    // One voxel may hold most rows, and one thread would take long over them.
+    constexpr index_t kMostRows = 32;
     if (before[head + 1] == before[head]) {
       return;
     }
-    const Vector3 first = cloud[row[head]];
+    const index_t held =
+        partition_point(head, count, [&](index_t i) { return key[i] == key[head]; }) - head;
+    const index_t used = lesser(held, kMostRows);
+    const Vector3 first = scan[row[head]];
     Vector3 sum{};
-    index_t end = head;
-    for (; end < count && key[end] == key[head]; ++end) {
-      sum = sum + (cloud[row[end]] - first);
+    for (index_t k = 1; k < used; ++k) {
+      sum = sum + (scan[row[head + k * held / used]] - first);
     }
-    out[before[head]] = first + 1 / static_cast<double>(end - head) * sum;
+    out[before[head]] = first + 1 / static_cast<double>(used) * sum;
   };
   for_each(backend, "align.means", count, average, 16);
   return means;

@@ -16,8 +16,8 @@ template <class Narrow, class Wide>
 class AnyWidth {
  public:
   AnyWidth() = default;
-  AnyWidth(const Narrow* data) : data_(data) {}
-  AnyWidth(const Wide* data) : data_(data), is_wide_(true) {}
+  ZONO_INLINE AnyWidth(const Narrow* data) : data_(data) {}
+  ZONO_INLINE AnyWidth(const Wide* data) : data_(data), is_wide_(true) {}
 
   ZONO_INLINE bool is_null() const { return data_ == nullptr; }
   ZONO_INLINE bool is_wide() const { return is_wide_; }

@@ -16,8 +16,9 @@ struct Matched {
   Normalised p;
   Normalised q;
 
-  /// The image is `q.unit * turn`.
-  Vector turn;
+  /// The image is `left * q.unit * right`.
+  Vector left;
+  Vector right;
   Vector image;
 
   /// From the image to `p.unit`.
@@ -27,12 +28,12 @@ struct Matched {
 ZONO_INLINE Matched match(const Pairs& pairs, index_t i) {
   const Normalised p = pairs.p.read(i);
   const Normalised q = pairs.q.read(i);
-  const bool is_plain = pairs.group.size == 1;
-  const Vector member =
-      is_plain ? Quaternion<double>::identity() : pairs.group.nearest(conjugate(q.unit) * p.unit);
-  const Vector image = is_plain ? q.unit : q.unit * member;
+  const bool is_plain = pairs.symmetries.size() == 1;
+  const auto [left, right] = is_plain ? std::array{Vector::identity(), Vector::identity()}
+                                      : pairs.symmetries.nearest(p.unit, q.unit);
+  const Vector image = is_plain ? q.unit : left * q.unit * right;
   const double sign = pairs.metric == Metric::kPseudoSigned ? 1 : nearer_sign(p.unit, image);
-  return {p, q, scaled(member, sign), scaled(image, sign), moved(p.unit, -sign, image)};
+  return {p, q, left, scaled(right, sign), scaled(image, sign), moved(p.unit, -sign, image)};
 }
 
 /// The gradient of the distance at `unit`, which `difference` leads to from the other rotation.
@@ -58,7 +59,7 @@ void measure_pairs(const AnyBackend& backend, const Pairs& pairs, T* out) {
             : static_cast<T>(measure(pairs.metric, square));
     out[i] = pair.p.is_bad() || pair.q.is_bad() ? kNan<T> : distance;
   };
-  for_each(backend, "so3.distance", pairs.count, measure_one, 16 + 4 * pairs.group.size);
+  for_each(backend, "so3.distance", pairs.count, measure_one, 16 + 4 * pairs.symmetries.size());
 }
 
 template <class AnyBackend, Real T>
@@ -76,11 +77,13 @@ void pull_back(const AnyBackend& backend, const Pairs& pairs, const Input<T>& gr
       pairs.p.write_like(d_p, i, scaled(scaled(at_p, weight), pair.p.inverse_length));
     }
     if (d_q != nullptr) {
-      const Vector at_q = slope(pairs.metric, pair.image, pair.difference) * conjugate(pair.turn);
+      const Vector at_q = conjugate(pair.left) * slope(pairs.metric, pair.image, pair.difference) *
+                          conjugate(pair.right);
       pairs.q.write_like(d_q, i, scaled(scaled(at_q, -weight), pair.q.inverse_length));
     }
   };
-  for_each(backend, "so3.distance_backward", pairs.count, pull_back_one, 32 + 4 * pairs.group.size);
+  for_each(backend, "so3.distance_backward", pairs.count, pull_back_one,
+           32 + 4 * pairs.symmetries.size());
 }
 
 template <class AnyBackend, Real T>

@@ -45,9 +45,10 @@ void measure_block(const AllPairs<T>& pairs, index_t first_row, index_t end_row,
   for (index_t row = first_row; row < end_row; ++row) {
     Strip<T> squares;
     std::fill_n(squares.begin(), width, T{4});
-    for (int g = 0; g < pairs.group.size; ++g) {
+    const auto& [right, left] = pairs.symmetries;
+    for (int k = 0; k < pairs.symmetries.size(); ++k) {
       const Quaternion<T> image =
-          pairs.group.size == 1 ? pairs.p[row] : pairs.p[row] * conjugate(pairs.group.members[g]);
+          conjugate(left[k / right.size]) * pairs.p[row] * conjugate(right[k % right.size]);
       approach(image, q, width, squares);
       if (pairs.metric != Metric::kPseudoSigned) {
         approach(scaled(image, T{-1}), q, width, squares);
@@ -84,7 +85,7 @@ void measure_all_pairs(const CpuBackend& cpu, const AllPairs<T>& pairs, T* out) 
                      block % strips * HWY_NAMESPACE::kStrip, out);
   };
   for_each(cpu, "so3.cdist", strips * ceil_div(pairs.rows, kRows), measure_one,
-           kRows * pairs.columns * pairs.group.size);
+           kRows * pairs.columns * pairs.symmetries.size());
 }
 
 template void measure_all_pairs(const CpuBackend&, const AllPairs<float>&, float*);

@@ -21,12 +21,17 @@ __device__ T distance_of(const AllPairs<T>& pairs, const Quaternion<T>& p, const
   if (kIsPlain) {
     return angle_of(squared_chord(p, q));
   }
-  if (pairs.group.size == 1) {
+  if (pairs.symmetries.size() == 1) {
     const bool is_signed = pairs.metric == Metric::kPseudoSigned;
     return measure(pairs.metric, is_signed ? squared_gap(p, q) : squared_chord(p, q));
   }
-  const Quaternion<T> between = conjugate(q) * p;
-  return measure(pairs.metric, squared_chord(between, pairs.group.nearest(between)));
+  const auto& [right, left] = pairs.symmetries;
+  T least = 4;
+  for (int h = 0; h < left.size; ++h) {
+    const Quaternion<T> between = conjugate(left.size == 1 ? q : left[h] * q) * p;
+    least = lesser(least, squared_chord(between, right.nearest(between)));
+  }
+  return measure(pairs.metric, least);
 }
 
 /// `kIsPlain` stands for the geodesic metric without symmetry.
@@ -65,7 +70,7 @@ void measure_all_pairs(const CudaBackend& gpu, const AllPairs<T>& pairs, T* out)
   const index_t strips = ceil_div<index_t>(pairs.columns, kColumnsPerThread<T>);
   const bool is_aligned = pairs.columns % kColumnsPerThread<T> == 0 &&
                           reinterpret_cast<std::uintptr_t>(out) % sizeof(float4) == 0;
-  const bool is_plain = pairs.metric == Metric::kGeodesic && pairs.group.size == 1;
+  const bool is_plain = pairs.metric == Metric::kGeodesic && pairs.symmetries.size() == 1;
   launch(gpu, "so3.cdist", is_plain ? all_pairs_kernel<true, T> : all_pairs_kernel<false, T>,
          grid_for(strips * ceil_div<index_t>(pairs.rows, kRowsPerThread)), pairs, strips,
          is_aligned, out);

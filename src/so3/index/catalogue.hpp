@@ -48,7 +48,7 @@ struct Catalogue {
   /// Whether all rows lie in one set of cells, and a query has only itself for an image.
   bool is_one_grid() const {
     return part_count == 1 && parts[0].cells.starts != nullptr && tail_size == 0 &&
-           zone.images.size == 1;
+           zone.image_count() == 1;
   }
 
   /// Offers the collector every row that it could want, once.

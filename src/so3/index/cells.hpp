@@ -23,14 +23,17 @@ struct Chart {
   /// than another cell.
   float aspect;
 
+  /// The position of the coordinates 0.
+  std::array<float, 3> origin;
+
   /// In cells from the corner. The outer cells also hold all that lies beyond them.
   template <Real T>
   ZONO_INLINE std::array<float, 3> position(const Quaternion<T>& q, int chart) const {
     std::array<float, 3> at = coordinates(q, chart);
     each<3>([&](int axis) {
       const auto count = static_cast<float>(cells[axis]);
-      const float from_middle = at[axis] * (axis == 2 ? aspect * scale : scale);
-      at[axis] = lesser(greater(from_middle + count / 2, 0.0F), count * 0.9999999F);
+      const float from_origin = at[axis] * (axis == 2 ? aspect * scale : scale);
+      at[axis] = lesser(greater(from_origin + origin[axis], 0.0F), count * 0.9999999F);
     });
     return at;
   }
@@ -120,7 +123,7 @@ ZONO_INLINE void search_chart(const Cells& cells, int index, const Rows<T>& rows
   const std::array<float, 3> at = chart.position(probe.centre(), index);
   float reach = chart.scale * probe.reach();
   if constexpr (Probe<T, Collector>::kHasVectorScan) {
-    if (reach > kBlockReach && probe.is_unambiguous()) {
+    if (reach > kBlockReach) {
       probe.scan_by_vectors(rows, block_around(cells, chart, at));
       reach = chart.scale * probe.reach();
       if (reach <= kBlockReach) {

@@ -173,7 +173,7 @@ struct Index<T>::State {
       catalogue.parts[catalogue.part_count++] = part.view();
       even_rows += part.has_cells() ? static_cast<double>(part.size()) : 0;
     }
-    catalogue.density = static_cast<float>(even_rows * zone.view.images.size * kBallShare);
+    catalogue.density = static_cast<float>(even_rows * zone.view.image_count() * kBallShare);
   }
 };
 

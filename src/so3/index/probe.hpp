@@ -41,20 +41,8 @@ class Probe {
 
   /// Skips images that are out of reach of the zone. Returns false after the last.
   ZONO_INLINE bool look_from_next_image() {
-    int image = image_ + 1;
-    if (zone_.is_folded()) {
-      // A row is no farther from the identity than its own image that is near the query, so an
-      // image in reach is at most two arcs of that reach farther out than the query.
-      const float arcs = 2.3F * reach();
-      const auto cosine = static_cast<float>(std::abs(query_[kScalar]));
-      const float sine = quick_root(greater(1.000001F - cosine * cosine, 0.0F));
-      const T least_scalar = cosine - arcs * (sine + arcs / 2) - 1e-6F;
-      while (image < zone_.images.size &&
-             std::abs(dot(query_, zone_.images.members[image])) < least_scalar) {
-        ++image;
-      }
-    }
-    if (image == zone_.images.size) {
+    const int image = next_in_reach(image_ + 1, reach());
+    if (image == zone_.image_count()) {
       return false;
     }
     look_from(image);
@@ -64,27 +52,26 @@ class Probe {
   static constexpr bool kHasVectorScan =
       !kIsOnGpu && requires(Collector collector) { collector.keep_least(0); };
 
-  /// Whether no row within the bound can be nearer to another view.
-  ZONO_INLINE bool is_unambiguous() const { return collector_.bound() < zone_.unambiguous; }
+  /// The one nearest row is found whichever views offer it.
+  static constexpr bool kWantsOne = requires { requires Collector::kWantsOne; };
 
   /// Vectors may take more rows than were asked for, and a row twice. That does no harm to a search
-  /// for the one nearest, if it `is_unambiguous`.
+  /// for the one nearest.
   void scan_by_vectors(const Rows<T>& rows, std::span<const Stretch> stretches) {
     collector_.keep_least(least_key(rows, stretches, centre_));
   }
 
   ZONO_INLINE void scan(const Rows<T>& rows, std::uint32_t begin, std::uint32_t end) {
     if constexpr (kHasVectorScan) {
-      if (is_unambiguous()) {
-        scan_by_vectors(rows, std::array{Stretch{begin, end}});
-        return;
-      }
-    } else if constexpr (requires { requires Collector::kWantsOne; }) {
-      if (is_unambiguous() && add_least(rows, begin, end)) {
+      scan_by_vectors(rows, std::array{Stretch{begin, end}});
+      return;
+    } else if constexpr (kWantsOne) {
+      if (add_least(rows, begin, end)) {
         return;
       }
     } else if constexpr (requires { collector_.make_room(kAtOnce); }) {
-      if (is_unambiguous()) {
+      // Then no row within the bound can be nearer to another view.
+      if (collector_.bound() < zone_.unambiguous) {
         queue_all(rows, begin, end);
         return;
       }
@@ -168,20 +155,33 @@ class Probe {
     }
   }
 
-  ZONO_INLINE Quaternion<T> image_of(int image) const {
-    return zone_.images.size == 1 ? query_ : query_ * conjugate(zone_.images.members[image]);
+  /// The first from `image` on that is within reach of the zone, or their number.
+  ZONO_INLINE int next_in_reach(int image, float reach) const {
+    if (zone_.is_folded()) {
+      // A row is no farther from the pole than its own image that is near the query, so an
+      // image in reach is at most two arcs of that reach farther out than the query.
+      const float arcs = 2.3F * reach;
+      const auto cosine = static_cast<float>(std::abs(dot(query_, zone_.images.poles.members[0])));
+      const float sine = quick_root(greater(1.000001F - cosine * cosine, 0.0F));
+      const T least_cosine = cosine - arcs * (sine + arcs / 2) - 1e-6F;
+      while (image < zone_.image_count() &&
+             std::abs(dot(query_, zone_.images.poles.members[image])) < least_cosine) {
+        ++image;
+      }
+    }
+    return image;
   }
 
   ZONO_INLINE void look_from(int image) {
     image_ = image;
-    centre_ = image_of(image);
+    centre_ = zone_.image_of(image, query_);
     is_flipped_ = false;
   }
 
   ZONO_INLINE void offer(const Rows<T>& rows, std::uint32_t place, T square) {
     const std::uint32_t number = rows.numbers[place];
-    if (collector_.wants(square, number) &&
-        (square < zone_.unambiguous || is_nearest_view(rows.rotations[place], square))) {
+    if (collector_.wants(square, number) && (kWantsOne || square < zone_.unambiguous ||
+                                             is_nearest_view(rows.rotations[place], square))) {
       collector_.add(square, number);
     }
   }
@@ -189,10 +189,10 @@ class Probe {
   /// Of views that are equally near, the first counts.
   ZONO_INLINE bool is_nearest_view(const Quaternion<T>& row, T square) const {
     const int own = 2 * image_ + static_cast<int>(is_flipped_);
+    const float reach = reach_of(static_cast<float>(square));
     ZONO_NO_UNROLL
-    for (int view = 0; view < 2 * zone_.images.size; ++view) {
-      const T other = squared_gap(row, scaled(image_of(view / 2), view % 2 == 0 ? T{1} : T{-1}));
-      if (view != own && (other < square || (other == square && view < own))) {
+    for (int image = 0; image < zone_.image_count(); image = next_in_reach(image + 1, reach)) {
+      if (has_nearer_sign(row, zone_.image_of(image, query_), 2 * image, own, square)) {
         return false;
       }
     }

@@ -1,7 +1,7 @@
 #pragma once
 
 // Where an index keeps its rows. Of a rotation's images under the symmetry it takes the one nearest
-// to the identity, and of that one's two signs the one whose largest component is positive. That
+// to a pole, and of that one's two signs the one whose largest component is positive. That
 // component names the row's chart, in which the other three are its coordinates.
 
 #include <array>
@@ -97,33 +97,77 @@ ZONO_INLINE std::uint64_t morton_code(const Quaternion<T>& row) {
   return code;
 }
 
+/// An image and its negative are the views `first` and `first + 1`. Tells whether either is nearer
+/// to the row than the view `own`, which has that `square`. Of those that are as near, the first
+/// is.
+template <Real T>
+ZONO_INLINE bool has_nearer_sign(const Quaternion<T>& row, const Quaternion<T>& image, int first,
+                                 int own, T square) {
+  bool is_nearer = false;
+  each<2>([&](int sign) {
+    const T other = squared_gap(row, scaled(image, sign == 0 ? T{1} : T{-1}));
+    is_nearer |= first + sign != own && (other < square || (other == square && first + sign < own));
+  });
+  return is_nearer;
+}
+
+/// The moves q -> h^-1 q g^-1.
+template <Real T>
+struct Moves {
+  /// The h c g, for a pole c that no move leaves in place. An image is as far from c as q is from
+  /// the move's. Without a symmetry on the left c is the identity, so these are the g.
+  Group<T> poles;
+
+  /// The h and the g of each; null without a symmetry on the left.
+  const Quaternion<T>* lefts = nullptr;
+  const Quaternion<T>* rights = nullptr;
+
+  ZONO_INLINE Quaternion<T> apply(int move, const Quaternion<T>& q) const {
+    return lefts == nullptr ? q * conjugate(poles.members[move])
+                            : conjugate(lefts[move]) * q * conjugate(rights[move]);
+  }
+};
+
+/// Where the coordinates of a chart lie.
+struct Span {
+  std::array<float, 3> middle;
+
+  /// To either side; 0 if rows seldom get there.
+  std::array<float, 3> extents;
+};
+
 template <Real T>
 struct Zone {
-  /// Takes a query to its images. The first member leaves it where it is.
-  Group<T> images;
+  /// They take a query to its images. The first leaves it where it is.
+  Moves<T> images;
 
-  /// Takes a row into the zone. It is trivial if the symmetry is too inexact to be relied on.
-  Group<double> folds;
+  /// They take a row into the zone. There is only the identity if the symmetry is too inexact to
+  /// be relied on.
+  Moves<double> folds;
 
   /// Within this squared gap of one image of a query, a row is nearer to that than to any other.
   T unambiguous;
 
-  /// For each chart, how far its coordinates go; 0 if rows seldom get there.
-  std::array<std::array<float, 3>, kCharts> extents;
+  std::array<Span, kCharts> spans;
 
-  ZONO_INLINE bool is_folded() const { return folds.size > 1; }
+  ZONO_INLINE bool is_folded() const { return folds.poles.size > 1; }
+  ZONO_INLINE int image_count() const { return images.poles.size; }
+
+  ZONO_INLINE Quaternion<T> image_of(int image, const Quaternion<T>& query) const {
+    return image_count() == 1 ? query : images.apply(image, query);
+  }
 
   ZONO_INLINE Quaternion<T> enter(const Rotations& rotations, index_t row) const {
     Quaternion<double> q = rotations.template read<T>(row).unit;
     if (is_folded()) {
       int nearest = 0;
       double closest = 0;
-      for (int g = 0; g < folds.size; ++g) {
-        const double closeness = std::abs(dot(q, folds.members[g]));
+      for (int g = 0; g < folds.poles.size; ++g) {
+        const double closeness = std::abs(dot(q, folds.poles.members[g]));
         nearest = closeness > closest ? g : nearest;
         closest = greater(closest, closeness);
       }
-      q = q * conjugate(folds.members[nearest]);
+      q = folds.apply(nearest, q);
     }
     return with_chart_sign(rounded<T>(q));
   }

@@ -14,8 +14,9 @@ class ZoneStore {
   Zone<T> view;
 
  private:
-  DeviceGroup<T> images_;
-  DeviceGroup<double> folds_;
+  /// The poles, lefts and rights of `Moves`.
+  std::array<DeviceGroup<T>, 3> images_;
+  std::array<DeviceGroup<double>, 3> folds_;
 };
 
 }  // namespace zono::so3

@@ -30,10 +30,10 @@ constexpr std::uint32_t kOverflowRank = 64;
 /// Sets the charts, and returns the number of cells.
 template <Real T>
 index_t lay_out_charts(const Zone<T>& zone, index_t rows, Cells& cells) {
-  const double density = static_cast<double>(rows) * zone.folds.size / kChartsVolume;
+  const double density = static_cast<double>(rows) * zone.folds.poles.size / kChartsVolume;
   double volume = 0;
-  for (const auto& extents : zone.extents) {
-    volume += 8 * extents[0] * extents[1] * extents[2];
+  for (const Span& span : zone.spans) {
+    volume += 8 * span.extents[0] * span.extents[1] * span.extents[2];
   }
   const double cell_density =
       std::min(density / kRowsPerCell, kMostCellsPerRow * static_cast<double>(rows) / volume);
@@ -41,13 +41,15 @@ index_t lay_out_charts(const Zone<T>& zone, index_t rows, Cells& cells) {
       static_cast<float>(std::cbrt(std::min(cell_density, 0x1p31 / volume) / kCellAspect));
   index_t count = 0;
   for (int index = 0; index < kCharts; ++index) {
-    const std::array<float, 3>& extents = zone.extents[index];
+    const auto [middle, extents] = zone.spans[index];
     Chart& chart = cells.charts[index];
-    chart = {static_cast<std::uint32_t>(count), {}, extents[0] > 0 ? scale : 0, kCellAspect};
-    each<3>([&](int axis) {
-      const float wanted = 2 * extents[axis] * scale * (axis == 2 ? kCellAspect : 1);
+    chart = {static_cast<std::uint32_t>(count), {}, extents[0] > 0 ? scale : 0, kCellAspect, {}};
+    for (int axis = 0; axis < 3; ++axis) {
+      const float per_unit = scale * (axis == 2 ? kCellAspect : 1);
+      const float wanted = 2 * extents[axis] * per_unit;
       chart.cells[axis] = static_cast<std::int16_t>(std::clamp(std::ceil(wanted), 1.0F, 32767.0F));
-    });
+      chart.origin[axis] = static_cast<float>(chart.cells[axis]) / 2 - middle[axis] * per_unit;
+    }
     count += index_t{chart.cells[0]} * chart.cells[1] * chart.cells[2];
   }
   return count;
@@ -88,7 +90,7 @@ template <class AnyBackend, Real T>
 void enter(const AnyBackend& backend, const Zone<T>& zone, const Arrivals<T>& arrivals,
            Quaternion<T>* rows, std::uint32_t* numbers) {
   const auto enter_one = [=] ZONO_ANYWHERE(index_t i) { arrivals.enter(zone, i, rows, numbers); };
-  for_each(backend, "so3.enter", arrivals.count, enter_one, 4 + 4 * zone.folds.size);
+  for_each(backend, "so3.enter", arrivals.count, enter_one, 4 + 4 * zone.folds.poles.size);
 }
 
 template <class AnyBackend, Real T>

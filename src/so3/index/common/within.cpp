@@ -1,19 +1,15 @@
-// All rows within a radius of each query: they are counted first, and then listed and sorted.
+// All rows within a radius of each query.
 
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 
-#include "core/math/atomics.hpp"
-#include "core/runtime/text.hpp"
+#include "so3/index/common/neighbours.hpp"
 #include "so3/index/common/schedule.hpp"
 #include "so3/metric.hpp"
-#include "zono/errors.hpp"
 
 namespace zono::so3 {
 namespace {
-
-constexpr double kMostNeighbours = 0x1p32 - 1;
 
 template <Real T>
 struct Ball {
@@ -31,29 +27,17 @@ struct Ball {
   ZONO_INLINE bool holds(T square) const { return square <= bound && angle_of(square) <= radius; }
 };
 
-/// What the counting of all queries shares.
-struct Tally {
-  /// Of the rows counted so far, in whole multiples of `kLongRun` for each query.
-  std::uint64_t counted;
-
-  std::uint64_t total;
-  std::uint64_t has_wrapped;
-};
-
-/// Stops wanting rows once all queries together have more than fit.
 template <Real T>
 struct Counter {
   Ball<T> ball;
-  Tally* tally;
-  std::uint64_t most;
+  Quota quota;
   std::uint32_t count = 0;
 
   ZONO_INLINE T bound() const { return ball.bound; }
   ZONO_INLINE bool wants(T square, std::uint32_t /*number*/) const { return square <= ball.bound; }
 
   ZONO_INLINE void add(T square, std::uint32_t /*number*/) {
-    if (ball.holds(square) && ++count % kLongRun == 0 &&
-        atomic_add(tally->counted, std::uint64_t{kLongRun}) > most) {
+    if (ball.holds(square) && !quota.take(count)) {
       ball.bound = 0;
     }
   }
@@ -85,7 +69,7 @@ struct AnswerCount {
   ZONO_FLATTENED void operator()(const Catalogue<T>& catalogue, const Quaternion<T>& query,
                                  index_t i) const {
     Counter<T> counter = fresh;
-    if (atomic_read(counter.tally->counted) <= counter.most) {
+    if (!counter.quota.is_spent()) {
       catalogue.collect(query, counter);
     }
     counts[i] = counter.count;
@@ -110,67 +94,24 @@ struct AnswerList {
   }
 };
 
-/// Turns the counts into starts, and returns the tally with the total.
-Tally add_up(const ThisBackend& backend, Array<std::uint32_t, 1>& counts, index_t* starts,
-             Tally* tally) {
-  exclusive_scan(backend, counts);
-  const auto widen = [=, sums = counts.data(), last = counts.size() - 1] ZONO_ANYWHERE(index_t i) {
-    starts[i] = sums[i];
-    if (i == last) {
-      tally->total = sums[i];
-    } else if (sums[i + 1] < sums[i]) {
-      atomic_max(tally->has_wrapped, std::uint64_t{1});
-    }
-  };
-  for_each(backend, "so3.starts", counts.size(), widen);
-  return fetch(backend, tally);
-}
-
-[[noreturn]] void throw_too_many(double most, double entry_bytes) {
-  throw MemoryError(concatenate("the rows within this radius need more than ",
-                                format_bytes(most * entry_bytes),
-                                ", which is all that is available: query fewer at once"));
-}
-
 }  // namespace
 
 template <class AnyBackend, Real T>
 Neighbours<T> query_within(const AnyBackend& backend, const Catalogue<T>& catalogue,
                            const Queries& queries, double radius) {
-  constexpr double kEntryBytes = sizeof(T) + sizeof(index_t);
   const Ball<T> ball(radius);
-  const double pairs = static_cast<double>(queries.count) * static_cast<double>(catalogue.size);
-  const double most =
-      std::min(backend.capacity(pairs * kEntryBytes) / kEntryBytes, kMostNeighbours);
-  if (radius >= kPi<T> && pairs > most) {
-    throw_too_many(most, kEntryBytes);
-  }
   const double answers = catalogue.density * std::pow(ball.bound, 1.5);
-  const auto order = close_order(backend, catalogue, queries, answers);
-
-  Neighbours<T> found;
-  found.starts = backend.template allocate<index_t>(queries.count + 1);
-  auto counts = backend.template allocate<std::uint32_t>(queries.count + 1);
-  auto shared = zeros<Tally>(backend, 1);
-  const Counter<T> counter = {ball, shared.data(), static_cast<std::uint64_t>(most)};
-  for_each_query(backend, "so3.count_within", catalogue, queries, order, answers,
-                 AnswerCount<T>{counter, counts.data()});
-  const Tally tally = add_up(backend, counts, found.starts.data(), shared.data());
-  if (tally.counted > counter.most || tally.has_wrapped != 0) {
-    throw_too_many(most, kEntryBytes);
-  }
-
-  backend.require_capacity(static_cast<double>(tally.total) * kEntryBytes);
-  found.distances = backend.template allocate<T>(tally.total);
-  found.indices = backend.template allocate<index_t>(tally.total);
-  const Run<T> out = {found.distances.data(), found.indices.data()};
-  for_each_query(backend, "so3.list_within", catalogue, queries, order,
-                 static_cast<double>(tally.total) / static_cast<double>(queries.count + 1),
-                 AnswerList<T>{ball, out, found.starts.data()});
-  if (tally.counted > 0) {
-    sort_runs(backend, Runs<T>{out, queries.count, found.starts.data(), 0});
-  }
-  return found;
+  Array<std::uint32_t, 1> order;
+  const auto count = [&](const Quota& quota, auto* counts) {
+    order = close_order(backend, catalogue, queries, answers);
+    for_each_query(backend, "so3.count_within", catalogue, queries, order, answers,
+                   AnswerCount<T>{{ball, quota}, counts});
+  };
+  const auto list = [&](const Run<T>& out, const index_t* starts, double mean_count) {
+    for_each_query(backend, "so3.list_within", catalogue, queries, order, mean_count,
+                   AnswerList<T>{ball, out, starts});
+  };
+  return find_neighbours<T>(backend, queries.count, catalogue.size, radius >= kPi<T>, count, list);
 }
 
 ZONO_FOR_THIS_BACKEND_AND_REALS(query_within);

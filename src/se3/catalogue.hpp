@@ -1,0 +1,114 @@
+#pragma once
+
+// An index as its searches see it. Its rows lie in trees of falling size, and the newest few in a
+// tail. Rotations are kept as an so3 index keeps them.
+
+#include "se3/part.hpp"
+#include "so3/index/run.hpp"
+#include "so3/index/zone.hpp"
+
+namespace zono::se3 {
+
+/// Each part is more than this many times as large as the next.
+constexpr index_t kPartRatio = 3;
+constexpr index_t kTailCapacity = 64;
+constexpr index_t kLeafSize = 8;
+
+/// Enough for 2^31 rows.
+constexpr int kMaxParts = 16;
+
+template <Real T>
+using Found = so3::Found<T, std::uint32_t>;
+
+template <Real T>
+struct Catalogue {
+  so3::Zone<T> zone;
+  double weight;
+  index_t size;
+
+  const Row<T>* tail;
+  index_t tail_size;
+
+  int part_count;
+  std::array<Part<T>, kMaxParts> parts;
+
+  ZONO_INLINE Row<T> enter(const ReadPose& pose, index_t number = 0) const {
+    const auto place = [&](int axis) { return static_cast<T>(pose.place[axis]); };
+    return {zone.enter(pose.rotation(), 0),
+            {place(0), place(1), place(2)},
+            static_cast<std::uint32_t>(number)};
+  }
+
+  /// Calls `collector.add(found)` once for each row that `collector.wants(found)`, which none
+  /// beyond `collector.bound()` is. It looks from one image and sign of the query at a time, and a
+  /// row counts only from the one that is nearest.
+  template <class Collector>
+  ZONO_INLINE void collect(const Row<T>& query, Collector& collector) const {
+    const Gauge<T> gauge(weight);
+    Row<T> eye = query;
+    ZONO_NO_UNROLL
+    for (int view = 0; view < 2 * zone.image_count(); ++view) {
+      eye.rotation = scaled(zone.image_of(view / 2, query.rotation), view % 2 == 0 ? T{1} : T{-1});
+      const auto scan = [&](const Row<T>* rows, index_t begin, index_t end) {
+        const auto reach = Gauge<T>::reach(collector.bound());
+        for (unsigned left = within(reach, gauge, eye, rows + begin, static_cast<int>(end - begin));
+             left != 0; left &= left - 1) {
+          const Row<T> row = rows[begin + lowest_bit(left)];
+          if (const Found<T> found = measure(eye, row);
+              collector.wants(found) && is_nearest_view(query, view, eye, row)) {
+            collector.add(found);
+          }
+        }
+      };
+      for (int index = 0; index < part_count; ++index) {
+        const Part<T>& part = parts[index];
+        part.search(
+            eye, gauge, [&] { return collector.bound(); },
+            [&](const Row<T>& nearest) { return collector.wants(measure(eye, nearest)); },
+            [&](index_t begin, index_t end) { scan(part.rows, begin, end); });
+      }
+      for (index_t first = 0; first < tail_size; first += kLeafSize) {
+        scan(tail, first, lesser(first + kLeafSize, tail_size));
+      }
+    }
+  }
+
+ private:
+  /// A bit for each of a few rows whose estimate is within reach. Their loads go out together.
+  ZONO_INLINE static unsigned within(typename Gauge<T>::Key reach, const Gauge<T>& gauge,
+                                     const Row<T>& eye, const Row<T>* rows, int count) {
+    constexpr int kAtOnce = kIsOnGpu ? 4 : 1;
+    unsigned bits = 0;
+    for (int first = 0; first < count; first += kAtOnce) {
+      each<kAtOnce>([&](int k) {
+        const int i = lesser(first + k, count - 1);
+        const Row<T> row = rows[i];
+        bits |= static_cast<unsigned>(gauge.estimate(eye, row) <= reach) << i;
+      });
+    }
+    return bits;
+  }
+
+  ZONO_INLINE Found<T> measure(const Row<T>& eye, const Row<T>& row) const {
+    Vector3 shift;
+    each<3>(
+        [&](int axis) { shift[axis] = static_cast<double>(row.place[axis]) - eye.place[axis]; });
+    const T angle = so3::angle_of(lesser(squared_gap(row.rotation, eye.rotation), T{2}));
+    return {static_cast<T>(length_of(shift) + weight * angle), row.number};
+  }
+
+  ZONO_INLINE bool is_nearest_view(const Row<T>& query, int view, const Row<T>& eye,
+                                   const Row<T>& row) const {
+    const T square = squared_gap(row.rotation, eye.rotation);
+    bool is_nearest = true;
+    ZONO_NO_UNROLL
+    for (int image = 0; image < zone.image_count() && is_nearest && square >= zone.unambiguous;
+         ++image) {
+      is_nearest = !so3::has_nearer_sign(row.rotation, zone.image_of(image, query.rotation),
+                                         2 * image, view, square);
+    }
+    return is_nearest;
+  }
+};
+
+}  // namespace zono::se3

@@ -1,0 +1,173 @@
+#include <limits>
+
+#include "core/parallel/resident.hpp"
+#include "se3/steps.hpp"
+#include "so3/index/common/neighbours.hpp"
+
+namespace zono::se3 {
+namespace {
+
+/// About what a search costs, besides the rows that it finds.
+constexpr index_t kSearchCost = 2048;
+
+template <Real T>
+constexpr T kFar = std::numeric_limits<T>::infinity();
+
+/// Keeps the rows in the outputs themselves: as a list, and once that is full as a heap.
+template <Real T>
+struct Nearest {
+  so3::Run<T> out;
+  index_t k;
+  index_t count = 0;
+  Found<T> farthest{kFar<T>, ~0U};
+
+  ZONO_INLINE T bound() const { return farthest.distance; }
+  ZONO_INLINE bool wants(const Found<T>& found) const { return found < farthest; }
+
+  ZONO_INLINE void add(const Found<T>& found) {
+    if (count == k) {
+      out.sink(0, {found.distance, found.number}, k);
+    } else if (out.set(count++, {found.distance, found.number}); count == k) {
+      out.make_heap(k);
+    }
+    if (count == k) {
+      farthest = {out.distances[0], static_cast<std::uint32_t>(out.indices[0])};
+    }
+  }
+};
+
+template <Real T>
+struct Counter {
+  double radius;
+  so3::Quota quota;
+  std::uint32_t count = 0;
+
+  ZONO_INLINE T bound() const { return static_cast<T>(radius); }
+  ZONO_INLINE bool wants(const Found<T>& found) const { return found.distance <= radius; }
+  ZONO_INLINE void add(const Found<T>& /*found*/) { radius = quota.take(count) ? radius : -1; }
+};
+
+template <Real T>
+struct Lister {
+  double radius;
+  so3::Run<T> out;
+  index_t count = 0;
+
+  ZONO_INLINE T bound() const { return static_cast<T>(radius); }
+  ZONO_INLINE bool wants(const Found<T>& found) const { return found.distance <= radius; }
+  ZONO_INLINE void add(const Found<T>& found) { out.set(count++, {found.distance, found.number}); }
+};
+
+template <Real T>
+struct AnswerNearest {
+  Catalogue<T> catalogue;
+  Poses queries;
+  index_t k;
+  so3::Run<T> out;
+  const std::uint32_t* order;
+
+  ZONO_INLINE void operator()(index_t turn) const {
+    const index_t i = order == nullptr ? turn : order[turn];
+    const ReadPose query = queries.read<T>(i);
+    Nearest<T> nearest{out.from(i * k), k};
+    if (!query.is_bad) {
+      catalogue.collect(catalogue.enter(query), nearest);
+    }
+    for (index_t missing = nearest.count; missing < k; ++missing) {
+      nearest.out.set(missing, {query.is_bad ? kNan<T> : kFar<T>, catalogue.size});
+    }
+    nearest.out.sort_unless_long(nearest.count);
+  }
+};
+
+template <Real T>
+struct AnswerCount {
+  Catalogue<T> catalogue;
+  Poses queries;
+  Counter<T> fresh;
+  std::uint32_t* counts;
+
+  ZONO_INLINE void operator()(index_t i) const {
+    const ReadPose query = queries.read<T>(i);
+    Counter<T> counter = fresh;
+    if (!counter.quota.is_spent()) {
+      catalogue.collect(catalogue.enter(query), counter);
+    }
+    counts[i] = counter.count;
+  }
+};
+
+template <Real T>
+struct AnswerList {
+  Catalogue<T> catalogue;
+  Poses queries;
+  Lister<T> all;
+  const index_t* starts;
+
+  ZONO_INLINE void operator()(index_t i) const {
+    if (starts[i + 1] > starts[i]) {
+      Lister<T> lister{all.radius, all.out.from(starts[i])};
+      catalogue.collect(catalogue.enter(queries.read<T>(i)), lister);
+      lister.out.sort_unless_long(lister.count);
+    }
+  }
+};
+
+/// Queries that lie close together share the rows that they read, and on a GPU the steps that they
+/// take. Returns nothing if they are too few for that.
+template <Real T>
+Array<std::uint32_t, 1> close_order(const ThisBackend& backend, const Catalogue<T>& catalogue,
+                                    const Poses& queries, index_t count) {
+  constexpr index_t kLeastCount = 1 << 13;
+  if (lesser(count, catalogue.size) < kLeastCount || count >> 32 != 0) {
+    return {};
+  }
+  auto keys = backend.allocate<std::uint64_t>(count);
+  auto order = backend.allocate<std::uint32_t>(count);
+  const int bits = bit_width(catalogue.size);
+  const int dropped = greater(bits - 16, 0);
+  const auto locate = [=, homes = keys.data(), places = order.data()] ZONO_ANYWHERE(index_t i) {
+    const Row<T> query = catalogue.enter(queries.read<T>(i));
+    homes[i] = catalogue.parts[0].home_of(query, Gauge<T>(catalogue.weight)) >> dropped;
+    places[i] = static_cast<std::uint32_t>(i);
+  };
+  for_each(backend, "se3.order_queries", count, locate, kSearchCost / 8);
+  sort(backend, keys, bits - dropped, &order);
+  return order;
+}
+
+}  // namespace
+
+template <class AnyBackend, Real T>
+void query_nearest(const AnyBackend& backend, const Catalogue<T>& catalogue, const Poses& queries,
+                   index_t count, index_t k, const so3::Run<T>& out) {
+  const auto order = close_order(backend, catalogue, queries, count);
+  for_each_resident<3>(
+      backend, "se3.nearest", count, AnswerNearest<T>{catalogue, queries, k, out, order.data()},
+      kSearchCost * catalogue.zone.image_count() + 256 * lesser(k, catalogue.size));
+  if (lesser(k, catalogue.size) >= so3::kLongRun) {
+    so3::sort_runs(backend, so3::Runs<T>{out, count, nullptr, k});
+  }
+}
+
+template <class AnyBackend, Real T>
+so3::Neighbours<T> query_within(const AnyBackend& backend, const Catalogue<T>& catalogue,
+                                const Poses& queries, index_t count, double radius) {
+  const index_t cost = kSearchCost * catalogue.zone.image_count();
+  const auto count_rows = [&](const so3::Quota& quota, auto* counts) {
+    for_each(backend, "se3.count_within", count,
+             AnswerCount<T>{catalogue, queries, {radius, quota}, counts}, cost);
+  };
+  const auto list_rows = [&](const so3::Run<T>& out, const index_t* starts, double mean_count) {
+    for_each(backend, "se3.list_within", count,
+             AnswerList<T>{catalogue, queries, {radius, out}, starts},
+             cost + static_cast<index_t>(64 * mean_count));
+  };
+  return so3::find_neighbours<T>(backend, count, catalogue.size, std::isinf(radius), count_rows,
+                                 list_rows);
+}
+
+ZONO_FOR_THIS_BACKEND_AND_REALS(query_nearest);
+ZONO_FOR_THIS_BACKEND_AND_REALS(query_within);
+
+}  // namespace zono::se3
