@@ -5,15 +5,18 @@ import math
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO
 
+import numpy as np
+import typer
 from numpy.typing import NDArray
 
 import zono
-from zono.cli.conduct import blaming, printing
+from zono.cli.conduct import Failure, blaming, printing, report
 from zono.cli.options import (
     DecimalOption,
     DeviceOption,
     HeaderOption,
     OverwriteOption,
+    TableOptions,
     choose_device,
     file_option,
     input_file,
@@ -24,17 +27,29 @@ from zono.cli.options import (
     require_extension,
 )
 from zono.cli.output import refuse_losses, replacing
+from zono.cli.row_reader import for_side_file, read_rows
 from zono.cli.tables.writer import write_table
 
 _MOST_DRAWN = 5000
 
 
 def align(
-    source: Annotated[Path, input_file("SOURCE", "The points to move: PLY, a table or .npy.")],
+    source: Annotated[
+        Path, input_file("SOURCE", "The points to move: PLY, PCD, LAS, LAZ, a table or .npy.")
+    ],
     target: Annotated[Path, input_file("TARGET", "The points to lay them on.")],
-    output: Annotated[Path | None, output_file("The moved points: PLY, a table or .npy.")] = None,
+    output: Annotated[
+        Path | None, output_file("The moved points, in any of these formats.")
+    ] = None,
     plot: Annotated[Path | None, file_option("A PNG of both clouds, before and after.")] = None,
     sigma: Annotated[str | None, number_option("How near counts in the plot's score.")] = None,
+    initial: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="A transform to refine, as it is printed, or identity."),
+    ] = None,
+    no_check: Annotated[
+        bool, typer.Option("--no-check", help="Give the best pose even if it cannot be trusted.")
+    ] = False,
     header: HeaderOption = None,
     decimal: DecimalOption = None,
     overwrite: OverwriteOption = False,
@@ -45,23 +60,35 @@ def align(
     tables = parse_table_options(header, decimal)
     device = choose_device(device)
 
-    from zono.cli.clouds import CLOUD_EXTENSIONS, read_cloud
+    from zono.cli.clouds import read_cloud, require_writable
 
-    refuse_losses([source, target], [output, plot], overwrite)
+    guess_file = None if initial is None or initial == "identity" else Path(initial)
+    refuse_losses([source, target, guess_file], [output, plot], overwrite)
     with contextlib.ExitStack() as stack:
         if output is not None:
-            require_extension(output, *CLOUD_EXTENSIONS)
+            require_writable(output, source)
             file = stack.enter_context(replacing(output))
         if plot is not None:
             require_extension(plot, ".png")
             plot_file = stack.enter_context(replacing(plot))
-        cloud = read_cloud(source, tables)
-        points, goal = cloud.points(), read_cloud(target, tables).points()
-        with blaming(f"{source} with {target}"):
-            result = zono.align.rigid(points, goal, sigma=width, device=device)
+        guess = None if guess_file is None else _read_guess(guess_file, tables)
+        cloud, goal_cloud = read_cloud(source, tables), read_cloud(target, tables)
+        points, goal = cloud.points(), goal_cloud.points()
+        try:
+            with blaming(f"{source} with {target}"):
+                if initial is None:
+                    result = zono.align.rigid(points, goal, sigma=width, device=device)
+                else:
+                    result = zono.align.refine(points, goal, guess, sigma=width, device=device)
+        except zono.AlignmentError as error:
+            message = f"{source} with {target}: {str(error).replace('check=False', '--no-check')}"
+            if not no_check:
+                raise Failure(message) from None
+            report(f"warning: {message}")
+            result = error.result
         if output is not None:
             with blaming(output):
-                cloud.write_moved(result.transform, output, file)
+                cloud.write_moved(result.transform, output, file, goal_cloud)
                 file.flush()
         if plot is not None:
             moved = points @ result.rotation.T + result.translation
@@ -69,6 +96,13 @@ def align(
             plot_file.flush()
         with printing() as printed:
             write_table(printed, ".txt", list(result.transform.T))
+
+
+def _read_guess(path: Path, tables: TableOptions) -> NDArray[Any]:
+    guess = read_rows(path, for_side_file(tables), length=4).values
+    with blaming(path):  # A trial, so that the clouds are not blamed for it.
+        zono.align.refine(np.eye(3), np.eye(3), guess, check=False, device="cpu")
+    return guess
 
 
 def _draw(sources: dict[str, NDArray[Any]], target: NDArray[Any], file: BinaryIO) -> None:

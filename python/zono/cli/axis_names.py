@@ -15,6 +15,12 @@ _NORMALS = frozenset(["n", "nrm", "norm", "normal", "normals"])
 _ANGLES = frozenset(
     ["lat", "latitude", "lon", "long", "lng", "longitude", "azimuth", "theta", "phi"]
 )
+_ABOUT_XYZ = ("roll", "pitch", "yaw")
+_EULER_NAMES: list[tuple[str, ...]] = [
+    ("phi1", "phi", "phi2"),
+    ("euler1", "euler2", "euler3"),
+    _ABOUT_XYZ,
+]
 
 
 def plain(name: str) -> str:
@@ -50,6 +56,36 @@ def point_columns(names: Sequence[str]) -> list[int] | None:
 def normal_columns(names: Sequence[str]) -> list[list[int]]:
     sets = (found for stem, found in _sets_of_vectors(names).items() if _is_normal(stem))
     return [columns for found in sets if (columns := _columns_of(found, "xyz", names))]
+
+
+def angle_columns(names: Sequence[str], axes: str) -> list[int] | None:
+    """Euler's angles, in the order of the axes."""
+    words = [_angle_name(name) for name in names]
+    complete = [known for known in _EULER_NAMES if set(known) <= set(words)]
+    if len(complete) > 1:
+        raise ValueError(f"has both {' and '.join(' '.join(known) for known in complete)}")
+    if not complete:
+        return None
+    (wanted,) = complete
+    if wanted == _ABOUT_XYZ:
+        if len(set(axes)) < 3:
+            raise ValueError(f"names roll, pitch and yaw, which are no turns about {axes}")
+        wanted = tuple(_ABOUT_XYZ["xyz".index(axis)] for axis in axes.lower())
+    if repeated := [name for name in wanted if words.count(name) > 1]:
+        raise ValueError(f"has several columns named {repeated[0]}")
+    return [words.index(name) for name in wanted]
+
+
+def require_unnamed_angles(names: Sequence[str]) -> None:
+    """Of the names of three columns that would go by their order."""
+    known = {name for names in _EULER_NAMES for name in names} - {"phi"}  # As in phi, theta, psi.
+    if known & set(map(_angle_name, names)):
+        raise ValueError(f"names only some of the three angles ({', '.join(names)})")
+
+
+def _angle_name(name: str) -> str:
+    word = re.sub(r"[\s_]", "", re.sub("[φϕ]", "phi", plain(name)))
+    return re.sub(r"(deg|rad)[a-z]*$", "", word)
 
 
 def require_cartesian(names: Sequence[str]) -> None:

@@ -7,7 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from zono.cli.axis_names import point_columns, require_cartesian, rotation_columns
+from zono.cli.axis_names import (
+    angle_columns,
+    point_columns,
+    require_cartesian,
+    require_unnamed_angles,
+    rotation_columns,
+)
 from zono.cli.tables.cells import Kind, kind_of
 from zono.cli.tables.reader import Table
 from zono.cli.tables.rows import Row
@@ -43,14 +49,14 @@ def read_rotations(table: Table, is_scalar_first: bool | None) -> Any:
     if len(columns) != 4:
         raise ValueError(
             f"has {len(columns)} columns, but rotations need four columns, "
-            "or those named qx, qy, qz and qw"
+            "or those named qx, qy, qz and qw; angles need --euler"
         )
     for header in table.headers if is_scalar_first is None else ():
         names = [header.cells[column] for column in columns]
         if any(kind_of(name) in (Kind.WORD, Kind.OTHER) for name in names):
             raise ValueError(
                 f"line {header.line} names the columns {', '.join(names)}, and not qx, qy, qz, qw: "
-                "if they are quaternions, pass --scalar-first or --scalar-last"
+                "if they are quaternions, pass --scalar-first or --scalar-last; if angles, --euler"
             )
     rows = table.read(columns)
     lengths: Any = np.hypot.reduce(rows, axis=1)
@@ -61,6 +67,29 @@ def read_rotations(table: Table, is_scalar_first: bool | None) -> Any:
             "quaternion: if it is a multiple of one, name the columns qx, qy, qz and qw"
         )
     return np.roll(rows, -1, axis=1) if is_scalar_first else rows
+
+
+def read_angles(table: Table, axes: str, are_degrees: bool) -> Any:
+    """Euler's, in the order of the axes."""
+    if found := _by_name(table, lambda names: angle_columns(names, axes)):
+        columns: Sequence[int] = found[0]
+    else:
+        columns = table.data_columns()
+        if len(columns) != 3:
+            raise ValueError(
+                f"has {len(columns)} columns, but --euler needs three, or those named "
+                "phi1 Phi phi2, Euler1 to Euler3, or roll pitch yaw"
+            )
+    other_unit = r"(?<![a-z])rad" if are_degrees else r"(?<![a-z])deg|°"
+    for header in table.headers:
+        names = [header.cells[column] for column in columns]
+        with _blaming_line(header):
+            if not found:
+                require_unnamed_angles(names)
+            if any(re.search(other_unit, name.lower()) for name in names):
+                remedy = "leave out" if are_degrees else "pass"
+                raise ValueError(f"names another unit ({', '.join(names)}): {remedy} --degrees")
+    return table.read(columns)
 
 
 def _by_name(
