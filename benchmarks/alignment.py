@@ -6,6 +6,8 @@ The real scans are read from the folder that ZONO_REFERENCE_DATA names.
 import argparse
 import functools
 import os
+import runpy
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -15,20 +17,25 @@ from scipy.spatial.transform import Rotation
 
 import tests.python.reference_align as reference
 import zono
+from benchmarks import peers
 from benchmarks.harness import Trial, Workload, to_device, to_numpy
 
 BUNNY = Path(os.environ.get("ZONO_REFERENCE_DATA", ""), "so3/bunny.npz")
+SCENES = Path(os.environ.get("ZONO_REFERENCE_DATA", ""), "poses/workloads.py")
 
 
-def trial_of(pair: reference.Pair, device: str) -> Trial:
+def trial_of(pair: reference.Pair, device: str, initial: Any = None) -> Trial:
     def check(result: Any) -> dict[str, float]:
         degrees, shift = pair.errors(to_numpy(result.rotation), to_numpy(result.translation))
         assert degrees < 2
         assert shift < 0.02
         return {"degrees": degrees}
 
-    clouds = [to_device(points.astype(np.float32), device) for points in (pair.source, pair.target)]
-    return Trial(functools.partial(zono.align.rigid, *clouds), check, len(pair.source))
+    source, target = (to_device(p.astype(np.float32), device) for p in (pair.source, pair.target))
+    if initial is None:
+        return Trial(functools.partial(zono.align.rigid, source, target), check, len(source))
+    guess = to_device(initial.astype(np.float32), device)
+    return Trial(functools.partial(zono.align.refine, source, target, guess), check, len(source))
 
 
 def bunny(device: str) -> Trial:
@@ -42,7 +49,34 @@ def synthetic(count: int, device: str) -> Trial:
     return trial_of(reference.synthetic_pair(0, count), device)
 
 
+def scans(voxel: float, maker: str, arguments: tuple[Any, ...], device: str) -> Trial:
+    source, target, pose = runpy.run_path(str(SCENES))[maker](*arguments)
+    trial = trial_of(reference.Pair(source, target, pose[:3, :3], pose[:3, 3]), device)
+    if device == "cpu":
+        clouds = source.astype(np.float32), target.astype(np.float32)
+        trial.peers = {"KISS-Matcher": functools.partial(peers.kiss_matcher, *clouds, voxel)}
+    return trial
+
+
+def refinement(device: str) -> Trial:
+    scenes = runpy.run_path(str(SCENES))
+    source, target, pose = scenes["hall_pair"](0, 131072)
+    guess = scenes["guess"](source, target, pose, 0)
+    trial = trial_of(reference.Pair(source, target, pose[:3, :3], pose[:3, 3]), device, guess)
+    if device == "cpu":
+        trial.peers = {"small_gicp": functools.partial(peers.small_gicp, source, target, guess)}
+    return trial
+
+
+room = functools.partial(scans, 0.2, "real_pair", ("room",))
+hall = functools.partial(scans, 0.3, "hall_pair", (0, 10**6))
+OF_SCENES = [
+    Workload("P: room", room, 3, None, {"KISS-Matcher on the CPU": 42}, cpu_target_ms=42),
+    Workload("P: hall, 1M points", hall, 8, None, {"KISS-Matcher on the CPU": 1320}),
+    Workload("P: refine", refinement, 2, None, {"small_gicp on the CPU": 66}, cpu_target_ms=33),
+]
 WORKLOADS = [
+    *(OF_SCENES if SCENES.exists() else []),
     *([Workload("P: bunny", bunny, 5, None, {"Go-ICP": 2503})] if BUNNY.exists() else []),
     Workload("P: 100k points", functools.partial(synthetic, 10**5)),
     Workload("P: 1M points", functools.partial(synthetic, 10**6)),
@@ -50,8 +84,12 @@ WORKLOADS = [
 
 
 def print_rate(name: str, pairs: Iterable[reference.Pair], device: str) -> None:
-    solved = [p.is_solved_by(zono.align.rigid(p.source, p.target, device=device)) for p in pairs]
-    print(f"{name:40}{sum(solved):5} of {len(solved)}")
+    counts: Counter[tuple[bool, bool]] = Counter()
+    for pair in pairs:
+        result = zono.align.rigid(pair.source, pair.target, check=False, device=device)
+        counts[result.success, pair.is_solved_by(result)] += 1
+    right, wrong = counts[True, True], counts[True, False]
+    print(f"{name:40}{right:5} right,{wrong:4} wrong,{counts.total() - right - wrong:4} refused")
 
 
 def main() -> None:

@@ -150,7 +150,24 @@ def pykdtree_query(rotations: Any, queries: Any, k: int) -> Run:
 
 
 def torch_cdist(p: Any, q: Any) -> Run:
+    import torch
+
+    p, q = torch.as_tensor(p), torch.as_tensor(q)
     return lambda: (p @ q.T).abs_().clamp_(max=1).acos_().mul_(2)
+
+
+def kiss_matcher(source: Any, target: Any, voxel: float) -> Run:
+    from kiss_matcher import KISSMatcher, KISSMatcherConfig
+
+    return lambda: KISSMatcher(KISSMatcherConfig(voxel)).estimate(source, target)
+
+
+def small_gicp(source: Any, target: Any, initial: Any) -> Run:
+    from small_gicp import align
+
+    clouds = target.astype(np.float64), source.astype(np.float64)
+    threads = zono.get_num_threads()
+    return lambda: align(*clouds, initial, downsampling_resolution=0.1, num_threads=threads)
 
 
 def optimistix_rosenbrock(starts: Any) -> Run:

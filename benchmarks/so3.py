@@ -63,18 +63,18 @@ def query(
     make: Callable[[], tuple[Any, Any]],
     device: str,
     k: int = 1,
-    symmetry: str | None = None,
     has_peer: bool = False,
+    **groups: Any,
 ) -> Trial:
     rows, queries = make()
-    index = so3.Index(to_device(rows, device), symmetry=symmetry)
+    index = so3.Index(to_device(rows, device), **groups)
     trees = {
         "cKDTree": functools.partial(peers.scipy_query, rows, queries, k),
         "pykdtree": functools.partial(peers.pykdtree_query, rows, queries, k),
     }
     return Trial(
         functools.partial(index.query, to_device(queries, device), k),
-        lambda found: check_nearest(found[0], rows, queries, symmetry=symmetry),
+        lambda found: check_nearest(found[0], rows, queries, **groups),
         len(queries),
         trees if has_peer and device == "cpu" else {},
     )
@@ -129,7 +129,7 @@ def cdist(device: str) -> Trial:
         functools.partial(so3.cdist, *pair),
         lambda table: error_of(table[-CHECKED:], expected),
         16384**2,
-        {} if device == "cpu" else {"PyTorch": functools.partial(peers.torch_cdist, *pair)},
+        {"PyTorch": functools.partial(peers.torch_cdist, *pair)},
     )
 
 
@@ -175,6 +175,13 @@ def workloads() -> list[Workload]:
         Workload("R: query 10M", bind(query, large), 0.45, 0.01, {tree: 2.2}),
         Workload("R: query clustered", bind(query, clustered), 4, 0.01, {tree: 78.5}),
         Workload("R: query, symmetry", bind(query, fewer, symmetry="O"), 0.12, 0.001, {tree: 1.29}),
+        Workload(
+            "R: query, two sides",
+            bind(query, fewer, symmetry="O", other_symmetry="O"),
+            0.3,
+            0.001,
+            {"24 queries of one side": 0.57},
+        ),
         Workload("R: radius", radius, 0.5, 0.005, {"cKDTree": 156}),
         Workload("R: one query", bind(query, one), 0.04, 0.034, {f"{tree} from C++": 0.018}),
         Workload("R: cdist", cdist, 0.4, 0.36),
