@@ -40,24 +40,19 @@ struct Catalogue {
   }
 
   /// Calls `collector.add(found)` once for each row that `collector.wants(found)`, which none
-  /// beyond `collector.bound()` is. It looks from one image and sign of the query at a time, and a
-  /// row counts only from the one that is nearest.
+  /// beyond `collector.bound()` is. It looks from one image and sign of the query at a time.
   template <class Collector>
   ZONO_INLINE void collect(const Row<T>& query, Collector& collector) const {
     const Gauge<T> gauge(weight);
     Row<T> eye = query;
     ZONO_NO_UNROLL
     for (int view = 0; view < 2 * zone.image_count(); ++view) {
-      eye.rotation = scaled(zone.image_of(view / 2, query.rotation), view % 2 == 0 ? T{1} : T{-1});
+      eye.rotation = view_of(query, view);
       const auto scan = [&](const Row<T>* rows, index_t begin, index_t end) {
         const auto reach = Gauge<T>::reach(collector.bound());
         for (unsigned left = within(reach, gauge, eye, rows + begin, static_cast<int>(end - begin));
              left != 0; left &= left - 1) {
-          const Row<T> row = rows[begin + lowest_bit(left)];
-          if (const Found<T> found = measure(eye, row);
-              collector.wants(found) && is_nearest_view(query, view, eye, row)) {
-            collector.add(found);
-          }
+          offer(rows[begin + lowest_bit(left)], query, view, eye, collector);
         }
       };
       for (int index = 0; index < part_count; ++index) {
@@ -89,12 +84,52 @@ struct Catalogue {
     return bits;
   }
 
+  /// A row counts from the view that is nearest to it. But where all rows have much the same
+  /// rotation, the views before that one would find no bound, and read them all. So a collector
+  /// that can tell what it `holds` takes a row from the first view that meets it.
+  template <class Collector>
+  ZONO_INLINE void offer(const Row<T> row, const Row<T>& query, int view, const Row<T>& eye,
+                         Collector& collector) const {
+    const Found<T> found = measure(eye, row);
+    if (!collector.wants(found)) {
+      return;
+    }
+    if constexpr (requires { collector.holds(row.number); }) {
+      if (collector.is_short()) {
+        if (view == 0 || !collector.holds(row.number)) {
+          collector.add(measure(nearest_eye(query, eye, row), row));
+        }
+        return;
+      }
+    }
+    if (is_nearest_view(query, view, eye, row)) {
+      collector.add(found);
+    }
+  }
+
   ZONO_INLINE Found<T> measure(const Row<T>& eye, const Row<T>& row) const {
     Vector3 shift;
     each<3>(
         [&](int axis) { shift[axis] = static_cast<double>(row.place[axis]) - eye.place[axis]; });
     const T angle = so3::angle_of(lesser(squared_gap(row.rotation, eye.rotation), T{2}));
     return {static_cast<T>(length_of(shift) + weight * angle), row.number};
+  }
+
+  ZONO_INLINE Quaternion<T> view_of(const Row<T>& query, int view) const {
+    return scaled(zone.image_of(view / 2, query.rotation), view % 2 == 0 ? T{1} : T{-1});
+  }
+
+  ZONO_INLINE Row<T> nearest_eye(const Row<T>& query, Row<T> eye, const Row<T>& row) const {
+    T least = squared_gap(row.rotation, eye.rotation);
+    ZONO_NO_UNROLL
+    for (int view = 0; view < 2 * zone.image_count() && least >= zone.unambiguous; ++view) {
+      const Quaternion<T> other = view_of(query, view);
+      if (const T square = squared_gap(row.rotation, other); square < least) {
+        least = square;
+        eye.rotation = other;
+      }
+    }
+    return eye;
   }
 
   ZONO_INLINE bool is_nearest_view(const Row<T>& query, int view, const Row<T>& eye,

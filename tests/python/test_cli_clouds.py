@@ -186,11 +186,12 @@ def test_las_gives_its_colours_to_ply_but_is_not_written_from_it(rng, capsys):
 
 @pytest.mark.parametrize("version", ["1.2", "1.4"])
 @pytest.mark.parametrize("name", ["a.las", "a.laz"])
-def test_a_cut_las_is_refused(name, version, rng):
+def test_a_cut_or_miscounted_las_is_refused(name, version, rng):
     write_las(name, rng.random((40, 3)), version)
     data = Path(name).read_bytes()
-    for size in range(1, len(data) - 8, 23):
-        Path(name).write_bytes(data[:size])
+    cuts = [data[:size] for size in range(1, len(data) - 8, 23)]
+    for bad in [*cuts, data[:100] + b"\xff" * 4 + data[104:]]:
+        Path(name).write_bytes(bad)
         with pytest.raises(Failure, match=name):
             read_points(Path(name))
 

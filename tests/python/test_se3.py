@@ -54,7 +54,7 @@ def slack(exact, dtype, weight=1.0):
 
 def check(index, q, table, weight=1.0):
     dtype = index.dtype.type
-    for k in (1, 7, 40):
+    for k in (1, 7, 40, 300):
         distances, indices = index.query(q, k)
         assert (distances.dtype, distances.shape) == (dtype, (len(q), k))
         assert_in_order(distances, indices)

@@ -24,6 +24,17 @@ struct Nearest {
   ZONO_INLINE T bound() const { return farthest.distance; }
   ZONO_INLINE bool wants(const Found<T>& found) const { return found < farthest; }
 
+  /// Whether `holds` is cheap.
+  ZONO_INLINE bool is_short() const { return k <= 256; }
+
+  ZONO_INLINE bool holds(std::uint32_t number) const {
+    bool is_held = false;
+    for (index_t i = 0; i < count; ++i) {
+      is_held |= out.indices[i] == number;
+    }
+    return is_held;
+  }
+
   ZONO_INLINE void add(const Found<T>& found) {
     if (count == k) {
       out.sink(0, {found.distance, found.number}, k);

@@ -19,6 +19,8 @@ _PROJECTION_USERS = ("LASF_Projection", "liblas")
 _WKT_RECORD = 2112
 _INDEX_USER = "copc"
 _BEAM = ("x_t", "y_t", "z_t")  # The direction of a waveform.
+_RECORD_COUNT = struct.Struct("<100xI")  # From the start of the file.
+_LEAST_RECORD_BYTES = 54
 _EXTENDED_RECORD = struct.Struct("<20xQ32x")  # Its header, with the length of what follows.
 
 
@@ -98,6 +100,7 @@ def _read_whole(path: Path) -> Any:
     import lazrs
 
     try:
+        _require_few_records(path)
         with laspy.open(path, read_evlrs=False) as reader:
             header = reader.header
             _require_uncut(path, header)
@@ -106,6 +109,14 @@ def _read_whole(path: Path) -> Any:
             return reader.read()
     except (laspy.LaspyException, lazrs.LazrsError, struct.error, EOFError) as error:
         raise ValueError(f"is damaged, cut short or no LAS file ({error})") from None
+
+
+def _require_few_records(path: Path) -> None:
+    """laspy would make as many empty ones as a damaged header counts."""
+    with path.open("rb") as file:
+        (count,) = _RECORD_COUNT.unpack(file.read(_RECORD_COUNT.size))
+    if _LEAST_RECORD_BYTES * count > path.stat().st_size:
+        raise ValueError(f"is damaged or no LAS file: it is too short for its {count} records")
 
 
 def _require_uncut(path: Path, header: Any) -> None:

@@ -79,7 +79,8 @@ class PcdCloud(_RecordCloud):
         return super()._colours()
 
     def _contents_besides(self, columns: Sequence[int]) -> list[str]:
-        return [name for name in super()._contents_besides(columns) if name != PADDING]
+        others = [name for name in super()._contents_besides(columns) if name != PADDING]
+        return others + ["alpha" for column in columns if self.names[column] == "rgba"]
 
     def _write_like_itself(self, motion: Motion, extension: str, file: BinaryIO) -> None:
         self._pcd.write(file, self._changes(motion), motion.rotation, motion.shift)
