@@ -22,6 +22,7 @@ def samples(folder, rng):
     np.save("field.npy", np.ones((9, 9)))
     for name in ("p.csv", "p2.csv"):
         np.savetxt(name, rng.random((9, 3)), delimiter=",")
+    np.save("cloud.npy", rng.random((500, 3)))
     for name in ("q.csv", "q2.csv"):
         Path(name).write_text("0,0,0,1\n")
     Path("f.c").write_text(
@@ -76,7 +77,7 @@ def test_an_output_that_is_an_input_is_refused(line, extension, inputs, link):
         ("matte a.png b.png", "b.png"),
         ("geodesic field.npy --source 0,0", "field.npy"),
         ("nearest q.csv q2.csv", "q.csv"),
-        ("align p.csv p2.csv", "p.csv"),
+        ("align p.csv p2.csv --no-check", "p.csv"),
         ("minimize f.c --x0 1 --data p.csv", "p.csv"),
     ],
 )
@@ -143,7 +144,7 @@ def test_under_nohup_a_closed_terminal_does_no_harm():
         "nearest q.csv q2.csv",
         "solve a.mtx -o p.csv",
         "geodesic a.png --source 0,0 --tip 5,5 -o m.npy",
-        "align p.csv p2.csv -o q.csv",
+        "align cloud.npy cloud.npy -o q.csv",
         "minimize f.c --x0 1 --plot a.png",
     ],
 )

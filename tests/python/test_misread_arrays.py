@@ -187,7 +187,7 @@ def test_pose_matrices_are_refused(use, device, dtype, monkeypatch):
         last_only[::-1],
         np.eye(4, dtype=dtype)[None],
     ):
-        with pytest.raises(ValueError, match=r"pose matrices.*se3.*from_matrix"):
+        with pytest.raises(ValueError, match=r"pose matrices.*from_matrix.*se3"):
             use(matrices)
 
 
