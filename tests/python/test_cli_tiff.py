@@ -510,11 +510,16 @@ def test_any_damage_gives_a_result_or_one_line(kind, rng):
     assert outcomes == {0, 1}
 
 
-def test_a_strip_that_tifffile_would_fill_in_is_refused():
-    tifffile.imwrite("in.tif", noise((8, 9)), compression="zlib", rowsperstrip=2)
+@pytest.mark.parametrize("last", [(), (0,)], ids=["lost", "zero"])
+@pytest.mark.parametrize(
+    "tag", ["StripByteCounts", "StripOffsets", "TileByteCounts", "TileOffsets"]
+)
+def test_a_segment_that_tifffile_would_fill_in_is_refused(tag, last):
+    segments = {"tile": (16, 16)} if tag.startswith("Tile") else {"rowsperstrip": 8}
+    tifffile.imwrite("in.tif", noise((32, 33)), compression="zlib", **segments)
     with tifffile.TiffFile("in.tif", mode="r+") as tiff:
-        counts = tiff.pages.first.tags["StripByteCounts"]
-        counts.overwrite(counts.value[:-1])
+        entries = tiff.pages.first.tags[tag]
+        entries.overwrite(entries.value[:-1] + last)
     with pytest.raises(Failure, match="damaged"):
         read_image(Path("in.tif"))
 

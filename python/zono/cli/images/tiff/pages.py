@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 import operator
 import os
 import struct
@@ -34,11 +35,12 @@ _FAULTS = (
     TypeError,
     ValueError,
     struct.error,
+    tifffile.TiffFileError,
 )
 
 
 class _Log(logging.Handler):
-    """tifffile fills in what it cannot decode, and says so only here."""
+    """tifffile pads a strip that decodes to too few samples, and says so only here."""
 
     def __init__(self) -> None:
         super().__init__(logging.ERROR)
@@ -167,6 +169,7 @@ class Pages:
 
     def _decode(self, page: Page) -> NDArray[Any]:
         if not _is_for_libtiff(page):
+            _require_all_segments(page)
             return np.asarray(page.asarray())
         import imagecodecs
 
@@ -221,6 +224,14 @@ def _is_for_libtiff(page: Page) -> bool:
     """tifffile turns luma and chroma into RGB only in today's JPEG."""
     is_jpeg = page.compression in _JPEGS and page.axes.endswith("S")
     return bool(page.photometric == tifffile.PHOTOMETRIC.YCBCR and not is_jpeg)
+
+
+def _require_all_segments(page: Page) -> None:
+    """tifffile fills in a lost strip or tile. One left out on purpose has no offset either."""
+    segments = list(zip(page.dataoffsets, page.databytecounts, strict=False))
+    is_lost = any((offset == 0) != (size == 0) for offset, size in segments)
+    if not page.is_contiguous and (is_lost or len(segments) < math.prod(page.chunked)):
+        raise ValueError(f"a part of page {page.index + 1} is missing")
 
 
 def _extents_of(page: Page) -> list[int]:
