@@ -48,6 +48,13 @@ RIDGES = Objective(
   return data[0] > 0 ? sum : most;
 }"""
 )
+STEEP_VALLEY = Objective(
+    HEAD
+    + """{
+  const real a = x[0] / data[0] - 5, b = x[1] / data[0] - 5;
+  return data[1] * pow(b - a * a, 2) + pow(1 - a, 2);
+}"""
+)
 
 
 @pytest.fixture(params=["auto", "chazan-miranker"])
@@ -113,9 +120,10 @@ def test_a_start_far_too_large_within_bounds(start, options, dtype):
     assert_honest(minimize(DECAY, start, data=curves.astype(dtype), lower=0, **options), least)
 
 
-def test_a_huge_start_leaves_no_gaps_beside_a_bound(options, dtype):
+@pytest.mark.parametrize("start", [(1e12, 1e6), (1e12, 1e12)], ids=str)
+def test_a_huge_start_leaves_no_gaps_beside_a_bound(start, options, dtype):
     curves, least = decays(False)
-    result = minimize(DECAY, (1e12, 1e6), data=curves.astype(dtype), lower=0, **options)
+    result = minimize(DECAY, start, data=curves.astype(dtype), lower=0, **options)
     assert_honest(result, least)
 
 
@@ -279,8 +287,8 @@ def test_a_far_valley_among_other_variables(device, dtype, rng):
     assert_honest(minimize(Objective(squares), start, data=curves, lower=0, device=device), 0, 1)
 
 
-@pytest.mark.parametrize("start", [(1e7, 1e12), (1e12, 1)], ids=str)
-def test_a_crawl_that_runs_out_of_iterations_claims_nothing(start, options, dtype, rng):
+@pytest.mark.parametrize("start", [(1e7, 1e12), (1e9, 1e12), (1e12, 1), (1e12, 1e3)], ids=str)
+def test_a_crawl_from_a_huge_start_is_cut_short(start, options, dtype, rng):
     truths = rng.uniform([500, 30], [3000, 200], (100, 2))
     curves = truths[:, :1] * TIMES / (truths[:, 1:] + TIMES) + rng.normal(0, 20, (100, 16))
 
@@ -292,5 +300,40 @@ def test_a_crawl_that_runs_out_of_iterations_claims_nothing(start, options, dtyp
         for truth, curve in zip(truths, curves, strict=True)
     ]
     result = minimize(SATURATION, start, data=dtype(curves), lower=0, **options)
-    is_solved = result.fun <= 1.001 * np.array(least)
-    assert np.mean(result.success & ~is_solved) <= 0.02
+    assert_honest(result, np.array(least))
+
+
+def test_a_crawl_towards_a_remote_minimum_goes_on(options, rng):
+    starts = 1e9 * (5 + rng.uniform([-3, 4], [-2, 9], (20, 2)))
+    for maxiter in [610, 650, 700, 800]:
+        result = minimize(STEEP_VALLEY, starts, data=[1e9, 1e8], maxiter=maxiter, **options)
+        assert np.mean(result.status == 2) > 0.5
+        assert (result.fun[result.success] < 1e-6).all()
+    result = minimize(STEEP_VALLEY, starts, data=[1e9, 1e8], maxiter=100_000, **options)
+    assert_honest(result, 0, 1e-4)
+
+
+@pytest.mark.parametrize("share", [0.01, 0.1, 1])
+@pytest.mark.parametrize("n", [2, 5])
+def test_a_heavy_penalty(n, share, options, dtype, rng):
+    """The least of a linear function on a sphere, whose surface is a steep and bent valley."""
+    penalised = Objective(
+        HEAD
+        + """{
+  real height = 4, square = 0;
+  for (int i = 0; i < n; ++i) height += x[i], square += x[i] * x[i];
+  return height + data[0] * pow(square - 1, 2);
+}"""
+    )
+    weight = share * (1e6 if dtype is np.float32 else 1e10)
+    starts = dtype(rng.uniform(-2, 2, (100, n)))
+    result = minimize(penalised, starts, data=dtype([weight]), maxiter=100_000, **options)
+    assert_honest(result, 4 - np.sqrt(n))
+
+
+@pytest.mark.parametrize("share", [1e-2, 1e-1, 1])
+def test_a_steep_valley_far_from_0(share, options, dtype, rng):
+    weight = share * (1e6 if dtype is np.float32 else 1e9)
+    starts = dtype(5 + rng.uniform([-3, 4], [-2, 9], (100, 2)))
+    result = minimize(STEEP_VALLEY, starts, data=dtype([1, weight]), maxiter=100_000, **options)
+    assert_honest(result, 0, 1e-2)

@@ -16,6 +16,9 @@ enum {
 /// From so many variables on, trying eight steps at once adds little to the 2 n probes.
 enum { ZONO_LADDER_FROM = 16, ZONO_RUNGS = 8 };
 
+/// A probe is this share of the last step, in units of curvature.
+#define ZONO_PROBE_SHARE 0.01F
+
 ZONO_FUNCTION void zono_start_bfgs(zono_Solver* s) {
   ZONO_EACH_OF_LANE(j, s) {
     for (int i = 0; i < zono_n(s); ++i) {
@@ -128,7 +131,7 @@ ZONO_FUNCTION bool zono_take_differences(zono_Solver* s) {
   const bool is_skewed = zono_any(least_factor < (sizeof(real) == 4 ? 0.05F : 0.01F));
   const bool is_learning =
       zono_any(least_factor < 0.75F || greatest_factor > 1.35F) || s->now.age <= 2;
-  s->now.doubts &= ZONO_MAY_BE_SKEWED | ZONO_HAS_BEEN_FLAT;
+  s->now.doubts &= ZONO_MAY_BE_SKEWED | ZONO_HAS_BEEN_FLAT | ZONO_HAS_HALTED;
   s->now.doubts |= is_flat ? ZONO_MAY_BE_PLATEAU : 0;
   s->now.doubts |= is_learning ? ZONO_IS_LEARNING : 0;
   // The first axes are only guesses.
@@ -294,12 +297,28 @@ ZONO_FUNCTION bool zono_has_explored(const zono_Solver* s) {
   return sizeof(real) == 8 && s->now.age >= zono_n(s) + 12 && !zono_has_other_size(s, 1000, 3);
 }
 
+/// Whether the value doubles within a small share of the variables' sizes along every axis. So it
+/// does where a good fit ends, but also if all axes cross a steep valley.
+ZONO_FUNCTION bool zono_is_narrow(const zono_Solver* s) {
+  const real least = (sizeof(real) == 4 ? 1e5F : 1e6F) * fabs(s->now.value);
+  bool is_wide = fabs(s->now.value) < s->settings.ftol * fabs(s->now.start_value);
+  ZONO_EACH_OF_LANE(j, s) {
+    const real length = zono_vector(s, ZONO_LONGEST_PROBES)[j];
+    is_wide |= length * length < least;
+  }
+  return !zono_any(is_wide);
+}
+
 /// Of a descent that has ended with this gain, made or expected.
 ZONO_FUNCTION int zono_doubts_of_end(const zono_Solver* s, bool has_converged, real gain) {
-  const bool has_explored = has_converged && zono_has_explored(s);
+  const bool is_narrow = zono_is_narrow(s);
+  const bool has_explored = has_converged && !is_narrow && zono_has_explored(s);
   const bool is_level =
       !has_explored && gain < 0.25F * fabs(s->now.value) && !zono_is_rounded_zero(s);
-  int doubts = s->now.doubts | (is_level ? zono_doubt_of_descent(s) : 0);
+  int doubts = s->now.doubts;
+  if (is_level) {
+    doubts |= is_narrow ? ZONO_MAY_BE_VALLEY : zono_doubt_of_descent(s);
+  }
   if (!has_converged) {
     // Rounding alone stalls many a sound descent in single precision, but hardly one in double.
     doubts |= is_level && sizeof(real) == 8 ? ZONO_MAY_BE_VALLEY : 0;
@@ -310,6 +329,13 @@ ZONO_FUNCTION int zono_doubts_of_end(const zono_Solver* s, bool has_converged, r
   }
   const bool has_met_ftol = zono_is_small_gain(s, gain) && s->now.value != s->now.start_value;
   return doubts | (has_met_ftol ? 0 : zono_doubt_of_tolerance(s));
+}
+
+/// Steps are also short on the floor of a steep valley, but there their gains do not fall off.
+ZONO_FUNCTION bool zono_may_be_creeping(const zono_Solver* s, real gain) {
+  const real last_gain = s->now.probe * s->now.probe / (2 * ZONO_PROBE_SHARE * ZONO_PROBE_SHARE);
+  const bool is_level = gain > zono_least_change(s) && gain < 1e-3F * fabs(s->now.value);
+  return is_level && (s->now.small_steps < 2 || gain > last_gain / 4);
 }
 
 ZONO_FUNCTION void zono_take_step(zono_Solver* s) {
@@ -331,12 +357,17 @@ ZONO_FUNCTION void zono_take_step(zono_Solver* s) {
   const bool is_leaving_ridge = is_small && gain > 0 && s->now.is_concave != 0;
   s->now.small_steps = is_small ? s->now.small_steps + (int)!is_leaving_ridge : 0;
 
-  const bool has_converged = is_small && s->now.is_settled != 0 && s->now.age > 0;
+  const bool has_converged =
+      is_small && s->now.is_settled != 0 && s->now.age > 0 && !zono_may_be_creeping(s, gain);
   // A crawl along a bent valley is a stall too, if another method can take over.
   const bool is_crawling = s->settings.method == ZONO_AUTO && s->now.age == 250 * zono_n(s);
-  // After so long, an excursion is only passing by.
-  const bool has_come_back =
-      s->now.age < 8 + 2 * zono_n(s) ? zono_has_come_back(s) : zono_is_in_vain(s);
+  const bool has_halted = s->now.excursions > 0 && s->now.age > 0 &&
+                          s->now.descent < 0.01F * (s->now.value + gain - s->now.kept_value);
+  s->now.doubts |= has_halted ? ZONO_HAS_HALTED : 0;
+  // After so long, or after a halt on a valley's floor, an excursion is only passing by.
+  const bool may_pass_by =
+      s->now.age >= 8 + 2 * zono_n(s) || (s->now.doubts & ZONO_HAS_HALTED) != 0;
+  const bool has_come_back = may_pass_by ? zono_is_in_vain(s) : zono_has_come_back(s);
   int next_phase = ZONO_TO_PROBE;
   if (has_come_back) {
     next_phase = zono_phase_after_return(s);
@@ -344,7 +375,7 @@ ZONO_FUNCTION void zono_take_step(zono_Solver* s) {
     s->now.doubts = zono_doubts_of_end(s, has_converged, zono_max(gain, s->now.descent / 2));
     next_phase = zono_phase_after_end(s);
   }
-  const real probe = gain > 0 ? 0.01F * zono_rough_root(2 * gain) : s->now.probe / 16;
+  const real probe = gain > 0 ? ZONO_PROBE_SHARE * zono_rough_root(2 * gain) : s->now.probe / 16;
   s->now.probe =
       zono_max(is_leaving_ridge ? 16 * s->now.probe : probe, 10 * zono_rough_root(zono_noise(s)));
   zono_end_iteration(s, next_phase, has_converged || has_come_back ? ZONO_CONVERGED : ZONO_STALLED);

@@ -212,6 +212,10 @@ ZONO_FUNCTION int zono_end_sweep(zono_Solver* s) {
   if (zono_has_come_back(s) || zono_is_in_vain(s)) {
     return zono_phase_after_return(s);
   }
+  if (zono_is_crawling(s)) {
+    s->now.doubts = ZONO_IS_CRAWLING;
+    return ZONO_TO_REVIEW;
+  }
   if (s->now.small_steps < 2) {
     return ZONO_TO_OPEN;
   }

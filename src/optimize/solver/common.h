@@ -59,9 +59,42 @@ enum {
   /// In a valley they do, as each update lengthens the axes along it.
   ZONO_IS_LEARNING = 512,
 
-  ZONO_SIGNS_OF_VALLEY = ZONO_HAS_BEEN_FLAT | ZONO_IS_LEARNING,
+  /// Nor this: on an excursion, it has expected to end far above the kept value.
+  ZONO_HAS_HALTED = 1024,
+
+  /// The method has not ended, but has been long on its way among sizes that may be the cause.
+  ZONO_IS_CRAWLING = 2048,
+
+  ZONO_SIGNS_OF_VALLEY = ZONO_HAS_BEEN_FLAT | ZONO_IS_LEARNING | ZONO_HAS_HALTED,
 
   ZONO_WORTH_SURVEY = ZONO_MAY_BE_PLATEAU | ZONO_MAY_BE_ASTRAY | ZONO_MAY_BE_ANYTHING
+};
+
+/// The kinds of excursion, as bits of `plans`. The lowest goes first.
+enum {
+  ZONO_SHRINK_ALL = 1,
+  ZONO_SHRINK_ALL_FAR = 2,
+  ZONO_ONE_KICK = 4,
+  ZONO_TWO_KICKS = ZONO_ONE_KICK | 8,
+  ZONO_THREE_KICKS = ZONO_TWO_KICKS | 16,
+
+  // By the variables' present sizes: a kick by those of a far larger start would leave a valley.
+  ZONO_ONE_FINE_KICK = 32,
+  ZONO_TWO_FINE_KICKS = ZONO_ONE_FINE_KICK | 64,
+
+  ZONO_SHRINK_GROWN = 128,
+  ZONO_GROW_UNMOVED = 256,
+
+  /// The last resort, which owes nothing to the start or to where it has led.
+  ZONO_SET_ALL_TO_ONE = 512,
+
+  /// No excursion: the kept point is no minimum, and its descent has to go on.
+  ZONO_RESUME = 1024,
+
+  /// Nor is this: `"auto"` has not yet tried its second method at the kept point.
+  ZONO_HAND_OVER = 2048,
+
+  ZONO_LEAVE_VALLEY = ZONO_SHRINK_ALL | ZONO_SHRINK_ALL_FAR
 };
 
 /// The workspace is vectors of n numbers, and then the axes. It has three parts, which a driver may
@@ -331,6 +364,10 @@ ZONO_FUNCTION bool zono_prefers_kept(const zono_Solver* s) {
   return s->now.excursions > 0 && s->now.value >= s->now.bar && s->now.value > s->settings.target;
 }
 
+ZONO_FUNCTION bool zono_prefers_kept_minimum(const zono_Solver* s) {
+  return zono_prefers_kept(s) && (s->now.plans & ZONO_RESUME) == 0;
+}
+
 ZONO_FUNCTION bool zono_is_flat(const zono_Solver* s, real behind, real ahead) {
   const real noise = 4 * zono_noise(s);
   return fabs(behind - s->now.value) <= noise && fabs(ahead - s->now.value) <= noise;
@@ -380,14 +417,14 @@ ZONO_FUNCTION void zono_end_iteration(zono_Solver* s, int next_phase, int status
   zono_ask(s, next_phase, 0, 0);
   s->now.status = status;
   if (zono_any(is_far)) {
-    zono_finish(s, zono_prefers_kept(s) ? ZONO_CONVERGED : ZONO_UNBOUNDED);
+    zono_finish(s, zono_prefers_kept_minimum(s) ? ZONO_CONVERGED : ZONO_UNBOUNDED);
   } else if (s->now.value <= s->settings.target) {
     zono_finish(s, ZONO_TARGET_REACHED);
   } else if (next_phase != ZONO_FINISHED && s->now.iterations >= s->settings.maxiter) {
     // An excursion that has gained nothing in so long is a vain one.
     const real kept = s->now.kept_value;
     s->now.bar = s->now.value < kept - 1e-3F * fabs(kept) ? kept : s->now.bar;
-    const bool has_converged = zono_prefers_kept(s) && s->now.age >= 200 * zono_n(s);
+    const bool has_converged = zono_prefers_kept_minimum(s) && s->now.age >= 200 * zono_n(s);
     zono_finish(s, has_converged ? ZONO_CONVERGED : ZONO_OUT_OF_ITERATIONS);
   }
 }

@@ -7,32 +7,12 @@
 //   gets clearly below it.
 // - A kick that ends elsewhere at much the same value has found a valley. Most lead to where all
 //   variables are smaller: it is from starts too large that they make up for each other.
+// - A descent that crawls along such a valley is interrupted for the same excursions.
 
 // NOLINTBEGIN(modernize-*, *-enum-*, readability-identifier-naming): this is C.
 
 /// Each makes tolerances a million times finer, until they are below 1e-16 of the start.
 enum { ZONO_MOST_RESCALINGS = sizeof(real) == 4 ? 2 : 1 };
-
-/// The kinds of excursion, as bits of `plans`. The lowest goes first.
-enum {
-  ZONO_SHRINK_ALL = 1,
-  ZONO_SHRINK_ALL_FAR = 2,
-  ZONO_ONE_KICK = 4,
-  ZONO_TWO_KICKS = ZONO_ONE_KICK | 8,
-  ZONO_THREE_KICKS = ZONO_TWO_KICKS | 16,
-
-  // By the variables' present sizes: a kick by those of a far larger start would leave a valley.
-  ZONO_ONE_FINE_KICK = 32,
-  ZONO_TWO_FINE_KICKS = ZONO_ONE_FINE_KICK | 64,
-
-  ZONO_SHRINK_GROWN = 128,
-  ZONO_GROW_UNMOVED = 256,
-
-  /// The last resort, which owes nothing to the start or to where it has led.
-  ZONO_SET_ALL_TO_ONE = 512,
-
-  ZONO_LEAVE_VALLEY = ZONO_SHRINK_ALL | ZONO_SHRINK_ALL_FAR
-};
 
 /// An excursion has come back once it is within this share of a kick.
 #define ZONO_NEAR 0.05F
@@ -143,9 +123,16 @@ ZONO_FUNCTION int zono_phase_after_end(zono_Solver* s) {
   ZONO_EACH_OF_LANE(i, s) { has_grown |= zono_has_grown(s, i, zono_present(s, i)); }
   s->now.doubts |= zono_may_be_held(s) ? ZONO_MAY_BE_SADDLE : 0;
   s->now.doubts |= zono_any(has_grown) ? ZONO_MAY_BE_ASTRAY : 0;
-  s->now.doubts |= zono_has_gaps(s) ? zono_doubt_of_tolerance(s) : 0;
+  s->now.doubts |= zono_has_gaps(s) ? ZONO_MAY_BE_COARSE : 0;
   s->now.doubts &= ~ZONO_SIGNS_OF_VALLEY;
   return s->now.doubts != 0 || s->now.excursions > 0 ? ZONO_TO_REVIEW : ZONO_FINISHED;
+}
+
+/// True once in a descent, if it is asked every n iterations.
+ZONO_FUNCTION bool zono_is_crawling(const zono_Solver* s) {
+  const int left = 300 * zono_n(s) - s->now.age;
+  return left > 0 && left <= zono_n(s) && !zono_prefers_kept(s) &&
+         (zono_is_remote(s) || zono_has_gaps(s));
 }
 
 /// Gives a variable that has shrunk to `x` steps and tolerances of its new size.
@@ -207,6 +194,9 @@ ZONO_FUNCTION real zono_resized(const zono_Solver* s, int i, real x) {
 }
 
 ZONO_FUNCTION int zono_plans_for(int doubts) {
+  if (doubts == ZONO_IS_CRAWLING) {
+    return ZONO_LEAVE_VALLEY | ZONO_RESUME;
+  }
   const int stuck = ZONO_MAY_BE_PLATEAU | ZONO_MAY_BE_SADDLE;
   // One kick may go straight across a valley, and single precision would not notice the rest.
   const int for_valley = sizeof(real) == 4 ? ZONO_TWO_FINE_KICKS : ZONO_ONE_FINE_KICK;
@@ -234,7 +224,13 @@ ZONO_FUNCTION void zono_plan_excursions(zono_Solver* s) {
   }
   s->now.plans = zono_plans_for(s->now.doubts);
   s->now.plans |= zono_any(is_far) && s->now.plans != 0 ? ZONO_SET_ALL_TO_ONE : 0;
+  const bool is_by_bfgs = (s->now.doubts & (ZONO_MAY_BE_ANYTHING | ZONO_IS_CRAWLING)) == 0;
+  s->now.plans |= is_by_bfgs && s->settings.method == ZONO_AUTO ? ZONO_HAND_OVER : 0;
   s->now.bar = s->now.kept_value = s->now.value;
+}
+
+ZONO_FUNCTION int zono_pending_plans(const zono_Solver* s) {
+  return s->now.plans & ~ZONO_HAND_OVER;
 }
 
 ZONO_FUNCTION bool zono_is_resizing(const zono_Solver* s) {
@@ -335,7 +331,7 @@ ZONO_FUNCTION int zono_give_up_excursion(zono_Solver* s) {
 
 /// Of an excursion that has come back. A review would hold up the other problems of a warp.
 ZONO_FUNCTION int zono_phase_after_return(zono_Solver* s) {
-  return s->now.plans == 0 ? ZONO_FINISHED : zono_give_up_excursion(s);
+  return zono_pending_plans(s) == 0 ? ZONO_FINISHED : zono_give_up_excursion(s);
 }
 
 /// BFGS goes on with its axes, unless a survey has used their room, they have learnt nothing, or
@@ -350,6 +346,33 @@ ZONO_FUNCTION void zono_refine_tolerance(zono_Solver* s) {
   } else {
     zono_start_afresh(s);
   }
+}
+
+/// Whether BFGS has ended at two heights of one valley, and so cannot see that its floor slopes.
+ZONO_FUNCTION bool zono_has_found_slope(const zono_Solver* s) {
+  const real share = sizeof(real) == 4 ? 1e-3F : 1e-6F;
+  return (s->now.plans & ZONO_HAND_OVER) != 0 && !zono_is_resizing(s) &&
+         (s->now.doubts & ZONO_MAY_BE_ANYTHING) == 0 &&
+         fabs(s->now.value - s->now.kept_value) > share * fabs(s->now.kept_value);
+}
+
+/// Chazan-Miranker goes on from the kept point, or from the present one if that is lower. An
+/// excursion may have left scales far below the kept point's sizes.
+ZONO_FUNCTION void zono_resume_descent(zono_Solver* s) {
+  if (s->now.kept_value < s->now.value) {
+    ZONO_EACH_OF_LANE(i, s) {
+      const real x = zono_vector(s, ZONO_KEPT_POINT)[i];
+      const real scale = zono_max(zono_vector(s, ZONO_SCALE)[i], fabs(x));
+      zono_vector(s, ZONO_SAVED_POINT)[i] = x;
+      zono_vector(s, ZONO_SCALE)[i] = zono_within_width(s, i, scale);
+    }
+    s->now.value = s->now.kept_value;
+    zono_start_afresh(s);
+  }
+  s->now.excursions = 0;
+  s->now.age = 1;
+  s->now.doubts = 0;
+  s->now.phase = ZONO_TO_RESTART;
 }
 
 /// After any survey has found nothing. A review that ends the problem counts as its last iteration.
@@ -369,6 +392,10 @@ ZONO_FUNCTION void zono_conclude(zono_Solver* s) {
     for_valley = zono_plans_for_valley(s);
     zono_sync();  // Each lane has read all scales, which may now change.
   }
+  if (for_valley != 0 && zono_has_found_slope(s)) {
+    zono_resume_descent(s);
+    return;
+  }
   if (!zono_prefers_kept(s)) {
     if ((s->now.doubts & ZONO_MAY_BE_COARSE) != 0) {
       zono_refine_tolerance(s);
@@ -383,7 +410,9 @@ ZONO_FUNCTION void zono_conclude(zono_Solver* s) {
   // Once a valley is found, another kick could only find it again.
   s->now.plans &= for_valley != 0 ? ~ZONO_TWO_FINE_KICKS : ~0;
   s->now.plans |= for_valley;
-  if (s->now.plans != 0) {
+  if (s->now.plans == ZONO_RESUME) {
+    zono_resume_descent(s);
+  } else if (zono_pending_plans(s) != 0) {
     zono_start_excursion(s);
   } else {
     zono_end_iteration(s, ZONO_FINISHED, ZONO_CONVERGED);
