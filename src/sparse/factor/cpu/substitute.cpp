@@ -45,6 +45,44 @@ HWY_INLINE double dot(const double* column, const double* values, int first_row,
   return hn::GetLane(hn::SumOfLanes(tag, sums));
 }
 
+/// The same two for four adjacent columns, which then share the loads and stores of the vector.
+constexpr int kBundle = 4;
+
+HWY_INLINE void subtract_multiples(const double* first, index_t stride, const double* factors,
+                                   int rows, double* to) {
+  const Tag tag;
+  const auto f0 = hn::Set(tag, factors[0]);
+  const auto f1 = hn::Set(tag, factors[1]);
+  const auto f2 = hn::Set(tag, factors[2]);
+  const auto f3 = hn::Set(tag, factors[3]);
+  for (int r = 0; r < rows; r += static_cast<int>(hn::Lanes(tag))) {
+    auto sum = hn::NegMulAdd(hn::LoadU(tag, first + r), f0, hn::Load(tag, to + r));
+    sum = hn::NegMulAdd(hn::LoadU(tag, first + stride + r), f1, sum);
+    sum = hn::NegMulAdd(hn::LoadU(tag, first + 2 * stride + r), f2, sum);
+    hn::Store(hn::NegMulAdd(hn::LoadU(tag, first + 3 * stride + r), f3, sum), tag, to + r);
+  }
+}
+
+HWY_INLINE void subtract_dots(const double* first, index_t stride, const double* values, int rows,
+                              double* to) {
+  const Tag tag;
+  auto s0 = hn::Zero(tag);
+  auto s1 = s0;
+  auto s2 = s0;
+  auto s3 = s0;
+  for (int r = 0; r < rows; r += static_cast<int>(hn::Lanes(tag))) {
+    const auto value = hn::Load(tag, values + r);
+    s0 = hn::MulAdd(hn::LoadU(tag, first + r), value, s0);
+    s1 = hn::MulAdd(hn::LoadU(tag, first + stride + r), value, s1);
+    s2 = hn::MulAdd(hn::LoadU(tag, first + 2 * stride + r), value, s2);
+    s3 = hn::MulAdd(hn::LoadU(tag, first + 3 * stride + r), value, s3);
+  }
+  to[0] -= hn::GetLane(hn::SumOfLanes(tag, s0));
+  to[1] -= hn::GetLane(hn::SumOfLanes(tag, s1));
+  to[2] -= hn::GetLane(hn::SumOfLanes(tag, s2));
+  to[3] -= hn::GetLane(hn::SumOfLanes(tag, s3));
+}
+
 /// One front's work for one group of columns. Above the diagonal, its panel holds zeros.
 class GroupSolver {
  public:
@@ -67,14 +105,7 @@ class GroupSolver {
     add_carries(rows, sums);
     for (int k = 0; k < std::min(tile, front_.pivot_tiles()); ++k) {
       solved_.await(k + 1);
-      const Span columns = front_.span(k);
-      for (int j = columns.first; j < columns.first + columns.count; ++j) {
-        const double* x = row_of(x_, front_.position(j));
-        prefetch_later_column(column(rows, j), front_.panel().stride(j), rows.count);
-        for (int c = 0; c < width_; ++c) {
-          subtract_multiple(column(rows, j), x[c], 0, rows.count, sums[c].data());
-        }
-      }
+      subtract_tile(rows, front_.span(k), sums);
     }
     if (!has_pivots) {
       store(sums, rows,
@@ -96,20 +127,15 @@ class GroupSolver {
   void backward(int tile) const {
     const Span columns = front_.span(tile);
     Vectors sums;
-    Vectors x;
     load_x(columns, sums);
-    for (int k = front_.tiles() - 1; k > tile; --k) {
-      solved_.await(std::max(front_.pivot_tiles() - k, 0));
-      const Span rows = front_.span(k);
-      load_x(rows, x);
-      for (int j = 0; j < columns.count; ++j) {
-        prefetch_later_column(column(rows, columns.first + j), front_.panel().stride(columns.first),
-                              rows.count);
-        for (int c = 0; c < width_; ++c) {
-          sums[c][j] -= dot(column(rows, columns.first + j), x[c].data(), 0, rows.count);
-        }
-      }
+    // Far from the diagonal, where no task waits for it, a run of tiles makes longer streams.
+    for (int end = front_.tiles(); end > tile + 1;) {
+      const int first = end - std::clamp((end - tile) / 2, 1, kLongestRun);
+      solved_.await(std::max(front_.pivot_tiles() - first, 0));
+      subtract_transposed(first, end, columns, sums);
+      end = first;
     }
+    Vectors x;
     clear(x);
     for (int j = columns.count - 1; j >= 0; --j) {
       const double* entries = column(columns, columns.first + j);
@@ -122,6 +148,54 @@ class GroupSolver {
   }
 
  private:
+  static constexpr int kLongestRun = 8;
+
+  void subtract_tile(Span rows, Span columns, Vectors& sums) const {
+    const index_t stride = front_.panel().stride(columns.first);
+    const double* entries = column(rows, columns.first);
+    Vectors x;
+    load_x(columns, x);
+    int j = 0;
+    for (; j + kBundle <= columns.count; j += kBundle) {
+      each<kBundle>(
+          [&](int i) { prefetch_later_column(entries + (j + i) * stride, stride, rows.count); });
+      for (int c = 0; c < width_; ++c) {
+        subtract_multiples(entries + j * stride, stride, &x[c][j], rows.count, sums[c].data());
+      }
+    }
+    for (; j < columns.count; ++j) {
+      for (int c = 0; c < width_; ++c) {
+        subtract_multiple(entries + j * stride, x[c][j], 0, rows.count, sums[c].data());
+      }
+    }
+  }
+
+  /// For the rows of the tiles from `first` to `end`.
+  void subtract_transposed(int first, int end, Span columns, Vectors& sums) const {
+    const index_t stride = front_.panel().stride(columns.first);
+    std::array<Vectors, kLongestRun> x;
+    for (int k = first; k < end; ++k) {
+      load_x(front_.span(k), x[k - first]);
+    }
+    for (int j = 0; j < columns.count;) {
+      const bool is_bundle = j + kBundle <= columns.count;
+      for (int k = first; k < end; ++k) {
+        const Span rows = front_.span(k);
+        const double* entries = column(rows, columns.first + j);
+        each<kBundle>(
+            [&](int i) { prefetch_later_column(entries + i * stride, stride, rows.count); });
+        for (int c = 0; c < width_; ++c) {
+          if (is_bundle) {
+            subtract_dots(entries, stride, x[k - first][c].data(), rows.count, &sums[c][j]);
+          } else {
+            sums[c][j] -= dot(entries, x[k - first][c].data(), 0, rows.count);
+          }
+        }
+      }
+      j += is_bundle ? kBundle : 1;
+    }
+  }
+
   template <class T>
   T* row_of(T* table, index_t row) const {
     return table + row * step_.columns + first_column_;
