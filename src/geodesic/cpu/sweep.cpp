@@ -54,7 +54,8 @@ void sweep(const CpuBackend& cpu, const Course& course, const Rule& rule, const 
   const index_t slots = course.grid.slots();
   auto orders = cpu.allocate<std::uint16_t>(course.problems * slots);
   std::vector<int> counts(course.problems * course.grid.tile_count(), -1);
-  TileQueue(cpu, course, news).drain([&](std::uint32_t tile, Changes& changes) {
+  TileQueue(cpu, course, news).drain([&](const Visit& call, Changes& changes) {
+    const std::uint32_t tile = call.tile;
     const index_t first = index_t{tile} << kCpuTileBits;
     std::uint16_t* const order = orders.data() + first;
     if (counts[tile] < 0) {
@@ -77,7 +78,7 @@ void sweep(const CpuBackend& cpu, const Course& course, const Rule& rule, const 
                    level_of(course.sign * course.distances[first + place]));
       }
     }
-    return !any_has;
+    return any_has ? call.level : kIdle;
   });
 }
 

@@ -86,7 +86,7 @@ void TileQueue::release(std::uint32_t tile) {
 }
 
 Visit TileQueue::take() {
-  while (!heap_.empty()) {
+  while (!heap_.empty() && !is_paused_) {
     const Visit call{static_cast<std::uint32_t>(heap_.top()),
                      static_cast<Level>(heap_.top() >> 32)};
     heap_.pop();
@@ -132,8 +132,8 @@ void TileQueue::work(const Visitor& visit) {
     changes.clear(course_.grid, current.tile % tiles_in_problem_,
                   course_.audiences[course_.tile_of_medium(current.tile)]);
     calls.clear();
-    if (!visit(current.tile, changes)) {
-      calls.push_back(current);
+    if (const Level next = visit(current, changes); next != kIdle) {
+      calls.push_back({current.tile, next});
     }
     collect_readers(current.tile, changes, calls);
     for (Visit& call : calls) {
@@ -142,10 +142,11 @@ void TileQueue::work(const Visitor& visit) {
   }
 }
 
-void TileQueue::drain(const Visitor& visit) {
+bool TileQueue::drain(const Visitor& visit) {
   constexpr index_t kLeastTilesOfCore = 4;
   const index_t cores =
       std::clamp<index_t>(std::ssize(tiles_) / kLeastTilesOfCore, 1, CpuBackend::workers());
+  has_ended_ = is_paused_ = false;
   cpu_.parallel_for(cores, 1, [&](index_t /*begin*/, index_t /*end*/) {
     try {
       work(visit);
@@ -154,6 +155,7 @@ void TileQueue::drain(const Visitor& visit) {
       throw;
     }
   });
+  return heap_.empty();
 }
 
 }  // namespace zono::geodesic

@@ -18,11 +18,17 @@ class TileQueue {
   /// Wakes the tiles that have news, and those that read them.
   TileQueue(const CpuBackend& cpu, const Course& course, const News& news);
 
-  /// Adds the points of a tile that it changes, and tells whether the tile has settled.
-  using Visitor = std::function<bool(std::uint32_t tile, Changes& changes)>;
+  /// Adds the points of a tile that it changes, and returns the level at which it wants another
+  /// visit, or `kIdle`.
+  using Visitor = std::function<Level(const Visit& call, Changes& changes)>;
 
-  /// Visits tiles on all cores until none waits.
-  void drain(const Visitor& visit);
+  /// Visits tiles on all cores until none waits, and then returns true; or until a pause.
+  bool drain(const Visitor& visit);
+
+  /// For a visitor: no more visits begin.
+  void pause() { is_paused_ = true; }
+
+  index_t tiles() const { return std::ssize(tiles_); }
 
  private:
   struct Tile {
@@ -49,9 +55,10 @@ class TileQueue {
   std::priority_queue<std::uint64_t, std::vector<std::uint64_t>, std::greater<>> heap_;
   int running_ = 0;
 
-  /// Idle cores watch these two, apart from the lines that busy ones write.
+  /// Idle cores watch these, apart from the lines that busy ones write.
   alignas(64) std::atomic<bool> has_entries_ = false;
   std::atomic<bool> has_ended_ = false;
+  std::atomic<bool> is_paused_ = false;
   alignas(64) std::atomic_flag is_locked_;
 };
 
