@@ -1,4 +1,4 @@
-# make demo | test | check | lint | stub | sanitize | portability | bench | docs | wheel | setup
+# make demo | test | check | lint | stub | sanitize | portability | bench | docs | pictures | wheel | release | setup
 #
 #   PYTHON     the interpreter that .venv is made from (3.11 or later)
 #   ZONO_CUDA  ON, OFF, or AUTO: on if there is an NVIDIA driver and nvcc
@@ -35,7 +35,7 @@ stub := python/zono/_zono.pyi
 cpp_files = $(shell find bindings examples/cpp include src tests/cpp -name '*.[ch]pp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
 
 .NOTPARALLEL:
-.PHONY: demo setup build test test-cpp test-python check lint stub link-without-cuda sanitize portability bench docs wheel
+.PHONY: demo setup build test test-cpp test-python check lint stub link-without-cuda sanitize portability bench docs pictures wheel release
 
 demo: cpp_tests := OFF
 demo: build
@@ -118,6 +118,10 @@ docs: build
 	.venv/bin/sphinx-build --quiet --fail-on-warning docs build/docs
 	@echo "The manual starts at build/docs/index.html"
 
+pictures: build
+	@$(setup) test
+	.venv/bin/python tools/pictures.py
+
 # With CUDA if there is a compiler for it, since a wheel is for other machines.
 wheel: cuda := $(cuda_if_compiler)
 wheel: cpp_tests := OFF
@@ -127,3 +131,7 @@ wheel: setup
 	$(call pip_build,wheel) --wheel-dir $(tree)/wheel .
 	PATH='$(CURDIR)/.venv/bin':"$$PATH" auditwheel repair --wheel-dir dist $(tree)/wheel/*.whl
 	.venv/bin/python -m build --quiet --sdist --no-isolation --skip-dependency-check --outdir dist
+
+release: setup
+	@$(setup) wheel
+	PATH='$(CURDIR)/.venv/bin':"$$PATH" .venv/bin/python tools/release.py

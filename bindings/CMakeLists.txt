@@ -20,8 +20,10 @@ nanobind_add_module(_zono STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
 target_include_directories(_zono PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(_zono SYSTEM PRIVATE ${XLA_HEADERS})
 target_link_libraries(_zono PRIVATE zono::zono Python::NumPy)
+target_link_options(_zono PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 zono_precompile_headers(_zono nanobind/nanobind.h nanobind/ndarray.h)
 set_target_properties(_zono PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
 install(TARGETS _zono LIBRARY DESTINATION . COMPONENT python)
 # In a wheel, a link would become a copy.
 install(TARGETS zono LIBRARY DESTINATION lib COMPONENT python NAMELINK_SKIP)
+include(${PROJECT_SOURCE_DIR}/cmake/Notices.cmake)

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstdlib>
 
+#include "core/runtime/platform.hpp"
 #include "core/runtime/text.hpp"
 #include "result.hpp"
 #include "zono/errors.hpp"
@@ -114,7 +115,7 @@ class NativeCall {
       throw nb::python_error();
     }
     context_.allocator = [table, device = home_.device](std::size_t bytes) {
-      return borrow_bytes(*table, device, bytes);
+      return throwing_in_library([&] { return borrow_bytes(*table, device, bytes); });
     };
   }
 
@@ -222,7 +223,7 @@ class NativeCall {
 void raise_pending_signal() {
   const nb::gil_scoped_acquire gil;
   if (PyErr_CheckSignals() != 0) {
-    throw nb::python_error();
+    throwing_in_library([] { throw nb::python_error(); });
   }
 }
 

@@ -13,6 +13,7 @@
 #include "bindings.hpp"
 #include "core/parallel/backend.hpp"
 #include "core/runtime/late_library.hpp"
+#include "core/runtime/platform.hpp"
 #include "numpy.hpp"
 #include "zono/zono.hpp"
 
@@ -59,6 +60,7 @@ std::vector<std::string> device_names() {
 void bind_runtime(nb::module_& module) {
   module.def("version", version);
   module.def("built_with_cuda", built_with_cuda);
+  module.def("describe_cuda", describe_cuda, ReleaseGil());
   module.def("devices", device_names, ReleaseGil());
   module.def("opencl_devices", optimize::opencl_devices, ReleaseGil());
   module.def(

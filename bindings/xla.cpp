@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "bindings.hpp"
+#include "core/runtime/platform.hpp"
 #include "zono/array.hpp"
 #include "zono/errors.hpp"
 
@@ -105,7 +106,9 @@ class Frame {
     }
     context.device = Device("cuda:" + std::to_string(ordinal.device_ordinal));
     context.stream = stream.stream;
-    context.allocator = [this](std::size_t bytes) { return borrow(bytes); };
+    context.allocator = [this](std::size_t bytes) {
+      return throwing_in_library([&] { return borrow(bytes); });
+    };
   }
 
  private:

@@ -33,11 +33,14 @@ target_include_directories(zono
 )
 target_compile_definitions(zono PRIVATE ZONO_VERSION="${PROJECT_VERSION}")
 # SSSE3 is not worth its time to compile. SVE forbids vectors as members and in arrays.
-target_compile_definitions(zono PRIVATE
-  "$<$<COMPILE_LANGUAGE:CXX>:HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)>"
-)
+set(disabled "HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128")
+if(hwy_VERSION VERSION_GREATER 1.0.3)
+  # Nor are the later kinds of AVX-512, whose bits lie below its own.
+  string(APPEND disabled "|(HWY_AVX3-1)")
+endif()
+target_compile_definitions(zono PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:HWY_DISABLED_TARGETS=(${disabled})>")
 target_link_libraries(zono PRIVATE Threads::Threads hwy::hwy ${CMAKE_DL_LIBS})
-target_link_options(zono PRIVATE LINKER:--exclude-libs,ALL)
+target_link_options(zono PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 
 if(ZONO_WITH_CUDA)
   target_compile_definitions(zono PRIVATE ZONO_WITH_CUDA)

@@ -120,9 +120,10 @@ _zono.connect(kind_of, inspected, plain_option, share_cores_among_workers)
 # Where NVIDIA's wheels keep NVRTC.
 _zono.set_library_folders(
     [
-        str(Path(folder, "nvidia/cu13/lib").absolute())
+        str(Path(folder, "nvidia", package, "lib").absolute())
         for folder in sys.path
         if str(folder).isprintable()
+        for package in ("cu13", "cuda_nvrtc")
     ]
 )
 OPERATIONS = _read_table()

@@ -5,6 +5,7 @@ import os
 import signal
 import struct
 import subprocess
+import sys
 import time
 import zlib
 from pathlib import Path
@@ -51,6 +52,19 @@ def test_info():
     result = zono_command("info")
     assert result.returncode == 0
     assert all(text in result.stdout for text in (zono.__version__, "threads", *zono.devices()))
+    assert ("compute capabilities: " in result.stdout) == ("with CUDA" in result.stdout)
+
+
+@pytest.mark.parametrize(
+    ("module", "package"), [("typer", "typer"), ("pyvips", "'pyvips[binary]'")]
+)
+def test_a_missing_package_is_named_in_one_line(module, package):
+    Image.new("L", (4, 4)).save("in.png")
+    script = f"import sys; sys.modules['{module}'] = None; import zono.__main__ as m; m.main()"
+    command = [sys.executable, "-c", script, "bilateral", "in.png", "-o", "out.png"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 1
+    assert result.stderr == f"zono: a package is missing: pip install {package}\n"
 
 
 def test_help_has_an_example_and_loads_no_reader():

@@ -18,10 +18,11 @@ _LIBRARIES = {
 
 
 def info() -> None:
-    """Show the version, devices, threads and the libraries found."""
+    """Show the version, CUDA, devices, threads and the libraries found."""
     cuda = "with" if _zono.built_with_cuda() else "without"
     lines = [
         f"zono {zono.__version__}, built {cuda} CUDA",
+        *(f"  {line}" for line in _zono.describe_cuda()),
         "devices:",
         *(f"  {device}: {_zono.describe(device)}" for device in _zono.devices()),
         *(f"  opencl:{index}: {name}" for index, name in enumerate(_zono.opencl_devices())),

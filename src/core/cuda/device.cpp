@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "core/cuda/backend.hpp"
+#include "core/cuda/toolkit.hpp"
 #include "core/cuda/wait.hpp"
 #include "core/runtime/process.hpp"
 #include "core/runtime/text.hpp"
@@ -59,7 +60,7 @@ void for_each_started(const Body& body) {
 /// The runtime could only restore a GPU by starting it, so two functions of the driver do that.
 template <class Parameter>
 auto* driver_function(const char* name) {
-  constexpr unsigned kVersion = 13000;
+  constexpr unsigned kVersion = 12000;
   void* address = nullptr;
   cudaGetDriverEntryPointByVersion(name, &address, kVersion, cudaEnableDefault);
   return reinterpret_cast<int (*)(Parameter)>(address);
@@ -133,6 +134,7 @@ int require_present(Device device) {
     throw DeviceError(kForkAdvice);  // Another library had started CUDA in the parent.
   }
   if (device.cuda_index() >= count) {
+    require_recent_driver();
     const std::string reason = status == cudaSuccess
                                    ? concatenate("this process sees ", count, " GPU(s)")
                                    : cudaGetErrorString(status);
@@ -147,6 +149,7 @@ CudaDevice& CudaDevice::of(Device device) {
     static std::mutex starting;
     const std::scoped_lock lock(starting);
     if (started == nullptr) {
+      require_recent_gpu(device.cuda_index());
       started = new CudaDevice(device.cuda_index());
     }
   }

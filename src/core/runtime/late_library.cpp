@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <utility>
@@ -13,24 +14,32 @@
 namespace zono {
 namespace {
 
-/// Empty if the variable is not set.
-std::string under(const char* variable, const std::string& path) {
-  const char* folder = std::getenv(variable);
-  return folder == nullptr ? "" : folder + path;
-}
-
 std::vector<std::string>& first_folders() {
   static auto& folders = *new std::vector<std::string>();
   return folders;
 }
 
-/// NVRTC opens these by name, and that of NVIDIA's wheels does not look beside itself.
-void load_companions(void* library) {
-  const link_map* loaded = nullptr;
-  if (dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&loaded)) != 0) {
-    return;
+/// What goes before a library's name, in the order of the search. An empty one leaves it to the
+/// system.
+std::vector<std::string> prefixes() {
+  std::vector<std::string> found;
+  const auto add_under = [&](const char* variable, const char* path) {
+    if (const char* folder = std::getenv(variable)) {
+      found.push_back(concatenate(folder, path));
+    }
+  };
+  for (const std::string& folder : first_folders()) {
+    found.push_back(folder + '/');
   }
-  const std::filesystem::path path = loaded->l_name;
+  add_under("CONDA_PREFIX", "/lib/");
+  found.emplace_back();
+  add_under("CUDA_HOME", "/lib64/");
+  found.emplace_back("/usr/local/cuda/lib64/");
+  return found;
+}
+
+/// NVRTC opens these by name, and that of NVIDIA's wheels does not look beside itself.
+void load_companions(const std::filesystem::path& path) {
   const std::string name = path.filename();
   const std::string prefix = name.substr(0, name.find('.')) + "-builtins.so.";
   std::error_code ignored;
@@ -45,24 +54,24 @@ void load_companions(void* library) {
 
 void set_library_folders(std::vector<std::string> folders) { first_folders() = std::move(folders); }
 
-LateLibrary::LateLibrary(const std::string& name, const std::string& package)
-    : handle_(dlopen(name.c_str(), RTLD_NOW | RTLD_NOLOAD)) {
-  std::vector<std::string> paths;
-  for (const std::string& folder : first_folders()) {
-    paths.push_back(concatenate(folder, '/', name));
+LateLibrary::LateLibrary(const std::vector<std::string>& names, const std::string& package,
+                         const Test& suits) {
+  const auto opens = [&](const std::string& prefix, int flags) {
+    return std::ranges::any_of(names, [&](const std::string& name) {
+      handle_ = dlopen((prefix + name).c_str(), flags);
+      return handle_ != nullptr && (!suits || suits(*this));
+    });
+  };
+  const auto is_under = [&](const std::string& prefix) { return opens(prefix, RTLD_NOW); };
+  if (!opens("", RTLD_NOW | RTLD_NOLOAD) && !std::ranges::any_of(prefixes(), is_under)) {
+    throw DeviceError(concatenate(names.front(), " was not found: install ", package));
   }
-  paths.insert(paths.end(),
-               {under("CONDA_PREFIX", "/lib/" + name), name, under("CUDA_HOME", "/lib64/" + name),
-                "/usr/local/cuda/lib64/" + name});
-  for (const std::string& path : paths) {
-    if (handle_ == nullptr && !path.empty()) {
-      handle_ = dlopen(path.c_str(), RTLD_NOW);
-    }
-  }
-  if (handle_ == nullptr) {
-    throw DeviceError(concatenate(name, " was not found: install ", package));
-  }
-  load_companions(handle_);
+  load_companions(path());
+}
+
+std::string LateLibrary::path() const {
+  const link_map* loaded = nullptr;
+  return dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&loaded)) == 0 ? loaded->l_name : "";
 }
 
 void* LateLibrary::address_of(const char* name) const {

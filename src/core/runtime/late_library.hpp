@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -14,9 +15,15 @@ ZONO_API void set_library_folders(std::vector<std::string> folders);
 /// never closed.
 class LateLibrary {
  public:
+  using Test = std::function<bool(const LateLibrary&)>;
+
   /// Takes a copy that is loaded already, else one of those folders, the conda prefix, the system
-  /// or the CUDA toolkit. Throws `DeviceError`, which names the `package` to install.
-  LateLibrary(const std::string& name, const std::string& package);
+  /// or the CUDA toolkit: in each place, the first of the `names` that `suits`. Throws
+  /// `DeviceError`, which names the `package` to install.
+  LateLibrary(const std::vector<std::string>& names, const std::string& package,
+              const Test& suits = {});
+
+  std::string path() const;
 
   /// Throws `DeviceError` if the library lacks it.
   template <class Function>
@@ -27,7 +34,7 @@ class LateLibrary {
  private:
   void* address_of(const char* name) const;
 
-  void* handle_;
+  void* handle_ = nullptr;
 };
 
 /// Declares a member that calls the function of that name in the member `library`.

@@ -2,10 +2,12 @@
 
 #include <nvrtc.h>
 
+#include <algorithm>
 #include <array>
 #include <memory>
+#include <vector>
 
-#include "core/runtime/late_library.hpp"
+#include "core/cuda/toolkit.hpp"
 #include "core/runtime/text.hpp"
 #include "optimize/compiled/source.hpp"
 #include "zono/errors.hpp"
@@ -14,16 +16,19 @@ namespace zono::optimize {
 namespace {
 
 struct Nvrtc {
-  LateLibrary library{"libnvrtc.so.13", "nvidia-cuda-nvrtc 13 from PyPI, or the CUDA toolkit"};
+  const LateLibrary& library = nvrtc_library();
   ZONO_LATE_FUNCTION(nvrtcCompileProgram);
   ZONO_LATE_FUNCTION(nvrtcCreateProgram);
   ZONO_LATE_FUNCTION(nvrtcDestroyProgram);
   ZONO_LATE_FUNCTION(nvrtcGetCUBIN);
   ZONO_LATE_FUNCTION(nvrtcGetCUBINSize);
   ZONO_LATE_FUNCTION(nvrtcGetErrorString);
+  ZONO_LATE_FUNCTION(nvrtcGetNumSupportedArchs);
+  ZONO_LATE_FUNCTION(nvrtcGetPTX);
+  ZONO_LATE_FUNCTION(nvrtcGetPTXSize);
   ZONO_LATE_FUNCTION(nvrtcGetProgramLog);
   ZONO_LATE_FUNCTION(nvrtcGetProgramLogSize);
-  ZONO_LATE_FUNCTION(nvrtcVersion);
+  ZONO_LATE_FUNCTION(nvrtcGetSupportedArchs);
 };
 
 const Nvrtc& load_nvrtc() {
@@ -31,14 +36,17 @@ const Nvrtc& load_nvrtc() {
   return nvrtc;
 }
 
-}  // namespace
-
-std::string nvrtc_version() {
-  int major = 0;
-  int minor = 0;
-  load_nvrtc().nvrtcVersion(&major, &minor);
-  return concatenate("NVRTC ", major, '.', minor);
+/// The newest that NVRTC knows, up to the GPU's own.
+int target_for(int capability) {
+  int count = 0;
+  load_nvrtc().nvrtcGetNumSupportedArchs(&count);
+  std::vector<int> known(count);
+  load_nvrtc().nvrtcGetSupportedArchs(known.data());
+  const auto later = std::ranges::upper_bound(known, capability);
+  return later == known.begin() ? capability : *std::prev(later);
 }
+
+}  // namespace
 
 std::string compile_with_nvrtc(const std::string& text, int capability) {
   const Nvrtc& nvrtc = load_nvrtc();
@@ -47,7 +55,11 @@ std::string compile_with_nvrtc(const std::string& text, int capability) {
       nvrtc.nvrtcCreateProgram(&program, text.c_str(), "solver.cu", 0, nullptr, nullptr);
   const std::unique_ptr<nvrtcProgram, decltype(nvrtc.nvrtcDestroyProgram)> owner(
       &program, nvrtc.nvrtcDestroyProgram);
-  const std::string architecture = concatenate("--gpu-architecture=sm_", capability);
+  // Machine code runs only within its major version.
+  const int target = target_for(capability);
+  const bool is_native = target / 10 == capability / 10;
+  const std::string architecture =
+      concatenate("--gpu-architecture=", is_native ? "sm_" : "compute_", target);
   // Warning 940 is that of a missing return, and 177 and 550 are those of unused names.
   const std::array options = {architecture.c_str(), "--std=c++17",
                               "--device-as-default-execution-space", "--diag-error=940",
@@ -68,7 +80,8 @@ std::string compile_with_nvrtc(const std::string& text, int capability) {
   if (status != NVRTC_SUCCESS) {
     throw DeviceError(concatenate("NVRTC failed: ", nvrtc.nvrtcGetErrorString(status)));
   }
-  return read(nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN);
+  return is_native ? read(nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN)
+                   : read(nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX);
 }
 
 }  // namespace zono::optimize

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/cuda/toolkit.hpp"
 #include "core/runtime/text.hpp"
 #include "optimize/compiled/cuda/nvrtc.hpp"
 

@@ -14,7 +14,8 @@
 namespace zono::optimize {
 
 struct Opencl {
-  LateLibrary library{"libOpenCL.so.1", "OpenCL, such as ocl-icd-libopencl1 with pocl-opencl-icd"};
+  LateLibrary library{{"libOpenCL.so.1"},
+                      "OpenCL, such as ocl-icd-libopencl1 with pocl-opencl-icd"};
   ZONO_LATE_FUNCTION(clBuildProgram);
   ZONO_LATE_FUNCTION(clCreateBuffer);
   ZONO_LATE_FUNCTION(clCreateCommandQueue);
