@@ -36,6 +36,9 @@ case $group in
     need libsuitesparse-dev has_header suitesparse/cholmod.h
     need libopenblas-dev has_header cblas.h
     ;;
+  docs)
+    need doxygen command -v doxygen
+    ;;
   lint)
     need clang-format-19 command -v clang-format-19
     need clang-tidy-22 command -v clang-tidy-22

@@ -18,6 +18,10 @@ def deferred_errors() -> Iterator[None]:
     A bad value raises nothing in them: real results that depend on it are NaN or infinite. Leaving
     the outermost block calls `raise_deferred`, unless there is another exception or a CUDA graph is
     being captured. Wait for JAX's results before you leave it.
+
+    Examples:
+        >>> with zono.deferred_errors():
+        ...     angle = zono.so3.distance([0, 0, 0, 1], [0, 0, 0, 1])
     """
     was_deferring = _zono.exchange_deferring(True)
     try:
@@ -35,7 +39,11 @@ def deferred_errors() -> Iterator[None]:
 
 
 def raise_deferred() -> None:
-    """Wait for Zono's GPUs, raise the process's first deferred error, and forget all."""
+    """Wait for Zono's GPUs, raise the process's first deferred error, and forget all.
+
+    Examples:
+        >>> zono.raise_deferred()  # Nothing has failed.
+    """
     if is_capturing():
         raise DeviceError(
             "raise_deferred must wait, so it cannot run during the capture of a graph"

@@ -14,12 +14,21 @@ def devices() -> list[str]:
     """Return the devices that this process can compute on, such as ``["cpu", "cuda:0"]``.
 
     Those named ``"opencl:N"`` come last, and serve only an `optimize.Objective`.
+
+    Examples:
+        >>> zono.devices()[0]
+        'cpu'
     """
     return [*_zono.devices(), *(f"opencl:{i}" for i in range(len(_zono.opencl_devices())))]
 
 
 def get_num_threads() -> int:
-    """Return the number of threads that a call on the CPU uses."""
+    """Return the number of threads that a call on the CPU uses.
+
+    Examples:
+        >>> zono.get_num_threads() >= 1
+        True
+    """
     share_cores_among_workers()
     return _zono.num_threads()
 
@@ -29,6 +38,11 @@ def set_num_threads(n: int) -> None:
 
     The default is ``OMP_NUM_THREADS`` if that is set, and else the cores this process may use, up
     to its container's CPU quota. In a worker of PyTorch's ``DataLoader`` it is 1.
+
+    Examples:
+        >>> zono.set_num_threads(2)
+        >>> zono.get_num_threads()
+        2
     """
     global _settled_in
     _zono.set_num_threads(integer("the number of threads n", n, 1, 1024))
@@ -43,5 +57,9 @@ def share_cores_among_workers() -> None:
 
 
 def empty_cache() -> None:
-    """Give back the pooled memory that no live object uses."""
+    """Give back the pooled memory that no live object uses.
+
+    Examples:
+        >>> zono.empty_cache()
+    """
     _zono.empty_cache()

@@ -75,6 +75,12 @@ class Cloud:
     Args:
         points: ``(n, 3)``. They are copied, and keep their precision and kind of array.
         device: Where the cloud lives and is aligned; by default where the points lie.
+
+    Examples:
+        >>> x, y = np.random.default_rng(0).uniform(-2, 2, (2, 3000))
+        >>> scan = np.column_stack([x, y, np.sin(2 * x) * np.cos(y**2) / 2])
+        >>> refine(scan + 0.02, Cloud(scan)).translation.round(4)
+        array([-0.02, -0.02, -0.02])
     """
 
     def __init__(self, points: Array, *, device: str | None = None) -> None:
@@ -168,6 +174,14 @@ def refine(
         AlignmentError: No pose can be trusted. Its ``result`` holds the best.
         ValueError: A shape is wrong, a point is not finite, ``initial`` is not rigid, or ``sigma``
             is not positive.
+
+    Examples:
+        >>> x, y = np.random.default_rng(0).uniform(-2, 2, (2, 3000))
+        >>> scan = np.column_stack([x, y, np.sin(2 * x) * np.cos(y**2) / 2])
+        >>> guess = np.eye(4)
+        >>> guess[:3, 3] = 4.95
+        >>> refine(scan - 5, scan, guess).translation.round(4)
+        array([5., 5., 5.])
     """
     return _align(source, target, np.eye(4) if initial is None else initial, sigma, check, device)
 

@@ -126,6 +126,12 @@ def dense_crf(
     Raises:
         ValueError: Shapes disagree, a sigma is not positive, a number is not finite, a probability
             lies outside [-0.5, 1.5], or the image has no known scale and no ``sigma_range``.
+
+    Examples:
+        >>> image = np.uint8([[0, 0, 0, 0, 255, 255, 255, 255]])
+        >>> rough = np.array([[0.2, 0.6, 0.2, 0.2, 0.8, 0.8, 0.4, 0.8]])
+        >>> dense_crf(rough[..., None], image).round().ravel()
+        array([0., 0., 0., 0., 1., 1., 1., 1.])
     """
     image = as_operand("image", image)
     if sigma_range is None and _white_of_type(image) is not None:
@@ -160,6 +166,12 @@ def photo_smooth(
 
     Raises:
         ValueError: Shapes disagree, a pixel is not finite, or ``lam`` is not positive.
+
+    Examples:
+        >>> content = np.tile([0.0, 0, 0, 1, 1, 1], (6, 1))
+        >>> stylized = content + np.random.default_rng(0).normal(0, 0.1, (6, 6))
+        >>> bool(np.ptp(photo_smooth(stylized, content)[:, :3]) < 0.001)
+        True
     """
     content = as_operand("content", content)
     return ops.photo_smooth(stylized, content, lam, _white_of_type(content), device)
@@ -181,6 +193,12 @@ def matte(image: Array, trimap: Array, *, device: str | None = None) -> Array:
     Raises:
         ValueError: Shapes disagree, a pixel is not finite, or the trimap is out of range, has no
             known pixel, or is so faint that all of it would be background.
+
+    Examples:
+        >>> image = np.tile([0, 0, 0.25, 0.75, 1, 1], (3, 1))
+        >>> trimap = np.tile([0, 0, 0.5, 0.5, 1, 1], (3, 1))
+        >>> matte(image, trimap)[1].round(2).tolist()
+        [0.0, 0.0, 0.25, 0.75, 1.0, 1.0]
     """
     image, trimap = as_operand("image", image), as_operand("trimap", trimap)
     opaque, clear = _KNOWN_ALPHAS.get(type_name(trimap.dtype), (0.9, 0.1))
@@ -242,6 +260,10 @@ def diffuse(
         ValueError: Shapes disagree, a number is not finite, a tensor is not symmetric, or the time
             is negative or too long.
         NotPositiveDefiniteError: A tensor is not positive definite.
+
+    Examples:
+        >>> diffuse([[4, 0], [0, 0]], np.eye(2), time=100).round(3).tolist()
+        [[1.0, 1.0], [1.0, 1.0]]
     """
     return ops.diffuse(image, tensors, time, scheme, spacing, device)
 
@@ -286,6 +308,12 @@ def enhance(
 
     Raises:
         ValueError: A pixel is not finite, an option is out of range, or ``channel_axis`` is needed.
+
+    Examples:
+        >>> stripes = np.tile(np.sin(np.arange(64)), (64, 1))
+        >>> noisy = stripes + np.random.default_rng(0).normal(0, 0.3, stripes.shape)
+        >>> bool(np.std(enhance(noisy) - stripes) < 0.15)
+        True
     """
     image = as_operand("image", image)
     if isinstance(channel_axis, str):

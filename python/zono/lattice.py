@@ -87,6 +87,11 @@ def gaussian_filter_backward(
     Returns:
         ``d_values, d_positions, d_queries``, each in its argument's shape. Without queries the last
         is None, and a position's gradient covers both its roles.
+
+    Examples:
+        >>> values, positions = [[1.0], [3.0]], [[0.0], [0.0]]
+        >>> gaussian_filter_backward([[1.0], [0.0]], values, positions)[0].ravel()
+        array([0.5, 0.5])
     """
     d_values, d_positions, d_queries = ops.gaussian_filter_backward(
         values, positions, queries, grad, normalize, position_gradient, None, method, device, 0b111
@@ -102,6 +107,11 @@ class Lattice:
         support: ``(..., s, d)``, points that get vertices but carry no values. Queries near them
             then find the values of positions that are farther away.
         device: Where the lattice lives; by default where the positions lie.
+
+    Examples:
+        >>> lattice = Lattice([[0.0], [0.0], [50.0]])
+        >>> lattice.filter([[1.0], [3.0], [7.0]]).ravel()
+        array([2., 2., 7.])
     """
 
     def __init__(

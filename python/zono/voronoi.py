@@ -34,6 +34,11 @@ def decompose(
             ``index`` is the first such one's in the flattened batch.
         ValueError: The shape is wrong, an entry is not finite, or a matrix is not symmetric or is
             too ill-conditioned, which none is up to a condition number of 1e12.
+
+    Examples:
+        >>> weights, offsets = decompose([[2, 1], [1, 3]])
+        >>> sorted(zip(weights.tolist(), abs(offsets).tolist()))
+        [(1.0, [1, 0]), (1.0, [1, 1]), (2.0, [0, 1])]
     """
     weights, offsets = ops.decompose(matrices, packed, device)
     return weights, offsets
@@ -49,6 +54,10 @@ def reconstruct(weights: Array, offsets: Array, *, device: str | None = None) ->
 
     Returns:
         Matrices ``(..., d, d)`` in the precision of the weights.
+
+    Examples:
+        >>> reconstruct([1, 2], [[1, 1], [0, 1]]).tolist()
+        [[1.0, 1.0], [1.0, 3.0]]
     """
     return ops.reconstruct(weights, offsets, device)
 
@@ -80,7 +89,12 @@ class Reduction:
 
 
 def reduce(matrices: Array, *, packed: bool = False, device: str | None = None) -> Reduction:
-    """Find each matrix's optimal perfect form. Arguments and errors are those of `decompose`."""
+    """Find each matrix's optimal perfect form. Arguments and errors are those of `decompose`.
+
+    Examples:
+        >>> float(reduce([[2, 1], [1, 3]]).objective)
+        8.0
+    """
     matrices = as_operand("matrices", matrices)
     basis, vertex, objective = ops.reduce(matrices, packed, device)
     return Reduction(basis, vertex, objective, copy_of(matrices), bool(packed), device_name(device))

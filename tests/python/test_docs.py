@@ -2,21 +2,25 @@
 
 import doctest
 import glob
+import inspect
 import re
 import shlex
 import textwrap
 from pathlib import Path
 
+import dask.array as da
 import nibabel
 import numpy as np
 import pytest
 import tifffile
+from matplotlib import pyplot
 from PIL import Image
 from scipy import io, sparse
 
 import reference_align
 import shell
 import zono
+import zono.dask
 from zono._table import OPERATIONS
 
 ROOT = Path(__file__).parents[2]
@@ -30,36 +34,47 @@ def snippets(page, language):
     return re.findall(rf"(?s)```{language}\n(.*?)```", page.read_text())
 
 
+@pytest.fixture
+def _same_threads():
+    threads = zono.get_num_threads()
+    yield
+    zono.set_num_threads(threads)
+
+
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if snippets(page, "python")], ids=lambda page: page.name
 )
-def test_python_runs(page):
+@pytest.mark.usefixtures("folder", "_same_threads")
+def test_python_runs_and_draws_the_pictures_of_its_page(page):
     pytest.importorskip("torch")
     if page.stem == "dask":
         pytest.importorskip("distributed")
     if page.stem == "jax":
         pytest.importorskip("jax")
-    threads = zono.get_num_threads()
     exec(compile("\n".join(snippets(page, "python")), page.name, "exec"), {"__name__": "__main__"})
-    zono.set_num_threads(threads)
+    pyplot.close("all")
+    shown = set(re.findall(r"\(pictures/(.*?)\)", page.read_text()))
+    assert {path.name for path in Path().iterdir()} == shown
+    assert all((page.parent / "pictures" / name).exists() for name in shown)
 
 
-@pytest.mark.parametrize(
-    "module",
-    [
-        zono.image,
-        zono.lattice,
-        zono.optimize._curve_fit,
-        zono.sparse._factor,
-        zono.sparse._solve,
-        zono.align,
-        zono.se3,
-        zono.so3._conversions,
-    ],
-    ids=lambda module: module.__name__,
-)
-def test_docstrings_show_true_calls(module):
-    failed, attempted = doctest.testmod(module)
+def public_calls():
+    """Functions, and the classes that users construct."""
+    modules = [zono, zono.dask, *(getattr(zono, name) for name in zono.__all__)]
+    for module in filter(inspect.ismodule, modules):
+        for name in module.__all__:
+            member = getattr(module, name)
+            is_made = name in ("Cloud", "Index", "Lattice", "Objective")
+            if is_made or (callable(member) and not inspect.isclass(member)):
+                yield pytest.param(module, member, id=f"{module.__name__}.{name}")
+
+
+@pytest.mark.parametrize(("module", "member"), list(public_calls()))
+@pytest.mark.usefixtures("_same_threads")
+def test_each_docstring_shows_a_true_call(module, member):
+    names = {"da": da, "np": np, "zono": zono, **vars(module)}
+    example = doctest.DocTestParser().get_doctest(member.__doc__, names, member.__name__, None, 0)
+    failed, attempted = doctest.DocTestRunner().run(example)
     assert failed == 0 < attempted
 
 

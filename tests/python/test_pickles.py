@@ -45,8 +45,41 @@ def test_a_flipped_bit_of_a_lattice_is_found(protocol):
         pickle.loads(saved.replace(b"\x40\0\0", b"\x41\0\0", 1))
 
 
+def stored(name):
+    return pickle.loads((Path(__file__).parents[1] / f"data/{name}.pickle").read_bytes())
+
+
+def test_a_stored_index_with_two_groups_opens(rng):
+    queries, groups = rng.normal(size=(50, 4)), {"symmetry": "D3", "other_symmetry": "C2"}
+    distances, _ = stored("index_format_2").query(queries, k=40)
+    expected = np.sort(zono.so3.cdist(queries, grid(40), **groups))
+    np.testing.assert_allclose(distances, expected, atol=1e-12)
+
+
+def test_a_stored_index_of_poses_opens(rng):
+    poses = np.column_stack([np.arange(120.0).reshape(40, 3) / 50, grid(40)])
+    queries = rng.normal(size=(50, 7))
+    distances, _ = stored("se3_index_format_1").query(queries, k=40)
+    expected = zono.se3.distance(queries[:, None], poses, weight=0.5, symmetry="C2")
+    np.testing.assert_allclose(distances, np.sort(expected), atol=1e-12)
+
+
+def test_a_stored_cloud_opens():
+    points = np.float32(grid(40)[:, :3])
+    result = zono.align.refine(points, stored("cloud_format_1"), sigma=1e-4, check=False)
+    assert result.overlap == 1
+    assert result.transform.dtype == np.float32
+
+
+def test_a_stored_lattice_with_support_opens():
+    positions, support = grid(40)[:, :2], grid(40)[:, 2:]
+    expected = Lattice(positions, support=support).filter(positions, queries=support)
+    found = stored("lattice_0_2").filter(positions, queries=support)
+    np.testing.assert_allclose(found, expected, atol=1e-12)
+
+
 def test_a_lattice_of_the_first_release_opens():
-    lattice = pickle.loads((Path(__file__).parents[1] / "data/lattice_0_1.pickle").read_bytes())
+    lattice = stored("lattice_0_1")
     positions = np.arange(12.0).reshape(6, 2) / 4
     np.testing.assert_allclose(lattice.filter(positions), gaussian_filter(positions, positions))
 

@@ -21,7 +21,13 @@ from zono.so3._convention import from_scipy
 def decompose(
     matrices: Array, *, packed: bool = False, device: str | None = None
 ) -> tuple[da.Array, da.Array]:
-    """See `zono.voronoi.decompose`."""
+    """See `zono.voronoi.decompose`.
+
+    Examples:
+        >>> weights, offsets = decompose(da.broadcast_to(np.eye(2), (1000, 2, 2), chunks=100))
+        >>> float(weights.sum().compute())
+        2000.0
+    """
     return decompose_named("matrices", matrices, packed, device)
 
 
@@ -60,6 +66,12 @@ def query(index: zono.so3.Index, q: Array, k: int = 1) -> tuple[da.Array, da.Arr
 
     The index, as it is now, becomes one task of the graph. So each worker gets it once, and gets it
     again if it is lost.
+
+    Examples:
+        >>> rotations = zono.so3.grid(4)
+        >>> _, indices = query(zono.so3.Index(rotations), da.from_array(rotations, chunks=2))
+        >>> indices.compute().ravel()
+        array([0, 1, 2, 3])
     """
     q = da.asarray(accepted("q", from_scipy(q, index.scalar_first)))
     if q.shape[-2:] in ((3, 4), (4, 4)):  # Pose matrices are refused only if they come whole.
@@ -93,6 +105,13 @@ def minimize(
     Every field of the result is a Dask array: pass all that you need to one ``dask.compute``, or
     the result itself. ``time`` is summed over the chunks, and a ``callback`` sees and stops one
     chunk at a time, on its worker.
+
+    Examples:
+        >>> def misses(x, goals):
+        ...     return ((x - goals) ** 2).sum(axis=1)
+        >>> goals = da.arange(1.0, 5.0, chunks=2)[:, None]
+        >>> minimize(misses, [0], data=goals).x.compute().round(6).ravel()
+        array([1., 2., 3., 4.])
     """
     given = {"x0": x0, "data": data, "lower": lower, "upper": upper}
     arrays = {name: accepted(name, value) for name, value in given.items() if value is not None}

@@ -41,6 +41,12 @@ def curve_fit(
 
     Every field of the result is a Dask array: pass all that you need to one ``dask.compute``, or
     the result itself. ``time`` is summed over the chunks. Each task traces the model.
+
+    Examples:
+        >>> t = np.arange(8.0)
+        >>> curves = da.from_array(np.outer([1, 2, 3, 4], t), chunks=(2, 8))
+        >>> curve_fit(lambda t, slope: slope * t, t, curves, [1]).x.compute().round(6).ravel()
+        array([1., 2., 3., 4.])
     """
     ydata, p0 = accepted("ydata", ydata), accepted("p0", p0)
     items, is_tuple = items_of(xdata, ydata.shape[-1] if ydata.ndim else 0)

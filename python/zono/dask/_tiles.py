@@ -37,6 +37,11 @@ def bilateral(
     The exact filter's halo is its radius. The lattice's is ``sqrt(6 (d + 1))`` times
     ``sigma_space``, where d counts the spatial axes and the guide's channels. Each task gets all
     channels.
+
+    Examples:
+        >>> image = da.ones((100, 100), chunks=50)
+        >>> float(bilateral(image, 2, 0.1).mean().compute().round(6))
+        1.0
     """
     given = {"image": image, "guide": guide, "weights": weights}
     arrays = {name: accepted(name, array) for name, array in given.items() if array is not None}
@@ -119,6 +124,11 @@ def diffuse(
 
     It reads the tensors at once, to size the halo. Along axis i that is about ``9 sqrt(time D_ii)``
     in the units of ``spacing``, plus five to nine times the longest offset.
+
+    Examples:
+        >>> image = da.ones((100, 100), chunks=50)
+        >>> float(diffuse(image, np.eye(2), time=1).mean().compute().round(6))
+        1.0
     """
     if scheme != "explicit":
         raise ValueError(f"scheme must be 'explicit' for Dask arrays, not {scheme!r}")

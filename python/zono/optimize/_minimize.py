@@ -77,6 +77,12 @@ def minimize(
     Raises:
         CompileError: The objective's text does not compile.
         ValueError: Shapes disagree, or a lower bound exceeds its upper one.
+
+    Examples:
+        >>> def misses(x, goals):
+        ...     return ((x - goals) ** 2).sum(axis=1)
+        >>> minimize(misses, [0, 0], data=[[1, 2], [3, 4]], upper=3).x.round(6).tolist()
+        [[1.0, 2.0], [3.0, 3.0]]
     """
     if callback is not None and not callable(callback):
         raise TypeError(f"callback must be callable, not {callback!r}")
@@ -100,6 +106,10 @@ def minimize_scalar(
         objective: As for `minimize`; a callable maps ``(m,)`` to ``(m,)``.
         bracket: ``(..., 2)``, the ends in either order. The result's ``x`` is ``(...)``.
         data, shared, xtol, device: As for `minimize`.
+
+    Examples:
+        >>> float(minimize_scalar(np.cos, [0, 6]).x.round(4))
+        3.1416
     """
     values = {"bracket": bracket, "data": data, "shared": shared, "lower": None, "upper": None}
     return _minimize(objective, values, ("brent", xtol, None, None, None, 1.0, 1.0, 1), device)

@@ -21,6 +21,11 @@ class Objective:
     no other include, ``CONSTANT`` tables, and the constants ``ZONO_N`` and ``ZONO_P``, the lengths
     of ``x`` and ``data``. It runs as native code with the rights of your process, and nothing
     checks its indices.
+
+    Examples:
+        >>> bowl = Objective(lambda x: ((x - 3) ** 2).sum(axis=1))
+        >>> zono.optimize.minimize(bowl, [0, 0]).x.round(6)
+        array([3., 3.])
     """
 
     __module__ = "zono.optimize"

@@ -33,6 +33,11 @@ def chazan_miranker(
 
     Raises:
         ValueError: There are constraints other than bounds.
+
+    Examples:
+        >>> from scipy.optimize import minimize, rosen
+        >>> minimize(rosen, [-1.2, 1], method=chazan_miranker).x.round(4)
+        array([1., 1.])
     """
     from scipy.optimize import OptimizeResult, OptimizeWarning
 

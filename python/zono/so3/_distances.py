@@ -35,6 +35,13 @@ def distance(
 
     Raises:
         ValueError: A quaternion is zero or not finite, or the symmetry is no group.
+
+    Examples:
+        >>> quarter_about_z = [0, 0, 1, 1]
+        >>> float(distance([0, 0, 0, 1], quarter_about_z).round(4))
+        1.5708
+        >>> float(distance([0, 0, 0, 1], quarter_about_z, symmetry="C4").round(4))
+        0.0
     """
     p, q = from_scipy(p, scalar_first), from_scipy(q, scalar_first)
     groups = groups_of(symmetry, other_symmetry, scalar_first)
@@ -52,7 +59,12 @@ def cdist(
     scalar_first: bool = False,
     device: str | None = None,
 ) -> Array:
-    """The `distance` of all pairs: ``(m, 4)`` and ``(n, 4)`` give ``(m, n)``."""
+    """The `distance` of all pairs: ``(m, 4)`` and ``(n, 4)`` give ``(m, n)``.
+
+    Examples:
+        >>> cdist([[0, 0, 0, 1]], [[0, 0, 0, 1], [1, 0, 0, 0]]).round(4)
+        array([[0.    , 3.1416]])
+    """
     p, q = from_scipy(p, scalar_first), from_scipy(q, scalar_first)
     groups = groups_of(symmetry, other_symmetry, scalar_first)
     return ops.so3_cdist(p, q, *groups, symmetry_side, scalar_first, metric, device)
@@ -65,6 +77,10 @@ def box_distance(
 
     The three are ``(..., 4)`` and broadcast. The result is infinite where a box misses the sphere,
     and within 1e-9 in float64 and 1e-4 in float32 unless the box just grazes it.
+
+    Examples:
+        >>> float(box_distance([0, 0, 0, 1], [0.5, 0, 0, 0], [1, 0, 0, 1]).round(4))  # 60 degrees
+        1.0472
     """
     return ops.so3_box_distance(from_scipy(q), lower, upper, metric, device)
 
@@ -75,6 +91,10 @@ def child_distances(
     """The `box_distance` to the 16 boxes that cuts at the middle make, ``(..., 16)``.
 
     Bit i of a child's index is set for the upper half of axis i.
+
+    Examples:
+        >>> int(child_distances([0, 0, 0, 1], [0, 0, 0, 0], [1, 1, 1, 1]).argmin())
+        8
     """
     return ops.so3_child_distances(from_scipy(q), lower, upper, metric, device)
 
@@ -84,6 +104,10 @@ def grid(n: int, *, device: str | None = None) -> Array:
 
     From n = 20 on, no rotation is farther from them than 4.5 / cbrt(n), and no two are nearer than
     1.5 / cbrt(n).
+
+    Examples:
+        >>> grid(1000).shape
+        (1000, 4)
     """
     count = integer("n", n, 1, 2**63 - 1)
     if (name := device_name(device)) is not None:

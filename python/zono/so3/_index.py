@@ -28,6 +28,11 @@ class Index:
 
     Raises:
         ValueError: A quaternion is zero or not finite, or the symmetry is no group.
+
+    Examples:
+        >>> index = Index([[0, 0, 0, 1], [1, 0, 0, 0]])
+        >>> index.query([1, 0, 0, 0])
+        (array([0.]), array([1]))
     """
 
     def __init__(
