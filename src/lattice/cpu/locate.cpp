@@ -24,35 +24,62 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 using Doubles = hn::CappedTag<double, 8>;
 
-/// The vector form of `Geometry::locate`, with the same roundings. Lanes run over points.
+using Words = hn::RebindToUnsigned<Doubles>;
+
+constexpr Doubles kDoubles;
+constexpr Words kWords;
+
+/// The vector form of `Geometry::locate`, with the same roundings. Lanes run over points. `Size` is
+/// the `SmallSize` of the corners: if it is exact, a simplex stays in registers.
+template <class Size>
 class GroupLocator {
  public:
-  explicit GroupLocator(const Geometry& geometry)
-      : geometry_(geometry), dimension_(geometry.dimension) {}
+  GroupLocator(const Geometry& geometry, Size corners) : geometry_(geometry), corners_(corners) {}
 
   template <Real T>
-  void locate(const Points<T>& points, index_t first, int size, GroupSimplices& simplices,
-              T* weights) {
-    load(points, first, size, simplices);
-    for (int lane = 0; lane < kGroup; lane += static_cast<int>(hn::Lanes(Doubles()))) {
-      scale(points, lane);
-      embed(lane);
-      enclose(lane, simplices);
+  void locate(const Points<T>& points, index_t first, int size, GroupKeys& keys, T* weights) {
+    load(points, first, size);
+    std::uint32_t near_lanes = 0;
+    for (int lane = 0; lane < kGroup; lane += static_cast<int>(hn::Lanes(kDoubles))) {
+      auto is_near = hn::FirstN(kDoubles, std::max(size - lane, 0));
+      Simplices simplices;
+      embed(points, lane, is_near, simplices.offset);
+      enclose(simplices);
+      write_weights(simplices, is_near, weights + lane);
+      write_keys(simplices, is_near, lane, keys);
+      near_lanes |= bits_of(kDoubles, is_near) << lane;
     }
-    for (int lane = 0; lane < size; ++lane) {
-      simplices.is_near[lane] = near_[lane] != 0;
-      if (!simplices.is_near[lane]) {
+    keys.has_strays = std::popcount(near_lanes) < size;
+    for (int lane = 0; lane < size && keys.has_strays; ++lane) {
+      if ((near_lanes >> lane & 1) == 0) {
         points.check(first + lane);
       }
     }
-    std::fill(near_.begin() + size, near_.end(), 0);
-    sort_offsets(simplices);
-    write_weights(weights);
+    find_runs(size, keys);
   }
 
  private:
+  using PerAxis = std::array<hn::Vec<Doubles>, Size::kMost>;
+  using Mask = hn::Mask<Doubles>;
+
+  /// As in `Simplex`.
+  struct Simplices {
+    PerAxis base;
+    PerAxis rank;
+    PerAxis offset;
+  };
+
+  int dimension() const { return corners_() - 1; }
+
+  template <class Tag>
+  static HWY_INLINE std::uint32_t bits_of(Tag tag, hn::Mask<Tag> mask) {
+    std::array<std::uint8_t, 8> bytes{};
+    hn::StoreMaskBits(tag, mask, bytes.data());
+    return bytes[0];
+  }
+
   template <Real T>
-  void load(const Points<T>& points, index_t first, int size, GroupSimplices& simplices) {
+  void load(const Points<T>& points, index_t first, int size) {
     const int stored = points.stored_axes();
     for (int column = 0; column < stored; ++column) {
       const T* feature = points.features.data + first * stored + column;
@@ -69,7 +96,7 @@ class GroupLocator {
       period *= points.grid[axis];
     }
     count_up(first, points.per_item, points.count,
-             [&](int lane, index_t item) { simplices.item[lane] = item; });
+             [&](int lane, index_t item) { item_keys_[lane] = Geometry::item_key(item, 0); });
   }
 
   /// Calls `visit(lane, (first + lane) / period % extent)` without dividing for each lane.
@@ -92,110 +119,147 @@ class GroupLocator {
     }
   }
 
+  /// Points out of bounds stop being near.
   template <Real T>
-  void scale(const Points<T>& points, int lane) {
-    const Doubles tag;
-    auto near = hn::FirstN(tag, hn::Lanes(tag));
-    for (int axis = 0; axis < dimension_; ++axis) {
-      auto position = hn::LoadU(tag, &position_[axis][lane]);
+  HWY_INLINE void embed(const Points<T>& points, int lane, Mask& is_near, PerAxis& y) const {
+    auto sum = hn::Zero(kDoubles);
+    for (int axis = dimension() - 1; axis >= 0; --axis) {
+      auto position = hn::LoadU(kDoubles, &position_[axis][lane]);
       if (points.is_scaled()) {
-        position = hn::Div(position, hn::Set(tag, points.sigma[axis]));
+        position = hn::Div(position, hn::Set(kDoubles, points.sigma[axis]));
       }
-      const auto inside = hn::And(hn::Ge(position, hn::Set(tag, geometry_.lower[axis])),
-                                  hn::Le(position, hn::Set(tag, geometry_.upper[axis])));
-      near = hn::And(near, inside);
-      position = hn::Mul(hn::IfThenElseZero(inside, position), hn::Set(tag, geometry_.scale[axis]));
-      hn::StoreU(position, tag, &scaled_[axis][lane]);
-    }
-    hn::StoreU(hn::IfThenElseZero(near, hn::Set(tag, 1)), tag, &near_[lane]);
-  }
-
-  void embed(int lane) {
-    const Doubles tag;
-    auto sum = hn::Zero(tag);
-    for (int i = dimension_; i > 0; --i) {
-      const auto scaled = hn::LoadU(tag, &scaled_[i - 1][lane]);
-      hn::StoreU(hn::Sub(sum, hn::Mul(hn::Set(tag, i), scaled)), tag, &y_[i][lane]);
+      const auto inside = hn::And(hn::Ge(position, hn::Set(kDoubles, geometry_.lower[axis])),
+                                  hn::Le(position, hn::Set(kDoubles, geometry_.upper[axis])));
+      is_near = hn::And(is_near, inside);
+      const auto scaled =
+          hn::Mul(hn::IfThenElseZero(inside, position), hn::Set(kDoubles, geometry_.scale[axis]));
+      y[axis + 1] = hn::Sub(sum, hn::Mul(hn::Set(kDoubles, axis + 1), scaled));
       sum = hn::Add(sum, scaled);
     }
-    hn::StoreU(sum, tag, &y_[0][lane]);
+    y[0] = sum;
   }
 
-  void enclose(int lane, GroupSimplices& simplices) {
-    const Doubles tag;
-    const hn::Rebind<std::int32_t, Doubles> integers;
-    const auto one = hn::Set(tag, 1);
-    const auto corners = hn::Set(tag, dimension_ + 1);
-    auto sum = hn::Zero(tag);
-    for (int i = 0; i <= dimension_; ++i) {
-      const auto y = hn::LoadU(tag, &y_[i][lane]);
-      const auto nearest = hn::Ceil(hn::Sub(y, hn::Set(tag, 0.5)));
-      hn::StoreU(nearest, tag, &nearest_[i][lane]);
-      hn::StoreU(hn::Sub(y, nearest), tag, &residue_[i][lane]);
-      sum = hn::Add(sum, nearest);
+  /// The offsets begin as y.
+  HWY_INLINE void enclose(Simplices& simplices) const {
+    auto& [base, rank, offset] = simplices;
+    const auto one = hn::Set(kDoubles, 1);
+    const auto corners = hn::Set(kDoubles, corners_());
+    auto sum = hn::Zero(kDoubles);
+    for (int i = 0; i < corners_(); ++i) {
+      base[i] = hn::Ceil(hn::Sub(offset[i], hn::Set(kDoubles, 0.5)));
+      offset[i] = hn::Sub(offset[i], base[i]);
+      sum = hn::Add(sum, base[i]);
     }
-    for (int i = 0; i <= dimension_; ++i) {
-      const auto residue = hn::LoadU(tag, &residue_[i][lane]);
-      auto rank = sum;
-      for (int j = 0; j <= dimension_; ++j) {
-        const auto other = hn::LoadU(tag, &residue_[j][lane]);
-        rank = hn::Add(
-            rank, hn::IfThenElseZero(j < i ? hn::Ge(other, residue) : hn::Gt(other, residue), one));
+    // Axis i begins behind all earlier ones, and trades places with each that it exceeds.
+    for (int i = 0; i < corners_(); ++i) {
+      rank[i] = hn::Add(sum, hn::Set(kDoubles, i));
+      for (int j = 0; j < i; ++j) {
+        const auto passes = hn::IfThenElseZero(hn::Gt(offset[i], offset[j]), one);
+        rank[i] = hn::Sub(rank[i], passes);
+        rank[j] = hn::Add(rank[j], passes);
       }
-      const auto turns = hn::Sub(hn::IfThenElseZero(hn::Ge(rank, corners), one),
-                                 hn::IfThenElseZero(hn::Lt(rank, hn::Zero(tag)), one));
-      const auto base = hn::Sub(hn::LoadU(tag, &nearest_[i][lane]), turns);
-      hn::StoreU(hn::DemoteTo(integers, hn::NegMulAdd(turns, corners, rank)), integers,
-                 &rank_[i][lane]);
-      hn::StoreU(hn::DemoteTo(integers, base), integers, &simplices.base[i][lane]);
-      hn::StoreU(hn::Add(residue, turns), tag, &offset_[i][lane]);
+    }
+    for (int i = 0; i < corners_(); ++i) {
+      const auto turns = hn::Sub(hn::IfThenElseZero(hn::Ge(rank[i], corners), one),
+                                 hn::IfThenElseZero(hn::Lt(rank[i], hn::Zero(kDoubles)), one));
+      rank[i] = hn::NegMulAdd(turns, corners, rank[i]);
+      base[i] = hn::Sub(base[i], turns);
+      offset[i] = hn::Add(offset[i], turns);
     }
   }
 
-  void sort_offsets(GroupSimplices& simplices) {
-    for (int i = 0; i <= dimension_; ++i) {
-      for (int lane = 0; lane < kGroup; ++lane) {
-        const int rank = rank_[i][lane];
-        sorted_[rank][lane] = offset_[i][lane];
-        simplices.axis_of_rank[rank][lane] = i;
-      }
+  HWY_INLINE Mask has_rank(const Simplices& simplices, int axis, int rank) const {
+    return hn::Eq(simplices.rank[axis], hn::Set(kDoubles, rank));
+  }
+
+  HWY_INLINE hn::Vec<Doubles> offset_of_rank(const Simplices& simplices, int rank) const {
+    auto offset = simplices.offset[0];
+    for (int i = 1; i < corners_(); ++i) {
+      offset = hn::IfThenElse(has_rank(simplices, i, rank), simplices.offset[i], offset);
+    }
+    return offset;
+  }
+
+  template <Real T>
+  static HWY_INLINE void store_weights(hn::Vec<Doubles> weights, Mask is_near, T* to) {
+    const hn::Rebind<T, Doubles> tag;
+    if constexpr (std::is_same_v<T, float>) {
+      hn::StoreU(hn::DemoteTo(tag, hn::IfThenElseZero(is_near, weights)), tag, to);
+    } else {
+      hn::StoreU(hn::IfThenElseZero(is_near, weights), tag, to);
     }
   }
 
   template <Real T>
-  void write_weights(T* weights) const {
-    for (int lane = 0; lane < kGroup; ++lane) {
-      weights[lane] =
-          static_cast<T>(near_[lane] * (1 - sorted_[0][lane] + sorted_[dimension_][lane]));
+  HWY_INLINE void write_weights(const Simplices& simplices, Mask is_near, T* weights) const {
+    const auto least = offset_of_rank(simplices, dimension());
+    auto lower = least;
+    for (int k = 1; k < corners_(); ++k) {
+      const auto higher = offset_of_rank(simplices, dimension() - k);
+      store_weights(hn::Sub(higher, lower), is_near, weights + k * kGroup);
+      lower = higher;
     }
-    for (int k = 1; k <= dimension_; ++k) {
-      const auto& higher = sorted_[dimension_ - k];
-      const auto& lower = sorted_[dimension_ - k + 1];
-      for (int lane = 0; lane < kGroup; ++lane) {
-        weights[k * kGroup + lane] = static_cast<T>(near_[lane] * (higher[lane] - lower[lane]));
+    store_weights(hn::Add(hn::Sub(hn::Set(kDoubles, 1), lower), least), is_near, weights);
+  }
+
+  HWY_INLINE void write_keys(const Simplices& simplices, Mask is_near, int lane,
+                             GroupKeys& keys) const {
+    // Added to this, a whole number fills the low bits.
+    const auto shift = hn::Set(kDoubles, 0x1.8p52);
+    for (int word = 0; word < geometry_.words; ++word) {
+      const auto& units = geometry_.unit[word];
+      auto key = word == 0 ? hn::LoadU(kWords, &item_keys_[lane]) : hn::Zero(kWords);
+      for (int i = 0; i < corners_(); ++i) {
+        const auto base = hn::Sub(hn::BitCast(kWords, hn::Add(simplices.base[i], shift)),
+                                  hn::BitCast(kWords, shift));
+        key = hn::Add(key, hn::Mul(base, hn::Set(kWords, units[i])));
       }
+      const auto nowhere = hn::Set(kWords, word == 0 ? kNowhere : 0);
+      for (int k = 0; k < corners_(); ++k) {
+        hn::StoreU(hn::IfThenElse(hn::RebindMask(kWords, is_near), key, nowhere), kWords,
+                   keys.words[word].data() + k * kGroup + lane);
+        auto step = hn::Set(kWords, units[0]);
+        for (int i = 1; i < corners_(); ++i) {
+          step = hn::IfThenElse(hn::RebindMask(kWords, has_rank(simplices, i, dimension() - k)),
+                                hn::Set(kWords, units[i]), step);
+        }
+        key = hn::Sub(key, step);
+      }
+    }
+  }
+
+  void find_runs(int size, GroupKeys& keys) const {
+    const std::uint64_t present = (std::uint64_t{1} << size) - 1;
+    keys.run_starts.fill(0);
+    for (int first = 0; first < corners_() * kGroup; first += kGroup) {
+      std::uint64_t starts = 1;
+      for (int word = 0; word < geometry_.words; ++word) {
+        const std::uint64_t* row = keys.words[word].data() + first;
+        for (int lane = 0; lane < kGroup; lane += static_cast<int>(hn::Lanes(kWords))) {
+          const auto differs =
+              hn::Ne(hn::LoadU(kWords, row + lane), hn::LoadU(kWords, row + lane - 1));
+          starts |= bits_of(kWords, differs) << lane;
+        }
+      }
+      keys.run_starts[first / 64] |= (starts & present) << first % 64;
     }
   }
 
   const Geometry& geometry_;
-  int dimension_;
-  alignas(64) PerAxis<double> position_{};
-  PerAxis<double> scaled_;
-  PerAxis<double> y_;
-  PerAxis<double> nearest_;
-  PerAxis<double> residue_;
-  PerAxis<double> offset_;
-  PerAxis<double> sorted_;
-  PerAxis<std::int32_t> rank_;
-  std::array<double, kGroup> near_;
+  Size corners_;
+  alignas(64) std::array<std::array<double, kGroup>, Size::kMost> position_{};
+  std::array<std::uint64_t, kGroup> item_keys_;
 };
 
-template <Real T>
-void locate_tile(const Geometry& geometry, const Points<T>& points, index_t tile,
-                 Corners<T>& corners, TileMerger& merger) {
+template <Real T, class Size>
+void locate_groups(const Geometry& geometry, Size count, const Points<T>& points, index_t tile,
+                   Corners<T>& corners, TileMerger& merger) {
   const Patch patch = corners.tiling.patch(tile);
-  GroupLocator locator(geometry);
-  GroupSimplices simplices;
+  GroupLocator locator(geometry, count);
+  GroupKeys keys;
+  for (GroupKeys::Row& row : keys.words) {
+    row.data()[-1] = 0;
+  }
   for (int place = 0; place < corners.tiling.tile_size(); place += kGroup) {
     const index_t entry = corners.view().entry(corners.tiling.slot(tile, place), 0);
     T* weights = corners.weights.data() + entry;
@@ -206,10 +270,18 @@ void locate_tile(const Geometry& geometry, const Points<T>& points, index_t tile
       std::fill_n(locals, kGroup * corners.per_point, 0);
     }
     if (size > 0) {
-      locator.locate(points, patch.point(place), size, simplices, weights);
-      merger.add(simplices, size, locals);
+      locator.locate(points, patch.point(place), size, keys, weights);
+      merger.add(keys, size, locals);
     }
   }
+}
+
+template <Real T>
+void locate_tile(const Geometry& geometry, const Points<T>& points, index_t tile,
+                 Corners<T>& corners, TileMerger& merger) {
+  with_small_size<kMaxCorners, 3, 4, 6>(corners.per_point, [&](auto size) HWY_ATTR {
+    locate_groups(geometry, size, points, tile, corners, merger);
+  });
 }
 
 ZONO_INSTANTIATE_VECTORISED(locate_tile);

@@ -25,52 +25,26 @@ int TileMerger::number_of(Words words, const Key<Words>& key) {
 }
 
 template <class Words>
-void TileMerger::add(Words words, const GroupSimplices& simplices, int size,
-                     std::uint16_t* locals) {
-  const int dimension = geometry_.dimension;
-  std::array<Key<Words>, kGroup> corner;
-  for (int lane = 0; lane < size; ++lane) {
-    words.each([&](int word) {
-      std::uint64_t key = Geometry::item_key(simplices.item[lane], word);
-      for (int i = 0; i <= dimension; ++i) {
-        key += static_cast<std::uint64_t>(simplices.base[i][lane]) * geometry_.unit[word][i];
-      }
-      corner[lane][word] = key;
-    });
-  }
-
-  // Neighbouring points often share a corner. Runs of equal keys are found without a branch, which
-  // would be mispredicted, and only one key of each goes to the table.
-  std::array<Key<Words>, kGroup * kMaxCorners> run_keys;
-  PerAxis<std::uint16_t> run_of;
-  int runs = 0;
-  for (int k = 0; k <= dimension; ++k) {
-    Key<Words> previous{~std::uint64_t{0}};
-    for (int lane = 0; lane < size; ++lane) {
-      const Key<Words> key = simplices.is_near[lane] ? corner[lane] : Key<Words>{kNowhere};
-      run_keys[runs] = key;
-      runs += holds_key(words, previous.data(), 0, key) ? 0 : 1;
-      run_of[k][lane] = runs - 1;
-      previous = key;
-      const int axis = simplices.axis_of_rank[dimension - k][lane];
-      words.each([&](int word) { corner[lane][word] -= geometry_.unit[word][axis]; });
-    }
-  }
-
-  std::array<std::uint16_t, kGroup * kMaxCorners> numbers;
-  for (int run = 0; run < runs; ++run) {
-    numbers[run] = number_of(words, run_keys[run]);
-  }
-  for (int k = 0; k <= dimension; ++k) {
-    for (int lane = 0; lane < size; ++lane) {
-      locals[k * kGroup + lane] = numbers[run_of[k][lane]];
+void TileMerger::add(Words words, const GroupKeys& group, std::uint16_t* numbers) {
+  for (int first = 0; first < (geometry_.dimension + 1) * kGroup; first += 64) {
+    for (std::uint64_t left = group.run_starts[first / 64]; left != 0; left &= left - 1) {
+      const int entry = first + std::countr_zero(left);
+      Key<Words> key{};
+      words.each([&](int word) { key[word] = group.words[word].data()[entry]; });
+      // No run is longer, and later ones overwrite what is too much.
+      std::fill_n(numbers + entry, kGroup, static_cast<std::uint16_t>(number_of(words, key)));
     }
   }
 }
 
-void TileMerger::add(const GroupSimplices& simplices, int size, std::uint16_t* locals) {
-  has_strays_ |= std::count(simplices.is_near.begin(), simplices.is_near.begin() + size, false) > 0;
-  with_words(geometry_.words, [&](auto words) { add(words, simplices, size, locals); });
+void TileMerger::add(const GroupKeys& group, int size, std::uint16_t* locals) {
+  has_strays_ |= group.has_strays;
+  std::array<std::uint16_t, GroupKeys::kEntries + kGroup> numbers;
+  with_words(geometry_.words, [&](auto words) { add(words, group, numbers.data()); });
+  for (int first = 0; first < (geometry_.dimension + 1) * kGroup; first += kGroup) {
+    size == kGroup ? std::copy_n(&numbers[first], kGroup, locals + first)
+                   : std::copy_n(&numbers[first], size, locals + first);
+  }
 }
 
 std::vector<std::uint64_t> TileMerger::keys() const {

@@ -11,16 +11,24 @@
 
 namespace zono::lattice {
 
-/// A number for each axis of the embedding and each point of a group.
-template <class T>
-using PerAxis = std::array<std::array<T, kGroup>, kMaxCorners>;
+/// The keys of a group's corners. Entries are counted corner by corner, as in `CornersView`.
+struct GroupKeys {
+  static constexpr int kEntries = kMaxCorners * kGroup;
 
-/// What of a group's simplices decides their corners' keys.
-struct GroupSimplices {
-  PerAxis<std::int32_t> base;
-  PerAxis<std::int32_t> axis_of_rank;
-  std::array<index_t, kGroup> item;
-  std::array<bool, kGroup> is_near;
+  /// For each word. A vector that compares entries with those before them may start at -1.
+  struct alignas(64) Row {
+    std::array<std::uint64_t, 8 + kEntries> padded;
+
+    std::uint64_t* data() { return padded.data() + 8; }
+    const std::uint64_t* data() const { return padded.data() + 8; }
+  };
+  std::array<Row, kMaxKeyWords> words;
+
+  /// Neighbouring points often share a corner. A bit for each entry says that it starts a run of
+  /// equal keys, so that only those go to the table.
+  std::array<std::uint64_t, (kEntries + 63) / 64> run_starts;
+
+  bool has_strays;
 };
 
 /// Numbers the distinct corners of one tile in the order in which they come.
@@ -29,14 +37,14 @@ class TileMerger {
   TileMerger(const Geometry& geometry, int entries);
 
   /// Writes the numbers of the corners of a group's first `size` points to the group's `locals`.
-  void add(const GroupSimplices& simplices, int size, std::uint16_t* locals);
+  void add(const GroupKeys& group, int size, std::uint16_t* locals);
 
   std::vector<std::uint64_t> keys() const;
   bool has_strays() const { return has_strays_; }
 
  private:
   template <class Words>
-  void add(Words words, const GroupSimplices& simplices, int size, std::uint16_t* locals);
+  void add(Words words, const GroupKeys& group, std::uint16_t* numbers);
 
   template <class Words>
   int number_of(Words words, const Key<Words>& key);
