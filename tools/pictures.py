@@ -3,12 +3,13 @@
 import contextlib
 import re
 from pathlib import Path
+from typing import Any
 
 from matplotlib import pyplot
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 
-STYLE = {
+STYLE: dict[Any, Any] = {
     "figure.constrained_layout.use": True,
     "font.size": 9,
     "savefig.dpi": 110,

@@ -7,6 +7,7 @@ import textwrap
 from collections.abc import Iterable
 
 import numpy as np
+
 from perfect_forms import (
     EXCEPTIONS,
     Form,
