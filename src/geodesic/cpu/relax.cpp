@@ -40,9 +40,10 @@ class Waste {
   std::atomic<index_t> credit_ = 0;
 };
 
+// NOLINTBEGIN(readability-non-const-parameter): it misses the writes in a template.
+
 /// Tells whether all tiles have settled. If `may_give_up`, it ends once that is wasteful.
 template <Real T, class Count>
-// NOLINTNEXTLINE(readability-non-const-parameter): it misses the writes in a template.
 bool settle_tiles(const CpuBackend& cpu, const Equations& equations, const Count& count,
                   bool may_give_up, TileQueue& queue, double* values) {
   // In a current, a tile is not worth settling before others move.
@@ -61,7 +62,6 @@ bool settle_tiles(const CpuBackend& cpu, const Equations& equations, const Count
 }
 
 template <Real T, class Count>
-// NOLINTNEXTLINE(readability-non-const-parameter): it misses the writes in a template.
 void march_through_tiles(const CpuBackend& cpu, const Equations& equations, const Count& count,
                          TileQueue& queue, double* values) {
   const index_t slots = equations.terms.slots;
@@ -74,6 +74,8 @@ void march_through_tiles(const CpuBackend& cpu, const Equations& equations, cons
     return marcher.march(call.level, changes);
   });
 }
+
+// NOLINTEND(readability-non-const-parameter)
 
 template <Real T>
 void relax(const CpuBackend& cpu, const Equations& equations, TileQueue& queue, double* values) {
