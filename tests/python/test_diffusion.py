@@ -384,6 +384,39 @@ def test_bands_of_a_large_image_agree_with_float64(device, rng, time):
     assert result.mean(dtype=float) == pytest.approx(image.mean(dtype=float), abs=1e-6)
 
 
+@pytest.mark.parametrize("grid", [(150, 131), (6001, 3), (2, 9001), (29, 27, 25), (2500, 3, 2)])
+@pytest.mark.parametrize("scale", [1e-25, 1, 1e25])
+def test_smooth_and_rough_tensors_side_by_side(device, rng, grid, scale):
+    directions = rng.normal(size=(*grid, len(grid)))
+    directions.reshape(-1, len(grid))[4000:11000] = [1, 4.3, -2][: len(grid)]
+    directions /= np.linalg.norm(directions, axis=-1, keepdims=True)
+    tensors = directions[..., None] * directions[..., None, :] + 0.02 * np.eye(len(grid))
+    check(rng.random(grid, np.float32), scale * tensors, 3 / scale, device)
+
+
+@pytest.mark.parametrize(
+    ("tensor", "message"),
+    [
+        (np.diag([1, 0]), "not positive definite"),
+        (-np.eye(2), "not positive definite"),
+        (np.ones((3, 3)), "not positive definite"),
+        (np.diag([1, -1, 3]), "not positive definite"),
+        ([[1, 0.2], [0, 1]], "symmetric"),
+        ([[1, np.nan], [np.nan, 1]], "nan"),
+    ],
+)
+def test_one_bad_tensor_for_all_pixels_is_refused(device, dtype, tensor, message):
+    with pytest.raises((ValueError, zono.NotPositiveDefiniteError), match=message):
+        diffuse(np.ones((16,) * len(tensor), dtype), dtype(tensor), 1, device=device)
+
+
+@pytest.mark.parametrize("rho", [2, 300])
+def test_enhance_blurs_a_long_line_as_one(device, dtype, rng, rho):
+    image = rng.random((3, 8200)).astype(dtype)
+    expected = reference.enhanced(image[..., None], rho=rho, updates=1)[..., 0]
+    assert_within_range(enhance(image, rho=rho, updates=1, device=device), expected, image)
+
+
 @pytest.mark.parametrize("spacing", [0, [1, 2, 3], np.nan, [1, 1e7]])
 def test_a_wrong_spacing_is_refused(spacing):
     with pytest.raises(ValueError, match="spacing"):

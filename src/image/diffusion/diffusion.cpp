@@ -65,7 +65,7 @@ void require_stiffness(double stiffness, Scheme scheme) {
 template <class AnyBackend, Real T>
 void advance(Call<AnyBackend>& call, const Medium& medium, Scheme scheme, Planes<T>& planes) {
   const AnyBackend& backend = call.backend();
-  if constexpr (std::is_same_v<AnyBackend, CudaBackend> && std::is_same_v<T, float>) {
+  if constexpr (std::is_same_v<T, float>) {
     if (const auto packed =
             scheme == Scheme::kExplicit ? pack_laplacian(backend, medium) : std::nullopt) {
       call.raise_failure();
@@ -76,11 +76,6 @@ void advance(Call<AnyBackend>& call, const Medium& medium, Scheme scheme, Planes
   const Laplacian laplacian = build_laplacian(backend, medium);
   call.raise_failure();
   require_stiffness(laplacian.stiffness, scheme);
-  if constexpr (std::is_same_v<AnyBackend, CpuBackend> && std::is_same_v<T, float>) {
-    if (scheme == Scheme::kExplicit && evolve_by_runs(backend, laplacian, planes)) {
-      return;
-    }
-  }
   scheme == Scheme::kExplicit ? evolve(backend, laplacian, planes)
                               : step_implicitly(backend, laplacian, planes);
 }

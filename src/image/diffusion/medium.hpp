@@ -13,6 +13,11 @@ struct Link {
   Coordinates offset;
 };
 
+/// The cap is far past every limit on the time.
+ZONO_INLINE float narrowed(double conductance) {
+  return static_cast<float>(lesser(conductance, 1e30));
+}
+
 /// The tensors of a diffusion, and how long it lasts.
 struct Medium {
   Raster raster;

@@ -17,11 +17,6 @@ struct WriteTerms {
   std::uint16_t* edges;
   std::uint32_t* reach;
 
-  /// The cap is far past every limit on the time.
-  ZONO_INLINE static float narrowed(double conductance) {
-    return static_cast<float>(lesser(conductance, 1e30));
-  }
-
   ZONO_INLINE void operator()(index_t pixel) const {
     const Raster& raster = medium.raster;
     const Coordinates at = raster.pixel_at(pixel);

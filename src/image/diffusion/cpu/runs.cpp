@@ -1,45 +1,18 @@
-// Diffusion in vectors. Neighbouring pixels mostly have the same offsets, so the edges of a run of
-// pixels fall into a few bundles of one step each, and a bundle's far ends lie side by side too.
-// Reading the conductances then sets the time, and one serves both ends of its term.
+// Diffusion in vectors. Reading the conductances sets the time, and one serves both ends of its
+// term.
 
 #include "image/diffusion/runs.hpp"
 
 #include <algorithm>
-#include <atomic>
-#include <cstdlib>
 #include <utility>
 
+#include "core/parallel/reduce.hpp"
 #include "image/diffusion/series.hpp"
 
 #ifndef ZONO_DIFFUSION_RUNS
 #define ZONO_DIFFUSION_RUNS
 namespace zono::image {
 namespace {
-
-constexpr int kRun = 16;
-
-struct Bundle {
-  /// The difference of indices.
-  std::int32_t step;
-
-  /// Whether the same conductances lead the other way too.
-  bool is_two_sided;
-
-  bool ends_run;
-};
-
-using Conductances = std::array<float, kRun>;
-
-/// The image is cut into bands of whole runs, so long that two share no pixel unless they touch.
-struct Bundles {
-  index_t pixels;
-  index_t band_length;
-
-  /// Each band has room for this many, and its runs' bundles follow one another.
-  index_t capacity;
-  Array<Bundle, 1> bundles;
-  Array<Conductances, 1> conductances;
-};
 
 /// One step of Chebyshev's recurrence, in one channel. `older` becomes the next polynomial, but for
 /// its sign, while `newer` joins the sum.
@@ -67,42 +40,108 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-void multiply_band(const Bundles& all, index_t band, const Product& given) {
-  const hn::CappedTag<float, kRun> tag;
-  const auto lanes = static_cast<int>(hn::Lanes(tag));
-  const Product product = given;
-  const Bundle* bundles = all.bundles.data() + band * all.capacity;
-  const Conductances* conductances = all.conductances.data() + band * all.capacity;
-  const index_t end = std::min((band + 1) * all.band_length, all.pixels);
-  for (index_t run = band * all.band_length; run < end; run += kRun) {
-    int count = 0;
-    for (int lane = 0; lane < kRun; lane += lanes) {
-      const index_t pixel = run + lane;
-      const auto value = hn::LoadU(tag, product.newer + pixel);
-      auto lost = hn::Zero(tag);
-      count = 0;
-      for (bool ends_run = false; !ends_run; ends_run = bundles[count++].ends_run) {
-        const auto conductance = hn::Mul(hn::LoadU(tag, conductances[count].data() + lane),
-                                         hn::Set(tag, product.of_flux));
-        const auto exchange = [&](index_t other) HWY_ATTR {
-          const auto flux =
-              hn::Mul(conductance, hn::Sub(value, hn::LoadU(tag, product.newer + other)));
-          hn::StoreU(hn::Add(hn::LoadU(tag, product.older + other), flux), tag,
-                     product.older + other);
-          lost = hn::Add(lost, flux);
-        };
-        exchange(pixel + bundles[count].step);
-        if (bundles[count].is_two_sided) {
-          exchange(pixel - bundles[count].step);
-        }
+constexpr hn::CappedTag<float, kPixelsPerRun> kFloats;
+constexpr int kLanes = hn::MaxLanes(kFloats);
+constexpr int kVectors = kPixelsPerRun / kLanes;
+using Floats = hn::Vec<decltype(kFloats)>;
+using Run = std::array<Floats, kVectors>;
+
+HWY_INLINE Run load(const float* from) {
+  Run run;
+  for (index_t k = 0; k < kVectors; ++k) {
+    run[k] = hn::LoadU(kFloats, from + k * kLanes);
+  }
+  return run;
+}
+
+HWY_INLINE void add(float* to, float factor, const Run& run) {
+  const Run old = load(to);
+  for (index_t k = 0; k < kVectors; ++k) {
+    hn::StoreU(hn::MulAdd(hn::Set(kFloats, factor), run[k], old[k]), kFloats, to + k * kLanes);
+  }
+}
+
+/// Sends the fluxes of a run to their far ends, and returns their sums.
+HWY_INLINE Run send_in_bundles(BundleReader& reader, const float* newer, float* older,
+                               float of_flux) {
+  const Run values = load(newer);
+  Run lost;
+  lost.fill(hn::Zero(kFloats));
+  reader.read_bundles([&](Bundle bundle, const OfRun<float>& given) HWY_ATTR {
+    const Run conductances = load(given.data());
+    const auto send = [&](std::int32_t step) HWY_ATTR {
+      Run fluxes = load(newer + step);
+      for (int k = 0; k < kVectors; ++k) {
+        fluxes[k] = conductances[k] * (values[k] - fluxes[k]);
+        lost[k] += fluxes[k];
       }
-      const auto own = hn::Sub(hn::Mul(hn::Set(tag, product.of_newer), value), lost);
-      hn::StoreU(hn::Add(hn::LoadU(tag, product.older + pixel), own), tag, product.older + pixel);
-      const auto term = hn::Mul(hn::Set(tag, product.coefficient), value);
-      hn::StoreU(hn::Add(hn::LoadU(tag, product.sum + pixel), term), tag, product.sum + pixel);
+      add(older + step, of_flux, fluxes);
+    };
+    send(bundle.step);
+    if (bundle.kind == Bundle::Kind::kTwoSided) {
+      send(-bundle.step);
     }
-    bundles += count;
-    conductances += count;
+  });
+  return lost;
+}
+
+HWY_INLINE Run send_by_pixel(BundleReader& reader, const float* newer, float* older,
+                             float of_flux) {
+  OfRun<float> lost{};
+  reader.read_terms([&](const RunTerm& term) HWY_ATTR {
+    for (index_t lane = 0; lane < kPixelsPerRun; ++lane) {
+      const index_t step = term.steps[lane];
+      const float ahead = term.ahead[lane] * (newer[lane] - newer[lane + step]);
+      const float behind = term.behind[lane] * (newer[lane] - newer[lane - step]);
+      older[lane + step] += of_flux * ahead;
+      older[lane - step] += of_flux * behind;
+      lost[lane] += ahead + behind;
+    }
+  });
+  return load(lost.data());
+}
+
+void multiply_chunk(const BundledLaplacian& laplacian, index_t chunk, Product product) {
+  BundleReader reader = laplacian.reader_of(chunk);
+  const index_t end = laplacian.start_of(chunk + 1);
+  for (index_t first = laplacian.start_of(chunk); first < end; first += kPixelsPerRun) {
+    const float* const newer = product.newer + first;
+    float* const older = product.older + first;
+    const Run lost = reader.is_at_rough_run()
+                         ? send_by_pixel(reader, newer, older, product.of_flux)
+                         : send_in_bundles(reader, newer, older, product.of_flux);
+    const Run values = load(newer);
+    add(older, -product.of_flux, lost);
+    add(older, product.of_newer, values);
+    add(product.sum + first, product.coefficient, values);
+  }
+}
+
+void add_to_diagonal(const BundledLaplacian& laplacian, index_t chunk, float* diagonal) {
+  BundleReader reader = laplacian.reader_of(chunk);
+  const index_t end = laplacian.start_of(chunk + 1);
+  for (index_t first = laplacian.start_of(chunk); first < end; first += kPixelsPerRun) {
+    float* const own = diagonal + first;
+    if (reader.is_at_rough_run()) {
+      reader.read_terms([&](const RunTerm& term) HWY_ATTR {
+        add(own, 1, load(term.ahead.data()));
+        add(own, 1, load(term.behind.data()));
+        for (index_t lane = 0; lane < kPixelsPerRun; ++lane) {
+          own[lane + term.steps[lane]] += term.ahead[lane];
+          own[lane - term.steps[lane]] += term.behind[lane];
+        }
+      });
+    } else {
+      reader.read_bundles([&](Bundle bundle, const OfRun<float>& given) HWY_ATTR {
+        const Run conductances = load(given.data());
+        const bool is_two_sided = bundle.kind == Bundle::Kind::kTwoSided;
+        add(own, is_two_sided ? 2 : 1, conductances);
+        add(own + bundle.step, 1, conductances);
+        if (is_two_sided) {
+          add(own - bundle.step, 1, conductances);
+        }
+      });
+    }
   }
 }
 
@@ -114,109 +153,31 @@ HWY_AFTER_NAMESPACE();
 namespace zono::image {
 namespace {
 
-HWY_EXPORT(multiply_band);
-
-/// Of the bundle with this step among the first `count`; or `count`.
-int place_of(const Bundle* bundles, int count, std::int32_t step, bool is_two_sided) {
-  const auto matches = [&](const Bundle& bundle) {
-    return bundle.step == step && bundle.is_two_sided == is_two_sided;
-  };
-  return static_cast<int>(std::find_if(bundles, bundles + count, matches) - bundles);
-}
-
-/// Writes at least one bundle, and returns their number.
-int bundle_run(const LaplacianView& laplacian, index_t first, Bundle* bundles,
-               Conductances* conductances) {
-  int count = 0;
-  const auto add = [&](int lane, std::int32_t step, bool is_two_sided, float conductance) {
-    const int place = place_of(bundles, count, step, is_two_sided);
-    if (place == count) {
-      bundles[count] = {step, is_two_sided, false};
-      conductances[count++] = {};
-    }
-    conductances[place][lane] += conductance;
-  };
-  const auto add_term = [&](int lane, index_t place, unsigned sides) {
-    const auto [ahead, step] = laplacian.terms[place];
-    const float behind = laplacian.backward == nullptr ? ahead : laplacian.backward[place];
-    if (sides == 3 && ahead == behind) {
-      add(lane, std::abs(step), true, ahead);
-      return;
-    }
-    if ((sides & 1) != 0) {
-      add(lane, step, false, ahead);
-    }
-    if ((sides & 2) != 0) {
-      add(lane, -step, false, behind);
-    }
-  };
-  for (int lane = 0; lane < kRun && first + lane < laplacian.pixels; ++lane) {
-    index_t place = laplacian.place_of(first + lane, 0);
-    for (unsigned left = laplacian.edges[first + lane]; left != 0; left >>= 2, ++place) {
-      if ((left & 3) != 0) {
-        add_term(lane, place, left & 3);
-      }
-    }
-  }
-  if (count == 0) {
-    add(0, 0, false, 0);
-  }
-  bundles[count - 1].ends_run = true;
-  return count;
-}
-
-/// Nothing if the offsets differ so much that most lanes would be idle.
-std::optional<Bundles> bundle(const CpuBackend& cpu, const LaplacianView& laplacian,
-                              index_t reach) {
-  constexpr index_t kLeastBandLength = 8192;
-  const auto band_length = round_up<index_t>(std::max(2 * reach, kLeastBandLength), kRun);
-  const index_t bands = ceil_div(laplacian.pixels, band_length);
-  const index_t most_of_run = index_t{2} * kRun * laplacian.terms_per_pixel;
-  const index_t capacity = ceil_div<index_t>(std::min(band_length, laplacian.pixels), kRun) * 4 *
-                               laplacian.terms_per_pixel +
-                           most_of_run;
-  Bundles all{laplacian.pixels, band_length, capacity, cpu.allocate<Bundle>(bands * capacity),
-              cpu.allocate<Conductances>(bands * capacity)};
-  std::atomic<bool> fits = true;
-  cpu.parallel_for(bands, 1, [&](index_t band, index_t next) {
-    index_t place = band * capacity;
-    for (index_t run = band * band_length;
-         run < std::min(next * band_length, laplacian.pixels) && fits; run += kRun) {
-      place +=
-          bundle_run(laplacian, run, all.bundles.data() + place, all.conductances.data() + place);
-      if (place + most_of_run > next * capacity) {
-        fits = false;
-      }
-    }
-  });
-  return fits ? std::optional(std::move(all)) : std::nullopt;
-}
+HWY_EXPORT(multiply_chunk);
+HWY_EXPORT(add_to_diagonal);
 
 }  // namespace
 
-bool evolve_by_runs(const CpuBackend& cpu, const Laplacian& laplacian, Planes<float>& planes) {
-  // Beyond this, float32 is too coarse for the recurrence.
-  constexpr double kGreatestStiffness = 1000;
-  constexpr double kLeastStiffness = 1e-30;
+double greatest_diagonal_entry(const CpuBackend& cpu, const BundledLaplacian& laplacian) {
+  auto storage = zeros<float>(cpu, laplacian.pixels + 2 * laplacian.reach);
+  float* const diagonal = storage.data() + laplacian.reach;
+  laplacian.for_each_chunk(cpu, [&](index_t chunk) {
+    HWY_DYNAMIC_DISPATCH(add_to_diagonal)(laplacian, chunk, diagonal);
+  });
+  const auto entry = [=](index_t pixel) { return diagonal[pixel]; };
+  return *greatest_of(cpu, "diffusion.stiffness", laplacian.pixels, entry).data();
+}
+
+void evolve(const CpuBackend& cpu, const BundledLaplacian& laplacian, Planes<float>& planes) {
   constexpr double kTail = 1e-5;
-  const Raster& raster = laplacian.raster;
-  // Idle lanes touch what lies a step from them too, even past the image.
-  const index_t reach =
-      (index_t{laplacian.reach[0]} + 1) * raster.extents[1] * raster.extents[2] + kRun;
-  const bool is_moderate =
-      laplacian.stiffness > kLeastStiffness && laplacian.stiffness <= kGreatestStiffness;
-  const auto all = is_moderate ? bundle(cpu, laplacian.view(), reach) : std::nullopt;
-  if (!all) {
-    return false;
-  }
   const std::vector<double> coefficients =
       exponential_series(laplacian.stiffness, kTail).coefficients;
-  const index_t pixels = all->pixels;
-  const index_t bands = ceil_div(pixels, all->band_length);
+  const index_t pixels = laplacian.pixels;
+  const index_t reach = laplacian.reach;
   // The gap keeps like pixels of the vectors from competing for one set of a cache.
   constexpr index_t kGap = 336;
   const index_t length = round_up<index_t>(pixels + reach, 1024) + kGap;
-  const auto margin = round_up<index_t>(reach, kRun);
+  const auto margin = round_up<index_t>(reach, kPixelsPerRun);
   auto vectors = cpu.allocate<float>(margin + 3 * length);
   for (index_t channel = 0; channel < planes.channels; ++channel) {
     float* const values = planes.values.data() + channel * pixels;
@@ -236,18 +197,15 @@ bool evolve_by_runs(const CpuBackend& cpu, const Laplacian& laplacian, Planes<fl
                             static_cast<float>(factor),
                             static_cast<float>(factor / laplacian.stiffness),
                             static_cast<float>(sign(k) * coefficients[k])};
-      for (const index_t colour : {0, 1}) {
-        cpu.parallel_for((bands + 1 - colour) / 2, 1, [&](index_t pair, index_t /*end*/) {
-          HWY_DYNAMIC_DISPATCH(multiply_band)(*all, 2 * pair + colour, product);
-        });
-      }
+      laplacian.for_each_chunk(cpu, [&](index_t chunk) {
+        HWY_DYNAMIC_DISPATCH(multiply_chunk)(laplacian, chunk, product);
+      });
       std::swap(newer, older);
     }
     const auto coefficient = static_cast<float>(sign(last) * coefficients[last]);
     for_each(cpu, "diffusion.deliver", pixels,
              [=](index_t i) { values[i] = sum[i] + coefficient * newer[i]; });
   }
-  return true;
 }
 
 }  // namespace zono::image
