@@ -57,13 +57,19 @@ def describe(device: str) -> str:
     return f"{model[1] if model else 'CPU'}, {zono.get_num_threads()} threads, {description}"
 
 
+def peer_summary(peer: dict[str, Any]) -> str:
+    text = f"{peer['name']} {peer['ms']:.4g}"
+    if peer["quoted"]:
+        return f"{text} (quoted)"
+    errors = ", ".join(f"{name} {error:.2g}" for name, error in peer["accuracy"].items())
+    return text if peer["passes"] else f"{text} ({errors})"
+
+
 def summary(result: dict[str, Any]) -> str:
-    others = [
-        f"{peer['name']} {peer['ms']:.4g}{' (quoted)' * peer['quoted']}" for peer in result["peers"]
-    ]
+    others = [peer_summary(peer) for peer in result["peers"]]
     others += [f"on {count}: {ms:.4g}" for count, ms in result.get("ms_by_threads", {}).items()]
     return (
-        f"{result['workload']:32}{result['device']:8}{result['ms']:9.3f} ms   {', '.join(others)}"
+        f"{result['workload']:56}{result['device']:8}{result['ms']:9.3f} ms   {', '.join(others)}"
     )
 
 
@@ -88,18 +94,20 @@ def main() -> None:
 
     settings = Settings(arguments.seconds, arguments.peers, arguments.threads, arguments.scaled)
     devices = arguments.device or [name for name in ("cuda:0", "cpu") if name in zono.devices()]
-    report: dict[str, Any] = {"devices": {name: describe(name) for name in devices}, "results": []}
+    results = []
     arguments.output.parent.mkdir(parents=True, exist_ok=True)
     for device in devices:
+        run = {"version": zono.__version__, "machine": describe(device)}
+        print(run["machine"])
         for workload in WORKLOADS:
             is_elsewhere = workload.is_for_gpu if device == "cpu" else workload.is_for_cpu
             if re.search(arguments.match, workload.name) and not is_elsewhere:
                 result = measure(workload, device, settings)
                 print(summary(result), flush=True)
-                report["results"].append(result)
+                results.append(result | run)
                 # After each, so that a run that is cut short keeps its figures.
-                arguments.output.write_text(json.dumps(report, indent=1) + "\n")
-    if not report["results"]:
+                arguments.output.write_text(json.dumps(results, indent=1) + "\n")
+    if not results:
         parser.error(f"no workload for these devices has {arguments.match!r} in its name")
     print(f"Wrote {arguments.output}")
 

@@ -18,7 +18,7 @@ from scipy.spatial.transform import Rotation
 import tests.python.reference_align as reference
 import zono
 from benchmarks import peers
-from benchmarks.harness import Trial, Workload, to_device, to_numpy
+from benchmarks.harness import Trial, Workload, at_most, to_device, to_numpy
 
 BUNNY = Path(os.environ.get("ZONO_REFERENCE_DATA", ""), "so3/bunny.npz")
 SCENES = Path(os.environ.get("ZONO_REFERENCE_DATA", ""), "poses/workloads.py")
@@ -27,9 +27,7 @@ SCENES = Path(os.environ.get("ZONO_REFERENCE_DATA", ""), "poses/workloads.py")
 def trial_of(pair: reference.Pair, device: str, initial: Any = None) -> Trial:
     def check(result: Any) -> dict[str, float]:
         degrees, shift = pair.errors(to_numpy(result.rotation), to_numpy(result.translation))
-        assert degrees < 2
-        assert shift < 0.02
-        return {"degrees": degrees}
+        return at_most(2, degrees=degrees) | at_most(0.02, shift=shift)
 
     source, target = (to_device(p.astype(np.float32), device) for p in (pair.source, pair.target))
     if initial is None:
@@ -71,15 +69,24 @@ def refinement(device: str) -> Trial:
 room = functools.partial(scans, 0.2, "real_pair", ("room",))
 hall = functools.partial(scans, 0.3, "hall_pair", (0, 10**6))
 OF_SCENES = [
-    Workload("P: room", room, 3, None, {"KISS-Matcher on the CPU": 42}, cpu_target_ms=42),
-    Workload("P: hall, 1M points", hall, 8, None, {"KISS-Matcher on the CPU": 1320}),
-    Workload("P: refine", refinement, 2, None, {"small_gicp on the CPU": 66}, cpu_target_ms=33),
+    Workload(
+        "Alignment: rigid, a room", room, 3, None, {"KISS-Matcher on the CPU": 42}, cpu_target_ms=42
+    ),
+    Workload("Alignment: rigid, a hall", hall, 8, None, {"KISS-Matcher on the CPU": 1320}),
+    Workload(
+        "Alignment: refine, a hall",
+        refinement,
+        2,
+        None,
+        {"small_gicp on the CPU": 66},
+        cpu_target_ms=33,
+    ),
 ]
 WORKLOADS = [
     *(OF_SCENES if SCENES.exists() else []),
-    *([Workload("P: bunny", bunny, 5, None, {"Go-ICP": 2503})] if BUNNY.exists() else []),
-    Workload("P: 100k points", functools.partial(synthetic, 10**5)),
-    Workload("P: 1M points", functools.partial(synthetic, 10**6)),
+    *([Workload("Alignment: rigid, the bunny", bunny, 5)] if BUNNY.exists() else []),
+    Workload("Alignment: rigid, 100,000 points", functools.partial(synthetic, 10**5)),
+    Workload("Alignment: rigid, a million points", functools.partial(synthetic, 10**6)),
 ]
 
 

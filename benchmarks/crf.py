@@ -73,12 +73,12 @@ def script(device: str) -> Trial:
 
 
 WORKLOADS = [
-    Workload("E: 375 x 500", functools.partial(whole, SMALL), 1.2, 0.063, {"MXNet": 15.1}),
-    Workload("E: 1080 x 1920", functools.partial(whole, LARGE), 5.5, 0.7, {"MXNet": 131}),
+    Workload("Dense CRF: 375 x 500", functools.partial(whole, SMALL), 1.2, 0.063, {"MXNet": 15.1}),
+    Workload("Dense CRF: 1080 x 1920", functools.partial(whole, LARGE), 5.5, 0.7, {"MXNet": 131}),
     Workload(
-        "E: 375 x 500, a script",
+        "Dense CRF: 375 x 500, a pydensecrf script",
         script,
-        quoted_ms={"pydensecrf": 837},
+        cpu_quoted_ms={"pydensecrf": 837},
         is_for_cpu=True,
         cpu_target_ms=80,
     ),

@@ -2,7 +2,6 @@
 
 import functools
 import os
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +12,8 @@ import scipy.sparse as sp
 import tests.python.reference_sparse as reference
 import zono
 from benchmarks import matrices, peers
-from benchmarks.harness import Trial, Workload, to_device, to_numpy
-from benchmarks.sparse import System
+from benchmarks.harness import Peer, Trial, Workload, at_most, to_device, to_numpy
+from benchmarks.sparse import System, refactored
 
 STAGES = ("whole", "refactor", "solve")
 
@@ -56,8 +55,9 @@ def direct(name: str, stage: str, device: str) -> Trial:
     factor = zono.sparse.cholesky(matrix)
     if stage == "solve":
         return Trial(functools.partial(factor.solve, sides), system.check, len(sides), others)
-    run = functools.partial(factor.refactor, matrix)
-    return Trial(run, lambda _: system.check(factor.solve(sides)), len(sides), others)
+    return Trial(
+        functools.partial(refactored, factor, matrix), system.check_factor, len(sides), others
+    )
 
 
 def batch(device: str) -> Trial:
@@ -70,15 +70,10 @@ def batch(device: str) -> Trial:
     analysis = zono.sparse.analyze(pattern, device=device)
     values, sides = to_device(values, device), to_device(whole.sides.reshape(1024, 600), device)
 
-    def as_one_matrix() -> Callable[[], Any]:
+    def as_one_matrix() -> Peer:
         matrix = whole.matrix_on(device)
         factor = zono.sparse.cholesky(matrix)
-
-        def run() -> Any:
-            factor.refactor(matrix)
-            return factor.solve(sides.ravel())
-
-        return run
+        return Peer(lambda: refactored(factor, matrix).solve(sides.ravel()))
 
     return Trial(
         lambda: analysis.cholesky(values).solve(sides),
@@ -94,8 +89,7 @@ def variances(device: str) -> Trial:
     factor = zono.sparse.cholesky(matrix)
 
     def run() -> Any:
-        factor.refactor(matrix)
-        return factor.inverse_diagonal()
+        return refactored(factor, matrix).inverse_diagonal()
 
     def check(found: Any) -> dict[str, float]:
         """By the grid's eigenvectors, which are products of sines."""
@@ -103,18 +97,11 @@ def variances(device: str) -> Trial:
         squares = np.sin(np.outer(np.arange(1, side + 1), angles)) ** 2 * 2 / (side + 1)
         eigenvalues = 4 * np.sin(angles / 2) ** 2
         expected = squares @ (1 / np.add.outer(eigenvalues, eigenvalues)) @ squares.T
-        error = abs(to_numpy(found) / expected.ravel() - 1).max()
-        assert error < 1e-9, error
-        return {"error": float(error)}
+        return at_most(1e-9, error=abs(to_numpy(found) / expected.ravel() - 1).max())
 
-    def probes() -> Callable[[], Any]:
+    def probes() -> Peer:
         noise = to_device(np.random.default_rng(0).choice([-1.0, 1.0], (side**2, 100)), device)
-
-        def estimate() -> Any:
-            factor.refactor(matrix)
-            return (noise * factor.solve(noise)).mean(1)
-
-        return estimate
+        return Peer(lambda: (noise * refactored(factor, matrix).solve(noise)).mean(1))
 
     return Trial(run, check, side**2, {"100 random probes": probes})
 
@@ -140,28 +127,32 @@ def conduction(side: int, contrast: float, device: str) -> Trial:
 def workloads() -> list[Workload]:
     bind = functools.partial
     general = [
-        Workload(f"Z: {name}, {stage}", bind(direct, name, stage), target, None, {"cuDSS": cudss})
+        Workload(
+            f"Factors: {name}, {stage}", bind(direct, name, stage), target, None, {"cuDSS": cudss}
+        )
         for name, times in TIMES.items()
         for stage, (target, cudss) in zip(STAGES, times, strict=True)
     ]
     stiffness = [
-        Workload(f"Z: bcsstk13, {stage}", bind(direct, "bcsstk13", stage), is_for_cpu=True)
+        Workload(f"Factors: bcsstk13, {stage}", bind(direct, "bcsstk13", stage), is_for_cpu=True)
         for stage in STAGES
         if STIFFNESS.exists()
     ]
     contrasts = [
         Workload(
-            f"Z: rock 48, contrast 1e{power}", bind(conduction, 48, 10**power), is_for_cpu=True
+            f"Factors: rock, 48³, contrast 1e{power}",
+            bind(conduction, 48, 10**power),
+            is_for_cpu=True,
         )
         for power in (0, 4, 6)
     ]
     return [
         *general,
         *stiffness,
-        Workload("Z: batch", batch, 0.7),
-        Workload("Z: inverse diagonal", variances, 18),
-        Workload("Z: kkt", saddle_point, 5),
-        Workload("Z: rock 96", bind(conduction, 96, 1e4), 60),
+        Workload("Factors: batch", batch, 0.7),
+        Workload("Factors: inverse diagonal", variances, 18),
+        Workload("Factors: saddle point", saddle_point, 5),
+        Workload("Factors: rock, 96³", bind(conduction, 96, 1e4), 60),
         *contrasts,
     ]
 

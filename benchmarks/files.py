@@ -4,12 +4,13 @@ import functools
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import tifffile
 
-from benchmarks.harness import Run, Trial, Workload, using_threads
+from benchmarks.harness import Peer, Run, Trial, Workload, using_threads
 from zono.cli import app
 from zono.cli.images.formats import read_image, write_image
 from zono.cli.options import TableOptions
@@ -34,7 +35,7 @@ def table(allows_missing: bool, device: str) -> Trial:
         return {}
 
     run = functools.partial(read_rows, path, TableOptions(), allows_missing=allows_missing)
-    peer = functools.partial(np.loadtxt, path, delimiter=",")
+    peer = Peer(lambda: np.loadtxt(path, delimiter=","), lambda rows: SimpleNamespace(values=rows))
     return Trial(run, check, numbers.size, {"numpy.loadtxt": lambda: peer})
 
 
@@ -56,7 +57,7 @@ def stack(device: str) -> Trial:
         assert np.array_equal(tifffile.imread(target), samples)
         return {}
 
-    return Trial(copy, check, samples.size, {"tifffile": lambda: copy_with_tifffile})
+    return Trial(copy, check, samples.size, {"tifffile": lambda: Peer(copy_with_tifffile)})
 
 
 def small_pages(is_described: bool, device: str) -> Trial:
@@ -80,13 +81,13 @@ def small_pages(is_described: bool, device: str) -> Trial:
         assert abs(tifffile.imread(scratch("smooth.tif")) - expected).max() < 0.501
         return {}
 
-    return Trial(bilateral("tif"), check, samples.size, {"as .npy": lambda: bilateral("npy")})
+    return Trial(bilateral("tif"), check, samples.size, {"as .npy": lambda: Peer(bilateral("npy"))})
 
 
 WORKLOADS = [
-    Workload("Files: table as B", functools.partial(table, False), is_for_cpu=True),
+    Workload("Files: table as right sides", functools.partial(table, False), is_for_cpu=True),
     Workload("Files: table as --data", functools.partial(table, True), is_for_cpu=True),
-    Workload("Files: stack of 256^3", stack, is_for_cpu=True),
+    Workload("Files: stack of 256³", stack, is_for_cpu=True),
     Workload("Files: 2000 pages", functools.partial(small_pages, True), is_for_cpu=True),
     Workload("Files: 2000 bare pages", functools.partial(small_pages, False), is_for_cpu=True),
 ]

@@ -10,7 +10,7 @@ import tests.python.reference as reference
 import zono
 from benchmarks import peers
 from benchmarks.crf import SMALL, rough_probabilities
-from benchmarks.harness import Run, Trial, Workload, to_device, to_numpy
+from benchmarks.harness import Peer, Run, Trial, Workload, at_most, to_device, to_numpy
 from benchmarks.lattice import patch_points, photo
 from zono.image import bilateral, dense_crf
 from zono.lattice import gaussian_filter
@@ -20,9 +20,7 @@ SAMPLE = 200
 
 
 def within(tolerance: float, found: Any, expected: Any) -> dict[str, float]:
-    error = float(np.abs(found - expected).max())
-    assert error <= tolerance, error
-    return {"error": error}
+    return at_most(tolerance, error=np.abs(found - expected).max())
 
 
 def mean_over_box(image: Any, pixel: Any, sigma_space: int, sigma_range: float) -> Any:
@@ -46,8 +44,8 @@ def windows(image: Any, sigmas: tuple[int, Any], device: str) -> Trial:
         expected = [mean_over_box(image, pixel, *sigmas) for pixel in sample]
         return within(1e-5 * image.max(), to_numpy(result)[*sample.T], expected)
 
-    others: dict[str, Callable[[], Run]] = {
-        "the lattice": lambda: functools.partial(run, method="lattice")
+    others: dict[str, Callable[[], Peer]] = {
+        "the lattice": lambda: Peer(functools.partial(run, method="lattice"))
     }
     if image.ndim == 3 and device == "cpu":
         others["OpenCV"] = functools.partial(peers.opencv_bilateral, image, *sigmas)
@@ -78,12 +76,7 @@ def all_pairs(device: str) -> Trial:
     arrays = to_device(values, device), to_device(positions, device)
     sample = np.random.default_rng(1).choice(len(values), SAMPLE // 4)
     expected = true_means(values, positions, positions[sample])
-
-    def attention() -> Run:
-        run = peers.torch_attention(*arrays)
-        within(1e-3, to_numpy(run())[sample], expected)
-        return run
-
+    attention = functools.partial(peers.torch_attention, *arrays)
     return Trial(
         functools.partial(gaussian_filter, *arrays, method="exact"),
         lambda result: within(1e-5, to_numpy(result)[sample], expected),
@@ -109,7 +102,7 @@ def upsampling(device: str) -> Trial:
         expected = true_means(values, positions, queries[sample])
         return within(255e-5, found[sample], expected) | {"missed": float(missed.mean())}
 
-    alone = functools.partial(run, method="lattice")
+    alone = Peer(functools.partial(run, method="lattice"))
     return Trial(run, check, len(queries), {"the lattice, which leaves zeros": lambda: alone})
 
 
@@ -160,8 +153,8 @@ def training(device: str) -> Trial:
         return within(0.01, np.array([float((a - b).norm() / b.norm()) for a, b in pairs]), 0)
 
     run = step_by(functools.partial(dense_crf, logits=True), torch.float32)
-    loop = functools.partial(step_by, crf_by_filters, torch.float32)
-    return Trial(run, check, SMALL[0] * SMALL[1], {"a PyTorch loop": loop})
+    loop = Peer(step_by(crf_by_filters, torch.float32))
+    return Trial(run, check, SMALL[0] * SMALL[1], {"a PyTorch loop": lambda: loop})
 
 
 def cut_out(device: str) -> Trial:
@@ -176,20 +169,33 @@ def cut_out(device: str) -> Trial:
         for array in (photo(*LARGE), np.clip(4 - 10 * radii, 0, 1))
     ]
     steps = functools.partial(foreground, *map(torch.as_tensor, arrays))
+    others: dict[str, Callable[[], Peer]] = {"the same steps in PyTorch": lambda: Peer(steps)}
+    if device == "cpu":
+        others["PyMatting"] = functools.partial(peers.pymatting_foreground, *arrays)
     return Trial(
         functools.partial(zono.image.foreground, *arrays),
         lambda result: within(0.255, to_numpy(result), to_numpy(steps())),
         y.size,
-        {"the same steps in PyTorch": lambda: steps},
+        others,
     )
 
 
 WORKLOADS = [
-    Workload("X: G, photograph, sigma 1", functools.partial(photograph, (1, 25)), 0.10, 0.017),
-    Workload("X: H, photograph, sigma 4", functools.partial(photograph, (4, 8)), 0.75, 0.017),
-    Workload("X: J, volume, sigma 1", volume, 2.5, 0.045),
-    Workload("X: K, patches, all pairs", all_pairs, 45, 0.006),
-    Workload("X: L, upsampling", upsampling, 2.5, 0.018),
-    Workload("X: M, CRF, a training step", training, 6),
-    Workload("X: N, foreground", cut_out, 0.35, 0.019),
+    Workload(
+        "Exact filters: bilateral, 1080p, sigma 1",
+        functools.partial(photograph, (1, 25)),
+        0.10,
+        0.017,
+    ),
+    Workload(
+        "Exact filters: bilateral, 1080p, sigma 4",
+        functools.partial(photograph, (4, 8)),
+        0.75,
+        0.017,
+    ),
+    Workload("Exact filters: bilateral, 256³, sigma 1", volume, 2.5, 0.045),
+    Workload("Exact filters: all pairs of patches", all_pairs, 45, 0.006),
+    Workload("Exact filters: upsampling", upsampling, 2.5, 0.018),
+    Workload("Dense CRF: 375 x 500, a training step", training, 6),
+    Workload("Matting: foreground, 1080p", cut_out, 0.35, 0.019),
 ]

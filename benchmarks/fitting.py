@@ -5,12 +5,13 @@ The CPU fits a tenth of the curves, since that peer would take minutes for all.
 
 import functools
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 import tests.python.reference_fitting as reference
-from benchmarks.harness import Run, Trial, Workload, to_device, to_numpy
+from benchmarks.harness import Peer, Trial, Workload, at_most, to_device, to_numpy
 from zono.optimize import Objective, curve_fit, minimize
 
 MILLION = 10**6
@@ -45,32 +46,30 @@ LINES = """f = p[0] + p[1] * (t[k] - 1000);
     }"""
 
 
-def as_c_text(curves: reference.Curves, mean: str, before: str, device: str) -> Run:
+def as_c_text(curves: reference.Curves, mean: str, before: str, device: str) -> Peer:
     _, xdata, ydata, p0 = curves.arguments(functools.partial(to_device, device=device))
     options = dict(curves.options)
     loss = DEVIANCE if options.pop("loss", None) else SQUARES
     objective = Objective(TEXT.format(before=before, mean=mean, loss=loss))
     shared = to_device(np.ravel(curves.xdata), device) if isinstance(xdata, tuple) else xdata
-    return functools.partial(minimize, objective, p0, data=ydata, shared=shared, **options)
+    return Peer(functools.partial(minimize, objective, p0, data=ydata, shared=shared, **options))
 
 
-def by_scipy(curves: reference.Curves) -> Run:
+def by_scipy(curves: reference.Curves) -> Peer:
     import scipy.optimize
 
     model, xdata, ydata, p0 = curves.in_type(float).arguments()
-    return functools.partial(
-        scipy.optimize.curve_fit, model, np.array(xdata), ydata.ravel(), p0.ravel()
-    )
+    arguments = model, np.array(xdata), ydata.ravel(), p0.ravel()
+    run = functools.partial(scipy.optimize.curve_fit, *arguments)
+    return Peer(run, lambda fit: SimpleNamespace(x=fit[0], success=np.True_))
 
 
-def trial_of(curves: reference.Curves, device: str, peers: dict[str, Callable[[], Run]]) -> Trial:
+def trial_of(curves: reference.Curves, device: str, peers: dict[str, Callable[[], Peer]]) -> Trial:
     def check(fit: Any) -> dict[str, float]:
         success, x = np.atleast_1d(to_numpy(fit.success)), np.atleast_2d(to_numpy(fit.x))
-        unsolved = float(1 - success.mean())
-        assert unsolved <= 0.001, unsolved
+        unsolved = at_most(0.001, unsolved=1 - success.mean())
         excess = max(curves.excess(x[row], row) for row in np.flatnonzero(success)[:20])
-        assert excess <= (1e-4 if x.dtype == np.float32 else 1e-9), excess
-        return {"unsolved": unsolved}
+        return unsolved | at_most(1e-4 if curves.ydata.dtype == "f4" else 1e-9, excess=excess)
 
     arguments = curves.arguments(functools.partial(to_device, device=device))
     run = functools.partial(curve_fit, *arguments, **curves.options)
@@ -95,7 +94,7 @@ def many(
 def one(make: Callable[[], reference.Curves], dtype: str) -> Callable[[str], Trial]:
     def prepare(device: str) -> Trial:
         curves = make().in_type(dtype)
-        peers: dict[str, Callable[[], Run]] = {"SciPy": functools.partial(by_scipy, curves)}
+        peers: dict[str, Callable[[], Peer]] = {"SciPy": functools.partial(by_scipy, curves)}
         return trial_of(curves, device, peers if device == "cpu" else {})
 
     return prepare
@@ -105,20 +104,29 @@ blurred_lifetime = functools.partial(reference.lifetime, has_response=True)
 
 WORKLOADS = [
     Workload(
-        "Fit: peak",
+        "Curve fits: peak",
         many(reference.peak, MILLION, PEAK),
         0.7,
         0.09,
         {"Gpufit": 23.3, "Optimistix": 33.8},
     ),
-    Workload("Fit: peak, float64", many(reference.peak, MILLION, PEAK, dtype="f8"), 1.8, 0.17),
-    Workload("Fit: IVIM", many(reference.ivim, MILLION, IVIM), 1.5, 0.06),
-    Workload("Fit: spot", many(reference.spot, MILLION, SPOT), 2.5, 0.12),
-    Workload("Fit: lifetime", many(reference.lifetime, 240_000, f"f = {DECAYS} + p[4]"), 2.5, 0.05),
     Workload(
-        "Fit: lifetime, response", many(blurred_lifetime, 240_000, BLURRED, BEFORE_BLUR), 8, 0.05
+        "Curve fits: peak, float64", many(reference.peak, MILLION, PEAK, dtype="f8"), 1.8, 0.17
     ),
-    Workload("Fit: spectrum", many(reference.spectrum, 20_000, LINES), 2.5, 0.03),
-    Workload("Fit: image", one(functools.partial(reference.beam, 2048), "f4"), 2, 0.02),
-    Workload("Fit: one peak", one(functools.partial(reference.peak, 1), "f8"), is_for_cpu=True),
+    Workload("Curve fits: IVIM", many(reference.ivim, MILLION, IVIM), 1.5, 0.06),
+    Workload("Curve fits: spot", many(reference.spot, MILLION, SPOT), 2.5, 0.12),
+    Workload(
+        "Curve fits: lifetime", many(reference.lifetime, 240_000, f"f = {DECAYS} + p[4]"), 2.5, 0.05
+    ),
+    Workload(
+        "Curve fits: lifetime, response",
+        many(blurred_lifetime, 240_000, BLURRED, BEFORE_BLUR),
+        8,
+        0.05,
+    ),
+    Workload("Curve fits: spectrum", many(reference.spectrum, 20_000, LINES), 2.5, 0.03),
+    Workload("Curve fits: image", one(functools.partial(reference.beam, 2048), "f4"), 2, 0.02),
+    Workload(
+        "Curve fits: one peak", one(functools.partial(reference.peak, 1), "f8"), is_for_cpu=True
+    ),
 ]

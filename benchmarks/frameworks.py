@@ -9,7 +9,7 @@ import numpy as np
 
 import tests.python.reference_so3 as reference
 import zono
-from benchmarks.harness import Run, Trial, Workload, to_numpy
+from benchmarks.harness import Peer, Run, Trial, Workload, at_most, to_numpy
 from zono.so3 import distance
 
 PAIRS = 4096
@@ -32,13 +32,8 @@ def tensors(arrays: Any, device: str, requires_grad: bool = False) -> list[Any]:
 
 def near(expected: Any, tolerance: float) -> Callable[[Any], dict[str, float]]:
     def check(found: Any) -> dict[str, float]:
-        error = float(
-            np.abs(
-                np.asarray(to_numpy(found) if hasattr(found, "grad_fn") else found) - expected
-            ).max()
-        )
-        assert error < tolerance, error
-        return {"error": error}
+        array = to_numpy(found) if hasattr(found, "grad_fn") else np.asarray(found)
+        return at_most(tolerance, error=np.abs(array - expected).max())
 
     return check
 
@@ -68,18 +63,13 @@ def replayed(work: Run) -> Run:
     return run
 
 
-def checked(run: Run, check: Callable[[Any], Any]) -> Run:
-    check(run())
-    return run
-
-
 def one_pair(block: Any, device: str) -> Trial:
     pair = quaternions()
     p, q = tensors(pair, device)
     expected = reference.distance(*pair)
-    peer = functools.partial(checked, repeated(1000, lambda: formula(p, q)), near(expected, 1e-3))
+    peer = Peer(repeated(1000, lambda: formula(p, q)))
     run = repeated(1000, lambda: distance(p, q), block)
-    return Trial(run, near(expected, 2e-6), 1000, {"the formula": peer})
+    return Trial(run, near(expected, 2e-6), 1000, {"the formula": lambda: peer})
 
 
 def graph_of_distances(device: str) -> Trial:
@@ -87,8 +77,8 @@ def graph_of_distances(device: str) -> Trial:
     p, q = tensors(pairs, device)
     expected = reference.distance(*pairs)
 
-    def peer() -> Run:
-        return checked(replayed(repeated(100, lambda: formula(p, q))), near(expected, 1e-3))
+    def peer() -> Peer:
+        return Peer(replayed(repeated(100, lambda: formula(p, q))))
 
     run = replayed(repeated(100, lambda: distance(p, q)))
     return Trial(run, near(expected, 2e-6), 100 * PAIRS, {"the formula's graph": peer})
@@ -114,7 +104,7 @@ def graph_of_filters(device: str) -> Trial:
             expected, *arrays, method="lattice", device="cpu"
         )[0]
     check = near(expected, 1e-3)
-    return Trial(replayed(work), check, 10 * PAIRS, {"eager calls": lambda: checked(work, check)})
+    return Trial(replayed(work), check, 10 * PAIRS, {"eager calls": lambda: Peer(work)})
 
 
 def with_gradients(device: str) -> Trial:
@@ -127,11 +117,9 @@ def with_gradients(device: str) -> Trial:
         return torch.autograd.grad(function(p, q), (p, q), ones.to(p.dtype))[0]
 
     expected = to_numpy(gradient_by(formula, p.double(), q.double()))
-    peer = functools.partial(
-        checked, repeated(200, lambda: gradient_by(formula)), near(expected, 0.1)
-    )
+    peer = Peer(repeated(200, lambda: gradient_by(formula)))
     run = repeated(200, lambda: gradient_by(distance))
-    return Trial(run, near(expected, 1e-4), 200 * PAIRS, {"the formula": peer})
+    return Trial(run, near(expected, 1e-4), 200 * PAIRS, {"the formula": lambda: peer})
 
 
 def gradients_of_items(device: str) -> Trial:
@@ -147,7 +135,7 @@ def gradients_of_items(device: str) -> Trial:
         return torch.stack([torch.autograd.grad(loss(leaf), leaf)[0] for leaf in leaves])
 
     run = functools.partial(torch.vmap(torch.func.grad(loss)), images)
-    return Trial(run, near(to_numpy(loop()), 1e-3), len(images), {"a loop": lambda: loop})
+    return Trial(run, near(to_numpy(loop()), 1e-3), len(images), {"a loop": lambda: Peer(loop)})
 
 
 def scan(device: str) -> Trial:
@@ -170,20 +158,26 @@ def scan(device: str) -> Trial:
         return jax.pure_callback(on_host, jax.ShapeDtypeStruct((), np.float32), p, q)
 
     check = near(reference.distance(*pairs), 2e-6)
-    peers = {"pure_callback": lambda: checked(scanned(by_callback), check)}
+    peers = {"pure_callback": lambda: Peer(scanned(by_callback))}
     return Trial(scanned(distance), check, 1000, peers)
 
 
 def workloads() -> list[Workload]:
     bind, on_gpu = functools.partial, functools.partial(Workload, is_for_gpu=True)
     return [
-        Workload("T: 1000 distances of tensors", bind(one_pair, contextlib.nullcontext), 18),
-        on_gpu("T: the same, deferred", bind(one_pair, zono.deferred_errors), 9),
-        on_gpu("T: graph of 100 distances", graph_of_distances, 0.3),
-        on_gpu("T: graph of 10 filters", graph_of_filters, 0.5),
-        on_gpu("T: 200 distances, gradients", with_gradients, 22),
-        on_gpu("T: vmap(grad) of bilateral", gradients_of_items, 1.5),
-        Workload("T: scan of 1000 distances", scan, 25),
+        Workload(
+            "Frameworks: 1000 distances of tensors", bind(one_pair, contextlib.nullcontext), 18
+        ),
+        on_gpu(
+            "Frameworks: 1000 distances of tensors, deferred",
+            bind(one_pair, zono.deferred_errors),
+            9,
+        ),
+        on_gpu("Frameworks: graph of 100 distances", graph_of_distances, 0.3),
+        on_gpu("Frameworks: graph of 10 filters", graph_of_filters, 0.5),
+        on_gpu("Frameworks: 200 distances, gradients", with_gradients, 22),
+        on_gpu("Frameworks: vmap(grad) of bilateral", gradients_of_items, 1.5),
+        Workload("Frameworks: scan of 1000 distances", scan, 25),
     ]
 
 

@@ -1,6 +1,5 @@
 """The workloads of second order, batches, labels and level sets: float32 fields on the device."""
 
-import contextlib
 import functools
 from typing import Any
 
@@ -9,8 +8,8 @@ from scipy import ndimage
 
 import tests.python.reference_fronts as exact
 from benchmarks import peers
-from benchmarks.grids import bumps
-from benchmarks.harness import Run, Trial, Workload, to_device, to_numpy
+from benchmarks.grids import bumps, grid_name
+from benchmarks.harness import Peer, Trial, Workload, at_most, to_device, to_numpy
 from zono import geodesic
 
 
@@ -50,13 +49,8 @@ def ramp(n: int, d: int, order: Any, device: str) -> Trial:
     rivals = ramp_peers(n, d) if device == "cpu" and order == 2 else {}
 
     def check(result: Any) -> dict[str, float]:
-        error = ramp_error(to_numpy(result))
-        assert error < (3 / n**2 + 1e-6 if order == 2 else 4 / n) * d
-        figures = {"error": error}
-        for name, prepare in rivals.items():
-            with contextlib.suppress(ImportError):
-                figures[f"error of {name}"] = ramp_error(prepare()())
-        return figures
+        limit = (3 / n**2 + 1e-6 if order == 2 else 4 / n) * d
+        return at_most(limit, error=ramp_error(to_numpy(result)))
 
     cost = to_device(exact.ramp_cost(n, d).astype(np.float32), device)
     run = functools.partial(
@@ -116,18 +110,22 @@ def narrow_band(n: int, radius: float, limit: float, device: str) -> Trial:
     def check(result: Any) -> dict[str, float]:
         found = to_numpy(result)
         error = np.abs(found - expected)[np.abs(expected) < limit - 0.1].max()
-        assert error < 0.15
+        figures = at_most(0.15, error=error)
         assert np.isinf(found[np.abs(expected) > limit + 0.1]).all()
-        return {"error": float(error)}
+        return figures
 
-    def two_transforms() -> Run:
+    def band_of(distances: Any) -> Any:
+        found = distances if device == "cpu" else distances.get()
+        return np.where(np.abs(found) <= limit + 1, found, np.inf)
+
+    def two_transforms() -> Peer:
         transform, inside = ndimage.distance_transform_edt, level < 0
         if device != "cpu":
             import cupy
             import cupyx.scipy.ndimage
 
             transform, inside = cupyx.scipy.ndimage.distance_transform_edt, cupy.from_dlpack(inside)
-        return lambda: transform(~inside) - transform(inside)
+        return Peer(lambda: transform(~inside) - transform(inside), band_of)
 
     run = functools.partial(geodesic.signed_distance, level, limit=limit)
     return Trial(run, check, n**3, {"SciPy" if device == "cpu" else "CuPy": two_transforms})
@@ -135,13 +133,13 @@ def narrow_band(n: int, radius: float, limit: float, device: str) -> Trial:
 
 WORKLOADS = [
     Workload(
-        "Front: bumps 2048^2", functools.partial(surface, 2048), 16, 0.03, {"agd, order 1": 156}
+        "Fronts: distance, 2048²", functools.partial(surface, 2048), 16, 0.03, {"agd, order 1": 156}
     ),
-    Workload("Front: 64 shots and their gradient", functools.partial(shots, 256, 64), 12),
-    Workload("Front: 1000 sources and their labels", segmentation, 2.5),
-    Workload("Front: narrow band 256^3", functools.partial(narrow_band, 256, 80, 8), 2, 0.05),
+    Workload("Fronts: 64 shots and their gradient", functools.partial(shots, 256, 64), 12),
+    Workload("Fronts: 1000 sources and their labels", segmentation, 2.5),
+    Workload("Fronts: narrow band, 256³", functools.partial(narrow_band, 256, 80, 8), 2, 0.05),
     *(
-        Workload(f"Front: ramp {n}^{d}, order {order}", functools.partial(ramp, n, d, order))
+        Workload(f"Ramp: {grid_name(n, d)}, order {order}", functools.partial(ramp, n, d, order))
         for n, d in ((128, 2), (512, 2), (2048, 2), (129, 3))
         for order in (1, 2)
     ),

@@ -1,6 +1,7 @@
 """The workloads of distances and diffusion: float32 fields on the device."""
 
 import functools
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,15 @@ from scipy import ndimage
 import tests.python.reference_grid as reference
 import zono
 from benchmarks import peers
-from benchmarks.harness import Trial, Workload, to_device, to_numpy
+from benchmarks.harness import Trial, Workload, at_most, to_device, to_numpy
 
 SAMPLE = 50_000
 
 bumps = functools.lru_cache(maxsize=2)(reference.bumps)
+
+
+def grid_name(n: int, d: int) -> str:
+    return f"{n}{'⁰¹²³⁴'[d]}"
 
 
 def noise(n: int, d: int) -> Any:
@@ -46,8 +51,7 @@ def travel_time(n: int, device: str) -> Trial:
         points = np.random.default_rng(0).integers(n, size=(SAMPLE, 2))
         points = points[np.any(points != source, axis=1)]
         residual = np.abs(reference.left_sides(result, metric, 1 / n, points=points) - 1).max()
-        assert residual < 1e-6, residual
-        return {"residual": float(residual)}
+        return at_most(1e-6, residual=residual)
 
     return Trial(
         functools.partial(
@@ -87,26 +91,30 @@ def enhancement(n: int, d: int, device: str) -> Trial:
 
 # What is run, n, d, the target, the floor, and agd's time.
 FIGURES = (
-    ("distance", distance, 2048, 2, 8, 0.03, 156),
-    ("distance", distance, 192, 3, 10, 0.10, 69),
-    ("distance", distance, 40, 4, 10, 0.06, 76),
+    ("first-order distance", distance, 2048, 2, 8, 0.03, 156),
+    ("first-order distance", distance, 192, 3, 10, 0.10, 69),
+    ("first-order distance", distance, 40, 4, 10, 0.06, 76),
     ("diffuse", diffusion, 2048, 2, 2, 0.03, 10.4),
     ("diffuse", diffusion, 192, 3, 8, 0.10, 59),
     ("enhance", enhancement, 2048, 2, 4, 0.01, 22.7),
     ("enhance", enhancement, 192, 3, 15, 0.02, 88),
 )
 
-WORKLOADS = [
-    *(
-        Workload(f"G: {name} {n}^{d}", functools.partial(make, n, d), target, floor, {"agd": agd})
+
+def workloads() -> list[Workload]:
+    bind = functools.partial
+    plane, *others = (
+        Workload(
+            f"Fronts: {name}, {grid_name(n, d)}", bind(make, n, d), target, floor, {"agd": agd}
+        )
         for name, make, n, d, target, floor, agd in FIGURES
-    ),
-    Workload(
-        "G: first order 2048^2",
-        functools.partial(distance, 2048, 2),
-        quoted_ms={"HFM": 11_700},
-        is_for_cpu=True,
-        cpu_target_ms=160,
-    ),
-    Workload("G: cost 2048^2, float64", functools.partial(travel_time, 2048), is_for_cpu=True),
-]
+    )
+    by_cost = "Fronts: first-order distance by a cost, 2048², float64"
+    return [
+        replace(plane, cpu_target_ms=160, cpu_quoted_ms={"HFM": 11_700}),
+        Workload(by_cost, bind(travel_time, 2048), is_for_cpu=True),
+        *others,
+    ]
+
+
+WORKLOADS = workloads()

@@ -16,6 +16,7 @@ import numpy as np
 from scipy import sparse
 
 import zono
+from benchmarks import matrices
 from benchmarks.harness import gpu_memory_mb, median_ms, to_device
 from tests.python import reference_align, reference_grid
 
@@ -54,6 +55,23 @@ def maze(n: int) -> Any:
     return cost
 
 
+def shots(n: int) -> Arguments:
+    """A batch of small grids."""
+    return bumps(50**2), 49 * uniform(n // 50**2, 1, 2)
+
+
+def distance_gradient(metric: Any, device: str) -> Any:
+    import torch
+
+    leaf = torch.as_tensor(metric).requires_grad_()
+    return torch.autograd.grad(zono.geodesic.distance(leaf, [0, 0], device=device).sum(), leaf)
+
+
+def disc(n: int) -> Any:
+    axis = np.linspace(-1, 1, math.isqrt(n), dtype=np.float32)
+    return np.hypot(axis, axis[:, None]) - 0.5
+
+
 def chain(n: int) -> Any:
     return sparse.diags_array([-1.0, 2.5, -1.0], offsets=[-1, 0, 1], shape=(n, n)).tocsr()
 
@@ -67,9 +85,22 @@ def on_grid(n: int) -> Any:
     return sparse.kronsum(*[chain(math.isqrt(n))] * 2).tocsr()
 
 
-def solve(matrix: Any, device: str, **options: Any) -> Any:
+def solve(matrix: Any, device: str, grid: tuple[int, int] | None = None) -> Any:
     ones = np.ones(matrix.shape[0])
-    return zono.sparse.solve(matrix, ones, method="cholesky", device=device, **options)
+    return zono.sparse.solve(matrix, ones, method="cholesky", grid=grid, device=device)
+
+
+def small_grids(n: int) -> Arguments:
+    matrix = on_grid(50**2)
+    return matrix, matrix.data * (1 + uniform(n // 50**2, 1))
+
+
+def factor_batch(matrix: Any, values: Any, device: str) -> Any:
+    return zono.sparse.analyze(matrix, device=device).cholesky(values)
+
+
+def variances(matrix: Any, device: str) -> Any:
+    return zono.sparse.cholesky(matrix, device=device).inverse_diagonal()
 
 
 def with_false_grid(matrix: Any, device: str) -> Any:
@@ -81,8 +112,18 @@ def clouds(n: int) -> Arguments:
     return pair.source, np.concatenate([pair.target, [[1e12, 0, 0]]])
 
 
-def query(rows: Any, device: str) -> Any:
-    return zono.so3.Index(rows, device=device).query(rows)
+def nearly_aligned(n: int) -> Arguments:
+    pair = reference_align.synthetic_pair(0, n)
+    return pair.source @ pair.rotation.T + pair.translation + 0.01, pair.target
+
+
+def query(rows: Any, device: str, **groups: Any) -> Any:
+    return zono.so3.Index(rows, device=device, **groups).query(rows)
+
+
+def misorientations(angles: Any, device: str) -> Any:
+    rows = zono.so3.from_euler("ZXZ", angles, device=device)
+    return zono.so3.relative(rows[1:], rows[:-1], device=device)
 
 
 def nearly_equal(n: int, spread: float) -> Arguments:
@@ -107,11 +148,33 @@ def fit(rows: Any, device: str) -> Any:
     return zono.optimize.minimize(BOWL, rows[:, 2:], data=rows, maxiter=2**62, device=device)
 
 
+def decay(t: Any, size: Any, rate: Any) -> Any:
+    return size * np.exp(-rate * t)
+
+
+def fit_decays(times: Any, curves: Any, device: str) -> Any:
+    return zono.optimize.curve_fit(decay, times, curves, [1, 1], device=device)
+
+
+def decays(curves: int, samples: int, size: float = 2) -> Arguments:
+    times = np.linspace(0, 1, samples, dtype=np.float32)
+    return times, decay(times, size, 3) + (uniform(curves, samples) - 0.5) / 10
+
+
 gaussian_filter, image = zono.lattice.gaussian_filter, zono.image
 CASES: dict[str, tuple[Callable[..., Any], Callable[[int], Arguments]]] = {
     "gaussian_filter": (gaussian_filter, lambda n: (uniform(n, 3), uniform(n, 3) * n ** (1 / 3))),
     "The same, equal points": (gaussian_filter, lambda n: (uniform(n, 3), 0 * uniform(n, 3))),
+    "The same, exact": (
+        functools.partial(gaussian_filter, method="exact"),
+        lambda n: (uniform(n, 3), uniform(n, 3) * n ** (1 / 3)),
+    ),
     "bilateral": (image.bilateral, lambda n: (ramp(n), 8, 20)),
+    "The same, with a radius": (
+        functools.partial(image.bilateral, radius=4),
+        lambda n: (ramp(n), 2, 20),
+    ),
+    "foreground": (image.foreground, lambda n: (ramp(n), np.clip(10 * disc(n), 0, 1))),
     "dense_crf": (image.dense_crf, lambda n: (square(n, 8), ramp(n))),
     "decompose": (zono.voronoi.decompose, lambda n: (bumps(n),)),
     "diffuse": (image.diffuse, lambda n: (square(n), bumps(n), 1)),
@@ -122,14 +185,31 @@ CASES: dict[str, tuple[Callable[..., Any], Callable[[int], Arguments]]] = {
     "enhance": (image.enhance, lambda n: (square(n),)),
     "geodesic.distance": (zono.geodesic.distance, lambda n: (bumps(n), [0, 0])),
     "The same, a maze": (zono.geodesic.distance, lambda n: (maze(n), [0, 0])),
+    "The same, a batch of small grids": (zono.geodesic.distance, shots),
+    "The same, with its gradient": (distance_gradient, lambda n: (bumps(n),)),
+    "signed_distance": (zono.geodesic.signed_distance, lambda n: (disc(n),)),
+    "The same, of noise": (zono.geodesic.signed_distance, lambda n: (square(n) - 0.5,)),
     "Cholesky, a 2-D grid": (solve, lambda n: (on_grid(n),)),
     "The same, a path": (solve, lambda n: (chain(n),)),
     "The same, a star": (solve, lambda n: (star(n),)),
     "The same, a diagonal": (solve, lambda n: (sparse.eye_array(n).tocsr(),)),
     "The same, a false grid": (with_false_grid, lambda n: (chain(n),)),
+    "The same, a pose graph": (solve, lambda n: (matrices.poses(n // 6),)),
+    "The same, a batch of small grids to factor": (factor_batch, small_grids),
+    "inverse_diagonal, a 2-D grid": (variances, lambda n: (on_grid(n),)),
+    "ldl": (zono.sparse.ldl, lambda n: (matrices.kkt(math.isqrt(n // 3)),)),
+    "Multigrid, a rock": (
+        functools.partial(zono.sparse.solve, method="cg"),
+        lambda n: matrices.rock(round(n ** (1 / 3))),
+    ),
+    "from_euler and relative": (misorientations, lambda n: (uniform(n, 3),)),
     "Index and query": (query, lambda n: (uniform(n, 4) - 0.5,)),
     "The same, within 1e-7 of each other": (query, functools.partial(nearly_equal, spread=1e-7)),
     "The same, within 1e-12": (query, functools.partial(nearly_equal, spread=1e-12)),
+    "The same, cubic on both sides": (
+        functools.partial(query, symmetry="O", other_symmetry="O"),
+        lambda n: (uniform(n, 4) - 0.5,),
+    ),
     "Index of equal rows": (zono.so3.Index, lambda n: (np.ones((n, 4), np.float32),)),
     "se3.Index and query, one place": (query_poses, functools.partial(poses, place=0, turn=9)),
     "The same, one rotation": (query_poses, functools.partial(poses, place=9, turn=0)),
@@ -138,7 +218,11 @@ CASES: dict[str, tuple[Callable[..., Any], Callable[[int], Arguments]]] = {
         functools.partial(zono.align.rigid, sigma=1e-4, check=False),
         clouds,
     ),
+    "align.refine": (functools.partial(zono.align.refine, check=False), nearly_aligned),
     "minimize, a huge maxiter": (fit, lambda n: (uniform(n, 4),)),
+    "curve_fit": (fit_decays, lambda n: decays(n, 8)),
+    "The same, of noise alone": (fit_decays, lambda n: decays(n, 8, size=0)),
+    "The same, one long curve": (fit_decays, lambda n: decays(1, n)),
 }
 
 
@@ -167,10 +251,12 @@ def measure(name: str, size: int, device: str) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.growth", description=__doc__)
     parser.add_argument("--device", action="append", help="default: the CPU and the first GPU")
-    devices = parser.parse_args().device or [d for d in ("cuda:0", "cpu") if d in zono.devices()]
+    parser.add_argument("--match", default="", help="a pattern in the names of the rows to measure")
+    arguments = parser.parse_args()
+    devices = arguments.device or [d for d in ("cuda:0", "cpu") if d in zono.devices()]
     print("| |", *(f"{device}, ms | {device}, MB |" for device in devices))
     print("|---|" + "---:|" * 2 * len(devices))
-    for name in CASES:
+    for name in filter(re.compile(arguments.match).search, CASES):
         cells = []
         for device in devices:
             figures = zip(

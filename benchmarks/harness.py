@@ -15,6 +15,31 @@ import zono
 Run = Callable[[], Any]
 
 
+class Inaccurate(AssertionError):
+    """An answer whose error is above what its workload allows."""
+
+    def __init__(self, figures: dict[str, float], limit: float) -> None:
+        super().__init__(f"{figures}, but at most {limit:.3g} is allowed")
+        self.figures = figures
+
+
+def at_most(limit: float, **errors: float) -> dict[str, float]:
+    """The errors to publish, if they are within the limit."""
+    figures = {name: float(error) for name, error in errors.items()}
+    if not all(error <= limit for error in figures.values()):
+        raise Inaccurate(figures, limit)
+    return figures
+
+
+@dataclass
+class Peer:
+    """Another way to do a trial's work, ready to be timed."""
+
+    run: Run
+    answer: Callable[[Any], Any] = lambda result: result
+    """Gives its result the form of Zono's, for the same check. This is not timed."""
+
+
 @dataclass
 class Trial:
     """A workload with its inputs ready on one device."""
@@ -24,8 +49,7 @@ class Trial:
     """Raises if the result is wrong; returns figures of accuracy to publish."""
 
     items: int
-    peers: Mapping[str, Callable[[], Run]] = field(default_factory=dict)
-    """Each gets a peer ready, and returns the call to time."""
+    peers: Mapping[str, Callable[[], Peer]] = field(default_factory=dict)
 
 
 @dataclass
@@ -42,12 +66,12 @@ class Workload:
     """Peers that are not timed in the run."""
 
     is_for_cpu: bool = False
-    """Whether it runs on the CPU alone, where its quoted peers ran too."""
-
     is_for_gpu: bool = False
 
     cpu_target_ms: float | None = None
     """On the 16 cores of an H100's host."""
+
+    cpu_quoted_ms: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass
@@ -131,15 +155,26 @@ def measure_scaling(run: Run, settings: Settings) -> dict[int, float]:
     return times
 
 
+def measure_peer(peer: Peer, trial: Trial, device: str, seconds: float) -> dict[str, Any]:
+    """One that is less accurate than Zono must be is timed all the same, and marked."""
+    try:
+        accuracy, passes = trial.check(peer.answer(peer.run())), True
+    except Inaccurate as miss:
+        accuracy, passes = miss.figures, False
+    return {"ms": median_ms(peer.run, device, seconds), "accuracy": accuracy, "passes": passes}
+
+
 def measure(workload: Workload, device: str, settings: Settings) -> dict[str, Any]:
     trial = workload.prepare(device)
     accuracy = trial.check(trial.run())
     ms = median_ms(trial.run, device, settings.seconds)
     peers = [
-        {"name": name, "ms": median_ms(prepare(), device, settings.seconds), "quoted": False}
+        {"name": name, "quoted": False} | measure_peer(prepare(), trial, device, settings.seconds)
         for name, prepare in trial.peers.items()
         if re.search(settings.peers, name)
     ]
+    quotes = workload.cpu_quoted_ms if device == "cpu" else workload.quoted_ms
+    peers += [{"name": name, "ms": ms, "quoted": True} for name, ms in quotes.items()]
     result = {
         "workload": workload.name,
         "device": device,
@@ -148,10 +183,6 @@ def measure(workload: Workload, device: str, settings: Settings) -> dict[str, An
         "accuracy": accuracy,
         "peers": peers,
     }
-    if device != "cpu" or workload.is_for_cpu:
-        peers += [
-            {"name": name, "ms": ms, "quoted": True} for name, ms in workload.quoted_ms.items()
-        ]
     if device == "cpu":
         result["target_ms"] = workload.cpu_target_ms
         if re.search(settings.scaled, workload.name):

@@ -9,7 +9,7 @@ from skimage import data, transform
 import tests.python.reference as reference
 import zono
 from benchmarks import peers
-from benchmarks.harness import Trial, Workload, to_device, to_numpy
+from benchmarks.harness import Trial, Workload, at_most, to_device, to_numpy
 
 SAMPLE = 300
 
@@ -29,10 +29,7 @@ def check_against_gaussian(
     sample = np.random.default_rng(1).choice(len(values), SAMPLE, replace=False)
     exact = reference.exact_filter(values, positions, positions[sample])
     found = to_numpy(result).reshape(values.shape)[sample]
-    error = float(np.sqrt(np.mean((found - exact) ** 2)))
-    if not error < most:
-        raise AssertionError(f"the result is {error} from the exact filter")
-    return {"rms_error": error}
+    return at_most(most, rms_error=np.sqrt(np.mean((found - exact) ** 2)))
 
 
 def photograph(sigmas: tuple[int, int], most_error: float, as_image: bool, device: str) -> Trial:
@@ -114,28 +111,26 @@ def patches(device: str) -> Trial:
     )
 
 
-_COARSE = functools.partial(photograph, (16, 32), 1.2)
-_FINE = functools.partial(photograph, (4, 8), 0.5)
-_EXACT = functools.partial(gradients, "exact")
-_GAUSSIAN = functools.partial(gradients, "gaussian")
+def workloads() -> list[Workload]:
+    bind = functools.partial
+    wide, narrow = bind(photograph, (16, 32), 1.2), bind(photograph, (4, 8), 0.5)
+    exact, gaussian = bind(gradients, "exact"), bind(gradients, "gaussian")
+    on_wide = {"MXNet": 2.64, "MONAI": 5.12, "Monteiro": 3.33}
+    on_narrow = {"MXNet": 4.12, "MONAI": 6.63, "Monteiro": 6.24}
+    on_patches = {"MXNet": 14.2, "MONAI": 15.8, "Monteiro": 16.3}
+    on_gradients = {"MXNet": 15.6}
+    rows = [
+        ("gaussian_filter, 1080p, wide sigmas", bind(wide, False), 0.30, 0.031, on_wide),
+        ("bilateral, 1080p, wide sigmas", bind(wide, True), 0.30, 0.017, on_wide),
+        ("gaussian_filter, 1080p, narrow sigmas", bind(narrow, False), 1.0, 0.031, on_narrow),
+        ("bilateral, 1080p, narrow sigmas", bind(narrow, True), 1.0, 0.017, on_narrow),
+        ("exact gradients by autograd", bind(exact, True), 0.55, 0.033, on_gradients),
+        ("exact gradients by two calls", bind(exact, False), 0.55, 0.033, on_gradients),
+        ("Gaussian gradients by autograd", bind(gaussian, True), 1.6, 0.033, on_gradients),
+        ("Gaussian gradients by two calls", bind(gaussian, False), 1.6, 0.033, on_gradients),
+        ("patches in 16 dimensions", bind(patches), 2.8, 0.006, on_patches),
+    ]
+    return [Workload(f"Lattice: {row[0]}", *row[1:]) for row in rows]
 
-_PEERS = {
-    "A": {"MXNet": 2.64, "MONAI": 5.12, "Monteiro": 3.33},
-    "B": {"MXNet": 4.12, "MONAI": 6.63, "Monteiro": 6.24},
-    "D": {"MXNet": 15.6},
-    "F": {"MXNet": 14.2, "MONAI": 15.8, "Monteiro": 16.3},
-}
 
-WORKLOADS = [
-    Workload("A: coarse", functools.partial(_COARSE, False), 0.30, 0.031, _PEERS["A"]),
-    Workload("A: coarse, bilateral", functools.partial(_COARSE, True), 0.30, 0.017, _PEERS["A"]),
-    Workload("B: fine", functools.partial(_FINE, False), 1.0, 0.031, _PEERS["B"]),
-    Workload("B: fine, bilateral", functools.partial(_FINE, True), 1.0, 0.017, _PEERS["B"]),
-    Workload("C: exact, autograd", functools.partial(_EXACT, True), 0.55, 0.033, _PEERS["D"]),
-    Workload("C: exact, two calls", functools.partial(_EXACT, False), 0.55, 0.033, _PEERS["D"]),
-    Workload("D: Gaussian, autograd", functools.partial(_GAUSSIAN, True), 1.6, 0.033, _PEERS["D"]),
-    Workload(
-        "D: Gaussian, two calls", functools.partial(_GAUSSIAN, False), 1.6, 0.033, _PEERS["D"]
-    ),
-    Workload("F: patches", patches, 2.8, 0.006, _PEERS["F"]),
-]
+WORKLOADS = workloads()

@@ -7,7 +7,7 @@ import numpy as np
 
 import tests.python.reference_optimize as reference
 from benchmarks import peers
-from benchmarks.harness import Trial, Workload, to_device, to_numpy
+from benchmarks.harness import Peer, Trial, Workload, at_most, to_device, to_numpy
 from zono.optimize import Objective, minimize, minimize_scalar
 
 MILLION = 10**6
@@ -15,9 +15,7 @@ LOCAL_MINIMUM = 3.9858877696
 
 
 def unsolved_share(is_solved: Any) -> dict[str, float]:
-    share = float(1 - np.mean(is_solved))
-    assert share <= 0.001, share
-    return {"unsolved": share}
+    return at_most(0.001, unsolved=1 - np.mean(is_solved))
 
 
 def rosenbrock_function(x: Any) -> Any:
@@ -27,7 +25,7 @@ def rosenbrock_function(x: Any) -> Any:
 def traced_rosenbrock(device: str) -> Trial:
     text = rosenbrock("auto", device)
     run = functools.partial(minimize, Objective(rosenbrock_function), rosenbrock_starts(device))
-    return Trial(run, text.check, text.items, {"its C text": lambda: text.run})
+    return Trial(run, text.check, text.items, {"its C text": lambda: Peer(text.run)})
 
 
 def rosenbrock_starts(device: str) -> Any:
@@ -81,18 +79,26 @@ def workloads() -> list[Workload]:
     bind = functools.partial
     searches, peer = "chazan-miranker", "Optimistix"
     return [
-        Workload("M: Rosenbrock", bind(rosenbrock, "auto"), 1.5, 0.07, {peer: 40.9}),
+        Workload("Minimisation: Rosenbrock", bind(rosenbrock, "auto"), 1.5, 0.07, {peer: 40.9}),
         Workload(
-            "M: Rosenbrock, Chazan-Miranker", bind(rosenbrock, searches), 30, 0.7, {peer: 40.9}
+            "Minimisation: Rosenbrock, Chazan-Miranker",
+            bind(rosenbrock, searches),
+            30,
+            0.7,
+            {peer: 40.9},
         ),
-        Workload("M: Rosenbrock, traced", traced_rosenbrock, 2.5, 0.07),
-        Workload("M: fits", fits, 3, 0.4, {"Gpufit": 23.3}),
-        Workload("M: quartic 32", bind(quartic, 32, "auto"), 0.8, 0.44, {peer: 39.4}),
+        Workload("Minimisation: Rosenbrock, traced", traced_rosenbrock, 2.5, 0.07),
+        Workload("Minimisation: peaks", fits, 3, 0.4, {"Gpufit": 23.3}),
+        Workload("Minimisation: quartic of 32", bind(quartic, 32, "auto"), 0.8, 0.44, {peer: 39.4}),
         Workload(
-            "M: quartic 32, Chazan-Miranker", bind(quartic, 32, searches), 15, 3.5, {peer: 39.4}
+            "Minimisation: quartic of 32, Chazan-Miranker",
+            bind(quartic, 32, searches),
+            15,
+            3.5,
+            {peer: 39.4},
         ),
-        Workload("M: quartic 128", bind(quartic, 128, "auto"), 7, 5, {peer: 120}),
-        Workload("M: scalar", scalar, 0.2, 0.02, {peer: 6.3}),
+        Workload("Minimisation: quartic of 128", bind(quartic, 128, "auto"), 7, 5, {peer: 120}),
+        Workload("Minimisation: scalar", scalar, 0.2, 0.02, {peer: 6.3}),
     ]
 
 

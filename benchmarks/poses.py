@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 import zono
-from benchmarks.harness import Run, Trial, Workload, to_device
+from benchmarks.harness import Peer, Trial, Workload, to_device
 from benchmarks.so3 import CHECKED, MILLION, error_of
 
 
@@ -27,9 +27,13 @@ def check_nearest(distances: Any, rows: Any, queries: Any) -> dict[str, float]:
 def query(device: str) -> Trial:
     rows, queries = even(MILLION, 0), even(100_000, 1)
 
-    def in_seven_dimensions() -> Run:
-        """An easier metric."""
-        return functools.partial(cKDTree(rows).query, queries, workers=zono.get_num_threads())
+    def with_true_distances(found: Any) -> Any:
+        return zono.se3.distance(queries, rows[found[1]])[:, None], found[1]
+
+    def in_seven_dimensions() -> Peer:
+        """An easier metric, whose nearest pose may be another."""
+        run = functools.partial(cKDTree(rows).query, queries, workers=zono.get_num_threads())
+        return Peer(run, with_true_distances)
 
     index = zono.se3.Index(to_device(rows, device))
     return Trial(
@@ -54,11 +58,11 @@ def query_and_add(device: str) -> Trial:
 
 
 WORKLOADS = [
-    Workload("P: query poses", query, 1, None, {"cKDTree": 207}),
+    Workload("Poses: query, a million", query, 1, None, {"cKDTree": 207}),
     Workload(
-        "P: query and add poses",
+        "Poses: query and add",
         query_and_add,
-        quoted_ms={"Nigh from C++": 1500},
+        cpu_quoted_ms={"Nigh from C++": 1500},
         is_for_cpu=True,
         cpu_target_ms=600,
     ),

@@ -1,125 +1,66 @@
-"""Makes the tables of docs/performance.md, its chart and the README's from the benchmarks' JSON."""
+"""Publishes a run: its figures replace those of docs/performance.json, which makes the tables of
+docs/performance.md and the README, and their charts.
+"""
 
 import argparse
 import json
-import math
 import re
 from pathlib import Path
-from typing import Any
 
-from matplotlib.figure import Figure
+from benchmarks import charts, tables
+from benchmarks.results import Row, rows_of
 
-DOCS = Path(__file__).parent.parent / "docs"
+ROOT = Path(__file__).parent.parent
+FIGURES = ROOT / "docs/performance.json"
 
 HEADLINES = {
-    "B: fine, bilateral": "Bilateral filter",
-    "E: 375 x 500": "Dense CRF",
-    "V6: float32": "Voronoi decomposition",
-    "G: distance 2048^2": "Riemannian distance",
-    "G: diffuse 2048^2": "Anisotropic diffusion",
-    "S: photo512": "Sparse Cholesky",
-    "R: query 1M": "Nearest rotations",
-    "M: Rosenbrock": "Minimisation",
+    "Exact filters: bilateral, 1080p, sigma 1": "Exact bilateral filter of a 1080p photograph",
+    "Lattice: bilateral, 1080p, narrow sigmas": "The same on the lattice, sigmas 4 and 8",
+    "Dense CRF: 375 x 500": "Dense CRF, 375 x 500 with 21 labels",
+    "Voronoi: 6 x 6, float32": "Decomposing a million 6 x 6 matrices",
+    "Ramp: 2048², order 2": "Travel times on a 2048² grid, at second order",
+    "Fronts: diffuse, 2048²": "Anisotropic diffusion of a 2048² image",
+    "Sparse: photograph, 512²": "Cholesky solve for a 512² photograph, with its analysis",
+    "Rotations: query, a million": "A million queries among a million rotations",
+    "Alignment: rigid, a room": "Aligning two scans of a room, from any pose",
+    "Minimisation: Rosenbrock": "Minimising from 65,536 starts in 8 variables",
 }
 
 
-def fastest(peers: list[dict[str, Any]]) -> dict[str, Any] | None:
-    return min(peers, key=lambda peer: peer["ms"], default=None)
+def fill(page: Path, blocks: dict[str, str]) -> None:
+    """Each block replaces the text between `<!-- its name -->` and `<!-- end -->`."""
+
+    def filled(match: re.Match[str]) -> str:
+        return f"<!-- {match[1]} -->\n{blocks.get(match[1], '')}<!-- end -->"
+
+    page.write_text(re.sub(r"(?s)<!-- (.*?) -->.*?<!-- end -->", filled, page.read_text()))
 
 
-def rounded(number: float | None) -> str:
-    """To three digits, without an exponent."""
-    return "" if number is None else f"{float(f'{number:.3g}'):g}"
-
-
-def markdown(titles: list[str], rows: list[list[str]]) -> str:
-    """A table with a row for each workload."""
-    lines = [["Workload", *titles], ["---", *["---:"] * len(titles)], *rows]
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
-
-
-def peers_cell(peers: list[dict[str, Any]]) -> str:
-    """The fastest of those that were measured, and of those that are quoted."""
-    entries = []
-    for is_quoted in (False, True):
-        if peer := fastest([peer for peer in peers if peer["quoted"] == is_quoted]):
-            entries.append(f"{rounded(peer['ms'])} ({peer['name']}{', quoted' * is_quoted})")
-    return "; ".join(entries)
-
-
-def times_table(results: list[dict[str, Any]]) -> str:
-    columns = {"Zono": "ms", "Target": "target_ms", "Floor": "floor_ms", "Memory (MB)": "memory_mb"}
-    columns = {
-        title: key for title, key in columns.items() if any(key in result for result in results)
+def publish(rows: list[Row]) -> None:
+    by_name = {row.name: row for row in rows}
+    headlines = [by_name[name].as_headline(title) for name, title in HEADLINES.items()]
+    marks = tables.marks_of_runs(rows)
+    blocks = {
+        group: tables.times([row for row in rows if row.group == group], marks)
+        for group in {row.group for row in rows}
     }
-    rows = []
-    for result in results:
-        figures = [rounded(result.get(key)) for key in columns.values()]
-        error = next(iter(result["accuracy"].values()), None)
-        error_cell = f"{error:.2g}" if error else ""
-        rows.append([result["workload"], *figures, peers_cell(result["peers"]), error_cell])
-    return markdown([*columns, "Best peer", "Error"], rows)
-
-
-def scaling_table(results: list[dict[str, Any]]) -> str:
-    counts = list(results[0]["ms_by_threads"])
-    rows = [
-        [result["workload"], *[rounded(result["ms_by_threads"][count]) for count in counts]]
-        for result in results
-    ]
-    return markdown(counts, rows)
-
-
-def draw_chart(results: list[dict[str, Any]], title: str, path: Path) -> None:
-    figure = Figure(figsize=(8, 1 + 0.3 * len(results)), layout="constrained")
-    axes = figure.subplots()
-    for row, result in enumerate(results):
-        bars = [(result["ms"], "Zono", "tab:blue")]
-        if peer := fastest(result["peers"]):
-            bars.append((peer["ms"], peer["name"] + " (quoted)" * peer["quoted"], "silver"))
-        for place, (ms, name, colour) in enumerate(bars):
-            bar = axes.barh(row + 0.4 * place - 0.2, ms, 0.38, color=colour)
-            axes.bar_label(bar, [f"{rounded(ms)}  {name}"], padding=3, fontsize=7)
-    floors = [result["floor_ms"] or math.nan for result in results]
-    rows = [row - 0.2 for row in range(len(results))]
-    axes.plot(floors, rows, "|", color="tab:orange", markeredgewidth=2, label="floor")
-    axes.legend(loc="upper right")
-    axes.set_yticks(range(len(results)), [result["workload"] for result in results])
-    axes.invert_yaxis()
-    axes.set_xscale("log")
-    axes.margins(x=0.4, y=0.01)
-    axes.set(xlabel="milliseconds a call", xlim=(0.003, None), title=title)
-    figure.savefig(path, dpi=110)
-
-
-def draw_charts(results: list[dict[str, Any]], gpu: str) -> None:
-    draw_chart([result for result in results if result["peers"]], gpu, DOCS / "performance.png")
-    headlines = [
-        result | {"workload": HEADLINES[result["workload"]]}
-        for result in results
-        if result["workload"] in HEADLINES
-    ]
-    draw_chart(headlines, gpu, DOCS / "headlines.png")
+    blocks["runs"], blocks["threads"] = tables.runs(marks), tables.scaling(rows, marks)
+    fill(ROOT / "docs/performance.md", blocks)
+    fill(ROOT / "README.md", {"headlines": tables.headlines(headlines)})
+    charts.draw_headlines(headlines, ROOT / "docs/headlines.png")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.report", description=__doc__)
-    parser.add_argument("json", type=Path, nargs="?", default=DOCS / "performance.json")
-    report = json.loads(parser.parse_args().json.read_text())
-
-    sections = []
-    for device, description in report["devices"].items():
-        results = [result for result in report["results"] if result["device"] == device]
-        sections.append(f"## {description}\n\n{times_table(results)}")
-        if scaled := [result for result in results if result.get("ms_by_threads")]:
-            sections.append(f"### By the number of threads\n\n{scaling_table(scaled)}")
-        if device != "cpu":
-            draw_charts(results, description.split(",")[0])
-    page = DOCS / "performance.md"
-    tables = "\n".join(["<!-- tables -->", *sections, "<!-- end of tables -->"])
-    page.write_text(
-        re.sub(r"(?s)<!-- tables -->.*<!-- end of tables -->", tables, page.read_text())
-    )
+    parser.add_argument("runs", type=Path, nargs="*", help="what `python -m benchmarks` wrote")
+    latest = {
+        (result["workload"], result["device"] == "cpu"): result
+        for path in [FIGURES, *parser.parse_args().runs]
+        for result in json.loads(path.read_text())
+    }
+    results = list(latest.values())
+    FIGURES.write_text(json.dumps(results, indent=1, ensure_ascii=False) + "\n")
+    publish(rows_of(results))
 
 
 if __name__ == "__main__":

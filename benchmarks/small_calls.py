@@ -47,6 +47,6 @@ def decomposition(device: str) -> Trial:
 
 
 WORKLOADS = [
-    Workload("U: 1000 distances", distance, 40, cpu_target_ms=10),
-    Workload("U: 1000 decompositions", decomposition, 40, cpu_target_ms=10),
+    Workload("Small calls: 1000 distances", distance, 40, cpu_target_ms=10),
+    Workload("Small calls: 1000 decompositions", decomposition, 40, cpu_target_ms=10),
 ]

@@ -8,7 +8,7 @@ import numpy as np
 
 import tests.python.reference_so3 as reference
 from benchmarks import peers
-from benchmarks.harness import Trial, Workload, to_device, to_numpy
+from benchmarks.harness import Trial, Workload, at_most, to_device, to_numpy
 from zono import so3
 
 MILLION = 10**6
@@ -33,10 +33,8 @@ def clustered() -> tuple[Any, Any]:
 def error_of(found: Any, expected: Any, tolerance: float = 2e-6) -> dict[str, float]:
     found = to_numpy(found)
     is_finite = np.isfinite(expected)
-    error = float(abs(found[is_finite] - expected[is_finite]).max())
     assert (np.isfinite(found) == is_finite).all()
-    assert error <= tolerance, error
-    return {"error": error}
+    return at_most(tolerance, error=abs(found[is_finite] - expected[is_finite]).max())
 
 
 def check_nearest(distances: Any, rows: Any, queries: Any, **options: Any) -> dict[str, float]:
@@ -158,11 +156,18 @@ def workloads() -> list[Workload]:
     tree, blocks, nigh = "cudaKDTree", "mpblocks", "Nigh from C++"
     on_cpu = bind(Workload, is_for_cpu=True)
     return [
-        Workload("R: build 1M", bind(build, small), 0.3, 0.01, {tree: 5.88}, cpu_target_ms=15),
-        Workload("R: build 10M", bind(build, large), 2.5, 0.12, {tree: 45.7}),
-        Workload("R: build clustered", bind(build, clustered), 1, 0.01, {tree: 6.83}),
         Workload(
-            "R: query 1M",
+            "Rotations: build, a million",
+            bind(build, small),
+            0.3,
+            0.01,
+            {tree: 5.88},
+            cpu_target_ms=15,
+        ),
+        Workload("Rotations: build, ten million", bind(build, large), 2.5, 0.12, {tree: 45.7}),
+        Workload("Rotations: build, clustered", bind(build, clustered), 1, 0.01, {tree: 6.83}),
+        Workload(
+            "Rotations: query, a million",
             bind(query, small, has_peer=True),
             0.25,
             0.01,
@@ -170,25 +175,35 @@ def workloads() -> list[Workload]:
             cpu_target_ms=20,
         ),
         Workload(
-            "R: query 1M, k = 16", bind(query, small, k=16, has_peer=True), 1.2, 0.07, {tree: 8.4}
+            "Rotations: query, a million, k = 16",
+            bind(query, small, k=16, has_peer=True),
+            1.2,
+            0.07,
+            {tree: 8.4},
         ),
-        Workload("R: query 10M", bind(query, large), 0.45, 0.01, {tree: 2.2}),
-        Workload("R: query clustered", bind(query, clustered), 4, 0.01, {tree: 78.5}),
-        Workload("R: query, symmetry", bind(query, fewer, symmetry="O"), 0.12, 0.001, {tree: 1.29}),
+        Workload("Rotations: query, ten million", bind(query, large), 0.45, 0.01, {tree: 2.2}),
+        Workload("Rotations: query, clustered", bind(query, clustered), 4, 0.01, {tree: 78.5}),
+        Workload("Rotations: query, symmetry", bind(query, fewer, symmetry="O"), 0.12, 0.001),
         Workload(
-            "R: query, two sides",
+            "Rotations: query, symmetry on two sides",
             bind(query, fewer, symmetry="O", other_symmetry="O"),
             0.3,
             0.001,
             {"24 queries of one side": 0.57},
         ),
-        Workload("R: radius", radius, 0.5, 0.005, {"cKDTree": 156}),
-        Workload("R: one query", bind(query, one), 0.04, 0.034, {f"{tree} from C++": 0.018}),
-        Workload("R: cdist", cdist, 0.4, 0.36),
-        Workload("R: box_distance", bind(boxes, False), 0.08, 0.02, {blocks: 2.65}),
-        Workload("R: child_distances", bind(boxes, True), 0.7, 0.04, {blocks: 42.1}),
-        on_cpu("R: one a call", one_a_call, quoted_ms={nigh: 580}, cpu_target_ms=300),
-        on_cpu("R: query and add", query_and_add, quoted_ms={nigh: 224}, cpu_target_ms=200),
+        Workload("Rotations: radius", radius, 0.5, 0.005, {"cKDTree": 156}),
+        Workload(
+            "Rotations: one query", bind(query, one), 0.04, 0.034, {f"{tree} from C++": 0.018}
+        ),
+        Workload("Rotations: cdist", cdist, 0.4, 0.36),
+        Workload("Rotations: box_distance", bind(boxes, False), 0.08, 0.02),
+        Workload("Rotations: child_distances", bind(boxes, True), 0.7, 0.04, {blocks: 42.1}),
+        on_cpu(
+            "Rotations: one query a call", one_a_call, cpu_quoted_ms={nigh: 580}, cpu_target_ms=300
+        ),
+        on_cpu(
+            "Rotations: query and add", query_and_add, cpu_quoted_ms={nigh: 224}, cpu_target_ms=200
+        ),
     ]
 
 

@@ -12,7 +12,7 @@ from skimage import data
 import tests.python.reference_sparse as reference
 import zono
 from benchmarks import peers
-from benchmarks.harness import Trial, Workload, to_device, to_numpy
+from benchmarks.harness import Trial, Workload, at_most, to_device, to_numpy
 
 LAM = 1e-4
 FULL_HD = (1080, 1920)
@@ -37,14 +37,19 @@ class System:
 
     def check(self, solution: Any) -> dict[str, float]:
         error = reference.backward_error(self.matrix, to_numpy(solution), self.sides)
-        assert error < 1e-13, error
-        return {"error": float(error)}
+        return at_most(1e-13, error=error)
+
+    def check_factor(self, factor: Any) -> dict[str, float]:
+        return self.check(factor.solve(self.sides))
 
     def check_residual(self, rtol: float, solution: Any) -> dict[str, float]:
         residual = self.sides - self.matrix @ to_numpy(solution)
-        error = float(np.linalg.norm(residual) / np.linalg.norm(self.sides))
-        assert error <= rtol, error
-        return {"error": error}
+        return at_most(rtol, error=float(np.linalg.norm(residual) / np.linalg.norm(self.sides)))
+
+
+def refactored(factor: Any, matrix: Any) -> Any:
+    factor.refactor(matrix)
+    return factor
 
 
 def extended(photo: Any, shape: tuple[int, int]) -> Any:
@@ -93,11 +98,8 @@ def refactor(make: Callable[[], System], device: str) -> Trial:
     system = make()
     matrix = system.matrix_on(device)
     factor = zono.sparse.cholesky(matrix, grid=system.grid)
-    return Trial(
-        functools.partial(factor.refactor, matrix),
-        lambda _: system.check(factor.solve(system.sides)),
-        len(system.sides),
-    )
+    run = functools.partial(refactored, factor, matrix)
+    return Trial(run, system.check_factor, len(system.sides))
 
 
 def substitution(make: Callable[[], System], device: str) -> Trial:
@@ -138,8 +140,7 @@ def photo_smooth(shape: tuple[int, int], device: str) -> Trial:
         error = stencil_residual(
             content[STRIP], to_numpy(result[STRIP]), LAM, stylized[STRIP]
         ).max()
-        assert error < MOST_RESIDUAL, error
-        return {"error": float(error)}
+        return at_most(MOST_RESIDUAL, error=error)
 
     arguments = to_device(stylized, device), to_device(content, device)
     return Trial(functools.partial(zono.image.photo_smooth, *arguments), check, shape[0] * shape[1])
@@ -156,11 +157,12 @@ def matte(device: str) -> Trial:
         stencils = np.lib.stride_tricks.sliding_window_view(alpha, (5, 5))
         is_unclipped = ((stencils > 0) & (stencils < 1)).all(axis=(2, 3))
         error = stencil_residual(image[STRIP], alpha, 0, alpha)[is_unclipped].max()
-        assert error < MOST_RESIDUAL, error
-        return {"error": float(error)}
+        return at_most(MOST_RESIDUAL, error=error)
 
     arguments = to_device(image, device), to_device(trimap, device)
-    return Trial(functools.partial(zono.image.matte, *arguments), check, trimap.size)
+    pymatting = functools.partial(peers.pymatting_alpha, image, trimap)
+    others = {"PyMatting": pymatting} if device == "cpu" else {}
+    return Trial(functools.partial(zono.image.matte, *arguments), check, trimap.size, others)
 
 
 def workloads() -> list[Workload]:
@@ -168,19 +170,43 @@ def workloads() -> list[Workload]:
     small, large = bind(photo, 512, 512), bind(photo, *FULL_HD)
     hinted = "cuDSS with an ordering"
     return [
-        Workload("S: photo512", bind(whole, small), 15, 0.6, {hinted: 124}, cpu_target_ms=300),
-        Workload("S: photo1080", bind(whole, large), 80, 9.7, {hinted: 994}, cpu_target_ms=3000),
-        Workload("S: photo1080, refactor", bind(refactor, large), 50, 7.5, {hinted: 161}),
-        Workload("S: photo1080, factor.solve", bind(substitution, large), 6, 2.2, {hinted: 28}),
-        Workload("S: wls", bind(whole, wls), 15, 0.5, {"Schwarz-Schur": 52}),
-        Workload("S: cube", bind(whole, cube), 300, 5.8, {hinted: 580}),
-        Workload("S: cube, auto", bind(to_tolerance, cube), 8, 1.7, {"CuPy's CG": 65}),
-        Workload("S: mesh", bind(whole, mesh), 300, 0.15, {"cuDSS": 1528}),
-        Workload("S: mesh, refactor", bind(refactor, mesh), 6, 0.07, {"cuDSS": 11.2}),
-        Workload("S: mesh, factor.solve", bind(substitution, mesh), 1.2, 0.08, {"cuDSS": 4.3}),
-        Workload("S: photo_smooth", bind(photo_smooth, FULL_HD), 80, 9.7, {"cuDSS": 8911}),
-        Workload("S: photo_smooth, 4K", bind(photo_smooth, (2160, 3840))),
-        Workload("S: matte", matte, 30, 0.8, {"cuDSS": 2055}),
+        Workload(
+            "Sparse: photograph, 512²",
+            bind(whole, small),
+            15,
+            0.6,
+            {hinted: 124},
+            cpu_target_ms=300,
+        ),
+        Workload(
+            "Sparse: photograph, 1080p",
+            bind(whole, large),
+            80,
+            9.7,
+            {hinted: 994},
+            cpu_target_ms=3000,
+        ),
+        Workload(
+            "Sparse: photograph, 1080p, refactor", bind(refactor, large), 50, 7.5, {hinted: 161}
+        ),
+        Workload(
+            "Sparse: photograph, 1080p, solve", bind(substitution, large), 6, 2.2, {hinted: 28}
+        ),
+        Workload("Sparse: smoothing, 1024²", bind(whole, wls), 15, 0.5, {"Schwarz-Schur": 52}),
+        Workload("Sparse: cube, 64³", bind(whole, cube), 300, 5.8, {hinted: 580}),
+        Workload(
+            "Sparse: cube, 64³, default method", bind(to_tolerance, cube), 8, 1.7, {"CuPy's CG": 65}
+        ),
+        Workload("Sparse: triangulation", bind(whole, mesh), 300, 0.15, {"cuDSS": 1528}),
+        Workload("Sparse: triangulation, refactor", bind(refactor, mesh), 6, 0.07, {"cuDSS": 11.2}),
+        Workload(
+            "Sparse: triangulation, solve", bind(substitution, mesh), 1.2, 0.08, {"cuDSS": 4.3}
+        ),
+        Workload(
+            "Matting: photo_smooth, 1080p", bind(photo_smooth, FULL_HD), 80, 9.7, {"cuDSS": 8911}
+        ),
+        Workload("Matting: photo_smooth, 4K", bind(photo_smooth, (2160, 3840))),
+        Workload("Matting: matte, 1080p", matte, 30, 0.8, {"cuDSS": 2055}),
     ]
 
 

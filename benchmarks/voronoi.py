@@ -63,16 +63,22 @@ def workloads() -> list[Workload]:
     for d, (bits, *figures) in FIGURES.items():
         for dtype, (target, floor, agd) in zip(("float32", "float64"), figures, strict=True):
             prepare = functools.partial(decomposition, d, 2**bits, dtype, None)
-            found.append(Workload(f"V{d}: {dtype}", prepare, target, floor, {"agd": agd}))
+            found.append(
+                Workload(f"Voronoi: {d} x {d}, {dtype}", prepare, target, floor, {"agd": agd})
+            )
     for d in (3, 6):
         bits, (_, floor, _), _ = FIGURES[d]
         prepare = functools.partial(decomposition, d, 2**bits, "float32", 1e6)
-        found.append(Workload(f"V{d}: float32, condition 1e6", prepare, floor_ms=floor))
+        found.append(
+            Workload(f"Voronoi: {d} x {d}, float32, condition 1e6", prepare, floor_ms=floor)
+        )
     count = 100_000
     for d, microseconds in HFM_MICROSECONDS.items():
         prepare = functools.partial(on_one_core, d, count)
         hfm = {"HFM": microseconds * count / 1000}
-        found.append(Workload(f"V{d}: one core", prepare, quoted_ms=hfm, is_for_cpu=True))
+        found.append(
+            Workload(f"Voronoi: {d} x {d}, one core", prepare, cpu_quoted_ms=hfm, is_for_cpu=True)
+        )
     return found
 
 
