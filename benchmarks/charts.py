@@ -18,7 +18,7 @@ def draw_headlines(rows: list[Row], path: Path) -> None:
             for rank, (ms, name, colour) in enumerate(bars):
                 bar = axes.barh(place + 0.4 * rank - 0.2 * (len(bars) - 1), ms, 0.38, color=colour)
                 axes.bar_label(bar, [f"{rounded(ms)}  {name}"], padding=3, fontsize=8)
-        axes.set(xscale="log", xlim=(0.03, 1e6), xlabel="milliseconds a call", title=device)
+        axes.set(xscale="log", xlim=(0.03, 1e7), xlabel="milliseconds a call", title=device)
     panels[0].set_yticks(range(len(rows)), [row.title for row in rows])
     panels[0].invert_yaxis()
     figure.savefig(path, dpi=100)

@@ -39,6 +39,11 @@ if(hwy_VERSION VERSION_GREATER 1.0.3)
   string(APPEND disabled "|(HWY_AVX3-1)")
 endif()
 target_compile_definitions(zono PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:HWY_DISABLED_TARGETS=(${disabled})>")
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  # NEON needs no dispatch, under whose attributes GCC cannot construct an array of vectors. This is
+  # the switch that all of Highway's versions have.
+  target_compile_definitions(zono PRIVATE TOOLCHAIN_MISS_SYS_AUXV_H)
+endif()
 target_link_libraries(zono PRIVATE Threads::Threads hwy::hwy ${CMAKE_DL_LIBS})
 target_link_options(zono PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 

@@ -8,8 +8,7 @@ namespace {
 template <Real T>
 std::shared_ptr<const Cloud::State> prepare(const Context& context,
                                             const AnyView<const T>& points) {
-  const index_t count = Match(kCloud, shapes_of(points))["n"];
-  require_count("points", count);
+  const index_t count = match_cloud(shapes_of(points))["n"];
   auto state = std::make_shared<Cloud::State>();
   state->device = context.device;
   run_call(context, {"Cloud"}, [&](auto& call) {

@@ -18,4 +18,10 @@ Match match_refine(GivenShapes shapes, const Options& options);
 
 void require_count(const char* name, index_t points);
 
+inline Match match_cloud(GivenShapes shapes) {
+  const Match match(kCloud, shapes);
+  require_count("points", match["n"]);
+  return match;
+}
+
 }  // namespace zono::align

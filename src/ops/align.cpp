@@ -65,9 +65,9 @@ template <Real T>
 void describe_align(Table<T>& table) {
   add_aligner(table, "align.rigid", align::kRigid).shapes(align::match_rigid).forward(rigid<T>);
   add_aligner(table, "align.refine", align::kRefine).shapes(align::match_refine).forward(refine<T>);
-  add(table, "Cloud.build", align::kCloud).forward([](const Context& context, const In<T>& points) {
-    return Cloud(context, points);
-  });
+  add(table, "Cloud.build", align::kCloud)
+      .shapes([](GivenShapes shapes, const NoOptions&) { return align::match_cloud(shapes); })
+      .forward([](const Context& context, const In<T>& points) { return Cloud(context, points); });
   add_aligner(table, "Cloud.align",
               "source(n, 3), like(3), cloud(), initial?(4, 4) -> "
               "transform(4, 4), information(6, 6), figures(6)")

@@ -121,6 +121,11 @@ def test_a_cloud_keeps_its_kind_of_array(library):
     np.testing.assert_allclose(library.numpy(refine(cloud, cloud).transform), np.eye(4), atol=1e-6)
 
 
+def test_a_cloud_past_the_limit_is_refused_before_it_is_copied(device):
+    with pytest.raises(ValueError, match=r"limit is 2\^31 - 1"):
+        Cloud(np.broadcast_to(1.0, (2**31, 3)), device=device)
+
+
 @pytest.mark.gpu
 def test_clouds_on_two_devices_are_refused():
     with pytest.raises(ValueError, match="source is on cpu and target is on cuda"):
