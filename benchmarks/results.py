@@ -23,12 +23,13 @@ class Row:
         return self.name.partition(": ")[2]
 
     def as_headline(self, title: str) -> "Row":
-        """With its fastest peer of the same run alone."""
-        by_device = {
-            device: result | {"peers": peers_of(result, is_quoted=False)[:1]}
-            for device, result in self.by_device.items()
-        }
-        return Row(f"{self.group}: {title}", by_device)
+        """With the name and time of its fastest peer of the same run, and no other."""
+        by_device = {}
+        for device, result in self.by_device.items():
+            peers = peers_of(result, is_quoted=False)[:1]
+            bare = [{key: peer[key] for key in ("name", "ms", "quoted")} for peer in peers]
+            by_device[device] = result | {"peers": bare}
+        return Row(f"Headlines: {title}", by_device)
 
 
 def rows_of(results: list[Result]) -> list[Row]:
