@@ -36,6 +36,17 @@ def pinned_packages() -> list[str]:
     return [line.replace("PLATFORM", conda_platform) for line in lines if not line.startswith("#")]
 
 
+def link_flags(compiler: str) -> str:
+    # Not libgcc: all libraries that an exception crosses must share one unwinder.
+    flags = "-static-libstdc++"
+    if platform.machine() != "x86_64":
+        return flags
+    source, targets = ROOT / "tools/highway_targets.cpp", WORK / "highway_targets.o"
+    options = ["-O2", "-fPIC", "-fvisibility=hidden", f"-I{TOOLCHAIN}/include"]
+    run(compiler, *options, "-c", source, "-o", targets)
+    return f"{flags} {targets} -Wl,--as-needed"
+
+
 def build_variables() -> dict[str, str]:
     compiler = str(TOOLCHAIN / f"bin/{platform.machine()}-conda-linux-gnu-g++")
     return os.environ | {
@@ -46,8 +57,7 @@ def build_variables() -> dict[str, str]:
         "CUDACXX": str(TOOLCHAIN / "bin/nvcc"),
         "CUDAARCHS": ";".join(f"{c}{'' if c == PTX_CAPABILITY else '-real'}" for c in CAPABILITIES),
         "ZONO_CUDA": "ON",
-        # Not libgcc: all libraries that an exception crosses must share one unwinder.
-        "LDFLAGS": "-static-libstdc++",
+        "LDFLAGS": link_flags(compiler),
     }
 
 
