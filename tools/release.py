@@ -4,6 +4,7 @@ import os
 import platform
 import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 import wheel_checks
@@ -61,6 +62,16 @@ def build_variables() -> dict[str, str]:
     }
 
 
+def drop_toolchain_from_search_paths(wheel: Path) -> None:
+    """Its compiler adds its own folder to each binary's, where a user's machine must not look."""
+    with tempfile.TemporaryDirectory() as folder:
+        run(sys.executable, "-m", "wheel", "unpack", "--dest", folder, wheel)
+        (unpacked,) = Path(folder).iterdir()
+        run("patchelf", "--remove-rpath", *unpacked.glob("zono/lib/*"))
+        run("patchelf", "--force-rpath", "--set-rpath", "$ORIGIN/lib", *unpacked.glob("zono/*.so"))
+        run(sys.executable, "-m", "wheel", "pack", "--dest-dir", wheel.parent, unpacked)
+
+
 def build_wheel(python: Path) -> Path:
     """All use one build tree, so only the first compiles the library."""
     plain, repaired = WORK / "plain", WORK / "repaired"
@@ -69,6 +80,7 @@ def build_wheel(python: Path) -> Path:
     settings = [f"-Cbuild-dir={WORK / 'tree'}", f"-Ccmake.define.ZONO_CONDA_PREFIX={TOOLCHAIN}"]
     pip_wheel = ["-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", str(plain)]
     run(python, *pip_wheel, *settings, ROOT, env=build_variables())
+    drop_toolchain_from_search_paths(*plain.iterdir())
     repair = ["auditwheel", "repair", "--plat", TAG, "--only-plat", "--wheel-dir", str(repaired)]
     run(
         *repair,

@@ -75,6 +75,9 @@ def check_contents(wheel: Path, expected: Expected, cuobjdump: Path, unpacked: P
         names = run("nm", "--dynamic", "--defined-only", "--just-symbols", binary).split()
         foreign = [name for name in names if "zono" not in name]
         require(not foreign, f"{binary.name} exports {foreign[:3]}")
+        folders = run("patchelf", "--print-rpath", binary).replace(":", " ").split()
+        is_inside = all(folder.startswith("$ORIGIN") for folder in folders)
+        require(is_inside, f"{binary.name} looks for libraries in {folders}")
     return hashlib.sha256(library.read_bytes()).hexdigest()
 
 
