@@ -1,6 +1,6 @@
 """Time and memory at a usual size and at ten times that, awkward inputs included.
 
-It prints the table of docs/limits.md.
+It prints the figures of docs/limits.md.
 """
 
 import argparse
@@ -165,12 +165,12 @@ gaussian_filter, image = zono.lattice.gaussian_filter, zono.image
 CASES: dict[str, tuple[Callable[..., Any], Callable[[int], Arguments]]] = {
     "gaussian_filter": (gaussian_filter, lambda n: (uniform(n, 3), uniform(n, 3) * n ** (1 / 3))),
     "The same, equal points": (gaussian_filter, lambda n: (uniform(n, 3), 0 * uniform(n, 3))),
-    "The same, exact": (
+    "gaussian_filter, exact": (
         functools.partial(gaussian_filter, method="exact"),
         lambda n: (uniform(n, 3), uniform(n, 3) * n ** (1 / 3)),
     ),
     "bilateral": (image.bilateral, lambda n: (ramp(n), 8, 20)),
-    "The same, with a radius": (
+    "bilateral with a radius": (
         functools.partial(image.bilateral, radius=4),
         lambda n: (ramp(n), 2, 20),
     ),
@@ -185,8 +185,8 @@ CASES: dict[str, tuple[Callable[..., Any], Callable[[int], Arguments]]] = {
     "enhance": (image.enhance, lambda n: (square(n),)),
     "geodesic.distance": (zono.geodesic.distance, lambda n: (bumps(n), [0, 0])),
     "The same, a maze": (zono.geodesic.distance, lambda n: (maze(n), [0, 0])),
-    "The same, a batch of small grids": (zono.geodesic.distance, shots),
-    "The same, with its gradient": (distance_gradient, lambda n: (bumps(n),)),
+    "geodesic.distance, a batch of small grids": (zono.geodesic.distance, shots),
+    "geodesic.distance with its gradient": (distance_gradient, lambda n: (bumps(n),)),
     "signed_distance": (zono.geodesic.signed_distance, lambda n: (disc(n),)),
     "The same, of noise": (zono.geodesic.signed_distance, lambda n: (square(n) - 0.5,)),
     "Cholesky, a 2-D grid": (solve, lambda n: (on_grid(n),)),
@@ -194,8 +194,8 @@ CASES: dict[str, tuple[Callable[..., Any], Callable[[int], Arguments]]] = {
     "The same, a star": (solve, lambda n: (star(n),)),
     "The same, a diagonal": (solve, lambda n: (sparse.eye_array(n).tocsr(),)),
     "The same, a false grid": (with_false_grid, lambda n: (chain(n),)),
-    "The same, a pose graph": (solve, lambda n: (matrices.poses(n // 6),)),
-    "The same, a batch of small grids to factor": (factor_batch, small_grids),
+    "Cholesky, a pose graph": (solve, lambda n: (matrices.poses(n // 6),)),
+    "Cholesky, a batch of small grids": (factor_batch, small_grids),
     "inverse_diagonal, a 2-D grid": (variances, lambda n: (on_grid(n),)),
     "ldl": (zono.sparse.ldl, lambda n: (matrices.kkt(math.isqrt(n // 3)),)),
     "Multigrid, a rock": (
@@ -206,7 +206,7 @@ CASES: dict[str, tuple[Callable[..., Any], Callable[[int], Arguments]]] = {
     "Index and query": (query, lambda n: (uniform(n, 4) - 0.5,)),
     "The same, within 1e-7 of each other": (query, functools.partial(nearly_equal, spread=1e-7)),
     "The same, within 1e-12": (query, functools.partial(nearly_equal, spread=1e-12)),
-    "The same, cubic on both sides": (
+    "so3.Index and query, cubic on both sides": (
         functools.partial(query, symmetry="O", other_symmetry="O"),
         lambda n: (uniform(n, 4) - 0.5,),
     ),
