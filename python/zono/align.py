@@ -86,8 +86,8 @@ class Cloud:
     def __init__(self, points: Array, *, device: str | None = None) -> None:
         refuse_tracers("Cloud", points)
         array = as_array("points", detached(points))
+        self._native = ops.cloud_build(array, device)
         self._points = kind_of(array).copy(array)
-        self._native = ops.cloud_build(self._points, device)
         self._like = copy_of(self._points[0])
 
     @property
