@@ -3,10 +3,13 @@
 // A scan, and a k-d tree of its points.
 
 #include "align/box.hpp"
+#include "align/wide_tree.hpp"
 #include "core/call/any_width.hpp"
+#include "core/cuda/backend.hpp"
 #include "core/math/balanced_tree.hpp"
 #include "core/math/pose.hpp"
 #include "core/math/scalars.hpp"
+#include "core/parallel/cpu_backend.hpp"
 
 namespace zono::align {
 
@@ -41,15 +44,29 @@ ZONO_INLINE std::uint32_t picked_row(index_t i, index_t size, index_t kept) {
 }
 
 struct TreeView : BalancedTree {
-  static constexpr int kLeafSize = 16;
-
   const Vector3* points;
   const Box* boxes;
+
+  /// On the host only.
+  WideTree wide;
 
   /// Calls `take(i, squared_distance)` for each point that is nearer than the root of `bound`.
   /// That returns the new bound.
   template <class Take>
   ZONO_INLINE void search(const Vector3& query, double bound, const Take& take) const {
+    if constexpr (kIsOnGpu) {
+      search_binary(query, bound, take);
+    } else {
+      const auto take_from_leaf = [&](std::uint32_t leaf, int place, double distance) -> double {
+        return take(start_of(depth, leaf) + place, distance);
+      };
+      search_wide(wide, depth, query, bound, Taker(&take_from_leaf));
+    }
+  }
+
+ private:
+  template <class Take>
+  ZONO_INLINE void search_binary(const Vector3& query, double bound, const Take& take) const {
     const auto scan = [&](index_t begin, index_t end) {
       for (unsigned left = candidates(query, bound, begin, end); left != 0; left &= left - 1) {
         const index_t i = begin + lowest_bit(left);
@@ -62,16 +79,12 @@ struct TreeView : BalancedTree {
                          [&](double gap) { return gap < bound; }, scan);
   }
 
- private:
-  /// A bit for each of a leaf's points that may be within the bound. A GPU looks ahead, so that
-  /// their loads go out together.
+  /// A bit for each of a leaf's points that is within the bound. Looking ahead lets their loads go
+  /// out together.
   ZONO_INLINE unsigned candidates(const Vector3& query, double bound, index_t begin,
                                   index_t end) const {
     constexpr int kAtOnce = 8;
     const auto count = static_cast<int>(end - begin);
-    if constexpr (!kIsOnGpu) {
-      return (1U << count) - 1;
-    }
     unsigned bits = 0;
     for (int first = 0; first < count; first += kAtOnce) {
       each<kAtOnce>([&](int k) {
@@ -87,9 +100,17 @@ struct Tree {
   BalancedTree shape;
   Array<Vector3, 1> points;
   Array<Box, 1> boxes;
+  Array<BoxBlock, 1> blocks{};
+  Array<PointRows<kLeafSize>, 1> leaves{};
 
-  TreeView view() const { return {shape, points.data(), boxes.data()}; }
+  TreeView view() const {
+    return {shape, points.data(), boxes.data(), {blocks.data(), leaves.data()}};
+  }
 };
+
+/// Adds the blocks and leaves.
+void widen(const CpuBackend& cpu, Tree& tree);
+inline void widen(const CudaBackend& /*gpu*/, Tree& /*tree*/) {}
 
 /// Of all points, or of `most` that a fixed hash picks evenly from them.
 template <class AnyBackend>

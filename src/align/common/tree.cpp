@@ -8,7 +8,7 @@ namespace zono::align {
 
 template <class AnyBackend>
 Tree build_tree(const AnyBackend& backend, const Scan& scan, index_t most) {
-  const auto shape = BalancedTree::of(std::min(scan.size, most), TreeView::kLeafSize);
+  const auto shape = BalancedTree::of(std::min(scan.size, most), kLeafSize);
   auto order = backend.template allocate<std::uint32_t>(shape.size);
   auto unsorted = backend.template allocate<Vector3>(shape.size);
   Vector3* const picked = unsorted.data();
@@ -27,6 +27,7 @@ Tree build_tree(const AnyBackend& backend, const Scan& scan, index_t most) {
   for_each(backend, "align.gather", shape.size, gather, 8);
   fit_boxes(backend, shape, tree.boxes.data(),
             [=] ZONO_ANYWHERE(index_t i) { return Box{points[i], points[i]}; });
+  widen(backend, tree);
   return tree;
 }
 

@@ -110,10 +110,8 @@ class Marcher {
     for (int first = 0; first < kTileSize; first += kWord) {
       std::uint64_t chosen = 0;
       for (int lane = 0; lane < kWord; lane += static_cast<int>(hn::Lanes(tag))) {
-        std::array<std::uint8_t, 8> bits{};
-        hn::StoreMaskBits(tag, hn::Gt(hn::LoadU(tag, own_marks_ + first + lane), beyond),
-                          bits.data());
-        chosen |= std::bit_cast<std::uint64_t>(bits) << lane;
+        const auto is_chosen = hn::Gt(hn::LoadU(tag, own_marks_ + first + lane), beyond);
+        chosen |= std::uint64_t{bits_of(tag, is_chosen)} << lane;
       }
       for (; chosen != 0; chosen &= chosen - 1) {
         const int place = first + std::countr_zero(chosen);

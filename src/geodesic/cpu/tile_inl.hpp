@@ -19,6 +19,8 @@ namespace zono::geodesic::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+#include "core/parallel/masks_inl.hpp"
+
 constexpr int kTileSize = 1 << kCpuTileBits;
 
 /// Places in a tile.
@@ -181,9 +183,8 @@ class TileEquations {
         const Lanes rise = hn::Mul(hn::Max(hn::Sub(trial, upwind[k]), hn::Zero(kTag)), rates[k]);
         squares = hn::Add(hn::Mul(rise, rise), squares);
       }
-      std::array<std::uint8_t, 8> bits{};
-      hn::StoreMaskBits(kTag, hn::Ge(squares, hn::Set(kTag, 1)), bits.data());
-      for (std::uint32_t left = bits[0]; left != 0; left &= left - 1) {
+      for (std::uint32_t left = bits_of(kTag, hn::Ge(squares, hn::Set(kTag, 1))); left != 0;
+           left &= left - 1) {
         if (const int lane = lowest_bit(left); is_free_ == nullptr || is_free_[place + lane]) {
           mark(place + lane, hn::ExtractLane(level, lane));
         }

@@ -22,6 +22,9 @@ namespace zono::lattice::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
+
+#include "core/parallel/masks_inl.hpp"
+
 using Doubles = hn::CappedTag<double, 8>;
 
 using Words = hn::RebindToUnsigned<Doubles>;
@@ -70,13 +73,6 @@ class GroupLocator {
   };
 
   int dimension() const { return corners_() - 1; }
-
-  template <class Tag>
-  static HWY_INLINE std::uint32_t bits_of(Tag tag, hn::Mask<Tag> mask) {
-    std::array<std::uint8_t, 8> bytes{};
-    hn::StoreMaskBits(tag, mask, bytes.data());
-    return bytes[0];
-  }
 
   template <Real T>
   void load(const Points<T>& points, index_t first, int size) {

@@ -17,6 +17,8 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+#include "core/parallel/masks_inl.hpp"
+
 using Tag = hn::CappedTag<double, 8>;
 using Vec = hn::Vec<Tag>;
 using Mask = hn::Mask<Tag>;
@@ -67,9 +69,7 @@ class Lanes {
     each<d, d>([&](int i, int j) HWY_ATTR {
       hn::StoreU(hn::DemoteTo(integers, offsets_(i, j)), integers, &bundle.offsets(i, j)[first]);
     });
-    std::array<std::uint8_t, 8> bits{};
-    hn::StoreMaskBits(Tag(), is_solved_, bits.data());
-    bundle.are_solved |= std::uint32_t{bits[0]} << first;
+    bundle.are_solved |= bits_of(Tag(), is_solved_) << first;
   }
 
  private:
