@@ -96,11 +96,20 @@ class KeyTable {
     }
   }
 
-  // For prefetching: where a search starts, and the number that it will probably return.
+  /// Where a search starts, for prefetching.
   const void* address(std::uint64_t hash) const { return &buckets_[home(hash)]; }
-  std::uint32_t first_match(std::uint64_t hash) const {
-    const std::uint32_t index = least(untagged(buckets_[home(hash)], hash));
-    return index < number_mask_ ? index + 1 : 1;
+
+  /// What the first bucket tells without any key being read.
+  struct Guess {
+    std::uint32_t number;  ///< The key's, probably; or 0.
+    bool is_full;          ///< If not, and there is no number, the key is absent.
+  };
+
+  Guess guess(std::uint64_t hash) const {
+    const Bucket& bucket = buckets_[home(hash)];
+    const std::uint32_t index = least(untagged(bucket, hash));
+    const auto is_found = static_cast<std::uint32_t>(index < number_mask_);
+    return {is_found * (index + 1), bucket.cells.back() != 0};
   }
 
  private:

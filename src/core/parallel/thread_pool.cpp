@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <cmath>
@@ -18,6 +19,7 @@
 #include <thread>
 #include <vector>
 
+#include "core/math/integers.hpp"
 #include "core/runtime/control_groups.hpp"
 #include "core/runtime/process.hpp"
 #include "zono/context.hpp"
@@ -45,18 +47,28 @@ int default_thread_count() {
 /// Zero until it is first needed.
 std::atomic<int> thread_count{0};
 
+/// Each thread starts on a share of consecutive tasks, and then helps with the others. So in loop
+/// after loop it meets the same data, which its cache still holds.
 class Job {
  public:
-  Job(index_t count, const std::function<void(index_t)>& task) : count_(count), task_(task) {}
+  Job(index_t count, int shares, const std::function<void(index_t)>& task)
+      : share_count_(std::min(shares, kMostShares)), task_(task) {
+    for (int k = 0; k < share_count_; ++k) {
+      shares_[k].next = ceil_div<index_t>(count * k, share_count_);
+      shares_[k].end = ceil_div<index_t>(count * (k + 1), share_count_);
+    }
+  }
 
-  void work(const std::function<void()>& poll) noexcept {
+  void work(index_t rank, const std::function<void()>& poll) noexcept {
     try {
-      for (index_t i = next_++; i < count_; i = next_++) {
-        task_(i);
-        poll();
+      for (int k = 0; k < share_count_; ++k) {
+        Share& share = shares_[(rank + k) % share_count_];
+        for (index_t i = share.take(); i < share.end && !failed_; i = share.take()) {
+          task_(i);
+          poll();
+        }
       }
     } catch (...) {
-      next_ = count_;
       if (!failed_.exchange(true)) {
         failure_ = std::current_exception();
       }
@@ -70,9 +82,22 @@ class Job {
   }
 
  private:
-  index_t count_;
+  static constexpr int kMostShares = 64;
+
+  struct alignas(64) Share {
+    index_t next;
+    index_t end;
+
+    /// Looks first, which spares the line of a finished share a trip to every core.
+    index_t take() {
+      const std::atomic_ref counter(next);
+      return counter < end ? counter++ : end;
+    }
+  };
+
+  std::array<Share, kMostShares> shares_;
+  int share_count_;
   const std::function<void(index_t)>& task_;
-  std::atomic<index_t> next_{0};
   std::atomic<bool> failed_{false};
   std::exception_ptr failure_;
 };
@@ -95,13 +120,13 @@ class Pool {
 
   void run(Job& job, const std::function<void()>& poll) noexcept {
     if (busy_.exchange(true)) {
-      job.work(poll);
+      job.work(0, poll);
       return;
     }
     resize(num_threads() - 1);
     job_ = &job;
     wake_workers();
-    job.work(poll);
+    job.work(0, poll);
     // A worker counts itself before it looks for the job, so none can still find it after this.
     job_ = nullptr;
     while (working_ != 0) {
@@ -139,7 +164,7 @@ class Pool {
     for (std::uint64_t round = round_; rank < size_; round = next_round(round)) {
       ++working_;
       if (Job* job = job_) {
-        job->work(no_poll);
+        job->work(rank + 1, no_poll);
       }
       --working_;
     }
@@ -188,11 +213,11 @@ void set_num_threads(index_t count) {
 
 void run_tasks(index_t count, const std::function<void(index_t)>& task,
                const std::function<void()>& poll) {
-  Job job(count, task);
+  Job job(count, static_cast<int>(std::min<index_t>(count, num_threads())), task);
   if (count > 1) {
     Pool::of_this_process().run(job, poll);
   } else {
-    job.work(poll);
+    job.work(0, poll);
   }
   job.rethrow_failure();
 }

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdint>
+#include <limits>
 #include <vector>
 
 #include "core/parallel/vectorised.hpp"
+#include "lattice/cpu/prefetch.hpp"
 #include "lattice/cpu/splat.hpp"
 #include "lattice/cpu/tile.hpp"
 #include "lattice/steps.hpp"
@@ -42,63 +45,127 @@ HWY_INLINE index_t lanes(Tag tag) {
   return static_cast<index_t>(hn::Lanes(tag));
 }
 
+/// Calls `body(entry)` for each corner of a group's point, three to a turn of the loop.
+template <class Body>
+HWY_INLINE void in_threes(index_t lane, index_t entries, const Body& body) {
+  index_t entry = lane;
+  for (; entry + 2 * kGroup < entries; entry += 3 * kGroup) {
+    body(entry);
+    body(entry + kGroup);
+    body(entry + 2 * kGroup);
+  }
+  for (; entry < entries; entry += kGroup) {
+    body(entry);
+  }
+}
+
+template <class Tag, Real T>
+HWY_INLINE hn::Vec<Tag> load_as_doubles(Tag tag, const T* from) {
+  if constexpr (std::is_same_v<T, double>) {
+    return hn::LoadU(tag, from);
+  } else {
+    return hn::PromoteTo(tag, hn::LoadU(hn::Rebind<T, Tag>(), from));
+  }
+}
+
+/// The vector form of `Signal::read`, for the band of `size` points. It reads past each point's own
+/// channels, and so leaves out the last few. Returns how many it has read, or 0 at a bad value.
+template <class Tag, Real T>
+HWY_INLINE int read_in_vectors(Tag tag, const SplatBand<T>& band, index_t width, index_t first,
+                               int size, double* signal) {
+  const Signal<T> source = band.signal;
+  int count = size;
+  while (count > 0 && band.first_channel + width > (size - count + 1) * source.channels) {
+    --count;
+  }
+  auto poison = hn::Zero(tag);  // Becomes NaN at a number that is not finite.
+  for (index_t c = 0; c < width && count > 0; c += lanes(tag)) {
+    const auto channels = hn::Iota(tag, static_cast<double>(band.first_channel + c));
+    const auto end = hn::Set(tag, static_cast<double>(source.channels));
+    const auto extra_lane =
+        hn::IfThenElseZero(hn::Eq(channels, end), hn::Set(tag, source.has_extra));
+    const T* row = source.rows.data + first * source.channels + band.first_channel + c;
+    for (int lane = 0; lane < count; ++lane, row += source.channels) {
+      auto values = hn::IfThenElseZero(hn::Lt(channels, end), load_as_doubles(tag, row));
+      poison = hn::Or(poison, hn::Sub(values, values));
+      if (source.factors != nullptr) {
+        values = hn::Mul(values, hn::Set(tag, source.factors[first + lane]));
+      }
+      const double extra = source.extras == nullptr ? 1 : source.extras[first + lane];
+      hn::StoreU(hn::MulAdd(extra_lane, hn::Set(tag, extra), values), tag,
+                 signal + lane * width + c);
+    }
+  }
+  return hn::AllFalse(tag, hn::IsNaN(poison)) ? count : 0;
+}
+
 /// Sums the tile's signal at each of its candidates.
 template <Real T>
 void splat_tile(const SplatBand<T>& band, index_t tile) {
   const CornersView<T> corners = band.corners;
   const Patch patch = corners.tiling.patch(tile);
-  const Signal<T> source = band.signal;
   const TileRange range = corners.ranges[tile];
-  std::vector<double> storage(range.count * band.width);
+  Array<double, 1> storage(Context(), {range.count * band.width});
   double* const sums = storage.data();
-  std::array<double, kGroup * kBandWidth> signal;
+  std::fill_n(sums, storage.size(), 0);
+  alignas(64) std::array<double, kGroup * kBandWidth> signal;
+  alignas(64) std::array<double, kGroup * kMaxCorners> weights;
 
   with_vectors<double>(band.width, [&](auto tag, auto width) HWY_ATTR {
+    constexpr int kPackSize =
+        std::is_same_v<decltype(width), std::integral_constant<index_t, 2>> ? 2 : 4;
     for (int place = 0; place < corners.tiling.tile_size(); place += kGroup) {
       const int size = patch.group_size(place);
       const index_t first = patch.point(place);
-      constexpr int kPackSize =
-          std::is_same_v<decltype(width), std::integral_constant<index_t, 2>> ? 2 : 4;
-      for (index_t lane = 0; lane < size; ++lane) {
+      prefetch_later_group(patch, place, band.signal.rows.data, band.signal.channels);
+      for (int lane = read_in_vectors(tag, band, width, first, size, signal.data()); lane < size;
+           ++lane) {
         for (index_t c = 0; c < width; c += kPackSize) {
-          const auto pack = source.template read<kPackSize>(first + lane, band.first_channel + c);
+          const auto pack =
+              band.signal.template read<kPackSize>(first + lane, band.first_channel + c);
           std::ranges::copy(pack.lanes, &signal[lane * width + c]);
         }
       }
       const index_t first_entry = corners.entry(corners.tiling.slot(tile, place), 0);
-      for (index_t lane = 0; lane < size; ++lane) {
-        for (index_t k = 0; k < corners.per_point; ++k) {
-          const index_t entry = first_entry + k * kGroup + lane;
-          const auto weight = hn::Set(tag, band.weights[entry]);
-          double* sum = sums + corners.locals[entry] * width;
-          for (index_t c = 0; c < width; c += lanes(tag)) {
-            const auto value = hn::LoadU(tag, &signal[lane * width + c]);
-            hn::StoreU(hn::MulAdd(weight, value, hn::LoadU(tag, sum + c)), tag, sum + c);
-          }
+      const std::uint16_t* locals = corners.locals + first_entry;
+      const index_t entries = corners.per_point * kGroup;
+      std::copy_n(band.weights + first_entry, entries, weights.data());
+      for (int turn = 0; turn < size; ++turn) {
+        const int lane = size == kGroup ? apart(turn) : turn;
+        for (index_t c = 0; c < width; c += lanes(tag)) {
+          const auto value = hn::Load(tag, &signal[lane * width + c]);
+          in_threes(lane, entries, [&](index_t entry) HWY_ATTR {
+            double* sum = sums + locals[entry] * width + c;
+            hn::Store(hn::MulAdd(hn::Set(tag, weights[entry]), value, hn::Load(tag, sum)), tag,
+                      sum);
+          });
         }
       }
     }
   });
-  std::ranges::copy(storage, band.partials + range.first * band.width);
+  std::copy_n(sums, storage.size(), band.partials + range.first * band.width);
 }
 
-/// Sums each vertex's candidates, in one band of channels.
+/// Sums each vertex's candidates.
 template <Real T>
 void gather_partials(const Corners<T>& corners, FieldView<const T> partials, FieldView<T> field,
                      index_t begin, index_t end) {
   const std::uint32_t* starts = corners.member_starts.data();
   const std::uint32_t* members = corners.members.data();
-  with_vectors<double>(partials.width, [&](auto /*tag*/, auto width) HWY_ATTR {
+  with_vectors<double>(partials.width, [&](auto tag, auto width) HWY_ATTR {
+    const hn::Rebind<T, decltype(tag)> narrow;
     for (index_t vertex = begin; vertex < end; ++vertex) {
-      std::array<double, kBandWidth> sum;
-      std::fill_n(sum.data(), index_t{width}, 0);
-      for (index_t i = starts[vertex]; i < starts[vertex + 1]; ++i) {
-        const T* partial = partials.row(members[i]);
-        for (index_t c = 0; c < width; ++c) {
-          sum[c] += partial[c];
+      for (index_t c = 0; c < width; c += lanes(tag)) {
+        auto sum = hn::Zero(tag);
+        for (index_t i = starts[vertex]; i < starts[vertex + 1]; ++i) {
+          sum = hn::Add(sum, load_as_doubles(tag, partials.row(members[i]) + c));
+        }
+        if constexpr (std::is_same_v<T, double>) {
+          hn::StoreU(sum, tag, field.row(vertex) + c);
+        } else {
+          hn::StoreU(hn::DemoteTo(narrow, sum), narrow, field.row(vertex) + c);
         }
       }
-      std::copy_n(sum.data(), index_t{width}, field.row(vertex));
     }
   });
 }
@@ -131,14 +198,29 @@ void blur_rows(const BlurPass<T>& shared_pass, index_t begin, index_t end) {
   });
 }
 
+/// `Readout::write` for consecutive numbers, in a loop that the compiler vectorises.
+template <Real T>
+HWY_INLINE void write_all(const Readout<T>& readout, index_t first, const T* values,
+                          index_t count) {
+  int are_finite = 1;
+  for (index_t i = 0; i < count; ++i) {
+    readout.out[first + i] = values[i];
+    are_finite &= static_cast<int>(std::fabs(values[i]) <= std::numeric_limits<T>::max());
+  }
+  if (are_finite == 0) {
+    readout.overflow.fail(0);
+  }
+}
+
 template <Real T>
 void slice_groups(const CornersView<T>& shared_corners, const FieldView<const T>& shared_field,
                   const Readout<T>& shared_readout, index_t begin, index_t end) {
   const CornersView<T> corners = shared_corners;
   const FieldView<const T> field = shared_field;
   const Readout<T> readout = shared_readout;
-  std::vector<T> storage(kGroup * field.width);
+  std::vector<T> storage(2 * kGroup * field.width);
   T* const sums = storage.data();
+  T* const results = sums + kGroup * field.width;
 
   with_vectors<T>(field.width, [&](auto tag, auto width) HWY_ATTR {
     for (index_t slot = begin * kGroup; slot < end * kGroup; slot += kGroup) {
@@ -146,27 +228,32 @@ void slice_groups(const CornersView<T>& shared_corners, const FieldView<const T>
       const Patch patch = corners.tiling.patch(tile);
       const auto place = static_cast<int>(slot - corners.tiling.slot(tile, 0));
       const int size = patch.group_size(place);
+      prefetch_later_group(patch, place, readout.out, readout.channels);
       const std::uint32_t* vertices = corners.vertices_of_tile(tile);
       const T* weights = corners.weights + corners.entry(slot, 0);
       const std::uint16_t* locals = corners.locals + corners.entry(slot, 0);
       for (index_t lane = 0; lane < size; ++lane) {
         for (index_t c = 0; c < width; c += lanes(tag)) {
           auto sum = hn::Zero(tag);
-          for (index_t k = 0; k < corners.per_point; ++k) {
-            const T* row = field.row(vertices[locals[k * kGroup + lane]]);
-            sum =
-                hn::MulAdd(hn::Set(tag, weights[k * kGroup + lane]), hn::LoadU(tag, row + c), sum);
-          }
+          in_threes(lane, corners.per_point * kGroup, [&](index_t entry) HWY_ATTR {
+            const T* row = field.row(vertices[locals[entry]]);
+            sum = hn::MulAdd(hn::Set(tag, weights[entry]), hn::LoadU(tag, row + c), sum);
+          });
           hn::StoreU(sum, tag, sums + lane * width + c);
         }
       }
-      const index_t first = patch.point(place);
+      // Each row overwrites the padding of the one before.
       for (index_t lane = 0; lane < size; ++lane) {
         const T* sum = sums + lane * width;
-        const T factor = readout.factor(readout.normalize ? sum[readout.channels] : 0);
-        for (index_t c = 0; c < readout.channels; ++c) {
-          readout.write((first + lane) * readout.channels + c, factor * sum[c]);
+        const auto factor =
+            hn::Set(tag, readout.factor(readout.normalize ? sum[readout.channels] : 0));
+        for (index_t c = 0; c < width; c += lanes(tag)) {
+          hn::StoreU(hn::Mul(factor, hn::LoadU(tag, sum + c)), tag,
+                     results + lane * readout.channels + c);
         }
+      }
+      if (size > 0) {
+        write_all(readout, patch.point(place) * readout.channels, results, size * readout.channels);
       }
     }
   });
@@ -198,13 +285,9 @@ template <Real T>
 void sum_candidates(const CpuBackend& cpu, const Corners<T>& corners,
                     const FieldView<const T>& partials, const FieldView<T>& field) {
   const index_t rows = corners.member_starts.size() - 1;
-  for (int first = 0; first < partials.width; first += kBandWidth) {
-    FieldView<const T> band = partials.from_column(first);
-    band.width = std::min<int>(partials.width - first, kBandWidth);
-    cpu.parallel_for(rows, kNumbersPerTask / 4 / band.width, [&](index_t begin, index_t end) {
-      gather_partials<T>(corners, band, field.from_column(first), begin, end);
-    });
-  }
+  cpu.parallel_for(rows, kNumbersPerTask / 4 / partials.width, [&](index_t begin, index_t end) {
+    gather_partials<T>(corners, partials, field, begin, end);
+  });
 }
 
 template <Real T>

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
+#include <vector>
 
 #include "core/math/atomics.hpp"
 #include "core/parallel/algorithms.hpp"
@@ -55,7 +57,8 @@ Box survey(const CpuBackend& cpu, const Points<T>& points) {
 
 Numbering number_vertices(const CpuBackend& cpu, const Candidates& candidates) {
   auto buckets = zeros<KeyTable::Bucket>(cpu, KeyTable::buckets_to_merge(candidates.count));
-  std::uint32_t vertices = 0;
+  // Vertices follow the order of the tiles, so that a thread blurs those that it has summed.
+  std::vector<std::uint32_t> before(ceil_div(candidates.count, kGrain) + 1);
   with_words(candidates.words, [&](auto words) {
     cpu.parallel_for(candidates.count, kGrain, [&](index_t begin, index_t end) {
       const KeyTable table(buckets.span(), candidates.keys, candidates.count);
@@ -64,15 +67,18 @@ Numbering number_vertices(const CpuBackend& cpu, const Candidates& candidates) {
         prefetch_ahead(words, table, table.keys(), candidate, end);
         candidates.owners[candidate] = table.insert(words, candidate);
         owned += candidates.owners[candidate] == candidate ? 1 : 0;
+        candidates.vertices[candidate] = owned;
       }
-      std::uint32_t vertex = atomic_add(vertices, owned);
-      for (index_t candidate = begin; candidate < end; ++candidate) {
-        vertex += candidates.owners[candidate] == candidate ? 1 : 0;
-        candidates.vertices[candidate] = vertex;
-      }
+      before[begin / kGrain + 1] = owned;
     });
   });
-  return {.vertices = vertices, .may_be_crowded = 1};
+  std::partial_sum(before.begin(), before.end(), before.begin());
+  cpu.parallel_for(candidates.count, kGrain, [&](index_t begin, index_t end) {
+    const std::uint32_t first = before[begin / kGrain];
+    std::for_each(candidates.vertices + begin, candidates.vertices + end,
+                  [first](std::uint32_t& vertex) { vertex += first; });
+  });
+  return {.vertices = before.back(), .may_be_crowded = 1};
 }
 
 template <Real T>

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/parallel/vectorised.hpp"
+#include "lattice/cpu/prefetch.hpp"
 #include "lattice/cpu/tile.hpp"
 #include "lattice/steps.hpp"
 
@@ -100,6 +101,12 @@ class GroupLocator {
   static void count_up(index_t first, index_t period, index_t extent, const Visit& visit) {
     index_t index = first / period % extent;
     index_t left = period - first % period;
+    if (period == 1 && index + kGroup <= extent) {
+      for (int lane = 0; lane < kGroup; ++lane) {
+        visit(lane, index + lane);
+      }
+      return;
+    }
     if (left >= kGroup) {
       for (int lane = 0; lane < kGroup; ++lane) {
         visit(lane, index);
@@ -265,6 +272,7 @@ void locate_groups(const Geometry& geometry, Size count, const Points<T>& points
       std::fill_n(weights, kGroup * corners.per_point, 0);
       std::fill_n(locals, kGroup * corners.per_point, 0);
     }
+    prefetch_later_group(patch, place, points.features.data, points.stored_axes());
     if (size > 0) {
       locator.locate(points, patch.point(place), size, keys, weights);
       merger.add(keys, size, locals);

@@ -40,16 +40,19 @@ ZONO_INLINE void prefetch_later_column(const double* column, index_t stride, int
   }
 }
 
-/// Calls `body(task, turn)` on all cores for each turn below `turns`. The pool starts tasks in
-/// order and finishes those that it has started, even after an interrupt, so none waits in vain.
+/// Calls `body(task, turn)` on all cores for each turn below `turns`. Tasks start in order, and
+/// the pool finishes those that it has started, even after an interrupt, so none waits in vain.
 template <class Body>
 void run_in_order(const CpuBackend& cpu, const Sweep& sweep, index_t begin, index_t end,
                   index_t turns, const Body& body) {
   const index_t count = (end - begin) * turns;
   const index_t grain =
       sweep.tile_count > 0 ? 1 : std::min<index_t>(count / (16 * num_threads()), 8);
+  std::atomic<index_t> next = 0;
   cpu.parallel_for(count, grain, [&](index_t first, index_t last) {
-    for (index_t i = first; i < last; ++i) {
+    // The pool keeps no order, so its range gives only the length.
+    const index_t start = next.fetch_add(last - first);
+    for (index_t i = start; i < start + last - first; ++i) {
       body(begin + i / turns, i % turns);
     }
   });
