@@ -25,6 +25,9 @@ struct Sweep {
 struct Fusion {
   /// On a GPU, for each term: each entry's place when those of its tile are sorted by candidate.
   std::vector<Array<std::uint16_t, 1>> ranks;
+
+  /// On the host, for each tile and then each term: the candidates that many points share.
+  std::vector<std::vector<std::uint16_t>> crowded;
 };
 
 /// The first condition for fusing.
@@ -38,9 +41,7 @@ bool terms_share_tiles(const Model<T>& model) {
 
 /// Empty if the model's steps must be taken one by one.
 template <Real T>
-std::optional<Fusion> plan_fusion(const CpuBackend& /*cpu*/, const Model<T>& model) {
-  return terms_share_tiles(model) ? std::optional(Fusion()) : std::nullopt;
-}
+std::optional<Fusion> plan_fusion(const CpuBackend& cpu, const Model<T>& model);
 template <Real T>
 std::optional<Fusion> plan_fusion(const CudaBackend& gpu, const Model<T>& model);
 

@@ -2,6 +2,7 @@
 
 // A conditional random field, as mean-field inference sees it on either device.
 
+#include <limits>
 #include <vector>
 
 #include "core/call/check.hpp"
@@ -69,6 +70,9 @@ struct Model {
   std::vector<const Term<T>*> terms;
   Check overflow;
 };
+
+template <Real T>
+constexpr T kForbidden = -std::numeric_limits<T>::infinity();
 
 /// Lower probabilities are raised to this, so that no label is ruled out for good.
 template <Real T>

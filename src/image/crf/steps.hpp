@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "core/cuda/backend.hpp"
+#include "core/parallel/cpu_backend.hpp"
 #include "image/crf/model.hpp"
 
 namespace zono::image::crf {
@@ -12,8 +14,10 @@ namespace zono::image::crf {
 /// How an array holds the costs of pairs of labels.
 enum class CostForm : std::uint8_t { kDiagonal, kMatrix, kTransposedMatrix };
 
-template <class AnyBackend, Real T>
-Array<T, 2> logits_of_probabilities(const AnyBackend& backend, Table table, Input<T> probabilities);
+template <Real T>
+Array<T, 2> logits_of_probabilities(const CpuBackend& cpu, Table table, Input<T> probabilities);
+template <Real T>
+Array<T, 2> logits_of_probabilities(const CudaBackend& gpu, Table table, Input<T> probabilities);
 
 /// The logits are `sign * values`: energies have the sign -1. Fails `all_forbidden` at a point
 /// whose logits are all -inf.

@@ -25,6 +25,8 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+#include "lattice/cpu/corners_inl.hpp"
+
 /// Calls `body(tag, width)` with vectors that divide the width. Narrow rows, which are the common
 /// ones, get their width as a constant.
 template <class T, class Body>
@@ -43,20 +45,6 @@ HWY_INLINE void with_vectors(index_t width, const Body& body) {
 template <class Tag>
 HWY_INLINE index_t lanes(Tag tag) {
   return static_cast<index_t>(hn::Lanes(tag));
-}
-
-/// Calls `body(entry)` for each corner of a group's point, three to a turn of the loop.
-template <class Body>
-HWY_INLINE void in_threes(index_t lane, index_t entries, const Body& body) {
-  index_t entry = lane;
-  for (; entry + 2 * kGroup < entries; entry += 3 * kGroup) {
-    body(entry);
-    body(entry + kGroup);
-    body(entry + 2 * kGroup);
-  }
-  for (; entry < entries; entry += kGroup) {
-    body(entry);
-  }
 }
 
 template <class Tag, Real T>
@@ -146,6 +134,17 @@ void splat_tile(const SplatBand<T>& band, index_t tile) {
   std::copy_n(sums, storage.size(), band.partials + range.first * band.width);
 }
 
+constexpr index_t kRowsAhead = 16;
+
+/// Both ends: the processor foresees the middle of a long row.
+template <Real T>
+HWY_INLINE void prefetch_row(const T* row, index_t width) {
+  prefetch(row);
+  if (width > 4) {
+    prefetch(row + width - 1);
+  }
+}
+
 /// Sums each vertex's candidates.
 template <Real T>
 void gather_partials(const Corners<T>& corners, FieldView<const T> partials, FieldView<T> field,
@@ -154,7 +153,11 @@ void gather_partials(const Corners<T>& corners, FieldView<const T> partials, Fie
   const std::uint32_t* members = corners.members.data();
   with_vectors<double>(partials.width, [&](auto tag, auto width) HWY_ATTR {
     const hn::Rebind<T, decltype(tag)> narrow;
+    index_t asked = starts[begin];
     for (index_t vertex = begin; vertex < end; ++vertex) {
+      for (; asked < starts[std::min(vertex + kRowsAhead, end)]; ++asked) {
+        prefetch_row(partials.row(members[asked]), width);
+      }
       for (index_t c = 0; c < width; c += lanes(tag)) {
         auto sum = hn::Zero(tag);
         for (index_t i = starts[vertex]; i < starts[vertex + 1]; ++i) {
@@ -181,17 +184,22 @@ void blur_rows(const BlurPass<T>& shared_pass, index_t begin, index_t end) {
       const T* ahead = pass.from.row(pass.ahead[vertex]);
       const T* behind = pass.from.row(pass.behind[vertex]);
       T* out = pass.to.row(vertex);
+      const index_t later = std::min(vertex + kRowsAhead, end - 1);
+      prefetch_row(pass.from.row(pass.ahead[later]), width);
+      prefetch_row(pass.from.row(pass.behind[later]), width);
+      const auto blurred = [&](index_t at) HWY_ATTR {
+        const auto sides = hn::Add(hn::LoadU(tag, ahead + at), hn::LoadU(tag, behind + at));
+        return hn::MulAdd(half, sides, hn::LoadU(tag, own + at));
+      };
       for (index_t c = 0; c < width; c += lanes(tag)) {
-        const auto value_ahead = hn::LoadU(tag, ahead + c);
-        const auto value_behind = hn::LoadU(tag, behind + c);
-        const auto sides = hn::Add(value_ahead, value_behind);
-        hn::StoreU(hn::MulAdd(half, sides, hn::LoadU(tag, own + c)), tag, out + c);
-        for (index_t plane = 1; plane < planes; ++plane) {
+        hn::StoreU(blurred(c), tag, out + c);
+      }
+      for (index_t plane = 1; plane < planes; ++plane) {
+        const auto drift = hn::Set(tag, pass.drift[plane]);
+        for (index_t c = 0; c < width; c += lanes(tag)) {
+          const auto rise = hn::Sub(hn::LoadU(tag, ahead + c), hn::LoadU(tag, behind + c));
           const index_t at = plane * width + c;
-          const auto moments = hn::Add(hn::LoadU(tag, ahead + at), hn::LoadU(tag, behind + at));
-          const auto blurred = hn::MulAdd(half, moments, hn::LoadU(tag, own + at));
-          const auto drift = hn::Set(tag, pass.drift[plane]);
-          hn::StoreU(hn::MulAdd(drift, hn::Sub(value_ahead, value_behind), blurred), tag, out + at);
+          hn::StoreU(hn::MulAdd(drift, rise, blurred(at)), tag, out + at);
         }
       }
     }

@@ -21,10 +21,6 @@ struct SplatBand {
   T* partials;  ///< (candidates, width)
 };
 
-/// An order of a group's lanes in which neighbours lie apart. They share corners, and one's sum
-/// would wait for the other's.
-constexpr int apart(int turn) { return turn % 4 * (kGroup / 4) + turn / 4; }
-
 /// Sets each vertex's row of `field` to the sum of its candidates' rows of `partials`.
 template <Real T>
 void sum_candidates(const CpuBackend& cpu, const Corners<T>& corners,

@@ -9,43 +9,6 @@
 #include "image/crf/common/rows.hpp"
 
 namespace zono::image::crf {
-namespace {
-
-template <Real T>
-constexpr T kForbidden = -std::numeric_limits<T>::infinity();
-
-/// `logit(i)` is that of element i of the table.
-template <Real T, class Logit>
-Array<T, 2> padded_logits(const ThisBackend& backend, Table table, const Logit& logit) {
-  Array<T, 2> logits(backend.context(), {table.points, table.width()});
-  const index_t packs = table.width() / kPackSize;
-  const auto fill = [=, out = logits.data()] ZONO_ANYWHERE(index_t pack) {
-    const index_t point = pack / packs;
-    const index_t first = (pack - point * packs) * kPackSize;
-    Labels<T> values;
-    each<kPackSize>([&](int i) {
-      values.lanes[i] =
-          first + i < table.labels ? logit(point * table.labels + first + i) : kForbidden<T>;
-    });
-    values.store(out + pack * kPackSize);
-  };
-  for_each(backend, "crf.logits", table.points * packs, fill, 4 * kPackSize);
-  return logits;
-}
-
-}  // namespace
-
-template <class AnyBackend, Real T>
-Array<T, 2> logits_of_probabilities(const AnyBackend& backend, Table table,
-                                    Input<T> probabilities) {
-  return padded_logits<T>(backend, table, [=] ZONO_ANYWHERE(index_t i) {
-    const T probability = probabilities.data[i];
-    if (!is_about_unit_range(probability)) {
-      probabilities.check.fail(i);
-    }
-    return std::log(lesser(greater(probability, kLeastProbability<T>), T{1}));
-  });
-}
 
 template <class AnyBackend, Real T>
 Array<T, 2> read_logits(const AnyBackend& backend, Table table, Input<T> values, T sign,
@@ -221,7 +184,6 @@ double free_energy(const AnyBackend& backend, Table table, Input<T> probabilitie
   return fetch(backend, total.data());
 }
 
-ZONO_FOR_THIS_BACKEND_AND_REALS(logits_of_probabilities);
 ZONO_FOR_THIS_BACKEND_AND_REALS(read_logits);
 ZONO_FOR_THIS_BACKEND_AND_REALS(pair_up);
 ZONO_FOR_THIS_BACKEND_AND_REALS(collapse_pairs);

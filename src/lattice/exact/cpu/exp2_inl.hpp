@@ -1,8 +1,10 @@
 // 2^x for vectors. This is included in Highway's namespace, once for each instruction set.
 
-/// For x below 100. Small results are 0, since their products would be subnormal and slow.
+/// For x below 100. It is 0 from `least` down, by default since products of such results would be
+/// subnormal and slow.
 template <class Tag, class Vector>
-HWY_INLINE Vector quick_exp2(Tag tag, Vector x) {
+HWY_INLINE Vector quick_exp2(Tag tag, Vector x,
+                             int least = std::is_same_v<hn::TFromD<Tag>, float> ? -60 : -500) {
   using T = hn::TFromD<Tag>;
   constexpr bool kIsFloat = std::is_same_v<T, float>;
   constexpr int kFractionBits = std::numeric_limits<T>::digits - 1;
@@ -35,6 +37,6 @@ HWY_INLINE Vector quick_exp2(Tag tag, Vector x) {
 
   const hn::RebindToUnsigned<Tag> bits;
   const auto exponent = hn::ShiftLeft<kFractionBits>(hn::BitCast(bits, shifted));
-  return hn::IfThenElseZero(x > hn::Set(tag, kIsFloat ? -60 : -500),
+  return hn::IfThenElseZero(x > hn::Set(tag, least),
                             hn::BitCast(tag, hn::BitCast(bits, power) + exponent));
 }
