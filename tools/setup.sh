@@ -34,7 +34,8 @@ case $group in
     ;;
   bench)
     need libsuitesparse-dev has_header suitesparse/cholmod.h
-    need libopenblas-dev has_header cblas.h
+    # Not cblas.h: the reference BLAS has that too, and CHOLMOD would be timed with it.
+    need libopenblas-dev has_header openblas_config.h
     ;;
   docs)
     need doxygen command -v doxygen
