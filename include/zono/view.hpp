@@ -73,8 +73,10 @@ class AnyView {
   /// Contiguous, with the last axis fastest.
   AnyView(T* data, Shape shape)
       : data_(data), shape_(std::move(shape)), strides_(shape_.size(), 1) {
+    index_t stride = 1;
     for (int axis = rank() - 1; axis > 0; --axis) {
-      strides_[axis - 1] = strides_[axis] * shape_[axis];
+      stride *= shape_[axis];
+      strides_[axis - 1] = stride;
     }
   }
 

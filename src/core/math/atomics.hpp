@@ -114,13 +114,4 @@ ZONO_INLINE void deposit(double& cell, double amount) {
 #endif
 }
 
-/// Likewise adds 1 to one of a row of counts, which is aligned to a pair of them.
-ZONO_INLINE void increment(std::uint16_t* counts, unsigned index) {
-#ifdef __CUDA_ARCH__
-  atomicAdd(reinterpret_cast<unsigned*>(counts) + index / 2, 1U << index % 2 * 16);
-#else
-  ++counts[index];
-#endif
-}
-
 }  // namespace zono
