@@ -64,7 +64,7 @@ def batch(device: str) -> Trial:
     """One small pose graph, with its rows and columns scaled anew for each member."""
     pattern, rng = matrices.poses(100), np.random.default_rng(0)
     scales, (rows, columns) = rng.uniform(0.5, 2, (1024, 600)), pattern.tocoo().coords
-    values = pattern.data * (scales[:, rows] * scales[:, columns])
+    values = np.ascontiguousarray(pattern.data * (scales[:, rows] * scales[:, columns]))
     members = [sp.csr_array((each, pattern.indices, pattern.indptr)) for each in values]
     whole = System(matrices.finished(sp.block_diag(members)), rng.standard_normal(scales.size))
     analysis = zono.sparse.analyze(pattern, device=device)
