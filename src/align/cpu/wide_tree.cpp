@@ -27,7 +27,8 @@ namespace hn = hwy::HWY_NAMESPACE;
 constexpr hn::CappedTag<double, BoxBlock::kCount> kTag;
 constexpr int kLanes = hn::MaxLanes(kTag);
 using Doubles = hn::Vec<decltype(kTag)>;
-using Point = std::array<Doubles, 3>;
+
+// NOLINTBEGIN(misc-no-recursion): 2^31 points lie only ten blocks deep.
 
 /// The squared distances to a block's boxes or a leaf's points.
 template <int kCount>
@@ -119,6 +120,8 @@ class Search {
   double bound_;
   Taker take_;
 };
+
+// NOLINTEND(misc-no-recursion)
 
 void search(const WideTree& tree, int depth, const Vector3& query, double bound, Taker take) {
   Search(tree, depth, query, bound, take).visit_block(0);
