@@ -8,10 +8,15 @@ import subprocess
 import sys
 import textwrap
 
+import imagecodecs
+
 from zono.cli import app
 from zono.cli.conduct import Failure
 
 COMMAND = [sys.executable, "-m", "zono"]
+
+# All that run with NumPy 1.26 are.
+HAS_OLD_CODECS = tuple(map(int, imagecodecs.__version__.split(".")[:3])) < (2026, 3, 6)
 
 # A shell starts a background job with Ctrl-C ignored, which its children inherit.
 HEEDS_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 import zono
-from shell import fail, refused_here, run_here, run_script
+from shell import HAS_OLD_CODECS, fail, refused_here, run_here, run_script
 from zono.cli.conduct import Failure
 from zono.cli.images.formats import read_image
 from zono.image import bilateral, dense_crf, enhance
@@ -41,6 +41,12 @@ def series_of(name):
     with tifffile.TiffFile(name) as tiff:
         (series,) = tiff.series
         return series.kind, series.axes, series.asarray()
+
+
+def write_input(samples, options):
+    if "bitspersample" in options and HAS_OLD_CODECS:
+        pytest.skip("this imagecodecs cannot write packed integers")
+    tifffile.imwrite("in.tif", samples, **options)
 
 
 def page_of(name):
@@ -196,7 +202,7 @@ def test_the_ends_of_a_type_do_not_wrap(dtype):
 )
 def test_any_compression_is_read_and_becomes_deflate(options):
     samples = noise((2, 20, 30))
-    tifffile.imwrite("in.tif", samples, **options)
+    write_input(samples, options)
     assert_allclose(read_image(Path("in.tif")).values()[..., 0], samples / 65535, 1e-6)
     assert_copied()
     assert page_of("out.tif")["Compression"] == (8 if "compression" in options else 1)
@@ -282,7 +288,7 @@ def test_colours_and_orientation_are_those_of_libvips(shape, dtype, options):
     samples = noise(shape, "u1") > 127 if dtype == "?" else noise(shape, dtype)
     if "bitspersample" in options:
         samples %= 2 ** options["bitspersample"]
-    tifffile.imwrite("in.tif", samples, **options)
+    write_input(samples, options)
     shown = pyvips.Image.tiffload("in.tif", revalidate=True).autorot()
     if shown.interpretation == "cmyk":
         shown = shown.colourspace("rgb16" if dtype == "u2" else "srgb")

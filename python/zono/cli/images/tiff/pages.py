@@ -136,7 +136,9 @@ class Pages:
                 f"holds {page.dtype or 'samples of no known type'}, not real numbers"
             )
         if page.compression not in tifffile.TIFF.DECOMPRESSORS:
-            raise NotImplementedError(f"its compression is {page.compression!r}")
+            raise NotImplementedError(
+                f"its compression is {page.compression!r}; a newer imagecodecs may read it"
+            )
         if page.size == 0:
             raise ValueError("its page has no pixels")
         require_few_pixels(*_extents_of(page))
