@@ -19,7 +19,7 @@ from skimage import data
 
 import shell
 import zono
-from shell import COMMAND, HAS_OLD_CODECS, zono_command
+from shell import COMMAND, zono_command
 from zono.image import bilateral
 
 PHOTO = data.astronaut()[100:140, 200:250]
@@ -104,7 +104,7 @@ def test_files_as_people_save_them():
     palette.save("palette.tif", compression="tiff_lzw")
     Image.fromarray(np.dstack([GREY, ALPHA])).save("grey and alpha [1].PNG")
     Image.fromarray(GREY > 128).save("bilevel.png")
-    Image.fromarray(GREY > 128).save("bilevel.tif", compression="packbits")
+    Image.fromarray(GREY > 128).save("bilevel.tif", compression="group4")
     tifffile.imwrite("planes.tif", PHOTO.transpose(2, 0, 1), photometric="rgb", planarconfig=2)
     tifffile.imwrite("float.tif", 3 * PHOTO.astype(">f4") / 255 - 1, photometric="rgb")
     tifffile.imwrite("negative.tif", 255 - GREY, photometric="miniswhite")
@@ -119,15 +119,6 @@ def test_files_as_people_save_them():
     assert_filtered(read("out/planes.tif").transpose(1, 2, 0), PHOTO)
     assert_filtered(read("out/float.tif"), 3 * PHOTO.astype("f4") / 255 - 1)
     assert_filtered(read("out/negative.tif"), GREY)
-
-
-def test_a_fax_is_read_unless_imagecodecs_is_too_old():
-    Image.fromarray(GREY > 128).save("in.tif", compression="group4")
-    if HAS_OLD_CODECS:
-        fail("in.tif", "-o", "out.tif", naming=["CCITTFAX4", "newer imagecodecs"])
-    else:
-        succeed("in.tif", "-o", "out.tif")
-        np.testing.assert_array_equal(Image.open("out.tif"), GREY > 128, strict=True)
 
 
 def test_orientation_is_applied_once_and_the_profile_is_kept():

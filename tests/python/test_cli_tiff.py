@@ -299,6 +299,20 @@ def test_colours_and_orientation_are_those_of_libvips(shape, dtype, options):
     assert_allclose(copy.numpy().reshape(expected.shape), expected, atol=1)
 
 
+@pytest.mark.parametrize("compression", ["tiff_ccitt", "group3", "group4"])
+@pytest.mark.parametrize(
+    "tags", [{262: 0}, {266: 2}, {278: 8}, *({274: turn} for turn in range(1, 9))], ids=str
+)
+def test_the_pages_of_a_fax_are_those_of_libvips(compression, tags):
+    first, *others = map(Image.fromarray, noise((3, 37, 45), "u1") > 180)
+    first.save(
+        "in.tif", compression=compression, tiffinfo=tags, save_all=True, append_images=others
+    )
+    pages = (pyvips.Image.tiffload("in.tif", page=page, revalidate=True) for page in range(3))
+    expected = [page.autorot().numpy() / 255 for page in pages]
+    assert_allclose(read_image(Path("in.tif")).values()[..., 0], expected)
+
+
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_luma_and_chroma_become_rgb(orientation):
     image = Image.fromarray(noise((8, 9, 3), np.uint8)).convert("YCbCr")

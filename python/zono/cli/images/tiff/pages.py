@@ -23,6 +23,11 @@ Page = Any
 
 _NO_IMAGE = tifffile.FILETYPE.REDUCEDIMAGE | tifffile.FILETYPE.MASK
 _JPEGS = (tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.JPEG_LOSSY, tifffile.COMPRESSION.ALT_JPEG)
+_FAXES = (
+    tifffile.COMPRESSION.CCITTRLE,
+    tifffile.COMPRESSION.CCITTFAX3,
+    tifffile.COMPRESSION.CCITTFAX4,
+)
 
 # What tifffile and its codecs raise for bytes that make no sense.
 _FAULTS = (
@@ -135,10 +140,8 @@ class Pages:
             raise RefusalError(
                 f"holds {page.dtype or 'samples of no known type'}, not real numbers"
             )
-        if page.compression not in tifffile.TIFF.DECOMPRESSORS:
-            raise NotImplementedError(
-                f"its compression is {page.compression!r}; a newer imagecodecs may read it"
-            )
+        if page.compression not in _FAXES and page.compression not in tifffile.TIFF.DECOMPRESSORS:
+            raise NotImplementedError(f"its compression is {page.compression!r}")
         if page.size == 0:
             raise ValueError("its page has no pixels")
         require_few_pixels(*_extents_of(page))
@@ -172,7 +175,8 @@ class Pages:
     def _decode(self, page: Page) -> NDArray[Any]:
         if not _is_for_libtiff(page):
             _require_all_segments(page)
-            return np.asarray(page.asarray())
+            is_fax = page.compression in _FAXES
+            return self._decode_fax(page) if is_fax else np.asarray(page.asarray())
         import imagecodecs
 
         contents = self.tiff.filehandle.memmap_array("u1", (self._size,))
@@ -180,6 +184,25 @@ class Pages:
         # It has mirrored the page, but never exchanges the axes.
         stored = as_stored(colours, (page.tags.valueof("Orientation", 1) - 1) % 4 + 1)
         return np.moveaxis(stored, -1, page.axes.index("S"))
+
+    @cached_property
+    def _in_pillow(self) -> Any:
+        from PIL import Image, TiffImagePlugin
+
+        Image.MAX_IMAGE_PIXELS = None  # Our own limit has been checked.
+        self.tiff.filehandle.seek(0)
+        return TiffImagePlugin.TiffImageFile(self.tiff.filehandle)
+
+    def _decode_fax(self, page: Page) -> NDArray[Any]:
+        """No imagecodecs that runs with NumPy 1.26 can."""
+        try:
+            self._in_pillow.seek(page.index)
+            orientation = self._in_pillow.getexif().get(274, 1)  # Pillow applies it.
+            is_white = np.asarray(self._in_pillow) != 0
+        except OSError as error:
+            raise ValueError(error) from None
+        bits = is_white ^ (page.photometric == tifffile.PHOTOMETRIC.MINISWHITE)
+        return as_stored(bits[..., None], orientation)[..., 0]
 
     def read_declared(self, count: int) -> NDArray[Any]:
         """So many pages in their order, which the description vouches to be alike."""
