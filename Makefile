@@ -110,7 +110,7 @@ portability: setup
 	tools/portability.sh
 
 bench: build
-	@$(setup) bench
+	@$(setup) $(if $(has_driver),bench-gpu,bench)
 	.venv/bin/python -m benchmarks
 
 docs: build

@@ -17,8 +17,8 @@ from scipy.spatial.transform import Rotation
 
 import tests.python.reference_align as reference
 import zono
-from benchmarks import peers
 from benchmarks.harness import Trial, Workload, at_most, to_device, to_numpy
+from benchmarks.peers import rotations as peers
 
 BUNNY = Path(os.environ.get("ZONO_REFERENCE_DATA", ""), "so3/bunny.npz")
 SCENES = Path(os.environ.get("ZONO_REFERENCE_DATA", ""), "poses/workloads.py")

@@ -11,24 +11,24 @@ import scipy.sparse as sp
 
 import tests.python.reference_sparse as reference
 import zono
-from benchmarks import matrices, peers
+from benchmarks import matrices
 from benchmarks.harness import Peer, Trial, Workload, at_most, to_device, to_numpy
+from benchmarks.peers import sparse as peers
 from benchmarks.sparse import System, refactored
 
 STAGES = ("whole", "refactor", "solve")
 
-TIMES = {
-    "solid": [(70, 257), (12, 40), (1.8, 1.9)],
-    "poses": [(60, 273), (2, 3.3), (0.5, 0.58)],
-    "bundle": [(50, 708), (5, 8.4), (0.9, 1.1)],
-    "crossed": [(40, 955), (3, 9.5), (0.7, 0.96)],
-    "field": [(40, 1129), (3.5, 10.6), (0.85, 1.7)],
-    "network": [(70, 1059), (1.2, 2.0), (0.5, 1.15)],
-    "hubs": [(90, 367), (7, 26), (1.3, 1.5)],
-    "band": [(8, 833), (2, 6.2), (0.7, 1.6)],
-    "mesh": [(120, 1381), (3.5, 10.4), (1.2, 2.5)],
+TARGETS = {
+    "solid": (70, 12, 1.8),
+    "poses": (60, 2, 0.5),
+    "bundle": (50, 5, 0.9),
+    "crossed": (40, 3, 0.7),
+    "field": (40, 3.5, 0.85),
+    "network": (70, 1.2, 0.5),
+    "hubs": (90, 7, 1.3),
+    "band": (8, 2, 0.7),
+    "mesh": (120, 3.5, 1.2),
 }
-"""For each stage, the target and cuDSS 1.0's time."""
 
 STIFFNESS = Path(os.environ.get("ZONO_REFERENCE_DATA", ""), "sparse/bcsstk13.mtx.gz")
 
@@ -48,7 +48,7 @@ def direct(name: str, stage: str, device: str) -> Trial:
     system = system_of(name)
     matrix, sides = system.matrix_on(device), to_device(system.sides, device)
     cholmod = functools.partial(peers.cholmod, system.matrix, system.sides, stage)
-    others = {"CHOLMOD": cholmod} if device == "cpu" else {}
+    others = {"CHOLMOD": cholmod} if device == "cpu" else system.by_cudss(stage, device)
     if stage == "whole":
         run = functools.partial(zono.sparse.solve, matrix, sides)
         return Trial(run, system.check, len(sides), others)
@@ -127,11 +127,9 @@ def conduction(side: int, contrast: float, device: str) -> Trial:
 def workloads() -> list[Workload]:
     bind = functools.partial
     general = [
-        Workload(
-            f"Factors: {name}, {stage}", bind(direct, name, stage), target, None, {"cuDSS": cudss}
-        )
-        for name, times in TIMES.items()
-        for stage, (target, cudss) in zip(STAGES, times, strict=True)
+        Workload(f"Factors: {name}, {stage}", bind(direct, name, stage), target)
+        for name, targets in TARGETS.items()
+        for stage, target in zip(STAGES, targets, strict=True)
     ]
     stiffness = [
         Workload(f"Factors: bcsstk13, {stage}", bind(direct, "bcsstk13", stage), is_for_cpu=True)

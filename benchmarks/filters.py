@@ -8,10 +8,10 @@ import numpy as np
 
 import tests.python.reference as reference
 import zono
-from benchmarks import peers
 from benchmarks.crf import SMALL, rough_probabilities
 from benchmarks.harness import Peer, Run, Trial, Workload, at_most, to_device, to_numpy
 from benchmarks.lattice import patch_points, photo
+from benchmarks.peers import images as peers
 from zono.image import bilateral, dense_crf
 from zono.lattice import gaussian_filter
 

@@ -108,7 +108,7 @@ WORKLOADS = [
         many(reference.peak, MILLION, PEAK),
         0.7,
         0.09,
-        {"Gpufit": 23.3, "Optimistix": 33.8},
+        {"Gpufit": 23.3},
     ),
     Workload(
         "Curve fits: peak, float64", many(reference.peak, MILLION, PEAK, dtype="f8"), 1.8, 0.17

@@ -7,23 +7,24 @@ import numpy as np
 from scipy import ndimage
 
 import tests.python.reference_fronts as exact
-from benchmarks import peers
 from benchmarks.grids import bumps, grid_name
 from benchmarks.harness import Peer, Trial, Workload, at_most, to_device, to_numpy
+from benchmarks.peers import grids as peers
 from zono import geodesic
 
 
 def surface(n: int, device: str) -> Trial:
-    solve = functools.partial(geodesic.distance, sources=[n // 2] * 2, spacing=1 / n)
+    metric, source = bumps(n, 2), [n // 2] * 2
+    solve = functools.partial(geodesic.distance, sources=source, spacing=1 / n)
+    wide = solve(metric.astype(float), device=device)
+    assert np.abs(solve(metric, order=1, device=device) - wide).max() < 0.01 * wide.max()
 
     def check(result: Any) -> dict[str, float]:
-        wide = solve(bumps(n, 2).astype(float), device=device)
-        error = np.abs(to_numpy(result) - wide).max() / wide.max()
-        assert error < 1e-4
-        assert np.abs(solve(bumps(n, 2), order=1, device=device) - wide).max() < 0.01 * wide.max()
-        return {"error": float(error)}
+        return at_most(1e-4, error=np.abs(to_numpy(result) - wide).max() / wide.max())
 
-    return Trial(functools.partial(solve, to_device(bumps(n, 2), device)), check, n**2)
+    agd = functools.partial(peers.agd_distance, metric, source, 1 / n, 2)
+    run = functools.partial(solve, to_device(metric, device))
+    return Trial(run, check, n**2, {} if device == "cpu" else {"agd": agd})
 
 
 def ramp_source(n: int, d: int) -> list[int]:
@@ -115,7 +116,7 @@ def narrow_band(n: int, radius: float, limit: float, device: str) -> Trial:
         return figures
 
     def band_of(distances: Any) -> Any:
-        found = distances if device == "cpu" else distances.get()
+        found = to_numpy(distances)
         return np.where(np.abs(found) <= limit + 1, found, np.inf)
 
     def two_transforms() -> Peer:
@@ -132,9 +133,7 @@ def narrow_band(n: int, radius: float, limit: float, device: str) -> Trial:
 
 
 WORKLOADS = [
-    Workload(
-        "Fronts: distance, 2048²", functools.partial(surface, 2048), 16, 0.03, {"agd, order 1": 156}
-    ),
+    Workload("Fronts: distance, 2048²", functools.partial(surface, 2048), 16, 0.03),
     Workload("Fronts: 64 shots and their gradient", functools.partial(shots, 256, 64), 12),
     Workload("Fronts: 1000 sources and their labels", segmentation, 2.5),
     Workload("Fronts: narrow band, 256³", functools.partial(narrow_band, 256, 80, 8), 2, 0.05),

@@ -9,8 +9,8 @@ from scipy import ndimage
 
 import tests.python.reference_grid as reference
 import zono
-from benchmarks import peers
 from benchmarks.harness import Trial, Workload, at_most, to_device, to_numpy
+from benchmarks.peers import grids as peers
 
 SAMPLE = 50_000
 
@@ -28,18 +28,17 @@ def noise(n: int, d: int) -> Any:
 def distance(n: int, d: int, device: str) -> Trial:
     metric, source = bumps(n, d), [n // 2] * d
     solve = functools.partial(zono.geodesic.distance, sources=[source], spacing=1 / n, order=1)
+    wide = solve(metric.astype(float), device=device)
+    points = np.random.default_rng(0).integers(n, size=(SAMPLE, d))
+    points = points[np.any(points != source, axis=1)]
+    assert np.abs(reference.left_sides(wide, metric, 1 / n, points=points) - 1).max() < 1e-6
 
     def check(result: Any) -> dict[str, float]:
-        wide = solve(metric.astype(float), device=device)
-        points = np.random.default_rng(0).integers(n, size=(SAMPLE, d))
-        points = points[np.any(points != source, axis=1)]
-        residual = np.abs(reference.left_sides(wide, metric, 1 / n, points=points) - 1).max()
-        error = np.max(np.abs(to_numpy(result) - wide) / wide.clip(1e-300))
-        assert residual < 1e-6
-        assert error < 1e-4
-        return {"error": float(error)}
+        return at_most(1e-4, error=np.max(np.abs(to_numpy(result) - wide) / wide.clip(1e-300)))
 
-    return Trial(functools.partial(solve, to_device(metric, device)), check, n**d)
+    agd = functools.partial(peers.agd_distance, metric, source, 1 / n, 1)
+    run = functools.partial(solve, to_device(metric, device))
+    return Trial(run, check, n**d, {} if device == "cpu" else {"agd": agd})
 
 
 def travel_time(n: int, device: str) -> Trial:
@@ -65,15 +64,15 @@ def travel_time(n: int, device: str) -> Trial:
 
 def diffusion(n: int, d: int, device: str) -> Trial:
     image, tensors = noise(n, d), np.linalg.inv(bumps(n, d))
+    wide = zono.image.diffuse(image.astype(float), tensors, 20, device=device)
 
     def check(result: Any) -> dict[str, float]:
-        wide = zono.image.diffuse(image.astype(float), tensors, 20, device=device)
-        error = np.abs(to_numpy(result) - wide).max()
-        assert error < 1e-4
-        return {"error": float(error)}
+        return at_most(1e-4, error=np.abs(to_numpy(result) - wide).max())
 
+    agd = functools.partial(peers.agd_diffusion, image, tensors, 20)
     arguments = to_device(image, device), to_device(tensors, device), 20
-    return Trial(functools.partial(zono.image.diffuse, *arguments), check, n**d)
+    run = functools.partial(zono.image.diffuse, *arguments)
+    return Trial(run, check, n**d, {} if device == "cpu" else {"agd": agd})
 
 
 def enhancement(n: int, d: int, device: str) -> Trial:
@@ -89,25 +88,23 @@ def enhancement(n: int, d: int, device: str) -> Trial:
     return Trial(functools.partial(enhance, to_device(image, device)), check, n**d)
 
 
-# What is run, n, d, the target, the floor, and agd's time.
+# What is run, n, d, the target and the floor.
 FIGURES = (
-    ("first-order distance", distance, 2048, 2, 8, 0.03, 156),
-    ("first-order distance", distance, 192, 3, 10, 0.10, 69),
-    ("first-order distance", distance, 40, 4, 10, 0.06, 76),
-    ("diffuse", diffusion, 2048, 2, 2, 0.03, 10.4),
-    ("diffuse", diffusion, 192, 3, 8, 0.10, 59),
-    ("enhance", enhancement, 2048, 2, 4, 0.01, 22.7),
-    ("enhance", enhancement, 192, 3, 15, 0.02, 88),
+    ("first-order distance", distance, 2048, 2, 8, 0.03),
+    ("first-order distance", distance, 192, 3, 10, 0.10),
+    ("first-order distance", distance, 40, 4, 10, 0.06),
+    ("diffuse", diffusion, 2048, 2, 2, 0.03),
+    ("diffuse", diffusion, 192, 3, 8, 0.10),
+    ("enhance", enhancement, 2048, 2, 4, 0.01),
+    ("enhance", enhancement, 192, 3, 15, 0.02),
 )
 
 
 def workloads() -> list[Workload]:
     bind = functools.partial
     plane, *others = (
-        Workload(
-            f"Fronts: {name}, {grid_name(n, d)}", bind(make, n, d), target, floor, {"agd": agd}
-        )
-        for name, make, n, d, target, floor, agd in FIGURES
+        Workload(f"Fronts: {name}, {grid_name(n, d)}", bind(make, n, d), target, floor)
+        for name, make, n, d, target, floor in FIGURES
     )
     by_cost = "Fronts: first-order distance by a cost, 2048², float64"
     return [

@@ -98,7 +98,9 @@ def to_device(array: Any, device: str) -> Any:
 
 
 def to_numpy(array: Any) -> Any:
-    return array if isinstance(array, np.ndarray | np.generic) else array.numpy(force=True)
+    if isinstance(array, np.ndarray | np.generic):
+        return array
+    return array.get() if type(array).__module__ == "cupy" else array.numpy(force=True)
 
 
 def wait_for(device: str) -> None:
@@ -119,7 +121,10 @@ def using_threads(count: int) -> Iterator[None]:
 
 
 def median_ms(run: Run, device: str, seconds: float) -> float:
-    """Wall-clock time of whole calls, after a warm-up of a fifth of the time."""
+    """Wall-clock time of whole calls, after the one that was checked and a fifth of the time more.
+
+    A call that outlasts the time is not repeated.
+    """
 
     def sample(duration: float, least: int) -> list[float]:
         times: list[float] = []
@@ -131,8 +136,8 @@ def median_ms(run: Run, device: str, seconds: float) -> float:
             times.append(time.perf_counter() - start)
         return times
 
-    is_long = sample(seconds / 5, 1)[-1] > seconds
-    return 1000 * statistics.median(sample(seconds, 1 if is_long else 5))
+    last = sample(seconds / 5, 1)[-1]
+    return 1000 * (last if last > seconds else statistics.median(sample(seconds, 3)))
 
 
 def gpu_memory_mb(run: Run, device: str) -> float:

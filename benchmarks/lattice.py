@@ -8,8 +8,8 @@ from skimage import data, transform
 
 import tests.python.reference as reference
 import zono
-from benchmarks import peers
 from benchmarks.harness import Trial, Workload, at_most, to_device, to_numpy
+from benchmarks.peers import images as peers
 
 SAMPLE = 300
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 import tests.python.reference_so3 as reference
-from benchmarks import peers
 from benchmarks.harness import Trial, Workload, at_most, to_device, to_numpy
+from benchmarks.peers import rotations as peers
 from zono import so3
 
 MILLION = 10**6

@@ -11,8 +11,10 @@ from skimage import data
 
 import tests.python.reference_sparse as reference
 import zono
-from benchmarks import peers
-from benchmarks.harness import Trial, Workload, at_most, to_device, to_numpy
+from benchmarks.harness import Peer, Trial, Workload, at_most, to_device, to_numpy
+from benchmarks.peers import sparse as peers
+from benchmarks.peers.cudss import cudss
+from benchmarks.peers.images import pymatting_alpha
 
 LAM = 1e-4
 FULL_HD = (1080, 1920)
@@ -34,6 +36,10 @@ class System:
         return torch.sparse_csr_tensor(
             *[to_device(array, device) for array in arrays], matrix.shape
         )
+
+    def by_cudss(self, stage: str, device: str) -> dict[str, Callable[[], Peer]]:
+        peer = functools.partial(cudss, self.matrix, self.sides, stage)
+        return {} if device == "cpu" else {"cuDSS": peer}
 
     def check(self, solution: Any) -> dict[str, float]:
         error = reference.backward_error(self.matrix, to_numpy(solution), self.sides)
@@ -91,7 +97,8 @@ def whole(make: Callable[[], System], device: str) -> Trial:
     matrix, sides = system.matrix_on(device), to_device(system.sides, device)
     run = functools.partial(zono.sparse.solve, matrix, sides, method="cholesky", grid=system.grid)
     pardiso = functools.partial(peers.pardiso_solve, system.matrix, system.sides)
-    return Trial(run, system.check, len(sides), {"PARDISO": pardiso} if device == "cpu" else {})
+    others = {"PARDISO": pardiso} if device == "cpu" else system.by_cudss("whole", device)
+    return Trial(run, system.check, len(sides), others)
 
 
 def refactor(make: Callable[[], System], device: str) -> Trial:
@@ -99,14 +106,15 @@ def refactor(make: Callable[[], System], device: str) -> Trial:
     matrix = system.matrix_on(device)
     factor = zono.sparse.cholesky(matrix, grid=system.grid)
     run = functools.partial(refactored, factor, matrix)
-    return Trial(run, system.check_factor, len(system.sides))
+    return Trial(run, system.check_factor, len(system.sides), system.by_cudss("refactor", device))
 
 
 def substitution(make: Callable[[], System], device: str) -> Trial:
     system = make()
     factor = zono.sparse.cholesky(system.matrix_on(device), grid=system.grid)
     sides = to_device(system.sides, device)
-    return Trial(functools.partial(factor.solve, sides), system.check, len(sides))
+    run = functools.partial(factor.solve, sides)
+    return Trial(run, system.check, len(sides), system.by_cudss("solve", device))
 
 
 def to_tolerance(make: Callable[[], System], device: str) -> Trial:
@@ -114,7 +122,9 @@ def to_tolerance(make: Callable[[], System], device: str) -> Trial:
     rtol = 1e-8
     check = functools.partial(system.check_residual, rtol)
     matrix, sides = system.matrix_on(device), to_device(system.sides, device)
-    return Trial(functools.partial(zono.sparse.solve, matrix, sides, rtol=rtol), check, len(sides))
+    run = functools.partial(zono.sparse.solve, matrix, sides, rtol=rtol)
+    cupy = functools.partial(peers.cupy_cg, system.matrix, system.sides, rtol)
+    return Trial(run, check, len(sides), {} if device == "cpu" else {"CuPy's CG": cupy})
 
 
 def stencil_residual(guide: Any, image: Any, lam: float, target: Any) -> Any:
@@ -160,7 +170,7 @@ def matte(device: str) -> Trial:
         return at_most(MOST_RESIDUAL, error=error)
 
     arguments = to_device(image, device), to_device(trimap, device)
-    pymatting = functools.partial(peers.pymatting_alpha, image, trimap)
+    pymatting = functools.partial(pymatting_alpha, image, trimap)
     others = {"PyMatting": pymatting} if device == "cpu" else {}
     return Trial(functools.partial(zono.image.matte, *arguments), check, trimap.size, others)
 
@@ -168,7 +178,7 @@ def matte(device: str) -> Trial:
 def workloads() -> list[Workload]:
     bind = functools.partial
     small, large = bind(photo, 512, 512), bind(photo, *FULL_HD)
-    hinted = "cuDSS with an ordering"
+    hinted = "cuDSS 0.7 with an ordering"
     return [
         Workload(
             "Sparse: photograph, 512²",
@@ -194,19 +204,19 @@ def workloads() -> list[Workload]:
         ),
         Workload("Sparse: smoothing, 1024²", bind(whole, wls), 15, 0.5, {"Schwarz-Schur": 52}),
         Workload("Sparse: cube, 64³", bind(whole, cube), 300, 5.8, {hinted: 580}),
+        Workload("Sparse: cube, 64³, default method", bind(to_tolerance, cube), 8, 1.7),
+        Workload("Sparse: triangulation", bind(whole, mesh), 300, 0.15),
+        Workload("Sparse: triangulation, refactor", bind(refactor, mesh), 6, 0.07),
+        Workload("Sparse: triangulation, solve", bind(substitution, mesh), 1.2, 0.08),
         Workload(
-            "Sparse: cube, 64³, default method", bind(to_tolerance, cube), 8, 1.7, {"CuPy's CG": 65}
-        ),
-        Workload("Sparse: triangulation", bind(whole, mesh), 300, 0.15, {"cuDSS": 1528}),
-        Workload("Sparse: triangulation, refactor", bind(refactor, mesh), 6, 0.07, {"cuDSS": 11.2}),
-        Workload(
-            "Sparse: triangulation, solve", bind(substitution, mesh), 1.2, 0.08, {"cuDSS": 4.3}
-        ),
-        Workload(
-            "Matting: photo_smooth, 1080p", bind(photo_smooth, FULL_HD), 80, 9.7, {"cuDSS": 8911}
+            "Matting: photo_smooth, 1080p",
+            bind(photo_smooth, FULL_HD),
+            80,
+            9.7,
+            {"cuDSS 0.7": 8911},
         ),
         Workload("Matting: photo_smooth, 4K", bind(photo_smooth, (2160, 3840))),
-        Workload("Matting: matte, 1080p", matte, 30, 0.8, {"cuDSS": 2055}),
+        Workload("Matting: matte, 1080p", matte, 30, 0.8, {"cuDSS 0.7": 2055}),
     ]
 
 

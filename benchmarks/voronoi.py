@@ -7,19 +7,19 @@ import numpy as np
 
 import tests.python.reference_voronoi as reference
 import zono
-from benchmarks import peers
-from benchmarks.harness import Trial, Workload, to_device, to_numpy, using_threads
+from benchmarks.harness import Trial, Workload, at_most, to_device, to_numpy, using_threads
+from benchmarks.peers import grids as peers
 
 SAMPLE = 20_000
 HFM_MICROSECONDS = {2: 0.7, 3: 1.8, 4: 6.3, 5: 24, 6: 1800}
 
-# d: log2 of the count, then for float32 and for float64 the target, the floor and agd's time.
+# d: log2 of the count, then for float32 and for float64 the target and the floor.
 FIGURES = {
-    2: (24, (0.38, 0.29, 0.95), (0.56, 0.45, 0.94)),
-    3: (24, (0.95, 0.74, 4.46), (1.4, 1.08, 4.63)),
-    4: (22, (0.8, 0.43, 8.90), (1.3, 0.59, 8.44)),
-    5: (20, (2, 0.16, 317), (3.5, 0.22, 482)),
-    6: (20, (10, 0.26, 2697), (16, 0.34, 2653)),
+    2: (24, (0.38, 0.29), (0.56, 0.45)),
+    3: (24, (0.95, 0.74), (1.4, 1.08)),
+    4: (22, (0.8, 0.43), (1.3, 0.59)),
+    5: (20, (2, 0.16), (3.5, 0.22)),
+    6: (20, (10, 0.26), (16, 0.34)),
 }
 
 
@@ -40,11 +40,16 @@ def decomposition(d: int, count: int, dtype: str, condition: float | None, devic
 
     def check(result: Any) -> dict[str, float]:
         weights, offsets = (to_numpy(array[sample]) for array in result)
-        reduction = zono.voronoi.reduce(given[sample])
-        reference.assert_optimal(given[sample], weights, offsets, reduction)
-        return {"error": float(reference.relative_errors(given[sample], weights, offsets).max())}
+        errors = reference.relative_errors(given[sample], weights, offsets)
+        return at_most(reference.BOUNDS[dtype], error=errors.max())
 
-    return Trial(functools.partial(zono.voronoi.decompose, to_device(given, device)), check, count)
+    some = zono.voronoi.decompose(given[sample], device=device)
+    reference.assert_optimal(given[sample], *some, zono.voronoi.reduce(given[sample]))
+    # agd's assertions end the process on matrices of a large condition.
+    has_peer = device != "cpu" and condition is None
+    agd = functools.partial(peers.agd_gpu_decomposition, given)
+    run = functools.partial(zono.voronoi.decompose, to_device(given, device))
+    return Trial(run, check, count, {"agd": agd} if has_peer else {})
 
 
 def on_one_core(d: int, count: int, device: str) -> Trial:
@@ -61,13 +66,11 @@ def on_one_core(d: int, count: int, device: str) -> Trial:
 def workloads() -> list[Workload]:
     found = []
     for d, (bits, *figures) in FIGURES.items():
-        for dtype, (target, floor, agd) in zip(("float32", "float64"), figures, strict=True):
+        for dtype, (target, floor) in zip(("float32", "float64"), figures, strict=True):
             prepare = functools.partial(decomposition, d, 2**bits, dtype, None)
-            found.append(
-                Workload(f"Voronoi: {d} x {d}, {dtype}", prepare, target, floor, {"agd": agd})
-            )
+            found.append(Workload(f"Voronoi: {d} x {d}, {dtype}", prepare, target, floor))
     for d in (3, 6):
-        bits, (_, floor, _), _ = FIGURES[d]
+        bits, (_, floor), _ = FIGURES[d]
         prepare = functools.partial(decomposition, d, 2**bits, "float32", 1e6)
         found.append(
             Workload(f"Voronoi: {d} x {d}, float32, condition 1e6", prepare, floor_ms=floor)

@@ -32,7 +32,7 @@ case $group in
     need pocl-opencl-icd test -e /etc/OpenCL/vendors/pocl.icd
     need ocl-icd-libopencl1 "$python" -c 'import ctypes; ctypes.CDLL("libOpenCL.so.1")'
     ;;
-  bench)
+  bench | bench-gpu)
     need libsuitesparse-dev has_header suitesparse/cholmod.h
     # Not cblas.h: the reference BLAS has that too, and CHOLMOD would be timed with it.
     need libopenblas-dev has_header openblas_config.h
