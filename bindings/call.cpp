@@ -114,6 +114,7 @@ class NativeCall {
                               &context_.stream) != 0) {
       throw nb::python_error();
     }
+    context_.checks_addresses = false;  // The table has told where each array lies.
     context_.allocator = [table, device = home_.device](std::size_t bytes) {
       return throwing_in_library([&] { return borrow_bytes(*table, device, bytes); });
     };

@@ -57,6 +57,10 @@ struct Context {
   /// memory that is aligned to 256 bytes, or throws `MemoryError`. Both the memory and the dropping
   /// of the pointer must follow the order of the stream.
   std::function<std::shared_ptr<void>(std::size_t bytes)> allocator{};
+
+  /// Whether to ask CUDA if each view lies on the GPU, at about 0.3 µs each. Turn this off only if
+  /// that is known: a wrong address ruins CUDA for the whole process.
+  bool checks_addresses = true;
 };
 
 /// Waits for the GPUs that Zono has used. Throws the first of the process's deferred errors, as its

@@ -73,8 +73,12 @@ constexpr int kNone = -1;
 /// A surface's kept points, centred and scaled.
 class Scaled {
  public:
-  ZONO_INLINE Scaled(const Surface& surface, double unit)
-      : surface_(surface), centre_(surface.frame->centre), unit_(unit), inverse_(1 / unit) {}
+  ZONO_INLINE Scaled(const Surface& surface, double unit, const Team& team = Team::alone())
+      : surface_(surface),
+        team_(team),
+        centre_(surface.frame->centre),
+        unit_(unit),
+        inverse_(1 / unit) {}
 
   ZONO_INLINE Vector3 scaled(const Vector3& point) const { return inverse_ * (point - centre_); }
   ZONO_INLINE Vector3 unscaled(const Vector3& position) const { return centre_ + unit_ * position; }
@@ -98,7 +102,7 @@ class Scaled {
       return reach;
     };
     reach = (reach * unit_) * (reach * unit_);
-    surface_.tree.search(unscaled(position), reach, take);
+    surface_.tree.search(team_, unscaled(position), reach, take);
     return found;
   }
 
@@ -108,6 +112,7 @@ class Scaled {
 
  private:
   const Surface& surface_;
+  Team team_;
   Vector3 centre_;
   double unit_;
   double inverse_;

@@ -2,6 +2,9 @@
 
 // A scan, and a k-d tree of its points.
 
+#include <bit>
+#include <limits>
+
 #include "align/box.hpp"
 #include "align/wide_tree.hpp"
 #include "core/call/any_width.hpp"
@@ -10,6 +13,7 @@
 #include "core/math/pose.hpp"
 #include "core/math/scalars.hpp"
 #include "core/parallel/cpu_backend.hpp"
+#include "core/parallel/team.hpp"
 
 namespace zono::align {
 
@@ -51,11 +55,14 @@ struct TreeView : BalancedTree {
   WideTree wide;
 
   /// Calls `take(i, squared_distance)` for each point that is nearer than the root of `bound`.
-  /// That returns the new bound.
+  /// That returns the new bound. A team has one thread, or on a GPU eight, which all make the
+  /// calls.
   template <class Take>
-  ZONO_INLINE void search(const Vector3& query, double bound, const Take& take) const {
+  ZONO_INLINE void search(const Team& team, const Vector3& query, double bound,
+                          const Take& take) const {
     if constexpr (kIsOnGpu) {
-      search_binary(query, bound, take);
+      team.size() == 1 ? search_binary(query, bound, take)
+                       : search_together(team, query, bound, take);
     } else {
       const auto take_from_leaf = [&](std::uint32_t leaf, int place, double distance) -> double {
         return take(start_of(depth, leaf) + place, distance);
@@ -65,6 +72,39 @@ struct TreeView : BalancedTree {
   }
 
  private:
+  template <class Take>
+  ZONO_INLINE void search_together(const Team& team, const Vector3& query, double bound,
+                                   const Take& take) const {
+    constexpr int kLanes = 8;
+    constexpr double kSeen = std::numeric_limits<double>::infinity();
+    const int lane = team.rank();
+    const auto gap_to = [&](std::uint32_t octet) {
+      return is_in_octet(octet, lane) ? boxes[kLanes * octet + lane].squared_gap(query) : kSeen;
+    };
+    // The leading bits of a gap are enough to put the near ones first.
+    const auto take_nearest = [&](std::uint32_t /*octet*/, double& gap) {
+      const auto leading = static_cast<std::uint32_t>(std::bit_cast<std::uint64_t>(gap) >> 32);
+      const std::uint32_t key = gap < bound ? (leading & ~7U) | lane : ~0U;
+      const std::uint32_t least = team.least(key);
+      gap = key == least ? kSeen : gap;
+      return least == ~0U ? -1 : static_cast<int>(least % kLanes);
+    };
+    search_by_octets(gap_to, take_nearest, [&](index_t begin, index_t end) {
+      std::array<double, kLeafSize / kLanes> distances;
+      each<kLeafSize / kLanes>([&](int k) {
+        const index_t i = begin + k * kLanes + lane;
+        const double distance = squared_norm(points[lesser(i, end - 1)] - query);
+        distances[k] = i < end ? distance : kSeen;
+      });
+      each<kLeafSize / kLanes>([&](int k) {
+        double left = distances[k];
+        for (int taken = take_nearest(0, left); taken >= 0; taken = take_nearest(0, left)) {
+          bound = take(begin + k * kLanes + taken, team.from(taken, distances[k]));
+        }
+      });
+    });
+  }
+
   template <class Take>
   ZONO_INLINE void search_binary(const Vector3& query, double bound, const Take& take) const {
     const auto scan = [&](index_t begin, index_t end) {

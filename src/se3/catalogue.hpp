@@ -40,9 +40,10 @@ struct Catalogue {
   }
 
   /// Calls `collector.add(found)` once for each row that `collector.wants(found)`, which none
-  /// beyond `collector.bound()` is. It looks from one image and sign of the query at a time.
+  /// beyond `collector.bound()` is. It looks from one image and sign of the query at a time. All
+  /// threads of the team make the same calls.
   template <class Collector>
-  ZONO_INLINE void collect(const Row<T>& query, Collector& collector) const {
+  ZONO_INLINE void collect(const Team& team, const Row<T>& query, Collector& collector) const {
     const Gauge<T> gauge(weight);
     Row<T> eye = query;
     ZONO_NO_UNROLL
@@ -50,7 +51,8 @@ struct Catalogue {
       eye.rotation = view_of(query, view);
       const auto scan = [&](const Row<T>* rows, index_t begin, index_t end) {
         const auto reach = Gauge<T>::reach(collector.bound());
-        for (unsigned left = within(reach, gauge, eye, rows + begin, static_cast<int>(end - begin));
+        for (unsigned left =
+                 within(team, reach, gauge, eye, rows + begin, static_cast<int>(end - begin));
              left != 0; left &= left - 1) {
           offer(rows[begin + lowest_bit(left)], query, view, eye, collector);
         }
@@ -58,7 +60,7 @@ struct Catalogue {
       for (int index = 0; index < part_count; ++index) {
         const Part<T>& part = parts[index];
         part.search(
-            eye, gauge, [&] { return collector.bound(); },
+            team, eye, gauge, [&] { return collector.bound(); },
             [&](const Row<T>& nearest) { return collector.wants(measure(eye, nearest)); },
             [&](index_t begin, index_t end) { scan(part.rows, begin, end); });
       }
@@ -69,17 +71,15 @@ struct Catalogue {
   }
 
  private:
-  /// A bit for each of a few rows whose estimate is within reach. Their loads go out together.
-  ZONO_INLINE static unsigned within(typename Gauge<T>::Key reach, const Gauge<T>& gauge,
-                                     const Row<T>& eye, const Row<T>* rows, int count) {
-    constexpr int kAtOnce = kIsOnGpu ? 4 : 1;
+  /// A bit for each of a leaf's rows whose estimate is within reach.
+  ZONO_INLINE static unsigned within(const Team& team, typename Gauge<T>::Key reach,
+                                     const Gauge<T>& gauge, const Row<T>& eye, const Row<T>* rows,
+                                     int count) {
     unsigned bits = 0;
-    for (int first = 0; first < count; first += kAtOnce) {
-      each<kAtOnce>([&](int k) {
-        const int i = lesser(first + k, count - 1);
-        const Row<T> row = rows[i];
-        bits |= static_cast<unsigned>(gauge.estimate(eye, row) <= reach) << i;
-      });
+    for (int first = 0; first < count; first += team.size()) {
+      const int i = first + team.rank();
+      const Row<T> row = rows[lesser(i, count - 1)];
+      bits |= team.vote(gauge.estimate(eye, row) <= reach && i < count) << first;
     }
     return bits;
   }

@@ -8,6 +8,7 @@
 #include <limits>
 
 #include "core/math/balanced_tree.hpp"
+#include "core/parallel/team.hpp"
 #include "se3/poses.hpp"
 
 namespace zono::se3 {
@@ -40,11 +41,8 @@ class Gauge {
       const T step = row.place[axis] - eye.place[axis];
       squared_shift = multiply_add(step, step, squared_shift);
     });
-    return estimate(squared_shift, squared_gap(row.rotation, eye.rotation));
-  }
-
-  /// The angle's series in the chord c starts with 2 c + c^3 / 12, and has no negative term.
-  ZONO_INLINE Key estimate(T squared_shift, T squared_chord) const {
+    // The angle's series in the chord c starts with 2 c + c^3 / 12, and has no negative term.
+    const T squared_chord = squared_gap(row.rotation, eye.rotation);
     const T angle = quick_root(squared_chord) * multiply_add(squared_chord, T{1} / 12, T{2});
     return std::bit_cast<Key>(multiply_add(weight_, angle, quick_root(squared_shift)));
   }
@@ -55,9 +53,12 @@ class Gauge {
     return std::bit_cast<Key>(bound < kLongest ? T{1.00001F} * bound + kShortest : kInfinity) | 7;
   }
 
-  /// What has a lesser one lies within it, unless its lengths are extreme.
-  ZONO_INLINE static Key doubt(T bound) {
-    return std::bit_cast<Key>(greater(T{0.97F} * lesser(bound, kLongest) - kShortest, T{0}));
+  /// What has a lesser one lies within it, unless its lengths are extreme. The series falls short
+  /// by less than a share 0.0075 c^4.
+  ZONO_INLINE Key doubt(T bound) const {
+    const T chord = 2 * bound < 5 * weight_ ? bound / (2 * weight_) : T{1.42F};
+    const T share = T{0.9999F} - T{0.0075F} * (chord * chord) * (chord * chord);
+    return std::bit_cast<Key>(greater(share * lesser(bound, kLongest) - kShortest, T{0}));
   }
 
  private:
@@ -74,14 +75,19 @@ struct Octet {
   static constexpr int kLanes = 8;
   using Key = typename Gauge<T>::Key;
 
-  struct alignas(16) Keys : std::array<Key, kLanes> {};
+  /// Those that one thread estimates. On a GPU a team has one for each.
+  static constexpr int kOwnLanes = kIsOnGpu ? 1 : kLanes;
+  using Keys = std::array<Key, kOwnLanes>;
 
   struct alignas(32) Axis {
-    std::array<T, kLanes> low;
-    std::array<T, kLanes> high;
+    std::array<T, 2 * std::size_t{kLanes}> bounds;
+
+    /// A GPU's thread loads both bounds of its lane, and a core one bound of all lanes.
+    ZONO_INLINE static int low(int lane) { return kIsOnGpu ? 2 * lane : lane; }
+    ZONO_INLINE static int high(int lane) { return low(lane) + (kIsOnGpu ? 1 : kLanes); }
 
     ZONO_INLINE T nearest_to(T coordinate, int lane) const {
-      return lesser(greater(coordinate, low[lane]), high[lane]);
+      return lesser(greater(coordinate, bounds[low(lane)]), bounds[high(lane)]);
     }
   };
 
@@ -98,27 +104,12 @@ struct Octet {
   }
 
   /// Each has its lane in its last bits.
-  ZONO_INLINE Keys estimate(const Row<T>& eye, const Gauge<T>& gauge) const {
+  ZONO_INLINE Keys estimate(const Row<T>& eye, const Gauge<T>& gauge, int first_lane) const {
     Keys keys;
-    if constexpr (kIsOnGpu) {
-      // An axis at a time, which takes few registers and four loads.
-      std::array<T, kLanes> chords{};
-      std::array<T, kLanes> shifts{};
-      each<Row<T>::kAxes>([&](int axis) {
-        const Axis bounds = axes[axis];
-        each<kLanes>([&](int lane) {
-          const T step = bounds.nearest_to(eye[axis], lane) - eye[axis];
-          T& sum = axis < 4 ? chords[lane] : shifts[lane];
-          sum = multiply_add(step, step, sum);
-        });
-      });
-      each<kLanes>([&](int lane) { keys[lane] = gauge.estimate(shifts[lane], chords[lane]); });
-    } else {
-      for (int lane = 0; lane < kLanes; ++lane) {
-        keys[lane] = gauge.estimate(eye, nearest_to(eye, lane));
-      }
+    for (int k = 0; k < kOwnLanes; ++k) {
+      keys[k] = gauge.estimate(eye, nearest_to(eye, first_lane + k));
     }
-    each<kLanes>([&](int lane) { keys[lane] = (keys[lane] & -kLanes) | lane; });
+    each<kOwnLanes>([&](int k) { keys[k] = (keys[k] & -kLanes) | (first_lane + k); });
     return keys;
   }
 };
@@ -133,60 +124,48 @@ struct Part {
   /// box at about that distance it asks `is_wanted(row)` for a row that comes before all of its
   /// own.
   template <class Bound, class Wanted, class Scan>
-  ZONO_INLINE void search(const Row<T>& eye, const Gauge<T>& gauge, const Bound& bound,
-                          const Wanted& is_wanted, const Scan& scan) const {
+  ZONO_INLINE void search(const Team& team, const Row<T>& eye, const Gauge<T>& gauge,
+                          const Bound& bound, const Wanted& is_wanted, const Scan& scan) const {
     using Keys = typename Octet<T>::Keys;
-    constexpr int kLanes = Octet<T>::kLanes;
-    constexpr int kMostSteps = 10;
+    constexpr int kOwnLanes = Octet<T>::kOwnLanes;
     constexpr auto kSeen = std::numeric_limits<typename Gauge<T>::Key>::max();
-    const std::uint32_t first_leaf = 1U << tree.depth;
+    auto reach = Gauge<T>::reach(bound());
+    auto doubt = gauge.doubt(bound());
 
-    // The first octet has the top three levels, of which one leads to the leaves.
-    Keys keys = octets[0].estimate(eye, gauge);
-    each<kLanes>([&](int lane) { keys[lane] = lane >> tree.depth % 3 == 1 ? keys[lane] : kSeen; });
-    std::array<Keys, kMostSteps> above;
-    int steps = 0;
-    std::uint32_t octet = 0;
-
-    // Returns 0 after the last. As a loop of its own, it lets a GPU's threads scan together.
-    const auto next_leaf = [&](auto reach, auto doubt) -> std::uint32_t {
+    const auto gaps_to = [&](std::uint32_t octet) {
+      Keys keys = octets[octet].estimate(eye, gauge, team.rank());
+      if (octet == 0) {
+        each<kOwnLanes>(
+            [&](int k) { keys[k] = tree.is_in_octet(0, team.rank() + k) ? keys[k] : kSeen; });
+      }
+      return keys;
+    };
+    const auto take_nearest = [&](std::uint32_t octet, Keys& keys) {
       while (true) {
         auto least = kSeen;
-        each<kLanes>([&](int lane) { least = lesser(least, keys[lane]); });
-        if (least > reach) {
-          if (steps == 0) {
-            return 0;
-          }
-          keys = above[--steps];
-          octet /= kLanes;
-          continue;
+        each<kOwnLanes>([&](int k) { least = lesser(least, keys[k]); });
+        if (least = team.least(least); least > reach) {
+          return -1;
         }
-        each<kLanes>([&](int lane) { keys[lane] = keys[lane] == least ? kSeen : keys[lane]; });
-        const int lane = static_cast<int>(least & (kLanes - 1));
-        if (least >= doubt && !is_wanted(octets[octet].nearest_to(eye, lane))) {
-          continue;
+        each<kOwnLanes>([&](int k) { keys[k] = keys[k] == least ? kSeen : keys[k]; });
+        const int lane = static_cast<int>(least & (Octet<T>::kLanes - 1));
+        if (least < doubt || is_wanted(octets[octet].nearest_to(eye, lane))) {
+          return lane;
         }
-        const std::uint32_t node = kLanes * octet + lane;
-        if (node >= first_leaf) {
-          return node;
-        }
-        above[steps++] = keys;
-        octet = node;
-        keys = octets[octet].estimate(eye, gauge);
       }
     };
-    while (const std::uint32_t node =
-               next_leaf(Gauge<T>::reach(bound()), Gauge<T>::doubt(bound()))) {
-      scan(tree.start_of(tree.depth, node - first_leaf),
-           tree.start_of(tree.depth, node - first_leaf + 1));
-    }
+    tree.search_by_octets(gaps_to, take_nearest, [&](index_t begin, index_t end) {
+      scan(begin, end);
+      reach = Gauge<T>::reach(bound());
+      doubt = gauge.doubt(bound());
+    });
   }
 
   /// The first row of a leaf that lies near the eye.
-  ZONO_INLINE index_t home_of(const Row<T>& eye, const Gauge<T>& gauge) const {
+  ZONO_INLINE index_t home_of(const Team& team, const Row<T>& eye, const Gauge<T>& gauge) const {
     index_t home = -1;
     search(
-        eye, gauge, [&] { return home < 0 ? std::numeric_limits<T>::infinity() : T{-1}; },
+        team, eye, gauge, [&] { return home < 0 ? std::numeric_limits<T>::infinity() : T{-1}; },
         [](const Row<T>& /*nearest*/) { return true; },
         [&](index_t begin, index_t /*end*/) { home = begin; });
     return home;

@@ -17,6 +17,8 @@ _MAX_MEMBERS = _zono.MAX_MEMBERS
 
 def groups_of(symmetry: Any, other_symmetry: Any, scalar_first: bool) -> Groups:
     """The four options by which an entry of the table takes both groups."""
+    if symmetry is None and other_symmetry is None:
+        return None, (), None, ()
     other = group_of(other_symmetry, scalar_first, "other_symmetry")
     return *group_of(symmetry, scalar_first), *other
 

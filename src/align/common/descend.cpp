@@ -13,24 +13,28 @@ struct OnSurfaces {
   /// Of the source's points. The order of their tree spreads them evenly.
   int stride;
 
-  ZONO_INLINE void add_match(int i, const Descent& descent, MatchSums& sums) const {
+  ZONO_INLINE Surfel moved(int i, const Descent& descent) const {
+    return descent.pose * Scaled(scene.source, scene.unit())[i * stride];
+  }
+
+  ZONO_INLINE int match(const Team& team, int i, const Descent& descent) const {
     constexpr double kReachPerWidth = 2.5;
-    const int point = i * stride;
-    if (!scene.source.is_kept[point]) {
-      return;
+    if (const int point = i * stride; !scene.source.is_kept[point]) {
+      return kNone;
     }
-    const Scaled target(scene.target, scene.unit());
-    const Surfel own = Scaled(scene.source, scene.unit())[point];
-    const Surfel moved = descent.pose * own;
+    const Scaled target(scene.target, scene.unit(), team);
+    const Surfel own = moved(i, descent);
     const double reach = greater(0.6 * target.spacing(), kReachPerWidth * width);
-    const int match = target.nearest(moved.position, reach, [&](const Vector3& normal) {
-      return std::abs(dot(normal, moved.normal)) > kLeastCosine;
+    return target.nearest(own.position, reach, [&](const Vector3& normal) {
+      return std::abs(dot(normal, own.normal)) > kLeastCosine;
     });
-    if (match != kNone) {
-      const Surfel other = target[match];
-      sums.add(lever_gain(scene) * (moved.position - descent.pose.translation),
-               {moved.normal, other.normal}, other.position - moved.position, width, 1, grip);
-    }
+  }
+
+  ZONO_INLINE void add(int i, int match, const Descent& descent, MatchSums& sums) const {
+    const Surfel own = moved(i, descent);
+    const Surfel other = Scaled(scene.target, scene.unit())[match];
+    sums.add(lever_gain(scene) * (own.position - descent.pose.translation),
+             {own.normal, other.normal}, other.position - own.position, width, 1, grip);
   }
 };
 

@@ -4,6 +4,7 @@
 
 #include "align/search.hpp"
 #include "core/parallel/group.hpp"
+#include "core/parallel/search_teams.hpp"
 
 namespace zono::align {
 
@@ -77,28 +78,46 @@ ZONO_INLINE double lever_gain(const Scene& scene) {
   return lesser(scene.unit() / greater(scene.source.frame->size, 1e-150), 1e3);
 }
 
-/// A stage has `add_match(i, descent, sums)`.
+/// A stage has `match(team, i, descent)`, and for a match `add(i, match, descent, sums)`. Finding
+/// takes few registers and many threads, and adding the reverse, so each is a loop of its own.
+template <class Stage>
+struct FindMatches {
+  Stage stage;
+  int points;
+  const Descent* descents;
+  int* matches;
+
+  ZONO_INLINE void operator()(const Team& team) const {
+    const auto item = static_cast<int>(team.item());
+    if (const Descent& descent = descents[item / points]; !descent.has_ended) {
+      matches[item] = stage.match(team, item % points, descent);
+    }
+  }
+};
+
 template <class Stage>
 struct SumMatches {
   static constexpr int kThreads = 128;
   using Scratch = NoScratch;
 
-  Stage stage;
-  int points;
+  FindMatches<Stage> found;
   int parts;
-  const Descent* descents;
   MatchSums* sums;
 
   template <class AnyGroup>
   ZONO_INLINE void operator()(const AnyGroup& group, int number, Scratch& /*scratch*/) const {
-    const Descent& descent = descents[number / parts];
+    const Descent& descent = found.descents[number / parts];
     if (descent.has_ended) {
       return;
     }
     const int first = number % parts * kThreads;
+    const int* const matches = found.matches + number / parts * found.points;
     MatchSums own;
-    group.for_each(lesser(kThreads, points - first),
-                   [&](int i) { stage.add_match(first + i, descent, own); });
+    group.for_each(lesser(kThreads, found.points - first), [&](int i) {
+      if (const int match = matches[first + i]; match != kNone) {
+        found.stage.add(first + i, match, descent, own);
+      }
+    });
     if (own = sum_over(group, own); group.rank() == 0) {
       sums[number] = own;
     }
@@ -146,8 +165,10 @@ void take_step(const ThisBackend& backend, const Scene& scene, const Stage& stag
   const int parts = ceil_div(points, SumMatches<Stage>::kThreads);
   const auto count = static_cast<int>(descents.size());
   auto sums = backend.allocate<MatchSums>(index_t{count} * parts);
-  for_each_group(backend, "align.matches", count * parts,
-                 SumMatches<Stage>{stage, points, parts, descents.data(), sums.data()});
+  auto matches = backend.allocate<int>(index_t{count} * points);
+  const FindMatches<Stage> find{stage, points, descents.data(), matches.data()};
+  for_each_search(backend, "align.matches", matches.size(), find, 256);
+  for_each_group(backend, "align.sums", count * parts, SumMatches<Stage>{find, parts, sums.data()});
   for_each_group(backend, "align.step", count,
                  TakeStep{scene, parts, sums.data(), descents.data(), least_stiffness, tolerance});
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/parallel/reduce.hpp"
+#include "core/parallel/search_teams.hpp"
 
 namespace zono::align {
 
@@ -56,13 +57,13 @@ Closeness measure_closeness(const AnyBackend& backend, const Scan& source, const
   Closeness total{};
   for (index_t first = 0; first < source.size; first += kBatch) {
     const index_t count = std::min(source.size - first, kBatch);
-    const auto search = [=, out = squares.data()] ZONO_ANYWHERE(index_t i) {
+    const auto search = [=, out = squares.data()] ZONO_ANYWHERE(const Team& team) {
       double least = bound;
-      target.search(pose * source[first + i], bound,
+      target.search(team, pose * source[first + team.item()], bound,
                     [&](index_t, double distance) { return least = distance; });
-      out[i] = least;
+      out[team.item()] = least;
     };
-    for_each(backend, "align.score", count, search, 256);
+    for_each_search(backend, "align.score", count, search, 256);
     const auto terms = [=, all = squares.data()] ZONO_ANYWHERE(index_t i, int column) {
       if (column == 0) {
         return Sums{all[i] < bound ? std::exp(exponent * all[i]) : 0, 0};

@@ -67,30 +67,35 @@ struct OnPoints {
     return lesser(greater(width, 1e-5), 2 * kFirst);
   }
 
-  ZONO_INLINE void add_match(int i, const Descent& descent, MatchSums& sums) const {
-    Sample& sample = samples[i];
+  ZONO_INLINE int match(const Team& team, int i, const Descent& descent) const {
+    const Sample& sample = samples[i];
     if (sample.surfel == kNone) {
-      return;
+      return kNone;
     }
-    const Scaled other(scene.target, scene.unit());
-    const Pose& pose = descent.pose;
-    const Vector3 position = pose * sample.position;
-    const Vector3 query = other.unscaled(position);
+    const Vector3 query =
+        Scaled(scene.target, scene.unit()).unscaled(descent.pose * sample.position);
     const double reach = 0.6 * scene.target.frame->spacing;
     int match = sample.match;
-    target.search(query,
+    target.search(team, query,
                   match == kNone ? reach * reach : squared_norm(target.points[match] - query),
                   [&](index_t point, double distance) {
                     match = static_cast<int>(point);
                     return distance;
                   });
-    if (sample.match = match; match != kNone) {
-      // A crowd shares its faults, and so counts less than its number.
-      const double share = inverse_root(static_cast<double>(crowds[sample.surfel]));
-      sums.add(lever_gain(scene) * (position - pose.translation),
-               {pose.rotation * sample.own_normal, pose.rotation * sample.other_normal},
-               other.scaled(target.points[match]) - position, width_after(descent.sums), share, 0);
-    }
+    return match;
+  }
+
+  ZONO_INLINE void add(int i, int match, const Descent& descent, MatchSums& sums) const {
+    Sample& sample = samples[i];
+    sample.match = match;
+    const Pose& pose = descent.pose;
+    const Vector3 position = pose * sample.position;
+    const Vector3 other = Scaled(scene.target, scene.unit()).scaled(target.points[match]);
+    // A crowd shares its faults, and so counts less than its number.
+    const double share = inverse_root(static_cast<double>(crowds[sample.surfel]));
+    sums.add(lever_gain(scene) * (position - pose.translation),
+             {pose.rotation * sample.own_normal, pose.rotation * sample.other_normal},
+             other - position, width_after(descent.sums), share, 0);
   }
 };
 

@@ -9,6 +9,7 @@
 #include "core/math/eigen.hpp"
 #include "core/math/scalars.hpp"
 #include "core/parallel/group.hpp"
+#include "core/parallel/search_teams.hpp"
 
 namespace zono::align {
 namespace {
@@ -27,10 +28,11 @@ struct DropRepeats {
     if (const index_t point = item % kMostPoints; point < surface.tree.size) {
       constexpr double kTouching = std::numeric_limits<double>::min();
       bool is_first = true;
-      surface.tree.search(surface.tree.points[point], kTouching, [&](index_t other, double) {
-        is_first &= other >= point;
-        return is_first ? kTouching : 0;
-      });
+      surface.tree.search(Team::alone(), surface.tree.points[point], kTouching,
+                          [&](index_t other, double) {
+                            is_first &= other >= point;
+                            return is_first ? kTouching : 0;
+                          });
       surface.is_kept[point] = is_first;
       surface.normals[point] = {};
     }
@@ -43,7 +45,8 @@ struct FitNormals {
   /// The distance to the farthest neighbour.
   double* radii;
 
-  ZONO_INLINE void operator()(index_t item) const {
+  ZONO_INLINE void operator()(const Team& team) const {
+    const index_t item = team.item();
     const Surface& surface = scene[item / kMostPoints];
     const index_t point = item % kMostPoints;
     if (point >= surface.tree.size || !surface.is_kept[point]) {
@@ -53,7 +56,7 @@ struct FitNormals {
     std::array<double, kNeighbours> distances;
     std::array<int, kNeighbours> nearest{};
     each<kNeighbours>([&](int k) { distances[k] = kInfinity; });
-    surface.tree.search(centre, kInfinity, [&](index_t other, double distance) {
+    surface.tree.search(team, centre, kInfinity, [&](index_t other, double distance) {
       auto number = static_cast<int>(other);
       distance = surface.is_kept[other] ? distance : kInfinity;
       each<kNeighbours>([&](int k) {
@@ -241,7 +244,7 @@ PreparedScene frame_scene(const ThisBackend& backend, const Scan& source, const 
                                      kTargetSamples, frames + 1, prepared.arrays[1])};
   auto radii = backend.allocate<double>(2 * kMostPoints);
   for_each(backend, "align.repeats", radii.size(), DropRepeats{scene}, 64);
-  for_each(backend, "align.normals", radii.size(), FitNormals{scene, radii.data()}, 512);
+  for_each_search(backend, "align.normals", radii.size(), FitNormals{scene, radii.data()}, 512);
   for_each_group(backend, "align.frames", 2, FindFrames{scene, radii.data()});
   prepared.host_frames = fetch(backend, prepared.frames.data());
   return prepared;

@@ -6,6 +6,7 @@
 
 #include "align/search.hpp"
 #include "core/parallel/group.hpp"
+#include "core/parallel/search_teams.hpp"
 
 namespace zono::align {
 namespace {
@@ -19,13 +20,14 @@ struct WeighPoints {
   Scene scene;
   float* rarities;
 
-  ZONO_INLINE void operator()(index_t item) const {
+  ZONO_INLINE void operator()(const Team& team) const {
     constexpr int kPlanes = 256;
     constexpr double kLeastShare = 0.02;
+    const index_t item = team.item();
     const Surface& surface = scene[item / kMostPoints];
     const index_t point = item % kMostPoints;
-    rarities[item] = 0;
     if (point >= surface.tree.size || !surface.is_kept[point]) {
+      rarities[item] = 0;
       return;
     }
     int planes = 0;
@@ -35,7 +37,7 @@ struct WeighPoints {
     const int stride = ceil_div(static_cast<int>(surface.tree.size), kPlanes);
     const int count = ceil_div(static_cast<int>(surface.tree.size), stride);
     // Without a branch, so that the loads of several turns go out together.
-    for (int turn = 0; turn < count; ++turn) {
+    for (int turn = team.rank(); turn < count; turn += team.size()) {
       const int i = turn * stride;
       const Vector3 normal = surface.normals[i];
       const bool is_near = std::abs(dot(normal, own.position - surface.tree.points[i])) < thickness;
@@ -44,7 +46,10 @@ struct WeighPoints {
       planes += is_kept;
       holding += is_near && is_parallel ? is_kept : 0;
     }
-    rarities[item] = static_cast<float>(1 / (kLeastShare + holding / greater<double>(planes, 1)));
+    std::array totals = {holding, planes};
+    team.sum(totals);
+    const double share = totals[0] / greater<double>(totals[1], 1);
+    rarities[item] = static_cast<float>(1 / (kLeastShare + share));
   }
 };
 
@@ -268,7 +273,7 @@ template <class AnyBackend>
 Array<Verdict, 1> judge(const AnyBackend& backend, const Scene& scene, Start start,
                         const Candidates& candidates) {
   auto rarities = backend.template allocate<float>(kPoints);
-  for_each(backend, "align.rarities", kPoints, WeighPoints{scene, rarities.data()}, 256);
+  for_each_search(backend, "align.rarities", kPoints, WeighPoints{scene, rarities.data()}, 256);
   auto all = backend.template allocate<Contact>(candidates.size() * kPoints);
   const Contacts contacts{scene, candidates.data(), all.data()};
   for_each(backend, "align.contacts", all.size(), contacts, 128);

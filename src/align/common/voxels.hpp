@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 #include <vector>
 
 #include "align/tree.hpp"
@@ -41,6 +42,12 @@ struct Bulk {
   double radius;
 };
 
+inline double median_of(std::span<double> values) {
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
+
 /// From a few points, which neither outliers nor repeats move. Waits once.
 inline Bulk bulk_of(const ThisBackend& backend, const Scan& scan) {
   constexpr index_t kFew = 255;
@@ -51,8 +58,10 @@ inline Bulk bulk_of(const ThisBackend& backend, const Scan& scan) {
   for_each(backend, "align.few", kFew, pick);
   auto few = to_host(backend, picked.data(), kFew);
   const auto median_along = [&](int axis) {
-    std::ranges::sort(few.span(), {}, [&](const Vector3& point) { return point[axis]; });
-    return few.data()[kFew / 2][axis];
+    std::array<double, kFew> along{};
+    std::ranges::transform(few.span(), along.begin(),
+                           [&](const Vector3& point) { return point[axis]; });
+    return median_of(along);
   };
   const Vector3 centre = {median_along(0), median_along(1), median_along(2)};
   std::vector<double> distances;
@@ -61,8 +70,7 @@ inline Bulk bulk_of(const ThisBackend& backend, const Scan& scan) {
       distances.push_back(distance);
     }
   }
-  std::ranges::sort(distances);
-  return {centre, distances.empty() ? 1 : distances[distances.size() / 2]};
+  return {centre, distances.empty() ? 1 : median_of(distances)};
 }
 
 /// How many voxels hold any of `count` rows, to about a hundredth. Waits once.

@@ -188,7 +188,7 @@ class Call {
   template <class T>
   void require_reachable(const char* name, const AnyView<T>& view) const {
     if constexpr (kIsForGpu) {
-      if (product(view.shape()) > 0) {
+      if (backend_.context().checks_addresses && product(view.shape()) > 0) {
         backend_.require_reachable(name, view.data());
       }
     }

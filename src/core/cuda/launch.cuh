@@ -45,6 +45,15 @@ struct Predecessor {
     cudaGridDependencySynchronize();
 #endif
   }
+
+  /// Also lets the next kernel start, once all blocks have come this far. Until that one awaits,
+  /// it may use whatever this one leaves alone.
+  __device__ void await_and_admit_next() const {
+    await();
+#if __CUDA_ARCH__ >= 900
+    cudaTriggerProgrammaticLaunchCompletion();
+#endif
+  }
 };
 
 /// Every kernel starts here: on the caller's stream, in a profiler range, and not at all if there

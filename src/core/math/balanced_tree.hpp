@@ -2,6 +2,7 @@
 
 // A binary tree that halves its points at each level, and so needs no pointers.
 
+#include <array>
 #include <cstdint>
 
 #include "core/math/integers.hpp"
@@ -50,6 +51,46 @@ struct BalancedTree {
       const int levels = lowest_bit(trail);
       node = (node >> levels) ^ 1;
       trail = (trail >> levels) ^ 1;
+    }
+  }
+
+  /// An octet is the nodes 8 n to 8 n + 7, which lie three levels below the node n. But the first
+  /// has the top three levels, of which only one leads to the leaves in such steps.
+  ZONO_INLINE bool is_in_octet(std::uint32_t octet, int lane) const {
+    return octet != 0 || lane >> depth % 3 == 1;
+  }
+
+  /// A search that takes three levels at a step. `gaps_to(octet)` measures its nodes, and
+  /// `take_nearest(octet, gaps)` strikes out one that is wanted and returns its lane, or else -1.
+  template <class Gaps, class Take, class Scan>
+  ZONO_INLINE void search_by_octets(const Gaps& gaps_to, const Take& take_nearest,
+                                    const Scan& scan) const {
+    constexpr int kMostSteps = 10;
+    const std::uint32_t first_leaf = 1U << depth;
+    std::uint32_t octet = 0;
+    auto gaps = gaps_to(octet);
+    std::array<decltype(gaps), kMostSteps> above;
+    int steps = 0;
+
+    // Returns 0 after the last. As a loop of its own, it lets a GPU's threads scan together.
+    const auto next_leaf = [&]() -> std::uint32_t {
+      while (true) {
+        int lane = take_nearest(octet, gaps);
+        for (; lane < 0 && steps > 0; lane = take_nearest(octet, gaps)) {
+          gaps = above[--steps];
+          octet /= 8;
+        }
+        const std::uint32_t node = lane < 0 ? 0 : 8 * octet + lane;
+        if (node == 0 || node >= first_leaf) {
+          return node;
+        }
+        above[steps++] = gaps;
+        octet = node;
+        gaps = gaps_to(octet);
+      }
+    };
+    while (const std::uint32_t node = next_leaf()) {
+      scan(start_of(depth, node - first_leaf), start_of(depth, node - first_leaf + 1));
     }
   }
 };

@@ -14,6 +14,7 @@
 #include "core/math/scalars.hpp"
 #include "core/math/vector.hpp"
 #include "core/parallel/group.hpp"
+#include "core/parallel/team.hpp"
 
 namespace zono {
 
@@ -84,12 +85,14 @@ struct alignas(16) KeyQuad {
   std::array<std::uint32_t, 4> keys;
 };
 
-/// On a GPU: the same order in two launches, where a sort takes a dozen: each row counts the lesser
-/// keys of its node. A node has `slots` keys, a multiple of 4, whose last bits tell them apart.
+/// On a GPU: the same order in two launches, where a sort takes a dozen: a warp counts each row's
+/// lesser keys in its node. A node has `slots` keys, a multiple of 4, whose last bits tell them
+/// apart.
 template <class Points>
 void split_by_counting(const ThisBackend& backend, const BalancedTree& tree, int level, int slots,
                        const Points& points, Array<std::uint32_t, 1>& order) {
   constexpr std::uint32_t kUnused = ~0U;
+  constexpr int kWarpBits = 5;
   auto quads = backend.allocate<KeyQuad>((index_t{slots} << level) / 4);
   const auto label = [=, rows = order.data(), out = quads.data()] ZONO_ANYWHERE(index_t i) {
     const index_t first = tree.start_of(level, i / slots);
@@ -104,22 +107,118 @@ void split_by_counting(const ThisBackend& backend, const BalancedTree& tree, int
 
   auto next = backend.allocate<std::uint32_t>(tree.size);
   const auto place = [=, rows = order.data(), all = quads.data(), out = next.data()]
-      ZONO_ANYWHERE(index_t i) {
+      ZONO_ANYWHERE(index_t thread) {
+        const Team warp(thread, kWarpBits);
+        const auto i = static_cast<int>(warp.item());
         const index_t first = tree.start_of(level, i / slots);
         if (first + i % slots < tree.start_of(level, i / slots + 1)) {
           const std::uint32_t own = all[i / 4].keys[i % 4];
           const KeyQuad* const of_node = all + i / slots * (slots / 4);
-          int rank = 0;
-          for (int quad = 0; quad < slots / 4; ++quad) {
+          std::array rank = {0};
+          for (int quad = warp.rank(); quad < slots / 4; quad += warp.size()) {
             const KeyQuad others = of_node[quad];
-            each<4>([&](int k) { rank += others.keys[k] < own ? 1 : 0; });
+            each<4>([&](int k) { rank[0] += others.keys[k] < own ? 1 : 0; });
           }
-          out[first + rank] = rows[first + i % slots];
+          warp.sum(rank);
+          out[first + rank[0]] = rows[first + i % slots];
         }
       };
-  for_each(backend, "tree.ranks", 4 * quads.size(), place);
+  for_each(backend, "tree.ranks", 4 * quads.size() << kWarpBits, place);
   order = std::move(next);
 }
+
+/// On a GPU: splits a level's node and all below it, within a block's shared memory. The nodes of a
+/// level get equal shares of the slots, a power of two each, and are sorted by Batcher's network.
+template <class Points>
+struct SplitSubtree {
+  static constexpr int kThreads = 1024;
+  static constexpr int kSlotBits = 32 - KdCut::kKeyBits;
+  static constexpr int kMostSlots = 1 << kSlotBits;
+
+  /// Of a node that is split.
+  static constexpr int kLeastSlots = 16;
+
+  struct Scratch {
+    std::array<std::uint32_t, kMostSlots> rows;
+    std::array<std::uint32_t, kMostSlots> keys;
+    std::array<KdCut, kMostSlots / kLeastSlots> cuts;
+  };
+
+  BalancedTree tree;
+  int top;
+  int slot_bits;
+  Points points;
+  std::uint32_t* order;
+
+  template <class AnyGroup>
+  ZONO_INLINE void operator()(const AnyGroup& group, int number, Scratch& scratch) const {
+    const index_t first = tree.start_of(top, number);
+    const auto count = static_cast<int>(tree.start_of(top, number + 1) - first);
+    group.for_each(count, [&](int i) { scratch.rows[i] = order[first + i]; });
+    group.wait();
+    for (int level = top; level < tree.depth; ++level) {
+      const auto start_of = [&](int node) {
+        return static_cast<int>(tree.start_of(level, (number << (level - top)) + node) - first);
+      };
+      split(group, slot_bits - (level - top), start_of, scratch);
+    }
+    group.for_each(count, [&](int i) { order[first + i] = scratch.rows[i]; });
+  }
+
+ private:
+  /// Each node has 2^bits slots.
+  template <class AnyGroup, class StartOf>
+  ZONO_INLINE void split(const AnyGroup& group, int bits, const StartOf& start_of,
+                         Scratch& scratch) const {
+    constexpr std::uint32_t kUnused = ~0U;
+    auto& rows = scratch.rows;
+    auto& keys = scratch.keys;
+    const int slots = 1 << slot_bits;
+    const auto place_of = [&](int slot) { return start_of(slot >> bits) + slot % (1 << bits); };
+    const auto is_used = [&](int slot) { return place_of(slot) < start_of((slot >> bits) + 1); };
+
+    group.for_each(slots >> bits, [&](int node) {
+      const int start = start_of(node);
+      scratch.cuts[node] = choose_cut(points, &rows[start], start_of(node + 1) - start);
+    });
+    group.wait();
+    group.for_each(slots, [&](int slot) {
+      const KdCut& cut = scratch.cuts[slot >> bits];
+      const int place = place_of(slot);
+      keys[slot] = is_used(slot) ? cut.key_of(points[rows[place]]) << kSlotBits | place : kUnused;
+    });
+    group.wait();
+    sort_runs(group, bits, keys.data());
+    group.for_each(slots, [&](int slot) {
+      keys[slot] = is_used(slot) ? rows[keys[slot] % kMostSlots] : kUnused;
+    });
+    group.wait();
+    group.for_each(slots, [&](int slot) {
+      if (is_used(slot)) {
+        rows[place_of(slot)] = keys[slot];
+      }
+    });
+    group.wait();
+  }
+
+  template <class AnyGroup>
+  ZONO_INLINE void sort_runs(const AnyGroup& group, int bits, std::uint32_t* keys) const {
+    for (int run = 2; run <= 1 << bits; run *= 2) {
+      for (int stride = run / 2; stride > 0; stride /= 2) {
+        // A merge begins by comparing each key with its mirror image in the run.
+        const int flip = stride == run / 2 ? run - 1 : stride;
+        group.for_each(1 << (slot_bits - 1), [&](int pair) {
+          const int slot = 2 * pair - (pair & (stride - 1));
+          const std::uint32_t own = keys[slot];
+          const std::uint32_t other = keys[slot ^ flip];
+          keys[slot] = lesser(own, other);
+          keys[slot ^ flip] = greater(own, other);
+        });
+        group.wait();
+      }
+    }
+  }
+};
 
 /// Puts the `count` least of some distinct keys first. Unlike `std::nth_element` it takes no branch
 /// on a key, half of which would be mispredicted.
@@ -161,25 +260,28 @@ void split_subtree(const BalancedTree& tree, int top, index_t number, const Poin
 }
 
 /// Puts the rows in `order` into the order of the tree's leaves. `points[row]` is a `Vector` of
-/// doubles.
+/// doubles. The tree's leaves may hold 8 rows or more.
 template <class Points>
 void sort_into_tree(const ThisBackend& backend, const BalancedTree& tree, const Points& points,
                     Array<std::uint32_t, 1>& order) {
-  constexpr index_t kMostSlots = 1 << (32 - KdCut::kKeyBits);
-  constexpr index_t kMostComparisons = 1 << 29;
-  constexpr index_t kMostInSubtree = 1 << 14;
+  constexpr index_t kMostInSubtree = kThisIsGpu ? SplitSubtree<Points>::kMostSlots : 1 << 14;
   for (int level = 0; level < tree.depth; ++level) {
-    const index_t slots = 4 * ceil_div(tree.size, index_t{4} << level);
-    if constexpr (kThisIsGpu) {
-      if (slots <= kMostSlots && slots * tree.size <= kMostComparisons) {
-        split_by_counting(backend, tree, level, static_cast<int>(slots), points, order);
-        continue;
+    if (const index_t most = ceil_div(tree.size, index_t{1} << level); most <= kMostInSubtree) {
+      if constexpr (kThisIsGpu) {
+        // A few large subtrees would leave most of the GPU idle.
+        if (most > 512 && most * tree.size <= 1 << 26) {
+          split_by_counting(backend, tree, level, static_cast<int>(round_up<index_t>(most, 4)),
+                            points, order);
+          continue;
+        }
+        const SplitSubtree<Points> split{tree, level, bit_width(most - 1), points, order.data()};
+        for_each_group(backend, "tree.subtrees", 1 << level, split);
+      } else {
+        const auto split = [&](index_t node) {
+          split_subtree(tree, level, node, points, order.data());
+        };
+        for_each(backend, "tree.subtrees", index_t{1} << level, split, 64 * most);
       }
-    } else if (slots <= kMostInSubtree) {
-      const auto split = [&](index_t node) {
-        split_subtree(tree, level, node, points, order.data());
-      };
-      for_each(backend, "tree.subtrees", index_t{1} << level, split, 64 * slots);
       return;
     }
     split_by_sorting(backend, tree, level, points, order);

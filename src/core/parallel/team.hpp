@@ -11,6 +11,8 @@ class Team {
   /// Teams have 2^bits threads.
   ZONO_INLINE Team(index_t thread, int bits) : thread_(thread), bits_(bits) {}
 
+  ZONO_INLINE static Team alone() { return {0, 0}; }
+
   ZONO_INLINE index_t item() const { return thread_ >> bits_; }
   ZONO_INLINE int size() const { return 1 << bits_; }
   ZONO_INLINE int rank() const { return static_cast<int>(thread_) & (size() - 1); }
@@ -23,7 +25,7 @@ class Team {
   }
 
   /// The value that the thread of this rank has.
-  template <Real T>
+  template <class T>
   ZONO_INLINE T from([[maybe_unused]] int rank, T value) const {
 #ifdef __CUDA_ARCH__
     value = __shfl_sync(lanes(), value, rank, size());
@@ -54,11 +56,39 @@ class Team {
     return value;
   }
 
+  template <class T>
+  ZONO_INLINE T least(T value) const {
+#ifdef __CUDA_ARCH__
+    for (int distance = 1; distance < size(); distance *= 2) {
+      value = lesser(value, __shfl_xor_sync(lanes(), value, distance));
+    }
+#endif
+    return value;
+  }
+
+  /// A bit for each rank whose thread says yes.
+  ZONO_INLINE unsigned vote(bool says_yes) const {
+#ifdef __CUDA_ARCH__
+    return (__ballot_sync(lanes(), says_yes) & lanes()) >> first_lane();
+#else
+    return says_yes ? 1 : 0;
+#endif
+  }
+
+  /// The first thread alone calls `change()`, after the others' reads and before their next.
+  template <class Change>
+  ZONO_INLINE void once(const Change& change) const {
+    wait();
+    if (rank() == 0) {
+      change();
+    }
+    wait();
+  }
+
  private:
 #ifdef __CUDACC__
-  __device__ unsigned lanes() const {
-    return ~0U >> (32 - size()) << ((threadIdx.x - rank()) % 32);
-  }
+  __device__ int first_lane() const { return (threadIdx.x - rank()) % 32; }
+  __device__ unsigned lanes() const { return ~0U >> (32 - size()) << first_lane(); }
 #endif
 
   index_t thread_;

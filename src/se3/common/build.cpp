@@ -45,8 +45,9 @@ Array<Octet<T>, 1> bound_nodes(const ThisBackend& backend, const BalancedTree& t
         const Box<T> box = in[node > 0 && node < nodes ? node : 1];
         Octet<T>& octet = out[node / kLanes];
         each<Row<T>::kAxes>([&](int axis) {
-          octet.axes[axis].low[node % kLanes] = box.low[axis];
-          octet.axes[axis].high[node % kLanes] = box.high[axis];
+          auto& along = octet.axes[axis];
+          along.bounds[Octet<T>::Axis::low(node % kLanes)] = box.low[axis];
+          along.bounds[Octet<T>::Axis::high(node % kLanes)] = box.high[axis];
         });
         octet.numbers[node % kLanes] = box.low.number;
       };

@@ -1,6 +1,7 @@
 #include <limits>
 
 #include "core/parallel/resident.hpp"
+#include "core/parallel/search_teams.hpp"
 #include "se3/steps.hpp"
 #include "so3/index/common/neighbours.hpp"
 
@@ -16,6 +17,7 @@ constexpr T kFar = std::numeric_limits<T>::infinity();
 /// Keeps the rows in the outputs themselves: as a list, and once that is full as a heap.
 template <Real T>
 struct Nearest {
+  Team team;
   so3::Run<T> out;
   index_t k;
   index_t count = 0;
@@ -36,12 +38,14 @@ struct Nearest {
   }
 
   ZONO_INLINE void add(const Found<T>& found) {
-    if (count == k) {
-      out.sink(0, {found.distance, found.number}, k);
-    } else if (out.set(count++, {found.distance, found.number}); count == k) {
-      out.make_heap(k);
-    }
-    if (count == k) {
+    team.once([&] {
+      if (count == k) {
+        out.sink(0, {found.distance, found.number}, k);
+      } else if (out.set(count, {found.distance, found.number}); count + 1 == k) {
+        out.make_heap(k);
+      }
+    });
+    if (count = lesser(count + 1, k); count == k) {
       farthest = {out.distances[0], static_cast<std::uint32_t>(out.indices[0])};
     }
   }
@@ -49,13 +53,19 @@ struct Nearest {
 
 template <Real T>
 struct Counter {
+  Team team;
   double radius;
   so3::Quota quota;
+
+  /// Kept by the team's first thread.
   std::uint32_t count = 0;
 
   ZONO_INLINE T bound() const { return static_cast<T>(radius); }
   ZONO_INLINE bool wants(const Found<T>& found) const { return found.distance <= radius; }
-  ZONO_INLINE void add(const Found<T>& /*found*/) { radius = quota.take(count) ? radius : -1; }
+  ZONO_INLINE void add(const Found<T>& /*found*/) {
+    const bool must_stop = team.rank() == 0 && !quota.take(count);
+    radius = team.vote(must_stop) != 0 ? -1 : radius;
+  }
 };
 
 template <Real T>
@@ -77,17 +87,17 @@ struct AnswerNearest {
   so3::Run<T> out;
   const std::uint32_t* order;
 
-  ZONO_INLINE void operator()(index_t turn) const {
-    const index_t i = order == nullptr ? turn : order[turn];
+  ZONO_INLINE void operator()(const Team& team) const {
+    const index_t i = order == nullptr ? team.item() : order[team.item()];
     const ReadPose query = queries.read<T>(i);
-    Nearest<T> nearest{out.from(i * k), k};
+    Nearest<T> nearest{team, out.from(i * k), k};
     if (!query.is_bad) {
-      catalogue.collect(catalogue.enter(query), nearest);
+      catalogue.collect(team, catalogue.enter(query), nearest);
     }
-    for (index_t missing = nearest.count; missing < k; ++missing) {
+    for (index_t missing = nearest.count + team.rank(); missing < k; missing += team.size()) {
       nearest.out.set(missing, {query.is_bad ? kNan<T> : kFar<T>, catalogue.size});
     }
-    nearest.out.sort_unless_long(nearest.count);
+    team.once([&] { nearest.out.sort_unless_long(nearest.count); });
   }
 };
 
@@ -95,16 +105,17 @@ template <Real T>
 struct AnswerCount {
   Catalogue<T> catalogue;
   Poses queries;
-  Counter<T> fresh;
+  double radius;
+  so3::Quota quota;
   std::uint32_t* counts;
 
-  ZONO_INLINE void operator()(index_t i) const {
-    const ReadPose query = queries.read<T>(i);
-    Counter<T> counter = fresh;
-    if (!counter.quota.is_spent()) {
-      catalogue.collect(catalogue.enter(query), counter);
+  ZONO_INLINE void operator()(const Team& team) const {
+    const ReadPose query = queries.read<T>(team.item());
+    Counter<T> counter{team, radius, quota};
+    if (team.vote(quota.is_spent()) == 0) {
+      catalogue.collect(team, catalogue.enter(query), counter);
     }
-    counts[i] = counter.count;
+    team.once([&] { counts[team.item()] = counter.count; });
   }
 };
 
@@ -115,11 +126,11 @@ struct AnswerList {
   Lister<T> all;
   const index_t* starts;
 
-  ZONO_INLINE void operator()(index_t i) const {
-    if (starts[i + 1] > starts[i]) {
+  ZONO_INLINE void operator()(const Team& team) const {
+    if (const index_t i = team.item(); starts[i + 1] > starts[i]) {
       Lister<T> lister{all.radius, all.out.from(starts[i])};
-      catalogue.collect(catalogue.enter(queries.read<T>(i)), lister);
-      lister.out.sort_unless_long(lister.count);
+      catalogue.collect(team, catalogue.enter(queries.read<T>(i)), lister);
+      team.once([&] { lister.out.sort_unless_long(lister.count); });
     }
   }
 };
@@ -137,12 +148,14 @@ Array<std::uint32_t, 1> close_order(const ThisBackend& backend, const Catalogue<
   auto order = backend.allocate<std::uint32_t>(count);
   const int bits = bit_width(catalogue.size);
   const int dropped = greater(bits - 16, 0);
-  const auto locate = [=, homes = keys.data(), places = order.data()] ZONO_ANYWHERE(index_t i) {
-    const Row<T> query = catalogue.enter(queries.read<T>(i));
-    homes[i] = catalogue.parts[0].home_of(query, Gauge<T>(catalogue.weight)) >> dropped;
-    places[i] = static_cast<std::uint32_t>(i);
-  };
-  for_each(backend, "se3.order_queries", count, locate, kSearchCost / 8);
+  const auto locate = [=, homes = keys.data(), places = order.data()]
+      ZONO_ANYWHERE(const Team& team) {
+        const index_t i = team.item();
+        const Row<T> query = catalogue.enter(queries.read<T>(i));
+        homes[i] = catalogue.parts[0].home_of(team, query, Gauge<T>(catalogue.weight)) >> dropped;
+        places[i] = static_cast<std::uint32_t>(i);
+      };
+  for_each_search(backend, "se3.order_queries", count, locate, kSearchCost / 8);
   sort(backend, keys, bits - dropped, &order);
   return order;
 }
@@ -153,8 +166,9 @@ template <class AnyBackend, Real T>
 void query_nearest(const AnyBackend& backend, const Catalogue<T>& catalogue, const Poses& queries,
                    index_t count, index_t k, const so3::Run<T>& out) {
   const auto order = close_order(backend, catalogue, queries, count);
-  for_each_resident<3>(
-      backend, "se3.nearest", count, AnswerNearest<T>{catalogue, queries, k, out, order.data()},
+  const InTeams<AnswerNearest<T>> answer{{catalogue, queries, k, out, order.data()}};
+  for_each_resident<4>(
+      backend, "se3.nearest", threads_to_search(count), answer,
       kSearchCost * catalogue.zone.image_count() + 256 * lesser(k, catalogue.size));
   if (lesser(k, catalogue.size) >= so3::kLongRun) {
     so3::sort_runs(backend, so3::Runs<T>{out, count, nullptr, k});
@@ -166,13 +180,13 @@ so3::Neighbours<T> query_within(const AnyBackend& backend, const Catalogue<T>& c
                                 const Poses& queries, index_t count, double radius) {
   const index_t cost = kSearchCost * catalogue.zone.image_count();
   const auto count_rows = [&](const so3::Quota& quota, auto* counts) {
-    for_each(backend, "se3.count_within", count,
-             AnswerCount<T>{catalogue, queries, {radius, quota}, counts}, cost);
+    for_each_search(backend, "se3.count_within", count,
+                    AnswerCount<T>{catalogue, queries, radius, quota, counts}, cost);
   };
   const auto list_rows = [&](const so3::Run<T>& out, const index_t* starts, double mean_count) {
-    for_each(backend, "se3.list_within", count,
-             AnswerList<T>{catalogue, queries, {radius, out}, starts},
-             cost + static_cast<index_t>(64 * mean_count));
+    for_each_search(backend, "se3.list_within", count,
+                    AnswerList<T>{catalogue, queries, {radius, out}, starts},
+                    cost + static_cast<index_t>(64 * mean_count));
   };
   return so3::find_neighbours<T>(backend, count, catalogue.size, std::isinf(radius), count_rows,
                                  list_rows);

@@ -138,6 +138,9 @@ struct Substitution {
   PerMember<const double> child_carries;
   PerMember<double> carries;
 
+  /// Whether it is queued right after another level of the same sweep.
+  bool follows_level;
+
   ZONO_INLINE int groups() const { return ceil_div(columns, kGroupColumns); }
 };
 

@@ -29,6 +29,9 @@ constexpr double kPerTileAndChild = 60;
 constexpr double kPerSmallNodeOnGpu = 400;
 constexpr int kMaxSmallLevelsOnGpu = 6;
 
+/// Where peeling has taken most vertices, it has left few small supernodes, and made many levels.
+constexpr int kMaxSmallLevelsAfterPeeling = 2;
+
 struct Supernode {
   std::int32_t pivots;
   std::int32_t border;
@@ -58,8 +61,10 @@ double stored(std::int32_t pivots, std::int32_t border, bool is_small) {
 
 class Amalgamation {
  public:
-  Amalgamation(const Graph& graph, const EliminationTree& tree, bool is_for_gpu)
-      : is_for_gpu_(is_for_gpu), supernodes_(graph.size()) {
+  Amalgamation(const Graph& graph, const EliminationTree& tree, bool is_for_gpu, bool is_peeled)
+      : is_for_gpu_(is_for_gpu),
+        levels_on_gpu_(is_peeled ? kMaxSmallLevelsAfterPeeling : kMaxSmallLevelsOnGpu),
+        supernodes_(graph.size()) {
     find_fundamental(graph, tree);
     for (std::int32_t node = 0; node < std::ssize(nodes_); ++node) {
       relax(node);
@@ -180,7 +185,7 @@ class Amalgamation {
       const Supernode& node = nodes_[i];
       const double updates = node.update_entries();
       const bool may_be_small =
-          node.pivots <= kMaxSmallPivots && (!is_for_gpu_ || node.height < kMaxSmallLevelsOnGpu);
+          node.pivots <= kMaxSmallPivots && (!is_for_gpu_ || node.height < levels_on_gpu_);
       small_costs[i] += may_be_small
                             ? kPerSmallNode + updates * (1 + kPerSmallProduct * node.pivots)
                             : std::numeric_limits<double>::infinity();
@@ -235,6 +240,7 @@ class Amalgamation {
   }
 
   bool is_for_gpu_;
+  int levels_on_gpu_;
   std::size_t merged_ = 0;
   PooledVector<Supernode> nodes_;
   PooledVector<std::int32_t> supernodes_;
@@ -243,8 +249,9 @@ class Amalgamation {
 
 }  // namespace
 
-Partition amalgamate(const Graph& graph, const EliminationTree& tree, bool is_for_gpu) {
-  return Amalgamation(graph, tree, is_for_gpu).partition();
+Partition amalgamate(const Graph& graph, const EliminationTree& tree, bool is_for_gpu,
+                     bool is_peeled) {
+  return Amalgamation(graph, tree, is_for_gpu, is_peeled).partition();
 }
 
 }  // namespace zono::sparse

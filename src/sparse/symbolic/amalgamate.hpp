@@ -27,6 +27,7 @@ struct Partition {
 
 /// Merges children into their parents where a few stored zeros cost less than a supernode of their
 /// own (Ashcraft and Grimes 1989), and decides which are small.
-Partition amalgamate(const Graph& graph, const EliminationTree& tree, bool is_for_gpu);
+Partition amalgamate(const Graph& graph, const EliminationTree& tree, bool is_for_gpu,
+                     bool is_peeled);
 
 }  // namespace zono::sparse

@@ -34,7 +34,7 @@ Candidate evaluate(const CpuBackend& cpu, const Core& core, PooledVector<Vertex>
   order.resize(core.graph.size());
   std::iota(order.begin() + ordered, order.end(), ordered);
   EliminationTree tree = elimination_tree(cpu, core.graph, order, leaves);
-  Partition partition = amalgamate(core.graph, tree, core.is_for_gpu);
+  Partition partition = amalgamate(core.graph, tree, core.is_for_gpu, core.is_mostly_peeled());
   return {std::move(tree), std::move(partition)};
 }
 

@@ -20,6 +20,8 @@ struct Core {
   /// How many supernodes come before the core's.
   index_t first_supernode;
   bool is_for_gpu;
+
+  bool is_mostly_peeled() const { return first_supernode > graph.size(); }
 };
 
 /// What follows the peeled vertices in the fields of `Supernodes`.

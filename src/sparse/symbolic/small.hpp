@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "core/math/integers.hpp"
 #include "core/math/portable.hpp"
 #include "sparse/ordering/supernodes.hpp"
 
@@ -59,6 +60,9 @@ struct Piece {
   index_t sums;
 };
 
+/// The most columns that a GPU updates at once.
+constexpr int kMaxRunWidth = 6;
+
 /// Independent small supernodes. After the last level comes one that stands for all fronts.
 struct SmallLevel {
   struct Range {
@@ -76,6 +80,14 @@ struct SmallLevel {
   /// Only a GPU has these, to size its teams. Columns that are cut do not count.
   std::uint32_t most_uses;
   std::uint32_t most_pivots;
+
+  /// A bit for each number up to `kMaxRunWidth` that does not divide all vertices' weights.
+  std::uint32_t misfit_widths;
+
+  /// The columns come in runs of so many, which have the same supernodes as their uses.
+  ZONO_INLINE int run_width() const {
+    return bit_width(~misfit_widths & ((2U << kMaxRunWidth) - 1)) - 1;
+  }
 };
 
 struct SmallPart {

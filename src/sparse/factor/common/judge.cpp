@@ -36,9 +36,12 @@ ZONO_INLINE bool is_dominant(const StructureView& view, const double* values, do
                              index_t row) {
   constexpr index_t kLongest = 256;
   const index_t end = view.starts[row + 1];
-  double room =
-      end - view.starts[row] > kLongest ? 0 : (2 - 8 * noise_of(view, row)) * std::abs(diagonal);
-  for (index_t entry = view.starts[row]; entry < end && room > 0; ++entry) {
+  if (end - view.starts[row] > kLongest) {
+    return false;
+  }
+  double room = (2 - 8 * noise_of(view, row)) * std::abs(diagonal);
+  // A GPU's loads would wait for one another if the loop could end early.
+  for (index_t entry = view.starts[row]; entry < end && (kIsOnGpu || room > 0); ++entry) {
     room -= std::abs(values[entry]);
   }
   return room > 0 && std::isfinite(room);

@@ -99,7 +99,8 @@ class Divider {
                                  columns_,
                                  x_,
                                  {carries[1 - own].data(), strides[1 - own]},
-                                 {carries[own].data(), strides[own]}});
+                                 {carries[own].data(), strides[own]},
+                                 depth < sweeps_.levels() - 1});
     }
   }
 
@@ -119,7 +120,8 @@ class Divider {
                                  columns_,
                                  x_,
                                  {},
-                                 {}});
+                                 {},
+                                 depth > 0});
     }
     take_small(false, {});
   }

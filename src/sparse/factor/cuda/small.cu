@@ -9,7 +9,7 @@
 namespace zono::sparse {
 namespace {
 
-constexpr int kResidentBlocks = 5;
+constexpr int kResidentBlocks = 3;
 constexpr int kWarpBits = 5;
 
 /// The uses that one team takes, and whether they are a piece.
@@ -20,20 +20,22 @@ struct Share {
   index_t piece;
 };
 
-/// First the pieces, which take longest; then the level's columns. One that is cut has no uses.
-__device__ Share share_of(const SmallSweep& sweep, const SmallLevel& level, index_t item) {
+/// First the pieces, which take longest; then the first of each `width` columns of the level. One
+/// that is cut has no uses.
+__device__ Share share_of(const SmallSweep& sweep, const SmallLevel& level, index_t item,
+                          int width = 1) {
   if (item < level.pieces.count) {
     const Piece piece = sweep.pieces[level.pieces.first + item];
     return {piece.position, piece.first_use, piece.end_use, level.pieces.first + item};
   }
-  const index_t position = level.positions.first + item - level.pieces.count;
+  const index_t position = level.positions.first + (item - level.pieces.count) * width;
   const std::uint32_t first = sweep.use_starts[position];
   const std::uint32_t end = sweep.use_starts[position + 1];
   return {position, first, end - first > kMaxWholeUses ? first : end, -1};
 }
 
-__device__ index_t shares_in(const SmallLevel& level) {
-  return level.uses == 0 ? 0 : level.pieces.count + level.positions.count;
+__device__ index_t shares_in(const SmallLevel& level, int width = 1) {
+  return level.uses == 0 ? 0 : level.pieces.count + static_cast<int>(level.positions.count) / width;
 }
 
 /// A lane's use: the rows of a small panel from the one for the target column on.
@@ -73,25 +75,30 @@ __device__ int read_source(const SmallSweep& sweep, index_t index, index_t end, 
 }
 
 /// Lanes with the same row add their values in their order. Tells the first of them.
-__device__ bool add_among_equals(int row, double& value) {
+template <std::size_t kWidth>
+__device__ bool add_among_equals(int row, std::array<double, kWidth>& values) {
   const unsigned equals = __match_any_sync(kWholeWarp, row);
   const bool is_first = lowest_bit(equals) == lane_index();
-  const double own = value;
   for (unsigned left = is_first ? equals & (equals - 1) : 0; __any_sync(kWholeWarp, left != 0);
        left &= left - 1) {
-    const double other = __shfl_sync(kWholeWarp, own, __ffs(left) - 1);
-    value += left != 0 ? other : 0;
+    each<kWidth>([&](int j) {
+      const double other = __shfl_sync(kWholeWarp, values[j], __ffs(left) - 1);
+      values[j] += left != 0 ? other : 0;
+    });
   }
   return is_first;
 }
 
-/// One warp takes a share. No other writes to its column, or to its piece's sums.
-__device__ void subtract_share(const SmallElimination& step, index_t member, const Share& share) {
+/// One warp takes a share, for `width` columns. No other writes to those, or to its piece's sums.
+template <int kMostWidth>
+__device__ void subtract_share(const SmallElimination& step, index_t member, const Share& share,
+                               int width) {
   const SmallSweep& sweep = step.sweep;
   double* const panels = step.panels.of(member);
   const double* const signs = step.signs.of(member);
   const Column target = sweep.map.column(share.position);
   const auto own_row = static_cast<int>(share.position - target.first_pivot);
+  const index_t base = sweep.map.column(share.position + min(lane_index(), width - 1)).base;
   double* sums = nullptr;
   if (share.piece >= 0) {
     sums = step.sums.of(member) + sweep.pieces[share.piece].sums - own_row;
@@ -110,24 +117,31 @@ __device__ void subtract_share(const SmallElimination& step, index_t member, con
       });
       const Source source = own.from_lane(lane);
       int row = -1 - lane_index();
-      double value = 0;
+      std::array<double, kMostWidth> values{};
       if (term < total) {
         const int k = term - source.before;
         const double* weights = panels + source.row;
         const double* entries = weights + k * source.pivots;
         const std::int32_t position = sweep.map.borders[source.first_border + k];
-#pragma unroll 4
+#pragma unroll(kMostWidth == 1 ? 4 : 1)
         for (int c = 0; c < source.pivots; ++c) {
-          const double sign = signs == nullptr ? 1 : signs[source.first_pivot + c];
-          value = fma(entries[c], weights[c] * sign, value);
+          const double entry = entries[c] * (signs == nullptr ? 1 : signs[source.first_pivot + c]);
+          each<kMostWidth>([&](int j) {
+            values[j] = fma(entry, weights[min(j, width - 1) * source.pivots + c], values[j]);
+          });
         }
         row = target.find(position);
       }
-      const bool is_first = add_among_equals(row, value);
+      const bool is_first = add_among_equals(row, values);
+      const index_t offset = target.offset(max(row, 0));
       __syncwarp();
-      if (is_first && row >= 0) {
-        (sums == nullptr ? panels[target.at(row)] : sums[row]) -= value;
-      }
+      each<kMostWidth>([&](int j) {
+        double* const column = panels + __shfl_sync(kWholeWarp, base, j);
+        if (is_first && j < width && row >= own_row + j) {
+          // Nothing competes, but an atomic addition need not wait for the old value.
+          atomicAdd(sums == nullptr ? column + offset : sums + row, -values[j]);
+        }
+      });
     }
   }
 }
@@ -175,30 +189,68 @@ __device__ void factor_panel(const Team& team, const SmallPanel& panel, double* 
   }
 }
 
+constexpr int kMaxNarrowPivots = 8;
+
+/// The same in registers, for few pivots and a lane for each row.
+__device__ void factor_narrow_panel(const Team& team, const SmallPanel& panel, double* panels,
+                                    const double* signs) {
+  const int i = team.rank();
+  const int entries = i < panel.pivots + panel.border ? min(i + 1, panel.pivots) : 0;
+  double* const row = panels + panel.row(i);
+  std::array<double, kMaxNarrowPivots> own;
+  each<kMaxNarrowPivots>([&](int c) { own[c] = c < entries ? row[c] : 0; });
+  each<kMaxNarrowPivots>([&](int c) {
+    if (c >= panel.pivots) {
+      return;
+    }
+    const double sign = signs == nullptr ? 1 : signs[panel.first_pivot + c];
+    const double pivot = team.from(c, own[c]) * sign;
+    const double reciprocal = pivot > 0 ? rsqrt(pivot) : 0;
+    const double entry = i == c ? reciprocal : scaled(own[c] * sign, reciprocal);
+    if (c < entries) {
+      row[c] = entry;
+    }
+    each<kMaxNarrowPivots>([&](int later) {
+      if (later > c && later < panel.pivots) {
+        own[later] = fma(-entry, team.from(later, entry) * sign, own[later]);
+      }
+    });
+  });
+}
+
 __global__ __launch_bounds__(kBlockSize, kResidentBlocks) void eliminate_small_kernel(
     Predecessor predecessor, const __grid_constant__ SmallElimination step,
     const SmallLevel* levels, int count) {
   predecessor.await();
   const SmallSweep& sweep = step.sweep;
-  Phases phases(sweep.counters, sweep.members);
+  Phases phases(sweep.counters, sweep.members, Rehearsal::kNever);
   for (int i = 0; i < count; ++i) {
     const SmallLevel& level = levels[i];
-    phases.for_each_team(shares_in(level), kWarpBits, [&](const Team&, index_t member, index_t k) {
-      if (const Share share = share_of(sweep, level, k); share.first_use < share.end_use) {
-        subtract_share(step, member, share);
-      }
-    });
+    const int width = level.run_width();
+    phases.for_each_team(shares_in(level, width), kWarpBits,
+                         [&](const Team&, index_t member, index_t k) {
+                           if (const Share share = share_of(sweep, level, k, width);
+                               share.first_use < share.end_use) {
+                             width == 1 || share.piece >= 0
+                                 ? subtract_share<1>(step, member, share, 1)
+                                 : subtract_share<kMaxRunWidth>(step, member, share, width);
+                           }
+                         });
     phases.for_each_team(level.pieces.count, kWarpBits,
                          [&](const Team& team, index_t member, index_t k) {
                            add_pieces(step, team, member, sweep.pieces[level.pieces.first + k]);
                          });
     if (i + 1 < count) {
       const index_t rows = (level.border_rows + level.positions.count) / level.nodes.count;
-      phases.for_each_team(level.nodes.count, team_bits(rows - 1),
-                           [&](const Team& team, index_t member, index_t k) {
-                             factor_panel(team, sweep.map.small(level.nodes.first + k),
-                                          step.panels.of(member), step.signs.of(member));
-                           });
+      phases.for_each_team(
+          level.nodes.count, team_bits(rows - 1), [&](const Team& team, index_t member, index_t k) {
+            const SmallPanel panel = sweep.map.small(level.nodes.first + k);
+            double* const panels = step.panels.of(member);
+            const bool is_narrow = panel.pivots > 1 && panel.pivots <= kMaxNarrowPivots &&
+                                   panel.pivots + panel.border <= team.size();
+            is_narrow ? factor_narrow_panel(team, panel, panels, step.signs.of(member))
+                      : factor_panel(team, panel, panels, step.signs.of(member));
+          });
     }
   }
 }
@@ -279,9 +331,10 @@ class LevelSolver {
           const Share share = share_of(sweep_, level_, item);
           const double sum =
               sum_in(team, sum_uses(x, share.first_use + team.rank(), share.end_use, team.size()));
-          if (team.rank() == 0 && share.piece >= 0) {
+          const bool writes = team.rank() == 0 && !phases_.is_rehearsal();
+          if (writes && share.piece >= 0) {
             x.sums[share.piece * x.columns] = sum;
-          } else if (team.rank() == 0 && share.first_use < share.end_use) {
+          } else if (writes && share.first_use < share.end_use) {
             x[share.position] -= sum;
           }
         });
@@ -293,7 +346,8 @@ class LevelSolver {
                       for (index_t k = team.rank(); k < piece.count; k += team.size()) {
                         sum += x.sums[(first + k) * x.columns];
                       }
-                      if (sum = sum_in(team, sum); team.rank() == 0 && piece.count > 0) {
+                      if (sum = sum_in(team, sum);
+                          team.rank() == 0 && piece.count > 0 && !phases_.is_rehearsal()) {
                         x[piece.position] -= sum;
                       }
                     });
@@ -304,7 +358,8 @@ class LevelSolver {
   template <bool kForward, class Terms>
   __device__ void solve_panels(int bits, const Terms& terms) {
     const int pivot_bits = team_bits(level_.most_pivots);
-    const int all_bits = min(pivot_bits + bits, kWarpBits);
+    const int all_bits =
+        max(min(min(pivot_bits + bits, kWarpBits), most_bits(level_.nodes.count)), pivot_bits);
     for_each_column(
         level_.nodes.count, all_bits, [&](const Team& team, const Unknowns& x, index_t i) {
           const SmallPanel panel = sweep_.map.small(level_.nodes.first + i);
@@ -329,10 +384,17 @@ class LevelSolver {
             value = is_later ? fma(-weight, solved, value) : value;
           }
           team.wait();
-          if (team.rank() < panel.pivots) {
+          if (team.rank() < panel.pivots && !phases_.is_rehearsal()) {
             x[panel.first_pivot + own] = value * reciprocal;
           }
         });
+  }
+
+  /// Once the GPU is full, more lanes for each of so many teams only repeat one another's work. But
+  /// eight still read their rows together.
+  __device__ int most_bits(index_t teams) const {
+    constexpr int kFullBits = 18;
+    return max(kFullBits - bit_width(teams * sweep_.members * step_.columns), 3);
   }
 
   template <class Body>
@@ -360,7 +422,7 @@ __global__ __launch_bounds__(kBlockSize, kResidentBlocks) void substitute_small_
     Predecessor predecessor, const __grid_constant__ SmallSubstitution step,
     const SmallLevel* levels, int count) {
   predecessor.await();
-  Phases phases(step.sweep.counters, step.sweep.members);
+  Phases phases(step.sweep.counters, step.sweep.members, Rehearsal::kWhileWaiting);
   for (int i = kForward ? 0 : count - 2; i >= 0 && i < count; i += kForward ? 1 : -1) {
     LevelSolver solver(step, phases, levels[i]);
     kForward ? solver.forward(i + 1 < count) : solver.backward();

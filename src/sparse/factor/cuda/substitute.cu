@@ -207,7 +207,10 @@ class GroupSolver {
 template <bool kForward, int kChunk>
 __global__ __launch_bounds__(kTileThreads, resident_blocks(kChunk)) void substitute_kernel(
     Predecessor predecessor, const __grid_constant__ Substitution step) {
-  predecessor.await();
+  // While the level before is at work, a block finds its task.
+  if (!step.follows_level) {
+    predecessor.await();
+  }
   __shared__ Shared shared;
   const Sweep& sweep = step.sweep;
   const unsigned groups = step.groups();
@@ -228,6 +231,7 @@ __global__ __launch_bounds__(kTileThreads, resident_blocks(kChunk)) void substit
 
   GroupSolver<kForward, kChunk> solver(step, shared, turn % groups);
   const int tiles = kForward ? shared.front.tiles() : shared.front.pivot_tiles();
+  predecessor.await_and_admit_next();
   for (int i = 0; i < (is_whole ? tiles : 1); ++i) {
     solver.solve(is_whole ? (kForward ? i : tiles - 1 - i) : task.row);
   }

@@ -185,7 +185,7 @@ void list_uses(const ThisBackend& backend, const Array<std::uint32_t, 1>& row_no
 
 /// `node_starts` has the levels' first supernodes, and then that of the fronts and their end.
 void measure_levels(const ThisBackend& backend, const std::vector<index_t>& node_starts,
-                    Symbolic& symbolic) {
+                    const Grouping& grouping, Symbolic& symbolic) {
   SmallPart& part = symbolic.small;
   const auto starts = to_device(backend, node_starts);
   const index_t count = starts.size() - 1;
@@ -201,17 +201,25 @@ void measure_levels(const ThisBackend& backend, const std::vector<index_t>& node
                   .uses = uses[end.first_pivot] - uses[begin.first_pivot],
                   .border_rows = end.first_border - begin.first_border,
                   .most_uses = 0,
-                  .most_pivots = 0};
+                  .most_pivots = 0,
+                  .misfit_widths = 0};
       };
   for_each(backend, "sparse.levels", count, describe, 8);
-  const auto weigh = [=, uses = part.use_starts.data(), map = symbolic.map(), all = levels.data()]
-      ZONO_ANYWHERE(index_t position) {
-        const auto has_begun = [&](index_t i) { return all[i].positions.first <= position; };
-        SmallLevel& level = all[partition_point(1, count, has_begun) - 1];
-        const std::uint32_t own = uses[position + 1] - uses[position];
-        atomic_raise(level.most_uses, own > kMaxWholeUses ? 0 : own);
-        atomic_raise<std::uint32_t>(level.most_pivots, map.column(position).pivots);
-      };
+  const auto weigh = [=, uses = part.use_starts.data(), map = symbolic.map(), all = levels.data(),
+                      rows = symbolic.rows.data(), vertices = grouping.vertices.data(),
+                      weights = grouping.weights.data()] ZONO_ANYWHERE(index_t position) {
+    const auto has_begun = [&](index_t i) { return all[i].positions.first <= position; };
+    SmallLevel& level = all[partition_point(1, count, has_begun) - 1];
+    const std::uint32_t own = uses[position + 1] - uses[position];
+    atomic_raise(level.most_uses, own > kMaxWholeUses ? 0 : own);
+    atomic_raise<std::uint32_t>(level.most_pivots, map.column(position).pivots);
+    const std::uint32_t weight = weights[vertices[rows[position]]];
+    std::uint32_t misfits = 0;
+    each<kMaxRunWidth>([&](int k) { misfits |= weight % (k + 1) != 0 ? 2U << k : 0; });
+    if ((misfits & ~atomic_read(level.misfit_widths)) != 0) {
+      atomic_or(level.misfit_widths, misfits);
+    }
+  };
   for_each(backend, "sparse.most_uses", kThisIsGpu ? part.use_starts.size() - 1 : 0, weigh);
   auto found = to_host(backend, levels.data(), count);
   part.levels.assign(found.span().begin(), found.span().end());
@@ -334,7 +342,7 @@ Symbolic arrange(const AnyBackend& backend, std::shared_ptr<const Structure> str
   if (small > 0) {
     list_uses(backend, row_nodes, large.data()->first_border, symbolic.size(), part);
     supernodes.level_starts.push_back(part.nodes.size() - 1);
-    measure_levels(backend, supernodes.level_starts, symbolic);
+    measure_levels(backend, supernodes.level_starts, supernodes.grouping, symbolic);
   }
   if (small > 0 && kThisIsGpu) {
     cut_long_columns(backend, symbolic);
