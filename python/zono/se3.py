@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from zono import _zono
 from zono._kinds import DTYPES, Array, as_operand
 from zono._ops import ops
 from zono._pickles import checksum_of_arrays, device_for
@@ -102,8 +103,8 @@ class Index:
 
         A missing neighbour has distance infinity and index ``len(self)``.
         """
-        distances, indices = ops.se3_index_query(self._native, _from_scipy(q), k)
-        return distances, indices
+        found = _zono.query_row(self._native, q, k) if type(q) is np.ndarray else None
+        return found or ops.se3_index_query(self._native, _from_scipy(q), k)
 
     def query_radius(self, q: Array, radius: float) -> tuple[Array, Array, Array]:
         """Return the distances and indices of all rows within the radius, and ``starts``.
@@ -119,7 +120,8 @@ class Index:
 
     def add(self, poses: Array) -> None:
         """Store one pose or a list of them, numbered on. If it raises, nothing changed."""
-        ops.se3_index_add(self._native, _from_scipy(poses))
+        if type(poses) is not np.ndarray or not _zono.add_row(self._native, poses):
+            ops.se3_index_add(self._native, _from_scipy(poses))
 
     def __len__(self) -> int:
         return int(ops.se3_index_size(self._native))

@@ -71,17 +71,20 @@ struct Catalogue {
   }
 
  private:
-  /// A bit for each of a leaf's rows whose estimate is within reach.
+  /// A bit for each of a leaf's rows whose estimate is within reach. It reads a whole leaf's worth.
   ZONO_INLINE static unsigned within(const Team& team, typename Gauge<T>::Key reach,
                                      const Gauge<T>& gauge, const Row<T>& eye, const Row<T>* rows,
                                      int count) {
-    unsigned bits = 0;
-    for (int first = 0; first < count; first += team.size()) {
-      const int i = first + team.rank();
-      const Row<T> row = rows[lesser(i, count - 1)];
-      bits |= team.vote(gauge.estimate(eye, row) <= reach && i < count) << first;
+    if constexpr (kIsOnGpu) {
+      const Row<T> row = rows[team.rank()];
+      return team.vote(gauge.estimate(eye, row) <= reach && team.rank() < count);
     }
-    return bits;
+    unsigned bits = 0;
+    ZONO_AS_VECTOR
+    for (int i = 0; i < kLeafSize; ++i) {
+      bits |= gauge.estimate(eye, rows[i]) <= reach ? 1U << i : 0;
+    }
+    return bits & ((1U << count) - 1);
   }
 
   /// A row counts from the view that is nearest to it. But where all rows have much the same

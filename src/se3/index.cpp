@@ -61,6 +61,9 @@ struct Index<T>::State {
       call.backend().await_users(this);
       const Arrivals arrivals{read_poses(call, "poses", poses, batch, scalar_first && !are_saved),
                               count, are_saved};
+      if (catalogue.size == 0) {
+        call.backend().zero(tail.data(), sizeof(Row<T>) * kTailCapacity);  // Searches read ahead.
+      }
       if (fits_tail) {
         enter(call.backend(), catalogue, arrivals, tail.data() + catalogue.tail_size);
       } else {

@@ -106,10 +106,11 @@ struct Octet {
   /// Each has its lane in its last bits.
   ZONO_INLINE Keys estimate(const Row<T>& eye, const Gauge<T>& gauge, int first_lane) const {
     Keys keys;
+    ZONO_AS_VECTOR
     for (int k = 0; k < kOwnLanes; ++k) {
-      keys[k] = gauge.estimate(eye, nearest_to(eye, first_lane + k));
+      const int lane = first_lane + k;
+      keys[k] = (gauge.estimate(eye, nearest_to(eye, lane)) & -kLanes) | lane;
     }
-    each<kOwnLanes>([&](int k) { keys[k] = (keys[k] & -kLanes) | (first_lane + k); });
     return keys;
   }
 };
@@ -143,11 +144,17 @@ struct Part {
     const auto take_nearest = [&](std::uint32_t octet, Keys& keys) {
       while (true) {
         auto least = kSeen;
-        each<kOwnLanes>([&](int k) { least = lesser(least, keys[k]); });
+        ZONO_AS_VECTOR
+        for (const auto key : keys) {
+          least = lesser(least, key);
+        }
         if (least = team.least(least); least > reach) {
           return -1;
         }
-        each<kOwnLanes>([&](int k) { keys[k] = keys[k] == least ? kSeen : keys[k]; });
+        ZONO_AS_VECTOR
+        for (auto& key : keys) {
+          key = key == least ? kSeen : key;
+        }
         const int lane = static_cast<int>(least & (Octet<T>::kLanes - 1));
         if (least < doubt || is_wanted(octets[octet].nearest_to(eye, lane))) {
           return lane;

@@ -24,6 +24,8 @@ void enter(const AnyBackend& backend, const Catalogue<T>& catalogue, const Arriv
 template <Real T>
 struct PartStore {
   BalancedTree tree;
+
+  /// The last is repeated, so that a whole leaf can be read from any.
   Array<Row<T>, 1> rows;
   Array<Octet<T>, 1> octets;
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch.compiler import is_compiling, is_dynamo_compiling
 
 from zono import _tensors
 from zono._table import FIRST_ONLY, Operation
@@ -20,11 +21,10 @@ _rules.register()
 
 def call(operation: Operation, arguments: tuple[Any, ...]) -> Any:
     """Send a call that has a tensor among its operands on its way."""
-    if torch.compiler.is_compiling():
-        return _trace(operation, arguments)
-    wanted = operation.entry.wanted_if_plain(arguments)
+    # No call is plain under PyTorch's other tracers.
+    wanted = None if is_dynamo_compiling() else operation.entry.wanted_if_plain(arguments)
     if wanted is None:
-        return _call_with_care(operation, arguments)
+        return (_trace if is_compiling() else _call_with_care)(operation, arguments)
     if not wanted or not torch.is_grad_enabled():
         return operation.native(*arguments)
     if not wanted & ~operation.differentiable_bits:
@@ -50,7 +50,7 @@ def _trace(operation: Operation, arguments: Sequence[Any]) -> Any:
         torch._dynamo.graph_break(msg=FIRST_ONLY.format(operation.title))
     elif operation.is_traceable and not _lists_tensors(arguments[: len(operation.operands)]):
         return _operators.call_compiled(operation, arguments)
-    if not torch.compiler.is_dynamo_compiling():
+    if not is_dynamo_compiling():
         return _call_with_care(operation, arguments)
     return torch.compiler.disable(_call_with_care)(operation, arguments)
 

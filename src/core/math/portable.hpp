@@ -17,6 +17,13 @@
 #define ZONO_NO_UNROLL
 #endif
 
+/// Before a short loop. GCC would unroll it first, and then fail to vectorise it.
+#ifdef __CUDACC__
+#define ZONO_AS_VECTOR
+#else
+#define ZONO_AS_VECTOR _Pragma("GCC unroll 1")
+#endif
+
 namespace zono {
 
 #ifdef __CUDA_ARCH__

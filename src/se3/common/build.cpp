@@ -78,11 +78,11 @@ PartStore<T> build_part(const AnyBackend& backend, const Array<Row<T>, 1>& rows,
            [out = order.data()] ZONO_ANYWHERE(index_t i) { out[i] = i; });
   sort_into_tree(backend, tree, Weighted<T>{rows.data(), weight}, order);
 
-  PartStore<T> part{tree, backend.template allocate<Row<T>>(tree.size), {}};
+  PartStore<T> part{tree, backend.template allocate<Row<T>>(tree.size + kLeafSize), {}};
   Row<T>* const sorted = part.rows.data();
   const auto gather = [=, in = rows.data(), places = order.data()]
-      ZONO_ANYWHERE(index_t i) { sorted[i] = in[places[i]]; };
-  for_each(backend, "se3.gather", tree.size, gather, 8);
+      ZONO_ANYWHERE(index_t i) { sorted[i] = in[places[lesser(i, tree.size - 1)]]; };
+  for_each(backend, "se3.gather", part.rows.size(), gather, 8);
   part.octets = bound_nodes<T>(backend, tree, sorted);
   return part;
 }
