@@ -39,6 +39,17 @@ def test_l_and_the_halves_belong_to_the_permutation(matrix, device, rng):
     assert_array_equal(factor.solve(forward, half="backward"), factor.solve(b))
 
 
+@pytest.mark.parametrize("sizes", [[2], [4], [5], [7], [12], [2, 4], [3, 6], [2, 3]])
+def test_vertices_of_several_unknowns(sizes, device, rng):
+    graph = random_graph(rng, 400, 500)
+    vertices = np.repeat(np.arange(400), rng.choice(sizes, 400))
+    noise = sp.csr_array(graph[vertices][:, vertices])
+    noise.data = rng.uniform(-1, 1, noise.nnz)
+    matrix = noise + noise.T + sp.diags_array(2.0 * np.diff(noise.indptr))
+    b = rng.standard_normal(len(vertices))
+    assert backward_error(matrix, solve(matrix, b, method="cholesky", device=device), b) < 1e-14
+
+
 def test_the_inverse_on_and_off_the_pattern(matrix, device, rng):
     n = matrix.shape[0]
     factor = cholesky(matrix, device=device)
