@@ -27,8 +27,9 @@ bool with_index(const Object& object, const Body& body) {
 template <class Body>
 bool with_row(const Object& object, nb::handle given, const Body& body) {
   PyArrayObject* const array = as_numpy(given);
-  if (object.device.is_cuda() || !PyArray_CheckExact(given.ptr()) || !PyArray_ISCARRAY_RO(array) ||
-      PyArray_NDIM(array) != 1) {
+  const bool is_flat =
+      PyArray_CheckExact(given.ptr()) && PyArray_ISCARRAY_RO(array) && PyArray_NDIM(array) == 1;
+  if (object.device.is_cuda() || !is_flat) {
     return false;
   }
   const index_t length = PyArray_DIM(array, 0);

@@ -71,7 +71,7 @@ class Team {
 #ifdef __CUDA_ARCH__
     return (__ballot_sync(lanes(), says_yes) & lanes()) >> first_lane();
 #else
-    return says_yes ? 1 : 0;
+    return says_yes ? 1U << rank() : 0;
 #endif
   }
 
