@@ -21,6 +21,7 @@ from benchmarks import (
     lattice,
     optimize,
     poses,
+    sizes,
     small_calls,
     so3,
     sparse,
@@ -46,6 +47,7 @@ WORKLOADS = [
     *small_calls.WORKLOADS,
     *frameworks.WORKLOADS,
     *files.WORKLOADS,
+    *sizes.WORKLOADS,
 ]
 
 

@@ -44,8 +44,11 @@ def system_of(name: str) -> System:
     return with_noise(getattr(matrices, name)())
 
 
-def direct(name: str, stage: str, device: str) -> Trial:
-    system = system_of(name)
+def of_matrix(name: str, stage: str, device: str) -> Trial:
+    return direct(system_of(name), stage, device)
+
+
+def direct(system: System, stage: str, device: str) -> Trial:
     matrix, sides = system.matrix_on(device), to_device(system.sides, device)
     cholmod = functools.partial(peers.cholmod, system.matrix, system.sides, stage)
     others = {"CHOLMOD": cholmod} if device == "cpu" else system.by_cudss(stage, device)
@@ -127,12 +130,12 @@ def conduction(side: int, contrast: float, device: str) -> Trial:
 def workloads() -> list[Workload]:
     bind = functools.partial
     general = [
-        Workload(f"Factors: {name}, {stage}", bind(direct, name, stage), target)
+        Workload(f"Factors: {name}, {stage}", bind(of_matrix, name, stage), target)
         for name, targets in TARGETS.items()
         for stage, target in zip(STAGES, targets, strict=True)
     ]
     stiffness = [
-        Workload(f"Factors: bcsstk13, {stage}", bind(direct, "bcsstk13", stage), is_for_cpu=True)
+        Workload(f"Factors: bcsstk13, {stage}", bind(of_matrix, "bcsstk13", stage), is_for_cpu=True)
         for stage in STAGES
         if STIFFNESS.exists()
     ]

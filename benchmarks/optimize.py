@@ -12,6 +12,7 @@ from benchmarks.peers import minimisers as peers
 from zono.optimize import Objective, minimize, minimize_scalar
 
 MILLION = 10**6
+STARTS = 65536
 LOCAL_MINIMUM = 3.9858877696
 
 
@@ -29,16 +30,16 @@ def traced_rosenbrock(device: str) -> Trial:
     return Trial(run, text.check, text.items, {"its C text": lambda: Peer(text.run)})
 
 
-def rosenbrock_starts(device: str) -> Any:
-    return to_device(np.random.default_rng(1).uniform(-2, 2, (65536, 8)), device)
+def rosenbrock_starts(device: str, count: int = STARTS) -> Any:
+    return to_device(np.random.default_rng(1).uniform(-2, 2, (count, 8)), device)
 
 
 def by_optimistix(*arguments: Any, **options: Any) -> dict[str, Callable[[], Peer]]:
     return {"Optimistix": functools.partial(peers.optimistix, *arguments, **options)}
 
 
-def rosenbrock(method: Any, device: str) -> Trial:
-    starts = rosenbrock_starts(device)
+def rosenbrock(method: Any, device: str, count: int = STARTS) -> Trial:
+    starts = rosenbrock_starts(device, count)
 
     def check(result: Any) -> dict[str, float]:
         fun = to_numpy(result.fun)

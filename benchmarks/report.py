@@ -48,6 +48,7 @@ def publish(rows: list[Row]) -> None:
     fill(ROOT / "docs/performance.md", blocks)
     fill(ROOT / "README.md", {"headlines": tables.headlines(headlines)})
     charts.draw_headlines(headlines, ROOT / "docs/headlines.png")
+    charts.draw_sizes([row for row in rows if row.group == "Sizes"], ROOT / "docs/sizes.png")
 
 
 def main() -> None:

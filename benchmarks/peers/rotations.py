@@ -56,6 +56,16 @@ def torch_cdist(p: Any, q: Any) -> Peer:
     return Peer(lambda: (p @ q.T).abs_().clamp_(max=1).acos_().mul_(2))
 
 
+def torch_nearest(rows: Any, queries: Any) -> Peer:
+    import torch
+
+    def run() -> Any:
+        cosines = [(part @ rows.T).abs_().amax(1) for part in queries.split(4096)]
+        return (torch.cat(cosines).clamp_(max=1).acos_().mul_(2)[:, None],)
+
+    return Peer(run)
+
+
 def kiss_matcher(source: Any, target: Any, voxel: float) -> Peer:
     from kiss_matcher import KISSMatcher, KISSMatcherConfig
 

@@ -1,6 +1,5 @@
 """TIFF as microscopes, scanners and satellites write it."""
 
-import struct
 from pathlib import Path
 
 import numpy as np
@@ -11,80 +10,24 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 import zono
-from shell import HAS_OLD_CODECS, fail, refused_here, run_here, run_script
-from zono.cli.conduct import Failure
+from shell import refused_here, run_here
+from tiff_files import (
+    COPY,
+    GEO_TAGS,
+    GREY,
+    assert_copied,
+    assert_geometry,
+    noise,
+    ome_xml,
+    page_of,
+    series_of,
+    write_hyperstack,
+    write_input,
+)
 from zono.cli.images.formats import read_image
 from zono.image import bilateral, dense_crf, enhance
 
 pytestmark = pytest.mark.usefixtures("folder")
-
-GREY = {"photometric": "minisblack"}
-COPY = "bilateral in.tif -o out.tif --radius 0 --device cpu"
-GEO_TAGS = [
-    (33550, "d", 3, (30.0, 30.0, 0.0)),
-    (33922, "d", 6, (0, 0, 0, 5e5, 4e6, 0)),
-    (34735, "H", 8, (1, 1, 0, 1, 3072, 0, 1, 32633)),
-    (34737, "s", 0, "WGS 84 / UTM zone 33N|"),
-]
-
-
-def noise(shape, dtype=np.uint16):
-    dtype, rng = np.dtype(dtype), np.random.default_rng(0)
-    if dtype.kind == "f":
-        return rng.normal(0, 100, shape).astype(dtype)
-    return rng.integers(
-        max(np.iinfo(dtype).min, -1000), min(np.iinfo(dtype).max, 4000), shape, dtype
-    )
-
-
-def series_of(name):
-    with tifffile.TiffFile(name) as tiff:
-        (series,) = tiff.series
-        return series.kind, series.axes, series.asarray()
-
-
-def write_input(samples, options):
-    if "bitspersample" in options and HAS_OLD_CODECS:
-        pytest.skip("this imagecodecs cannot write packed integers")
-    tifffile.imwrite("in.tif", samples, **options)
-
-
-def page_of(name):
-    """Its tags, by name."""
-    with tifffile.TiffFile(name) as tiff:
-        return {tag.name: tag.value for tag in tiff.pages.first.tags}
-
-
-def assert_copied(line=COPY):
-    assert run_here(line) == 0
-    (*described, samples), (*kept, result) = series_of("in.tif"), series_of("out.tif")
-    assert kept == described
-    assert_array_equal(result, samples, strict=True)
-
-
-def write_hyperstack(name, kind, samples, axes="TZCYX"):
-    """With voxels of 2 by 0.25 by 0.5 µm."""
-    if kind == "imagej":
-        luts = [np.uint8(np.eye(3)[:, [k]] * np.arange(256)) for k in range(2)]
-        metadata = {"spacing": 2, "unit": "um", "finterval": 1.5, "LUTs": luts, "Info": "Zoë"}
-        options = {"imagej": True, "resolution": (2, 4)}
-    else:
-        metadata = {"PhysicalSizeX": 0.5, "PhysicalSizeY": 0.25, "TimeIncrement": 1.5}
-        metadata |= {"PhysicalSizeZ": 2000, "PhysicalSizeZUnit": "nm"}
-        metadata |= {"Channel": {"Name": ["DAPI", "α-tubulin"]}}  # noqa: RUF001
-        options = {"ome": True}
-    tifffile.imwrite(name, samples, metadata={"axes": axes, **metadata}, **options, **GREY)
-
-
-def assert_geometry(name, kind):
-    with tifffile.TiffFile(name) as tiff:
-        if kind == "imagej":
-            assert (tiff.imagej_metadata["spacing"], tiff.imagej_metadata["unit"]) == (2, "um")
-            assert tiff.pages.first.resolution == (2, 4)
-        else:
-            pixels = tifffile.xml2dict(tiff.ome_metadata)["OME"]["Image"]["Pixels"]
-            sizes = [pixels[f"PhysicalSize{name}"] for name in ("X", "Y", "Z", "ZUnit")]
-            assert sizes == [0.5, 0.25, 2000, "nm"]
 
 
 @pytest.mark.parametrize(
@@ -250,14 +193,6 @@ def test_ome_planes_are_found_wherever_they_lie():
     tifffile.imwrite("in.tif", samples, description=ome_xml(planes), metadata=None, **GREY)
     run_here(COPY)
     assert_array_equal(tifffile.imread("out.tif"), samples[::-1])
-
-
-def ome_xml(planes, depth=3):
-    return (
-        '<OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" UUID="urn:uuid:1">'
-        '<Image ID="Image:0"><Pixels ID="Pixels:0" DimensionOrder="XYCZT" Type="uint16" '
-        f'SizeX="9" SizeY="8" SizeZ="{depth}" SizeC="1" SizeT="1">{planes}</Pixels></Image></OME>'
-    )
 
 
 COLOUR_MAP = noise((3, 256), np.uint8) * np.uint16(257)
@@ -483,141 +418,3 @@ def test_curves_run_through_a_stack_in_its_own_units(kind, axes, along, device):
     assert_geometry("maps/a.tiff", kind)
     refused_here("fit 'a * x' in.TIFF --p0 a=1 --x 1,2,3,4 -o maps", "--x has 4")
     refused_here("fit 'a * x' in.TIFF --p0 a=1 -o maps", "--x")
-
-
-STACKS = {
-    "shaped": {},
-    "plain": {"metadata": None, "compression": "zlib"},
-    "imagej": {"imagej": True},
-    "one directory": {"imagej": True, "truncate": True},
-    "ome": {"ome": True},
-}
-
-
-@pytest.mark.parametrize("kind", [*STACKS, "pillow", "libvips"])
-def test_a_cut_stack_is_refused_wherever_it_ends(kind):
-    samples = noise((5, 4, 6))
-    tifffile.imwrite("whole.tif", samples, **STACKS.get(kind, {}))
-    if kind == "pillow":
-        first, *others = map(Image.fromarray, samples)
-        first.save("whole.tif", save_all=True, append_images=others)
-    elif kind == "libvips":
-        pyvips.Image.new_from_array(samples.reshape(20, 6)).tiffsave("whole.tif", page_height=4)
-    whole, expected = Path("whole.tif").read_bytes(), read_image(Path("whole.tif"))
-    refused = 0
-    for size in range(1, len(whole)):
-        Path("in.tif").write_bytes(whole[:size])
-        try:
-            picture = read_image(Path("in.tif"))
-        except Failure as failure:
-            refused += "cut short" in str(failure)
-        else:  # Only padding went.
-            assert_array_equal(picture.pixels, expected.pixels)
-            assert type(picture.header.description) is type(expected.header.description)
-    assert refused >= len(whole) - 32
-
-
-@pytest.mark.parametrize("kind", STACKS)
-def test_any_damage_gives_a_result_or_one_line(kind, rng):
-    tifffile.imwrite("whole.tif", noise((5, 4, 6)), **STACKS[kind])
-    whole = np.fromfile("whole.tif", np.uint8)
-    outcomes = set()
-    for _ in range(150):
-        damaged = whole.copy()
-        damaged[rng.integers(len(whole), size=2)] = rng.choice([0, 1, 2, 3, 5, 8, 49, 127, 255], 2)
-        damaged.tofile("in.tif")
-        outcomes.add(run_here(COPY))
-    assert outcomes == {0, 1}
-
-
-@pytest.mark.parametrize("last", [(), (0,)], ids=["lost", "zero"])
-@pytest.mark.parametrize(
-    "tag", ["StripByteCounts", "StripOffsets", "TileByteCounts", "TileOffsets"]
-)
-def test_a_segment_that_tifffile_would_fill_in_is_refused(tag, last):
-    segments = {"tile": (16, 16)} if tag.startswith("Tile") else {"rowsperstrip": 8}
-    tifffile.imwrite("in.tif", noise((32, 33)), compression="zlib", **segments)
-    with tifffile.TiffFile("in.tif", mode="r+") as tiff:
-        entries = tiff.pages.first.tags[tag]
-        entries.overwrite(entries.value[:-1] + last)
-    with pytest.raises(Failure, match="damaged"):
-        read_image(Path("in.tif"))
-
-
-def test_directories_in_a_circle_are_refused():
-    tifffile.imwrite("in.tif", noise((200, 2, 2)), metadata=None)
-    with tifffile.TiffFile("in.tif") as tiff:
-        link = tiff.pages.next_page_offset
-    with Path("in.tif").open("r+b") as file:
-        file.seek(link)
-        file.write(struct.pack("<I", 8))
-    with pytest.raises(Failure, match="damaged"):
-        read_image(Path("in.tif"))
-
-
-def test_what_is_not_one_image_is_refused_with_its_cause():
-    def refused(cause):
-        with pytest.raises(Failure, match=f"in.tif: .*{cause}"):
-            read_image(Path("in.tif"))
-
-    for options, second, cause in [
-        ({"ome": True}, noise((8, 10)), "2 OME images"),
-        ({}, noise((4, 5)), "unequal size, 10 x 8 and 5 x 4"),
-        ({}, noise((8, 10), np.int16), "unequal type"),
-    ]:
-        with tifffile.TiffWriter("in.tif", **options) as tiff:
-            tiff.write(noise((8, 10)))
-            tiff.write(second)
-        refused(cause)
-    tifffile.imwrite("other.tif", noise((8, 9)))
-    other = '<TiffData FirstZ="1"><UUID FileName="other.tif">urn:uuid:2</UUID></TiffData>'
-    tifffile.imwrite("in.tif", noise((8, 9)), description=ome_xml(other, 2), metadata=None)
-    refused("several files")
-    tifffile.imwrite("in.tif", np.ones((8, 9), complex))
-    refused("complex128")
-
-
-@pytest.mark.parametrize("kind", ["page", "tile", "imagej", "ome", "shaped"])
-def test_sizes_are_refused_from_the_header_under_a_cap_on_memory(kind):
-    descriptions = {
-        "imagej": "ImageJ=1.11a\nimages=400000000\nframes=20000\nslices=20000\n",
-        "ome": ome_xml("<TiffData/>", depth=10**12),
-        "shaped": '{"shape": [100000, 100000, 8, 9]}',
-    }
-    options = {"description": descriptions.get(kind), "tile": (16, 16) if kind == "tile" else None}
-    tifffile.imwrite("in.tif", noise((8, 9)), metadata=None, **options)
-    with tifffile.TiffFile("in.tif", mode="r+") as tiff:
-        for name in {
-            "page": ("ImageWidth", "ImageLength"),
-            "tile": ("TileWidth", "TileLength"),
-        }.get(kind, ()):
-            tiff.pages.first.tags[name].overwrite(60000)
-    Path("out.tif").write_text("earlier")
-    cap = ["prlimit", f"--data={2**31}"]
-    fail(
-        "in.tif",
-        "-o",
-        "out.tif",
-        "--device",
-        "cpu",
-        command="bilateral",
-        naming=["2^28"],
-        under=cap,
-    )
-    assert Path("out.tif").read_text() == "earlier"
-
-
-@pytest.mark.parametrize(
-    ("name", "reader"), [("in.tif", "tifffile"), ("in.png", "pyvips"), ("in.npy", None)]
-)
-def test_only_the_reader_of_the_format_is_imported(name, reader):
-    for path in ("in.tif", "in.png"):
-        Image.fromarray(noise((8, 9), np.uint8)).save(path)
-    np.save("in.npy", noise((8, 9)))
-    run_script(f"""
-        import sys
-        from zono.cli import app
-        app("crf {name} {name} -o out_{name}".split(), standalone_mode=False)
-        loaded = {{"tifffile", "pyvips", "nibabel", "PIL"}} & sys.modules.keys()
-        assert loaded == {{{reader!r}}} - {{None}}, loaded
-    """)
