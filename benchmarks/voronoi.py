@@ -13,6 +13,9 @@ from benchmarks.peers import grids as peers
 SAMPLE = 20_000
 HFM_MICROSECONDS = {2: 0.7, 3: 1.8, 4: 6.3, 5: 24, 6: 1800}
 
+AGD_QUOTED_MS = {5: {"float32": 317, "float64": 482}, 6: {"float32": 2697, "float64": 2653}}
+"""Its wheel lacks the headers for these dimensions."""
+
 # d: log2 of the count, then for float32 and for float64 the target and the floor.
 FIGURES = {
     2: (24, (0.38, 0.29), (0.56, 0.45)),
@@ -46,7 +49,7 @@ def decomposition(d: int, count: int, dtype: str, condition: float | None, devic
     some = zono.voronoi.decompose(given[sample], device=device)
     reference.assert_optimal(given[sample], *some, zono.voronoi.reduce(given[sample]))
     # agd's assertions end the process on matrices of a large condition.
-    has_peer = device != "cpu" and condition is None
+    has_peer = device != "cpu" and condition is None and d not in AGD_QUOTED_MS
     agd = functools.partial(peers.agd_gpu_decomposition, given)
     run = functools.partial(zono.voronoi.decompose, to_device(given, device))
     return Trial(run, check, count, {"agd": agd} if has_peer else {})
@@ -68,7 +71,8 @@ def workloads() -> list[Workload]:
     for d, (bits, *figures) in FIGURES.items():
         for dtype, (target, floor) in zip(("float32", "float64"), figures, strict=True):
             prepare = functools.partial(decomposition, d, 2**bits, dtype, None)
-            found.append(Workload(f"Voronoi: {d} x {d}, {dtype}", prepare, target, floor))
+            quoted = {"agd": AGD_QUOTED_MS[d][dtype]} if d in AGD_QUOTED_MS else {}
+            found.append(Workload(f"Voronoi: {d} x {d}, {dtype}", prepare, target, floor, quoted))
     for d in (3, 6):
         bits, (_, floor), _ = FIGURES[d]
         prepare = functools.partial(decomposition, d, 2**bits, "float32", 1e6)

@@ -62,4 +62,5 @@ def cupy_cg(matrix: Any, sides: Any, rtol: float) -> Peer:
     from cupyx.scipy.sparse.linalg import cg
 
     matrix, sides = sparse.csr_matrix(sp.csr_matrix(matrix)), cupy.asarray(sides)
-    return Peer(lambda: cg(matrix, sides, rtol=rtol, M=sparse.diags(1 / matrix.diagonal()))[0])
+    jacobi = sparse.diags(1 / matrix.diagonal()).tocsr()
+    return Peer(lambda: cg(matrix, sides, rtol=rtol, M=jacobi)[0])
