@@ -31,9 +31,10 @@ def draw_sizes(rows: list[Row], path: Path) -> None:
     for row in rows:
         title, size = row.title.split(": ")
         sweeps[title][int(size)] = row
-    figure = Figure(figsize=(12, 5), layout="constrained")
-    panels = figure.subplots(2, len(sweeps), sharex="col")
-    for line, device in zip(panels, ("GPU", "CPU"), strict=True):
+    devices = [name for name in ("GPU", "CPU") if all(name in row.by_device for row in rows)]
+    figure = Figure(figsize=(12, 2.6 * len(devices)), layout="constrained")
+    panels = figure.subplots(len(devices), len(sweeps), sharex="col", squeeze=False)
+    for line, device in zip(panels, devices, strict=True):
         for axes, sweep in zip(line, sweeps.values(), strict=True):
             results = [row.by_device[device] for row in sweep.values()]
             peer_times = [result["peers"][0]["ms"] for result in results]
@@ -43,6 +44,6 @@ def draw_sizes(rows: list[Row], path: Path) -> None:
             )
             axes.legend(fontsize=8)
         line[0].set_ylabel(f"{device}, milliseconds a call")
-    for axes, title in zip(panels[1], sweeps, strict=True):
+    for axes, title in zip(panels[-1], sweeps, strict=True):
         axes.set_xlabel(title)
     figure.savefig(path, dpi=100)

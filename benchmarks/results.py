@@ -23,10 +23,11 @@ class Row:
         return self.name.partition(": ")[2]
 
     def as_headline(self, title: str) -> "Row":
-        """With the name and time of its fastest peer of the same run, and no other."""
+        """With the name and time of the fastest other library of the same run, and no other."""
         by_device = {}
         for device, result in self.by_device.items():
-            peers = peers_of(result, is_quoted=False)[:1]
+            timed = peers_of(result, is_quoted=False)
+            peers = [peer for peer in timed if peer["name"] != "the lattice"][:1]
             bare = [{key: peer[key] for key in ("name", "ms", "quoted")} for peer in peers]
             by_device[device] = result | {"peers": bare}
         return Row(f"Headlines: {title}", by_device)
