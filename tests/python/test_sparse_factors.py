@@ -75,6 +75,20 @@ def test_a_quasi_definite_batch(matrix, device, rng):
     assert factor.logdet()[1] == pytest.approx(reference.logdet(matrix), rel=1e-10)
 
 
+@pytest.mark.parametrize("members", [300, 2000])
+@pytest.mark.parametrize("method", ["cholesky", "ldl"])
+def test_a_batch_that_fills_a_gpu(method, members, device, rng):
+    matrix = sp.csr_array(reference.weighted_grid(rng, 15, 14)).sorted_indices()
+    scales = rng.uniform(0.5, 2, members)
+    scales[7] = 0
+    analysis = analyze(matrix, device=device)
+    factor = getattr(analysis, method)(np.outer(scales, matrix.data), check=False)
+    assert_array_equal(np.flatnonzero(factor.failed), [7])
+    b = rng.standard_normal((1, matrix.shape[0], 3))
+    expected = reference.lu(matrix).solve(b[0]) / np.where(scales, scales, np.nan)[:, None, None]
+    assert_allclose(factor.solve(b), expected, atol=1e-10 * abs(expected[0]).max())
+
+
 @given(
     seed=st.integers(0, 2**32),
     n=st.integers(1, 200),

@@ -47,8 +47,8 @@ ZONO_INLINE bool is_dominant(const StructureView& view, const double* values, do
   return room > 0 && std::isfinite(room);
 }
 
-/// For each member: the log determinant, which is not finite if a pivot has failed, and how many
-/// rows are not dominant.
+/// For each member: the log determinant, which is not finite if a pivot has failed, and a number
+/// that is 0 only if all rows are dominant.
 Array<Sums, 1> summarise(const ThisBackend& backend, const Pivots& pivots, const Symmetric& matrix,
                          Definiteness definiteness) {
   // A logarithm takes the host as long as a small supernode, so it multiplies a few pivots first.
@@ -64,8 +64,13 @@ Array<Sums, 1> summarise(const ThisBackend& backend, const Pivots& pivots, const
       }
       product *= pivots.has_bad_diagonal(member, i) ? 0 : pivots.reciprocal(member, i);
       if (definiteness == Definiteness::kUnknown && sums[1] == 0) {
-        const double diagonal = pivots.diagonal.of(member)[i];
-        sums[1] = is_dominant(view, values + member * view.entries, diagonal, i) ? 0 : 1;
+        const auto passes = [&](index_t row) {
+          return is_dominant(view, values + member * view.entries, pivots.diagonal.of(member)[row],
+                             row);
+        };
+        // One row that fails is enough, so a GPU's threads first read the same.
+        constexpr index_t kSampled = 128;
+        sums[1] = (!kIsOnGpu || passes(i - i % kSampled)) && passes(i) ? 0 : 1;
       }
     }
     sums[0] -= 2 * std::log(product);

@@ -105,4 +105,23 @@ class Phases {
   unsigned last_first_ = 0;
 };
 
+/// In a batch that fills the GPU, a block takes all phases of one member. It waits for no other,
+/// and the member stays in the cache from one phase to the next.
+class MemberPhases {
+ public:
+  __device__ MemberPhases(std::uint32_t* /*counters*/, index_t /*members*/,
+                          Rehearsal /*rehearsal*/) {}
+
+  __device__ static bool is_rehearsal() { return false; }
+
+  template <class Body>
+  __device__ void for_each_team(index_t count, int bits, const Body& body) const {
+    for (index_t thread = threadIdx.x; thread < count << bits; thread += blockDim.x) {
+      const Team team(thread, bits);
+      body(team, blockIdx.x, team.item());
+    }
+    __syncthreads();
+  }
+};
+
 }  // namespace zono::sparse

@@ -218,12 +218,13 @@ __device__ void factor_narrow_panel(const Team& team, const SmallPanel& panel, d
   });
 }
 
+template <class AnyPhases>
 __global__ __launch_bounds__(kBlockSize, kResidentBlocks) void eliminate_small_kernel(
     Predecessor predecessor, const __grid_constant__ SmallElimination step,
     const SmallLevel* levels, int count) {
   predecessor.await();
   const SmallSweep& sweep = step.sweep;
-  Phases phases(sweep.counters, sweep.members, Rehearsal::kNever);
+  AnyPhases phases(sweep.counters, sweep.members, Rehearsal::kNever);
   for (int i = 0; i < count; ++i) {
     const SmallLevel& level = levels[i];
     const int width = level.run_width();
@@ -272,9 +273,10 @@ __device__ double sum_in(const Team& team, double value) {
 }
 
 /// The phases of one level in a solve.
+template <class AnyPhases>
 class LevelSolver {
  public:
-  __device__ LevelSolver(const SmallSubstitution& step, Phases& phases, const SmallLevel& level)
+  __device__ LevelSolver(const SmallSubstitution& step, AnyPhases& phases, const SmallLevel& level)
       : step_(step), sweep_(step.sweep), phases_(phases), level_(level) {}
 
   __device__ void forward(bool has_panels) {
@@ -413,42 +415,56 @@ class LevelSolver {
 
   const SmallSubstitution& step_;
   const SmallSweep& sweep_;
-  Phases& phases_;
+  AnyPhases& phases_;
   const SmallLevel& level_;
 };
 
-template <bool kForward>
+template <class AnyPhases, bool kForward>
 __global__ __launch_bounds__(kBlockSize, kResidentBlocks) void substitute_small_kernel(
     Predecessor predecessor, const __grid_constant__ SmallSubstitution step,
     const SmallLevel* levels, int count) {
   predecessor.await();
-  Phases phases(step.sweep.counters, step.sweep.members, Rehearsal::kWhileWaiting);
+  AnyPhases phases(step.sweep.counters, step.sweep.members, Rehearsal::kWhileWaiting);
   for (int i = kForward ? 0 : count - 2; i >= 0 && i < count; i += kForward ? 1 : -1) {
-    LevelSolver solver(step, phases, levels[i]);
+    LevelSolver<AnyPhases> solver(step, phases, levels[i]);
     kForward ? solver.forward(i + 1 < count) : solver.backward();
   }
 }
 
-/// All that can run at once, or a warp for each row.
-Grid grid_for(const CudaBackend& gpu, const SmallPart& part, index_t repeats) {
-  const index_t rows = part.use_starts.size() * repeats;
-  return {std::min(ceil_div<index_t>(rows * kWarpSize, kBlockSize),
-                   index_t{kResidentBlocks} * gpu.multiprocessors())};
+/// Calls `start<AnyPhases>(grid)`.
+template <class Start>
+void with_phases(const CudaBackend& gpu, const SmallPart& part, index_t members, index_t columns,
+                 const Start& start) {
+  constexpr index_t kWarps = kBlockSize / kWarpSize;
+  const index_t resident = index_t{kResidentBlocks} * gpu.multiprocessors();
+  if (2 * members >= resident) {
+    // All members start at once, if there are warps enough.
+    const index_t warps = std::clamp<index_t>(resident * kWarps / members, 1, kWarps);
+    start.template operator()<MemberPhases>(
+        Grid{members, static_cast<unsigned>(warps * kWarpSize)});
+  } else {
+    // All that can run at once, or a warp for each row.
+    const index_t rows = part.use_starts.size() * members * columns;
+    start.template operator()<Phases>(Grid{std::min(ceil_div(rows, kWarps), resident)});
+  }
 }
 
 }  // namespace
 
 void run(const CudaBackend& gpu, const SmallPart& part, const SmallElimination& step) {
-  launch(gpu, "sparse.eliminate_small", eliminate_small_kernel,
-         grid_for(gpu, part, step.sweep.members), step, part.levels_on_gpu.data(),
-         static_cast<int>(part.levels.size()));
+  with_phases(gpu, part, step.sweep.members, 1, [&]<class AnyPhases>(const Grid& grid) {
+    launch(gpu, "sparse.eliminate_small", eliminate_small_kernel<AnyPhases>, grid, step,
+           part.levels_on_gpu.data(), static_cast<int>(part.levels.size()));
+  });
 }
 
 void run(const CudaBackend& gpu, const SmallPart& part, const SmallSubstitution& step) {
-  launch(gpu, "sparse.substitute_small",
-         step.is_forward ? substitute_small_kernel<true> : substitute_small_kernel<false>,
-         grid_for(gpu, part, step.sweep.members * step.columns), step, part.levels_on_gpu.data(),
-         static_cast<int>(part.levels.size()));
+  with_phases(gpu, part, step.sweep.members, step.columns, [&]<class AnyPhases>(const Grid& grid) {
+    auto* const kernel = step.is_forward ? substitute_small_kernel<AnyPhases, true>
+                                         : substitute_small_kernel<AnyPhases, false>;
+    launch(gpu, "sparse.substitute_small", kernel, grid, step, part.levels_on_gpu.data(),
+           static_cast<int>(part.levels.size()));
+  });
 }
 
 }  // namespace zono::sparse
