@@ -14,6 +14,9 @@ constexpr index_t kPartRatio = 3;
 constexpr index_t kTailCapacity = 64;
 constexpr index_t kLeafSize = 8;
 
+/// The host's compiler leaves a loop's last row out of the vector, so a scan reads one more.
+constexpr index_t kRowsRead = kLeafSize + 1;
+
 /// Enough for 2^31 rows.
 constexpr int kMaxParts = 16;
 
@@ -71,7 +74,7 @@ struct Catalogue {
   }
 
  private:
-  /// A bit for each of a leaf's rows whose estimate is within reach. It reads a whole leaf's worth.
+  /// A bit for each of a leaf's rows whose estimate is within reach.
   ZONO_INLINE static unsigned within(const Team& team, typename Gauge<T>::Key reach,
                                      const Gauge<T>& gauge, const Row<T>& eye, const Row<T>* rows,
                                      int count) {
@@ -79,10 +82,15 @@ struct Catalogue {
       const Row<T> row = rows[team.rank()];
       return team.vote(gauge.estimate(eye, row) <= reach && team.rank() < count);
     }
+    std::array<typename Gauge<T>::Key, kRowsRead> keys;
+    ZONO_AS_VECTOR
+    for (int i = 0; i < kRowsRead; ++i) {
+      keys[i] = gauge.estimate(eye, rows[i]);
+    }
     unsigned bits = 0;
     ZONO_AS_VECTOR
     for (int i = 0; i < kLeafSize; ++i) {
-      bits |= gauge.estimate(eye, rows[i]) <= reach ? 1U << i : 0;
+      bits |= keys[i] <= reach ? 1U << i : 0;
     }
     return bits & ((1U << count) - 1);
   }

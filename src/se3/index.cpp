@@ -27,7 +27,7 @@ struct Index<T>::State {
       : device(context.device),
         scalar_first(options.scalar_first),
         zone(context, {.symmetry = options.symmetry}),
-        tail(context, {kTailCapacity}) {
+        tail(context, {kTailCapacity + 1}) {
     require_weight(options);
     catalogue.zone = zone.view;
     catalogue.weight = options.weight;
@@ -62,7 +62,7 @@ struct Index<T>::State {
       const Arrivals arrivals{read_poses(call, "poses", poses, batch, scalar_first && !are_saved),
                               count, are_saved};
       if (catalogue.size == 0) {
-        call.backend().zero(tail.data(), sizeof(Row<T>) * kTailCapacity);  // Searches read ahead.
+        call.backend().zero(tail.data(), sizeof(Row<T>) * tail.size());  // Searches read ahead.
       }
       if (fits_tail) {
         enter(call.backend(), catalogue, arrivals, tail.data() + catalogue.tail_size);

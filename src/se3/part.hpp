@@ -115,6 +115,9 @@ struct Octet {
   }
 };
 
+template <Real T, class Bound, class Wanted, class Scan>
+class Search;
+
 template <Real T>
 struct Part {
   BalancedTree tree;
@@ -127,45 +130,7 @@ struct Part {
   template <class Bound, class Wanted, class Scan>
   ZONO_INLINE void search(const Team& team, const Row<T>& eye, const Gauge<T>& gauge,
                           const Bound& bound, const Wanted& is_wanted, const Scan& scan) const {
-    using Keys = typename Octet<T>::Keys;
-    constexpr int kOwnLanes = Octet<T>::kOwnLanes;
-    constexpr auto kSeen = std::numeric_limits<typename Gauge<T>::Key>::max();
-    auto reach = Gauge<T>::reach(bound());
-    auto doubt = gauge.doubt(bound());
-
-    const auto gaps_to = [&](std::uint32_t octet) {
-      Keys keys = octets[octet].estimate(eye, gauge, team.rank());
-      if (octet == 0) {
-        each<kOwnLanes>(
-            [&](int k) { keys[k] = tree.is_in_octet(0, team.rank() + k) ? keys[k] : kSeen; });
-      }
-      return keys;
-    };
-    const auto take_nearest = [&](std::uint32_t octet, Keys& keys) {
-      while (true) {
-        auto least = kSeen;
-        ZONO_AS_VECTOR
-        for (const auto key : keys) {
-          least = lesser(least, key);
-        }
-        if (least = team.least(least); least > reach) {
-          return -1;
-        }
-        ZONO_AS_VECTOR
-        for (auto& key : keys) {
-          key = key == least ? kSeen : key;
-        }
-        const int lane = static_cast<int>(least & (Octet<T>::kLanes - 1));
-        if (least < doubt || is_wanted(octets[octet].nearest_to(eye, lane))) {
-          return lane;
-        }
-      }
-    };
-    tree.search_by_octets(gaps_to, take_nearest, [&](index_t begin, index_t end) {
-      scan(begin, end);
-      reach = Gauge<T>::reach(bound());
-      doubt = gauge.doubt(bound());
-    });
+    Search<T, Bound, Wanted, Scan>(*this, team, eye, gauge, bound, is_wanted, scan).run();
   }
 
   /// The first row of a leaf that lies near the eye.
@@ -177,6 +142,130 @@ struct Part {
         [&](index_t begin, index_t /*end*/) { home = begin; });
     return home;
   }
+};
+
+template <Real T, class Bound, class Wanted, class Scan>
+class Search {
+ public:
+  ZONO_INLINE Search(const Part<T>& part, const Team& team, const Row<T>& eye,
+                     const Gauge<T>& gauge, const Bound& bound, const Wanted& is_wanted,
+                     const Scan& scan)
+      : part_(part),
+        team_(team),
+        eye_(eye),
+        gauge_(gauge),
+        bound_(bound),
+        is_wanted_(is_wanted),
+        scan_(scan),
+        reach_(Gauge<T>::reach(bound())),
+        doubt_(gauge.doubt(bound())) {}
+
+  ZONO_INLINE void run() {
+    part_.tree.search_by_octets(
+        [&](std::uint32_t octet) { return gaps_to(octet); },
+        [&](std::uint32_t octet, Keys& keys) { return take_nearest(octet, keys); },
+        [&](index_t begin, index_t end) { scan(begin, end); });
+  }
+
+ private:
+  using Key = typename Gauge<T>::Key;
+  using Keys = typename Octet<T>::Keys;
+
+  static constexpr int kLanes = Octet<T>::kLanes;
+  static constexpr Key kSeen = std::numeric_limits<Key>::max();
+
+  ZONO_INLINE Keys gaps_to(std::uint32_t octet) const {
+    Keys keys = part_.octets[octet].estimate(eye_, gauge_, team_.rank());
+    if (octet == 0) {
+      each<Octet<T>::kOwnLanes>(
+          [&](int k) { keys[k] = part_.tree.is_in_octet(0, team_.rank() + k) ? keys[k] : kSeen; });
+    }
+    return keys;
+  }
+
+  /// For a node that is within reach.
+  ZONO_INLINE bool wants(std::uint32_t octet, Key key) const {
+    return key < doubt_ || is_wanted_(part_.octets[octet].nearest_to(eye_, key & (kLanes - 1)));
+  }
+
+  ZONO_INLINE void scan(index_t begin, index_t end) {
+    const T before = bound_();
+    scan_(begin, end);
+    if (bound_() != before) {
+      reach_ = Gauge<T>::reach(bound_());
+      doubt_ = gauge_.doubt(bound_());
+    }
+    has_bound_ = bound_() != std::numeric_limits<T>::infinity();
+  }
+
+  ZONO_INLINE int take_nearest(std::uint32_t octet, Keys& keys) {
+    if constexpr (!kIsOnGpu) {
+      // Its nodes lie at most two steps above the leaves.
+      if (has_bound_ && bit_width(octet) + 8 >= part_.tree.depth) {
+        take_all(octet, keys);
+        return -1;
+      }
+    }
+    while (true) {
+      Key least = kSeen;
+      ZONO_AS_VECTOR
+      for (const Key key : keys) {
+        least = lesser(least, key);
+      }
+      if (least = team_.least(least); least > reach_) {
+        return -1;
+      }
+      ZONO_AS_VECTOR
+      for (Key& key : keys) {
+        key = key == least ? kSeen : key;
+      }
+      if (wants(octet, least)) {
+        return static_cast<int>(least & (kLanes - 1));
+      }
+    }
+  }
+
+  /// Once the nearest leaf has given a bound, the order matters little. A core then goes breadth
+  /// first, so that no estimate waits for the one before it, or for a branch on that.
+  ZONO_INLINE void take_all(std::uint32_t top, const Keys& top_keys) {
+    constexpr int kMostNodes = kLanes * (1 + kLanes * (1 + kLanes));
+    std::array<std::uint32_t, kMostNodes> octets;
+    std::array<Key, kMostNodes> keys;
+    int count = 0;
+    const auto list = [&](std::uint32_t octet, const Keys& gaps) {
+      each<Octet<T>::kOwnLanes>([&](int lane) {
+        octets[count] = octet;
+        keys[count] = gaps[lane];
+        count += gaps[lane] <= reach_ ? 1 : 0;
+      });
+    };
+    list(top, top_keys);
+    const BalancedTree tree = part_.tree;
+    for (int i = 0; i < count; ++i) {
+      if (keys[i] > reach_ || !wants(octets[i], keys[i])) {
+        continue;
+      }
+      const std::uint32_t node = kLanes * octets[i] + (keys[i] & (kLanes - 1));
+      if (const index_t leaf = node - (index_t{1} << tree.depth); leaf >= 0) {
+        scan(tree.start_of(tree.depth, leaf), tree.start_of(tree.depth, leaf + 1));
+      } else {
+        list(node, part_.octets[node].estimate(eye_, gauge_, 0));
+      }
+    }
+  }
+
+  const Part<T>& part_;
+  const Team& team_;
+  const Row<T>& eye_;
+  const Gauge<T>& gauge_;
+  const Bound& bound_;
+  const Wanted& is_wanted_;
+  const Scan& scan_;
+  Key reach_;
+  Key doubt_;
+
+  /// Whether a leaf of this part has had its say in the bound.
+  bool has_bound_ = false;
 };
 
 }  // namespace zono::se3

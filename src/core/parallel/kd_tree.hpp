@@ -31,8 +31,10 @@ struct KdCut {
   template <class Point>
   ZONO_INLINE std::uint32_t key_of(const Point& point) const {
     const auto offset = static_cast<float>((point.select(axis) - origin) / width);
-    const auto bits = std::bit_cast<std::uint32_t>(offset);
-    return (bits >> 31 != 0 ? ~bits : bits | 1U << 31) >> (32 - kKeyBits);
+    // A branch on the sign would be mispredicted half of the time.
+    const auto bits = std::bit_cast<std::int32_t>(offset);
+    return (static_cast<std::uint32_t>(bits ^ (bits >> 31 & INT32_MAX)) ^ 1U << 31) >>
+           (32 - kKeyBits);
   }
 };
 

@@ -78,7 +78,7 @@ PartStore<T> build_part(const AnyBackend& backend, const Array<Row<T>, 1>& rows,
            [out = order.data()] ZONO_ANYWHERE(index_t i) { out[i] = i; });
   sort_into_tree(backend, tree, Weighted<T>{rows.data(), weight}, order);
 
-  PartStore<T> part{tree, backend.template allocate<Row<T>>(tree.size + kLeafSize), {}};
+  PartStore<T> part{tree, backend.template allocate<Row<T>>(tree.size + kRowsRead), {}};
   Row<T>* const sorted = part.rows.data();
   const auto gather = [=, in = rows.data(), places = order.data()]
       ZONO_ANYWHERE(index_t i) { sorted[i] = in[places[lesser(i, tree.size - 1)]]; };
