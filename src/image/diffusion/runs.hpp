@@ -2,11 +2,12 @@
 
 // The CPU's fast way for the usual case: float32 and a moderate time. Neighbouring pixels mostly
 // have the same offsets, so the edges of a run of pixels fall into a few bundles of one step each,
-// and a bundle's far ends lie side by side too. A rough run, which would need many, keeps its
-// terms.
+// and a bundle's far ends lie side by side too. Reading sets the time, so a run keeps one
+// conductance for each term of a pixel, with the number of its bundle.
 
-#include <cstring>
+#include <cstddef>
 #include <optional>
+#include <utility>
 
 #include "image/diffusion/medium.hpp"
 
@@ -18,58 +19,46 @@ constexpr int kPixelsPerRun = 16;
 template <class T>
 using OfRun = std::array<T, kPixelsPerRun>;
 
-/// One term of each pixel of a run. Its step is positive, or 0 if it has no edge.
+/// Runs follow one another in memory. Each has a `RunHead`, a `RunTerm` for each term, the
+/// conductances behind of each if they are others, and the steps of its bundles.
+struct RunHead {
+  std::int16_t bundles;
+
+  /// Whether the same conductances lead ahead and behind.
+  bool is_two_sided;
+};
+
+/// One term of each pixel of a run.
 struct RunTerm {
-  OfRun<std::int32_t> steps;
   OfRun<float> ahead;
-  OfRun<float> behind;
+  OfRun<std::uint8_t> bundles;
 };
 
-struct Bundle {
-  enum class Kind : std::uint8_t {
-    kOneSided,
+/// Takes things from bytes, or puts them there, in their order.
+template <class Byte>
+struct Cursor {
+  Byte* next;
 
-    /// The same conductances lead the other way too.
-    kTwoSided,
-
-    /// No bundle, but a `RunTerm`, which takes the places of three.
-    kTerm
-  };
-
-  static constexpr int kPlacesOfTerm = sizeof(RunTerm) / sizeof(OfRun<float>);
-
-  /// The difference of indices.
-  std::int32_t step;
-  Kind kind;
-  bool ends_run;
-};
-
-/// Reads the bundles of a chunk in their order.
-struct BundleReader {
-  const Bundle* bundles;
-  const OfRun<float>* conductances;
-
-  bool is_at_rough_run() const { return bundles->kind == Bundle::Kind::kTerm; }
-
-  /// Calls `body(bundle, conductances)` to the end of the run.
-  template <class Body>
-  ZONO_INLINE void read_bundles(const Body& body) {
-    do {
-      body(*bundles, *conductances++);
-    } while (!bundles++->ends_run);
+  template <class T>
+  auto* take(index_t count) {
+    using Result = std::conditional_t<std::is_const_v<Byte>, const T, T>;
+    return reinterpret_cast<Result*>(std::exchange(next, next + count * sizeof(T)));
   }
 
-  /// Calls `body(term)` to the end of a rough run.
-  template <class Body>
-  ZONO_INLINE void read_terms(const Body& body) {
-    do {
-      RunTerm term;
-      std::memcpy(&term, conductances, sizeof(term));
-      conductances += Bundle::kPlacesOfTerm;
-      body(term);
-    } while (!bundles++->ends_run);
+  /// Of one that comes a little later. A core's own guesses do not keep up.
+  void prefetch_run(int terms) const {
+    constexpr index_t kAhead = 4096;
+    constexpr index_t kLine = 64;
+    for (int line = 0; line < 2 * terms - terms / 3; ++line) {
+      prefetch(next + kAhead + line * kLine);
+    }
   }
 };
+
+constexpr index_t most_bytes_of_run(int terms) {
+  constexpr index_t kOfTerm = sizeof(RunTerm) + sizeof(OfRun<float>) + sizeof(OfRun<std::int32_t>);
+  return index_t{sizeof(RunHead)} + terms * kOfTerm;
+}
 
 /// The time times L. The image is cut into chunks of whole runs.
 struct BundledLaplacian {
@@ -77,10 +66,11 @@ struct BundledLaplacian {
 
   index_t pixels;
 
-  /// Each chunk has room for this many.
+  int dimension;
+
+  /// Each chunk has room for this many bytes.
   index_t capacity = 0;
-  Array<Bundle, 1> bundles{};
-  Array<OfRun<float>, 1> conductances{};
+  Array<std::byte, 1> runs{};
 
   /// How far from a chunk its bundles touch the image. Idle lanes do so too, even past its ends.
   index_t reach = 0;
@@ -91,8 +81,8 @@ struct BundledLaplacian {
   index_t chunks() const { return ceil_div(pixels, kChunkLength); }
   index_t start_of(index_t chunk) const { return std::min(chunk * kChunkLength, pixels); }
 
-  BundleReader reader_of(index_t chunk) const {
-    return {bundles.data() + chunk * capacity, conductances.data() + chunk * capacity};
+  Cursor<const std::byte> cursor_at(index_t chunk) const {
+    return {runs.data() + chunk * capacity};
   }
 
   /// Calls `body(chunk)` on all cores, but never at once for two that touch the same pixel.

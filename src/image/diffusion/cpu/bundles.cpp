@@ -17,10 +17,15 @@ struct RunTensors {
   std::array<OfRun<std::int32_t>, d> coordinates;
 };
 
-template <int d>
-using RunTerms = std::array<RunTerm, voronoi::kSlots<d>>;
+/// One term of each pixel of a run. Its step is positive, or 0 if it has no edge.
+struct Edges {
+  OfRun<std::int32_t> steps;
+  OfRun<float> ahead;
+  OfRun<float> behind;
+};
 
-constexpr int most_bundles_of_run(int d) { return 4 * voronoi::num_weights(d); }
+template <int d>
+using RunTerms = std::array<Edges, voronoi::kSlots<d>>;
 
 /// Products of two numbers within this factor of 1 neither overflow nor underflow.
 constexpr float kOrdinaryRange = 1e18F;
@@ -74,6 +79,8 @@ HWY_INLINE void read_run(const Medium& medium, index_t first, RunTensors<d>& run
     for (int i = 0; i < d; ++i) {
       for (int j = 0; j < d; ++j) {
         const auto* from = entries + field.place(first, i, j);
+        prefetch(from +
+                 (8 * kPixelsPerRun + (i * d + j) * kPixelsPerRun / (d * d)) * field.pixel_stride);
         for (int lane = 0; lane < kPixelsPerRun; ++lane) {
           run.entries[i][j][lane] = static_cast<float>(from[lane * field.pixel_stride]);
         }
@@ -127,7 +134,7 @@ HWY_INLINE bool read_ordinary(const RunTensors<d>& run, int lane, Symmetric<Floa
 
 template <int d>
 HWY_INLINE void write_term(const Medium& medium, const RunTensors<d>& run, int lane,
-                           const Superbase<d>& superbase, int pair, RunTerm& term) {
+                           const Superbase<d>& superbase, int pair, Edges& term) {
   const Integers zero = hn::Zero(kIntegers);
   Floats ahead = superbase.weight(pair) * hn::Set(kFloats, static_cast<float>(medium.time / 2));
   Floats behind = ahead;
@@ -177,103 +184,88 @@ HWY_INLINE bool find_terms_in_vectors(const Medium& medium, index_t first, RunTe
   return true;
 }
 
-/// Sums the conductances that have this step, and returns the next shorter one, or 0.
+/// Numbers the distinct steps, from the longest down, and returns how many there are. An edge
+/// without a step gets a number that no bundle has.
 template <int d>
-HWY_INLINE std::int32_t collect(const RunTerms<d>& terms, std::int32_t step, OfRun<float>& ahead,
-                                OfRun<float>& behind, bool& is_two_sided) {
-  const Integers wanted = hn::Set(kIntegers, step);
-  Integers next = hn::Zero(kIntegers);
-  is_two_sided = true;
-  for (int lane = 0; lane < kPixelsPerRun; lane += kLanes) {
-    Floats forward = hn::Zero(kFloats);
-    Floats backward = hn::Zero(kFloats);
-    for (const RunTerm& term : terms) {
-      const Integers steps = hn::LoadU(kIntegers, &term.steps[lane]);
-      const auto matches = hn::RebindMask(kFloats, steps == wanted);
-      forward += hn::IfThenElseZero(matches, hn::LoadU(kFloats, &term.ahead[lane]));
-      backward += hn::IfThenElseZero(matches, hn::LoadU(kFloats, &term.behind[lane]));
-      next = hn::Max(next, hn::IfThenElseZero(steps < wanted, steps));
-    }
-    hn::StoreU(forward, kFloats, &ahead[lane]);
-    hn::StoreU(backward, kFloats, &behind[lane]);
-    is_two_sided &= hn::AllTrue(kFloats, forward == backward);
+HWY_INLINE int find_bundles(const RunTerms<d>& terms, RunTerm* numbered, std::int32_t* steps) {
+  constexpr int kVectors = kPixelsPerRun / kLanes;
+  constexpr int kNone = 255;
+  constexpr int kCount = voronoi::kSlots<d> * kVectors;
+  std::array<Integers, kCount> left;
+  std::array<Integers, kCount> numbers;
+  for (int i = 0; i < kCount; ++i) {
+    left[i] = hn::LoadU(kIntegers, &terms[i / kVectors].steps[i % kVectors * kLanes]);
+    numbers[i] = hn::Set(kIntegers, kNone);
   }
-  return hn::GetLane(hn::MaxOfLanes(kIntegers, next));
+  int count = 0;
+  while (true) {
+    Integers longest = left[0];
+    for (int i = 1; i < kCount; ++i) {
+      longest = hn::Max(longest, left[i]);
+    }
+    longest = hn::MaxOfLanes(kIntegers, longest);
+    if (hn::GetLane(longest) == 0) {
+      break;
+    }
+    for (int i = 0; i < kCount; ++i) {
+      const auto matches = left[i] == longest;
+      numbers[i] = hn::IfThenElse(matches, hn::Set(kIntegers, count), numbers[i]);
+      left[i] = hn::IfThenZeroElse(matches, left[i]);
+    }
+    steps[count++] = hn::GetLane(longest);
+  }
+  const hn::Rebind<std::uint8_t, decltype(kFloats)> bytes;
+  for (int i = 0; i < kCount; ++i) {
+    hn::StoreU(hn::DemoteTo(bytes, numbers[i]), bytes,
+               &numbered[i / kVectors].bundles[i % kVectors * kLanes]);
+  }
+  return count;
 }
 
+/// Returns its longest step.
 template <int d>
-HWY_INLINE std::int32_t longest_step(const RunTerms<d>& terms) {
-  Integers longest = hn::Zero(kIntegers);
-  for (const RunTerm& term : terms) {
+HWY_INLINE std::int32_t write_run(const RunTerms<d>& terms, Cursor<std::byte>& cursor) {
+  constexpr int kTerms = voronoi::kSlots<d>;
+  RunHead& head = *cursor.take<RunHead>(1);
+  RunTerm* const written = cursor.take<RunTerm>(kTerms);
+  bool is_two_sided = true;
+  for (int k = 0; k < kTerms; ++k) {
     for (int lane = 0; lane < kPixelsPerRun; lane += kLanes) {
-      longest = hn::Max(longest, hn::LoadU(kIntegers, &term.steps[lane]));
+      const Floats ahead = hn::LoadU(kFloats, &terms[k].ahead[lane]);
+      hn::StoreU(ahead, kFloats, &written[k].ahead[lane]);
+      is_two_sided &= hn::AllTrue(kFloats, ahead == hn::LoadU(kFloats, &terms[k].behind[lane]));
     }
   }
-  return hn::GetLane(hn::MaxOfLanes(kIntegers, longest));
+  for (int k = 0; k < kTerms && !is_two_sided; ++k) {
+    *cursor.take<OfRun<float>>(1) = terms[k].behind;
+  }
+  std::int32_t* const steps = cursor.take<std::int32_t>(0);
+  const int count = find_bundles<d>(terms, written, steps);
+  cursor.take<std::int32_t>(count);
+  head = {static_cast<std::int16_t>(count), is_two_sided};
+  return count == 0 ? 0 : steps[0];
 }
 
-struct BundleWriter {
-  Bundle* bundles;
-  OfRun<float>* conductances;
-
-  /// Writes at least one, from the longest step on. False, and nothing, if the run is rough.
-  template <int d>
-  HWY_INLINE bool write_bundles(const RunTerms<d>& terms, std::int32_t step) {
-    int count = 0;
-    do {
-      if (count + 2 > most_bundles_of_run(d)) {
-        return false;
-      }
-      bool is_two_sided = false;
-      const std::int32_t next =
-          collect<d>(terms, step, conductances[count], conductances[count + 1], is_two_sided);
-      if (is_two_sided) {
-        bundles[count++] = {step, Bundle::Kind::kTwoSided, next == 0};
-      } else {
-        bundles[count++] = {step, Bundle::Kind::kOneSided, false};
-        bundles[count++] = {-step, Bundle::Kind::kOneSided, next == 0};
-      }
-      step = next;
-    } while (step > 0);
-    bundles += count;
-    conductances += count;
-    return true;
-  }
-
-  template <int d>
-  HWY_INLINE void write_terms(const RunTerms<d>& terms) {
-    for (const RunTerm& term : terms) {
-      *bundles++ = {0, Bundle::Kind::kTerm, &term == &terms.back()};
-      std::memcpy(conductances, &term, sizeof(term));
-      conductances += Bundle::kPlacesOfTerm;
-    }
-  }
-};
-
 template <int d>
-std::int32_t bundle_runs(const Medium& medium, index_t begin, index_t end, BundleWriter writer) {
+std::int32_t bundle_runs(const Medium& medium, index_t begin, index_t end,
+                         Cursor<std::byte> cursor) {
   std::int32_t longest = 0;
   for (index_t first = begin; first < end; first += kPixelsPerRun) {
+    cursor.prefetch_run(voronoi::kSlots<d>);
     RunTerms<d> terms;
     if (!find_terms_in_vectors<d>(medium, first, terms)) {
       terms = terms_by_pixel<d>(medium, first);
     }
-    const std::int32_t step = longest_step<d>(terms);
-    if (!writer.write_bundles<d>(terms, step)) {
-      writer.write_terms<d>(terms);
-    }
-    longest = std::max(longest, step);
+    longest = std::max(longest, write_run<d>(terms, cursor));
   }
   return longest;
 }
 
 /// Returns the longest step.
 std::int32_t bundle_chunk(const Medium& medium, index_t chunk, BundledLaplacian& laplacian) {
-  const index_t place = chunk * laplacian.capacity;
-  const BundleWriter writer{laplacian.bundles.data() + place,
-                            laplacian.conductances.data() + place};
   const auto bundle = medium.raster.dimension == 2 ? bundle_runs<2> : bundle_runs<3>;
-  return bundle(medium, laplacian.start_of(chunk), laplacian.start_of(chunk + 1), writer);
+  return bundle(medium, laplacian.start_of(chunk), laplacian.start_of(chunk + 1),
+                {laplacian.runs.data() + chunk * laplacian.capacity});
 }
 
 }  // namespace
@@ -293,17 +285,18 @@ std::optional<BundledLaplacian> pack_laplacian(const CpuBackend& cpu, const Medi
   constexpr double kGreatestStiffness = 1000;
   constexpr double kLeastStiffness = 1e-30;
 
-  BundledLaplacian laplacian{.pixels = medium.raster.pixels()};
+  const int d = medium.raster.dimension;
+  BundledLaplacian laplacian{.pixels = medium.raster.pixels(), .dimension = d};
   const auto runs = ceil_div<index_t>(laplacian.start_of(1), kPixelsPerRun);
-  laplacian.capacity = runs * most_bundles_of_run(medium.raster.dimension);
-  laplacian.bundles = cpu.allocate<Bundle>(laplacian.chunks() * laplacian.capacity);
-  laplacian.conductances = cpu.allocate<OfRun<float>>(laplacian.bundles.size());
+  laplacian.capacity = runs * most_bytes_of_run(voronoi::num_weights(d));
+  laplacian.runs = cpu.allocate<std::byte>(laplacian.chunks() * laplacian.capacity);
 
   std::vector<std::int32_t> longest_steps(laplacian.chunks());
   cpu.parallel_for(laplacian.chunks(), 1, [&](index_t chunk, index_t /*end*/) {
     longest_steps[chunk] = HWY_DYNAMIC_DISPATCH(bundle_chunk)(medium, chunk, laplacian);
   });
-  laplacian.reach = index_t{std::ranges::max(longest_steps)} + kPixelsPerRun;
+  laplacian.reach =
+      round_up<index_t>(std::ranges::max(longest_steps), kPixelsPerRun) + 2 * kPixelsPerRun;
   laplacian.stiffness = greatest_diagonal_entry(cpu, laplacian);
   const bool is_moderate =
       laplacian.stiffness > kLeastStiffness && laplacian.stiffness <= kGreatestStiffness;

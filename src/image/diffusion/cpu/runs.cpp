@@ -1,5 +1,4 @@
-// Diffusion in vectors. Reading the conductances sets the time, and one serves both ends of its
-// term.
+// Diffusion in vectors. One conductance serves both ends of its term.
 
 #include "image/diffusion/runs.hpp"
 
@@ -41,10 +40,13 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 
 constexpr hn::CappedTag<float, kPixelsPerRun> kFloats;
+constexpr hn::Rebind<std::int32_t, decltype(kFloats)> kIntegers;
 constexpr int kLanes = hn::MaxLanes(kFloats);
 constexpr int kVectors = kPixelsPerRun / kLanes;
 using Floats = hn::Vec<decltype(kFloats)>;
 using Run = std::array<Floats, kVectors>;
+
+constexpr index_t kAhead = 8 * kPixelsPerRun;
 
 HWY_INLINE Run load(const float* from) {
   Run run;
@@ -61,88 +63,142 @@ HWY_INLINE void add(float* to, float factor, const Run& run) {
   }
 }
 
-/// Sends the fluxes of a run to their far ends, and returns their sums.
-HWY_INLINE Run send_in_bundles(BundleReader& reader, const float* newer, float* older,
-                               float of_flux) {
-  const Run values = load(newer);
-  Run lost;
-  lost.fill(hn::Zero(kFloats));
-  reader.read_bundles([&](Bundle bundle, const OfRun<float>& given) HWY_ATTR {
-    const Run conductances = load(given.data());
-    const auto send = [&](std::int32_t step) HWY_ATTR {
-      Run fluxes = load(newer + step);
-      for (int k = 0; k < kVectors; ++k) {
-        fluxes[k] = conductances[k] * (values[k] - fluxes[k]);
-        lost[k] += fluxes[k];
+/// How a vector that starts so many lanes into an aligned one falls into that and the next.
+struct alignas(64) Shift {
+  std::array<std::int32_t, kLanes> sources;
+  std::array<float, kLanes> in_first;
+  std::array<float, kLanes> in_second;
+};
+
+constexpr auto kShifts = [] {
+  std::array<Shift, kLanes> shifts{};
+  for (int shift = 0; shift < kLanes; ++shift) {
+    for (int lane = 0; lane < kLanes; ++lane) {
+      shifts[shift].sources[lane] = (lane - shift) & (kLanes - 1);
+      (lane < shift ? shifts[shift].in_second : shifts[shift].in_first)[lane] = 1;
+    }
+  }
+  return shifts;
+}();
+
+/// Adds a run at `to + step`, through the aligned vectors around that. A load that overlapped only
+/// part of a recent store would wait until that has reached the cache.
+HWY_INLINE void add_at(float* to, index_t step, const Run& run) {
+  const Shift& shift = kShifts[step & (kLanes - 1)];
+  const auto sources = hn::SetTableIndices(kFloats, shift.sources.data());
+  float* place = to + (step & -kLanes);
+  Floats sum = hn::Load(kFloats, place);
+  for (const Floats& part : run) {
+    const Floats turned = hn::TableLookupLanes(part, sources);
+    hn::Store(hn::MulAdd(turned, hn::Load(kFloats, shift.in_first.data()), sum), kFloats, place);
+    place += kLanes;
+    sum = hn::MulAdd(turned, hn::Load(kFloats, shift.in_second.data()), hn::Load(kFloats, place));
+  }
+  hn::Store(sum, kFloats, place);
+}
+
+/// Calls `body(step, conductances)` for both sides of each bundle of the next run, with the
+/// conductances times a factor.
+template <int kTerms, class Body>
+HWY_INLINE void read_run(Cursor<const std::byte>& cursor, float factor, const Body& body) {
+  cursor.prefetch_run(kTerms);
+  const RunHead head = *cursor.take<RunHead>(1);
+  const RunTerm* const terms = cursor.take<RunTerm>(kTerms);
+  const OfRun<float>* const behind = cursor.take<OfRun<float>>(head.is_two_sided ? 0 : kTerms);
+  const std::int32_t* const steps = cursor.take<std::int32_t>(head.bundles);
+
+  const auto scaled = [&](const OfRun<float>& given) HWY_ATTR {
+    Run run = load(given.data());
+    for (Floats& part : run) {
+      part *= hn::Set(kFloats, factor);
+    }
+    return run;
+  };
+  const hn::Rebind<std::uint8_t, decltype(kFloats)> bytes;
+  std::array<std::array<hn::Vec<decltype(kIntegers)>, kVectors>, kTerms> numbers;
+  std::array<Run, kTerms> ahead;
+  for (int k = 0; k < kTerms; ++k) {
+    ahead[k] = scaled(terms[k].ahead);
+    for (index_t v = 0; v < kVectors; ++v) {
+      numbers[k][v] = hn::PromoteTo(kIntegers, hn::LoadU(bytes, &terms[k].bundles[v * kLanes]));
+    }
+  }
+  for (int bundle = 0; bundle < head.bundles; ++bundle) {
+    const auto collect = [&](const auto& of_term) HWY_ATTR {
+      Run sums;
+      for (int k = 0; k < kTerms; ++k) {
+        const Run conductances = of_term(k);
+        for (int v = 0; v < kVectors; ++v) {
+          const auto matches = hn::RebindMask(kFloats, numbers[k][v] == hn::Set(kIntegers, bundle));
+          sums[v] = k == 0 ? hn::IfThenElseZero(matches, conductances[v])
+                           : hn::IfThenElse(matches, sums[v] + conductances[v], sums[v]);
+        }
       }
-      add(older + step, of_flux, fluxes);
+      return sums;
     };
-    send(bundle.step);
-    if (bundle.kind == Bundle::Kind::kTwoSided) {
-      send(-bundle.step);
-    }
-  });
-  return lost;
+    const Run forward = collect([&](int k) HWY_ATTR { return ahead[k]; });
+    const index_t step = steps[bundle];
+    body(step, forward);
+    body(-step,
+         head.is_two_sided ? forward : collect([&](int k) HWY_ATTR { return scaled(behind[k]); }));
+  }
 }
 
-HWY_INLINE Run send_by_pixel(BundleReader& reader, const float* newer, float* older,
-                             float of_flux) {
-  OfRun<float> lost{};
-  reader.read_terms([&](const RunTerm& term) HWY_ATTR {
-    for (index_t lane = 0; lane < kPixelsPerRun; ++lane) {
-      const index_t step = term.steps[lane];
-      const float ahead = term.ahead[lane] * (newer[lane] - newer[lane + step]);
-      const float behind = term.behind[lane] * (newer[lane] - newer[lane - step]);
-      older[lane + step] += of_flux * ahead;
-      older[lane - step] += of_flux * behind;
-      lost[lane] += ahead + behind;
-    }
-  });
-  return load(lost.data());
-}
-
-void multiply_chunk(const BundledLaplacian& laplacian, index_t chunk, Product product) {
-  BundleReader reader = laplacian.reader_of(chunk);
+template <int kTerms>
+void multiply_runs(const BundledLaplacian& laplacian, index_t chunk, Product product) {
+  Cursor<const std::byte> cursor = laplacian.cursor_at(chunk);
   const index_t end = laplacian.start_of(chunk + 1);
   for (index_t first = laplacian.start_of(chunk); first < end; first += kPixelsPerRun) {
     const float* const newer = product.newer + first;
     float* const older = product.older + first;
-    const Run lost = reader.is_at_rough_run()
-                         ? send_by_pixel(reader, newer, older, product.of_flux)
-                         : send_in_bundles(reader, newer, older, product.of_flux);
+    // The far ends of the longest steps come in no order that a core could foresee.
+    prefetch(newer + laplacian.reach + kAhead);
+    prefetch(older + laplacian.reach + kAhead);
+    prefetch(product.sum + first + kAhead);
     const Run values = load(newer);
-    add(older, -product.of_flux, lost);
+    Run lost;
+    lost.fill(hn::Zero(kFloats));
+    read_run<kTerms>(cursor, product.of_flux, [&](index_t step, const Run& conductances) HWY_ATTR {
+      Run fluxes = load(newer + step);
+      for (int v = 0; v < kVectors; ++v) {
+        fluxes[v] = conductances[v] * (values[v] - fluxes[v]);
+        lost[v] += fluxes[v];
+      }
+      add_at(older, step, fluxes);
+    });
+    add(older, -1, lost);
     add(older, product.of_newer, values);
     add(product.sum + first, product.coefficient, values);
   }
 }
 
-void add_to_diagonal(const BundledLaplacian& laplacian, index_t chunk, float* diagonal) {
-  BundleReader reader = laplacian.reader_of(chunk);
+template <int kTerms>
+void add_runs_to_diagonal(const BundledLaplacian& laplacian, index_t chunk, float* diagonal) {
+  Cursor<const std::byte> cursor = laplacian.cursor_at(chunk);
   const index_t end = laplacian.start_of(chunk + 1);
   for (index_t first = laplacian.start_of(chunk); first < end; first += kPixelsPerRun) {
     float* const own = diagonal + first;
-    if (reader.is_at_rough_run()) {
-      reader.read_terms([&](const RunTerm& term) HWY_ATTR {
-        add(own, 1, load(term.ahead.data()));
-        add(own, 1, load(term.behind.data()));
-        for (index_t lane = 0; lane < kPixelsPerRun; ++lane) {
-          own[lane + term.steps[lane]] += term.ahead[lane];
-          own[lane - term.steps[lane]] += term.behind[lane];
-        }
-      });
-    } else {
-      reader.read_bundles([&](Bundle bundle, const OfRun<float>& given) HWY_ATTR {
-        const Run conductances = load(given.data());
-        const bool is_two_sided = bundle.kind == Bundle::Kind::kTwoSided;
-        add(own, is_two_sided ? 2 : 1, conductances);
-        add(own + bundle.step, 1, conductances);
-        if (is_two_sided) {
-          add(own - bundle.step, 1, conductances);
-        }
-      });
-    }
+    prefetch(own + laplacian.reach + kAhead);
+    Run sums;
+    sums.fill(hn::Zero(kFloats));
+    read_run<kTerms>(cursor, 1, [&](index_t step, const Run& conductances) HWY_ATTR {
+      for (int v = 0; v < kVectors; ++v) {
+        sums[v] += conductances[v];
+      }
+      add_at(own, step, conductances);
+    });
+    add(own, 1, sums);
   }
+}
+
+void multiply_chunk(const BundledLaplacian& laplacian, index_t chunk, Product product) {
+  (laplacian.dimension == 2 ? multiply_runs<3> : multiply_runs<6>)(laplacian, chunk, product);
+}
+
+void add_to_diagonal(const BundledLaplacian& laplacian, index_t chunk, float* diagonal) {
+  const auto add_runs =
+      laplacian.dimension == 2 ? add_runs_to_diagonal<3> : add_runs_to_diagonal<6>;
+  add_runs(laplacian, chunk, diagonal);
 }
 
 }  // namespace
@@ -177,11 +233,10 @@ void evolve(const CpuBackend& cpu, const BundledLaplacian& laplacian, Planes<flo
   // The gap keeps like pixels of the vectors from competing for one set of a cache.
   constexpr index_t kGap = 336;
   const index_t length = round_up<index_t>(pixels + reach, 1024) + kGap;
-  const auto margin = round_up<index_t>(reach, kPixelsPerRun);
-  auto vectors = cpu.allocate<float>(margin + 3 * length);
+  auto vectors = cpu.allocate<float>(reach + 3 * length);
   for (index_t channel = 0; channel < planes.channels; ++channel) {
     float* const values = planes.values.data() + channel * pixels;
-    float* newer = vectors.data() + margin;
+    float* newer = vectors.data() + reach;
     float* older = newer + length;
     float* const sum = older + length;
     cpu.zero(vectors.data(), vectors.size() * sizeof(float));
