@@ -368,17 +368,27 @@ ZONO_FUNCTION void zono_take_step(zono_Solver* s) {
   const bool may_pass_by =
       s->now.age >= 8 + 2 * zono_n(s) || (s->now.doubts & ZONO_HAS_HALTED) != 0;
   const bool has_come_back = may_pass_by ? zono_is_in_vain(s) : zono_has_come_back(s);
-  int next_phase = ZONO_TO_PROBE;
-  if (has_come_back) {
-    next_phase = zono_phase_after_return(s);
-  } else if (has_converged || s->now.small_steps == 3 || is_crawling) {
-    s->now.doubts = zono_doubts_of_end(s, has_converged, zono_max(gain, s->now.descent / 2));
-    next_phase = zono_phase_after_end(s);
+  const real by_gain = gain > 0 ? ZONO_PROBE_SHARE * zono_rough_root(2 * gain) : s->now.probe / 16;
+  const real probe =
+      zono_max(is_leaving_ridge ? 16 * s->now.probe : by_gain, 10 * zono_rough_root(zono_noise(s)));
+  s->now.status = has_converged || has_come_back ? ZONO_CONVERGED : ZONO_STALLED;
+  if (!has_come_back && (has_converged || s->now.small_steps == 3 || is_crawling)) {
+    s->now.step_value = zono_max(gain, s->now.descent / 2);
+    s->now.probe_value = probe;
+    zono_ask(s, ZONO_TO_END, 0, 0);
+    return;
   }
-  const real probe = gain > 0 ? ZONO_PROBE_SHARE * zono_rough_root(2 * gain) : s->now.probe / 16;
-  s->now.probe =
-      zono_max(is_leaving_ridge ? 16 * s->now.probe : probe, 10 * zono_rough_root(zono_noise(s)));
-  zono_end_iteration(s, next_phase, has_converged || has_come_back ? ZONO_CONVERGED : ZONO_STALLED);
+  s->now.probe = probe;
+  zono_end_iteration(s, has_come_back ? zono_phase_after_return(s) : ZONO_TO_PROBE, s->now.status);
+}
+
+/// The rest of a descent's last step, which has left its gain in `step_value` and the next probe in
+/// `probe_value`. It is a request of its own, so that the problems of a warp can end together.
+ZONO_FUNCTION void zono_end_descent(zono_Solver* s) {
+  s->now.doubts = zono_doubts_of_end(s, s->now.status == ZONO_CONVERGED, s->now.step_value);
+  const int next_phase = zono_phase_after_end(s);
+  s->now.probe = s->now.probe_value;
+  zono_end_iteration(s, next_phase, s->now.status);
 }
 
 // NOLINTEND(modernize-*, *-enum-*, readability-identifier-naming)

@@ -121,6 +121,8 @@ ZONO_FUNCTION void zono_advance_bfgs(zono_Solver* s) {
     zono_read_line(s);
   } else if (s->now.phase == ZONO_TO_STEP) {
     zono_take_step(s);
+  } else if (s->now.phase == ZONO_TO_END) {
+    zono_end_descent(s);
   }
   if (s->now.phase == ZONO_TO_PROBE) {
     zono_ask_for_probes(s);

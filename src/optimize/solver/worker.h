@@ -240,11 +240,17 @@ ZONO_FUNCTION void zono_specialise(zono_Job* job) {
 }
 
 /// Teams that run in step take the same kind of turn together. The others wait for those on a line,
-/// unless these are so few that they had better go on in the next iteration.
+/// unless these are so few that they had better go on in the next iteration. Those that end wait
+/// for a quorum, as they would for their next problems.
 ZONO_FUNCTION bool zono_has_turn(const zono_Solver* s, int busy_teams) {
-  enum { ZONO_PATIENCE = 8 };
+  enum { ZONO_PATIENCE = 16, ZONO_PATIENCE_AT_END = 3 };
   if (!zono_may_use(s, ZONO_BFGS)) {
     return zono_is_busy(s);
+  }
+  const bool is_to_end = zono_is_busy(s) && s->now.phase == ZONO_TO_END;
+  const int ending_teams = zono_teams_with(is_to_end);
+  if (ending_teams >= ZONO_QUORUM || ZONO_PATIENCE_AT_END * ending_teams > busy_teams) {
+    return is_to_end;
   }
   const bool is_on_line =
       zono_is_busy(s) && (s->now.phase == ZONO_ON_LINE || s->now.phase == ZONO_STARTING);
@@ -252,7 +258,8 @@ ZONO_FUNCTION bool zono_has_turn(const zono_Solver* s, int busy_teams) {
     return is_on_line;
   }
   const bool is_to_step = zono_is_busy(s) && s->now.phase == ZONO_TO_STEP;
-  return zono_teams_with(is_to_step) > 0 ? is_to_step : zono_is_busy(s) && !is_on_line;
+  return zono_teams_with(is_to_step) > 0 ? is_to_step
+                                         : zono_is_busy(s) && !is_on_line && !is_to_end;
 }
 
 /// Works until the slot has nothing left to do or the budget is spent.

@@ -125,7 +125,7 @@ class CudaWorkers : public Workers<T> {
                   index_t{geometry_.holds_vectors && settings.n > kFewVariables});
     recipe.define("ZONO_BLOCKS", geometry_.blocks);
     recipe.define("ZONO_THREADS", geometry_.threads);
-    recipe.define("ZONO_QUORUM", std::max(teams_in_warp / 4, 1));
+    recipe.define("ZONO_QUORUM", std::max(teams_in_warp / 3, 1));
     recipe.define("ZONO_STAGES_POINTS", index_t{geometry_.stages_points});
     recipe.define("ZONO_SPILLS_POINTS", index_t{geometry_.spills_points});
     recipe.define("ZONO_STAGES_WORKSPACE", index_t{geometry_.staged_size > 0});
