@@ -17,13 +17,13 @@ struct Line {
   Number radius;
   Number product;
   Number length;
-  Number current;
+  Number current{};
 
   /// The first pass's second differences at x and at x + e, if there are any.
-  Number bend_here;
-  Number bend_there;
-  bool has_here;
-  bool has_there;
+  Number bend_here{};
+  Number bend_there{};
+  bool has_here = false;
+  bool has_there = false;
 
   ZONO_INLINE Number cone(double j) const {
     const Number squared = radius * radius + (2 * j) * product + (j * j) * (length * length);
@@ -81,13 +81,45 @@ struct Correction {
   const bool* is_inside = nullptr;
 };
 
+/// x - e, x, x + e and x + 2 e.
+using LineSlots = std::array<Slot, 4>;
+
+/// The first pass's second differences around one point.
+class Bends {
+ public:
+  /// `first` is the problem's first row.
+  ZONO_INLINE Bends(const Correction& correction, index_t first, Slot slot, double unit)
+      : correction_(correction), first_(first), slot_(slot), inverse_unit_(1 / unit) {}
+
+  ZONO_INLINE void add_to(Line<double>& line, const LineSlots& slots) const {
+    const double own = correction_.rough[first_ + slot_];
+    const double end = value(slots[2]);
+    line.bend_here = ((value(slots[0]) - own) + (end - own)) * inverse_unit_;
+    line.bend_there = ((own - end) + (value(slots[3]) - end)) * inverse_unit_;
+    line.has_here = std::isfinite(line.bend_here);
+    line.has_there = std::isfinite(line.bend_there);
+  }
+
+ private:
+  /// No branch stands between the loads, so all are under way at once.
+  ZONO_INLINE double value(Slot slot) const {
+    const index_t row = first_ + (slot == kNoSlot ? slot_ : slot);
+    const double rough = correction_.rough[row];
+    const bool* is_inside = correction_.is_inside;
+    const bool is_across = is_inside != nullptr && is_inside[row] != is_inside[first_ + slot_];
+    return slot == kNoSlot ? kUnreached : is_across ? -rough : rough;
+  }
+
+  const Correction& correction_;
+  index_t first_;
+  Slot slot_;
+  double inverse_unit_;
+};
+
 /// The lines through one point that is no wall.
 template <class Axes>
 class Lines {
  public:
-  /// x - e, x, x + e and x + 2 e.
-  using Slots = std::array<Slot, 4>;
-
   ZONO_INLINE Lines(const TiledGrid<Axes>& grid, const Correction& correction, index_t problem,
                     Slot slot, const Point& point)
       : grid_(grid),
@@ -96,7 +128,7 @@ class Lines {
         slot_(slot),
         point_(point),
         norm_(correction.seeds.medium.norm(grid.axes, problem, grid.index_of(point))),
-        inverse_unit_(1 / norm_.unit) {
+        bends_(correction, first_, slot, norm_.unit) {
     const Seeds& seeds = correction.seeds;
     label_ = seeds.has_cones ? seeds.cone_at(problem, first_ + slot) : kNoLabel;
     if (label_ != kNoLabel) {
@@ -145,55 +177,34 @@ class Lines {
     return may_be_one ? edge_penalty(share_inside(), trace_of(norm_)) : kUnreached;
   }
 
-  ZONO_INLINE Slots slots(const Point& offset, Slot end, Slot opposite) const {
+  ZONO_INLINE LineSlots slots(const Point& offset, Slot end, Slot opposite) const {
     const bool is_second = correction_.rough != nullptr;
     return {opposite == slot_ ? kNoSlot : opposite, slot_, end,
-            is_second ? grid_.find(moved(point_, offset, 2)) : kNoSlot};
+            is_second ? grid_.find(moved<Axes>(point_, offset, 2)) : kNoSlot};
   }
 
   /// An end that another source has reached first lies beyond a ridge, and off the cone.
-  ZONO_INLINE Line<double> line(const Point& offset, const Slots& slots) const {
+  ZONO_INLINE Line<double> line(const Point& offset, const LineSlots& slots) const {
     const Position<Axes> move = position_of<Axes>(offset);
     const Position<Axes> formed = norm_.form * move;
     const Label* labels = correction_.seeds.labels;
     const bool is_on_cone = labels == nullptr || labels[first_ + slots[2]] == label_;
-    Line<double> result{is_on_cone ? radius_ : 0,
-                        is_on_cone ? dot(way_, formed) : 0,
-                        std::sqrt(dot(move, formed)),
-                        norm_.current,
-                        0,
-                        0,
-                        false,
-                        false};
+    Line<double> result{is_on_cone ? radius_ : 0, is_on_cone ? dot(way_, formed) : 0,
+                        std::sqrt(dot(move, formed)), norm_.current};
     if (correction_.rough != nullptr) {
-      const double own = value(slots[1]);
-      const double end = value(slots[2]);
-      result.bend_here = ((value(slots[0]) - own) + (end - own)) * inverse_unit_;
-      result.bend_there = ((own - end) + (value(slots[3]) - end)) * inverse_unit_;
-      result.has_here = std::isfinite(result.bend_here);
-      result.has_there = std::isfinite(result.bend_there);
+      bends_.add_to(result, slots);
     }
     return result;
   }
 
  private:
-  ZONO_INLINE double value(Slot slot) const {
-    if (slot == kNoSlot) {
-      return kUnreached;
-    }
-    const bool* is_inside = correction_.is_inside;
-    const bool is_across =
-        is_inside != nullptr && is_inside[first_ + slot] != is_inside[first_ + slot_];
-    return is_across ? -correction_.rough[first_ + slot] : correction_.rough[first_ + slot];
-  }
-
   const TiledGrid<Axes>& grid_;
   const Correction& correction_;
   index_t first_;
   Slot slot_;
   Point point_;
   Norm<Axes> norm_;
-  double inverse_unit_;
+  Bends bends_;
   Label label_;
   Position<Axes> way_{};
   double radius_ = 0;

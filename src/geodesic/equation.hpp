@@ -55,14 +55,20 @@ class Equation {
  public:
   using Numbers = std::array<double, Count::kMost>;
 
-  ZONO_INLINE Equation(const Count& count, const Numbers& rates, const Equations& equations)
-      : count_(count), rates_(rates) {
-    double highest = 0;
-    double lowest = kUnreached;
+  template <Real T>
+  ZONO_INLINE Equation(const Count& count, const std::array<T, Count::kMost>& rates,
+                       const Equations& equations)
+      : count_(count) {
+    constexpr T kInfinity = std::numeric_limits<T>::infinity();
+    T greatest = 0;
+    T least = kInfinity;
     count.each([&](int k) {
-      highest = rates[k] > highest ? rates[k] : highest;
-      lowest = rates[k] > 0 ? lower_of(rates[k], lowest) : lowest;
+      rates_[k] = rates[k];
+      greatest = greater(rates[k], greatest);
+      least = lesser(rates[k] > 0 ? rates[k] : kInfinity, least);
     });
+    const double highest = greatest;
+    const double lowest = least;
     const double wanted =
         highest > 0 ? lower_of(highest * equations.fineness(), lowest * kFinest) : 1;
     const std::uint64_t bits = std::bit_cast<std::uint64_t>(wanted) & kExponentBits;

@@ -103,7 +103,7 @@ struct Terms {
     } else {
       forward = code.unpack(axes, offsets[place]);
     }
-    return side == 0 ? forward : moved({}, forward, -1);
+    return side == 0 ? forward : moved<Axes>({}, forward, -1);
   }
 };
 
@@ -146,8 +146,9 @@ struct Graph {
   RealArray rates;
   Array<std::uint64_t, 1> offsets;
 
-  /// Those of currents and barriers.
+  /// Those of currents and barriers, if there may be any, and whether one is not 0.
   RealArray raises;
+  Array<std::uint32_t, 1> is_raised;
 
   Array<Reach, 1> reaches;
   Array<Reach, 1> readers;

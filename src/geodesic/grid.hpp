@@ -161,6 +161,23 @@ struct TiledGrid {
     return point;
   }
 
+  /// Calls `body(index)` for the point's neighbours ahead along each axis, and with two sides also
+  /// behind. Where the grid ends, the point stands in for its neighbour.
+  template <int kSides, class Body>
+  ZONO_INLINE void for_each_neighbour(const Point& point, const Body& body) const {
+    const index_t index = index_of(point);
+    index_t stride = 1;
+    each_backwards([&](int axis) {
+      const int last = extents[axis] - 1;
+      each<kSides>([&](int side) {
+        const bool is_at_end = point[axis] == (side == 0 ? last : 0);
+        const int steps = !is_at_end ? 1 : is_periodic(axis) ? -last : 0;
+        body(index + (side == 0 ? steps : -steps) * stride);
+      });
+      stride *= extents[axis];
+    });
+  }
+
   /// Of the point's image in the grid, or `kNoSlot`.
   ZONO_INLINE Slot find(const Point& point) const {
     const Point image = wrapped(point);
@@ -220,8 +237,9 @@ struct TiledGrid {
 TiledGrid<> tile_grid(const Shape& shape, int tile_bits);
 
 /// `point + sign * offset`. A sum that overflows is outside every grid.
+template <class Axes = AnyDimension>
 ZONO_INLINE Point moved(Point point, const Point& offset, int sign = 1) {
-  each<kMaxDimension>([&](int axis) {
+  each<Axes::kMost>([&](int axis) {
     point[axis] = static_cast<std::int32_t>(static_cast<unsigned>(point[axis]) +
                                             static_cast<unsigned>(sign * offset[axis]));
   });

@@ -72,17 +72,26 @@ struct LinkLists {
 
 /// A label, and by how much its share of the front exceeds that of the others.
 struct alignas(8) Vote {
+  /// In place of the margin, while there is no label: whether the point is a seed, or else whether
+  /// the medium is rough there.
+  static constexpr float kSeed = 1;
+  static constexpr float kRough = -1;
+
   Label label;
   float margin;
+
+  ZONO_INLINE bool operator!=(const Vote& other) const { return label != other.label; }
 };
 
-/// A point takes one of the labels of its links. Where they differ, and the straight way from one
-/// of their sources explains its distance, the quickest such way decides. Else it is a vote:
-/// between two labels that is the linear transport of their shares, so their border follows the
-/// flow and not the axes.
+/// A point takes one of the labels of its links. Where they differ, the medium is smooth and the
+/// straight way from one of their sources explains its distance, the quickest such way decides.
+/// Else it is a vote: between two labels that is the linear transport of their shares, so their
+/// border follows the flow and not the axes.
+template <class Axes>
 struct Voting {
   using Value = Vote;
 
+  TiledGrid<Axes> grid;
   LinkLists lists;
   Seeds seeds;
 
@@ -90,6 +99,23 @@ struct Voting {
   const double* distances;
 
   ZONO_INLINE static index_t given_at(index_t row) { return row; }
+
+  /// Of each label's source, in the point's own norm; infinite if that is far from its distance.
+  ZONO_INLINE auto straight_arrivals(index_t row) const {
+    const index_t slots = grid.slots();
+    const index_t problem = row < slots ? 0 : row / slots;
+    const Point point = grid.point_at(static_cast<Slot>(row - problem * slots));
+    const double distance = distances[row];
+    const Norm<Axes> norm = seeds.medium.norm(grid.axes, problem, grid.index_of(point));
+    const double tolerance = 2 * norm.unit * quick_root(static_cast<float>(trace_of(norm)));
+    return [=, this](Label label) {
+      const index_t source = source_of(label);
+      const double arrival =
+          seeds.sources.value(seeds.medium, problem, source) +
+          norm.time(seeds.sources.way_to(grid, seeds.medium, problem, source, point));
+      return std::abs(arrival - distance) < tolerance ? arrival : kUnreached;
+    };
+  }
 
   /// It waits for all links, and so changes once.
   template <class Each>
@@ -101,63 +127,54 @@ struct Voting {
     bool is_ready = true;
     bool is_contested = false;
     Vote sum{kNoLabel, 0};
-    each_link([&](double weight, const Vote& other) {
+    each_link([&](auto weight, const Vote& other) {
       is_ready &= other.label != kNoLabel;
       is_contested |= sum.label != kNoLabel && sum.label != other.label;
       sum = {other.label, sum.margin + static_cast<float>(weight) * other.margin};
     });
     if (is_ready) {
-      vote = is_contested ? decide(row, each_link) : sum;
+      if (!is_contested) {
+        vote = sum;
+      } else if (vote.margin == Vote::kRough) {
+        vote = decide([](Label /*label*/) { return kUnreached; }, each_link);
+      } else [[unlikely]] {
+        vote = decide(straight_arrivals(row), each_link);
+      }
       vote.margin = greater(vote.margin, kLeastMargin);
     }
     return vote.label != kNoLabel;
   }
 
  private:
-  template <class Each>
-  ZONO_INLINE Vote decide(index_t row, const Each& each_link) const {
+  template <class Arrival, class Each>
+  ZONO_INLINE static Vote decide(const Arrival& arrival_of, const Each& each_link) {
     Vote best{kNoLabel, 0};
     double earliest = kUnreached;
-    each_link([&](double /*weight*/, const Vote& candidate) {
-      const Label label = candidate.label;
-      if (label == best.label) {
-        return;
-      }
+    ZONO_NO_UNROLL
+    for (Label label = next_label(~kNoLabel, each_link); label != kNoLabel;
+         label = next_label(label - 1, each_link)) {
       float margin = 0;
-      each_link([&](double weight, const Vote& other) {
+      each_link([&](auto weight, const Vote& other) {
         margin += static_cast<float>(weight) * (other.label == label ? 1 : -1) * other.margin;
       });
-      const double arrival = straight_arrival(row, source_of(label));
+      const double arrival = arrival_of(label);
       if (best.label == kNoLabel || arrival < earliest ||
           (arrival == earliest && margin > best.margin)) {
         best = {label, margin};
         earliest = arrival;
       }
-    });
+    }
     return best;
   }
 
-  /// In the point's own norm; infinite if that is far from its distance.
-  [[gnu::noinline]] ZONO_HOST_DEVICE double straight_arrival(index_t row, index_t source) const {
-    const TiledGrid<>& grid = seeds.medium.grid;
-    if (grid.axes() == 2) {
-      return straight_arrival(grid.as<SmallSize<2, true>>(), row, source);
-    }
-    return grid.axes() == 3 ? straight_arrival(grid.as<SmallSize<3, true>>(), row, source)
-                            : straight_arrival(grid, row, source);
-  }
-
-  template <class Axes>
-  ZONO_INLINE double straight_arrival(const TiledGrid<Axes>& grid, index_t row,
-                                      index_t source) const {
-    const Medium& medium = seeds.medium;
-    const index_t problem = row < grid.slots() ? 0 : row / grid.slots();
-    const Point point = grid.point_at(static_cast<Slot>(row - problem * grid.slots()));
-    const Norm<Axes> norm = medium.norm(grid.axes, problem, grid.index_of(point));
-    const double arrival = seeds.sources.value(medium, problem, source) +
-                           norm.time(seeds.sources.way_to(grid, medium, problem, source, point));
-    const double tolerance = 2 * norm.unit * std::sqrt(trace_of(norm));
-    return std::abs(arrival - distances[row]) < tolerance ? arrival : kUnreached;
+  /// The greatest of the links' labels up to `most`.
+  template <class Each>
+  ZONO_INLINE static Label next_label(Label most, const Each& each_link) {
+    Label next = kNoLabel;
+    each_link([&](auto /*weight*/, const Vote& other) {
+      next = other.label <= most ? greater(next, other.label) : next;
+    });
+    return next;
   }
 };
 
@@ -167,6 +184,10 @@ struct alignas(16) Split {
   double negative;
 
   ZONO_INLINE double value() const { return positive - negative; }
+
+  ZONO_INLINE bool operator!=(const Split& other) const {
+    return positive != other.positive || negative != other.negative;
+  }
 };
 
 /// A point's value is what it is given plus the weighted sum of its links. Both parts rise from 0

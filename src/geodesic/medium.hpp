@@ -212,6 +212,36 @@ struct Medium {
     return impassable<Axes>();
   }
 
+  ZONO_INLINE double cost(index_t problem, index_t index) const {
+    return metric[metric_strides(first_problem + problem, index)];
+  }
+
+  template <class Axes>
+  ZONO_INLINE double cost_or_trace(const Axes& axes, index_t problem, index_t index) const {
+    const index_t first = metric_strides(first_problem + problem, index);
+    double sum = metric[first];
+    if (!is_cost) {
+      axes.each_but_last([&](int axis) { sum += metric[first + (axis + 1) * (axes() + 1)]; });
+    }
+    return sum;
+  }
+
+  /// Infinite for a wall or a bad point.
+  ZONO_INLINE double checked_cost(index_t problem, index_t index) const {
+    if (is_wall(problem, index)) {
+      return kUnreached;
+    }
+    const double given = cost(problem, index);
+    if (given > 0) [[likely]] {
+      return given;
+    }
+    if (std::isnan(given)) {
+      not_a_number.fail(metric_strides(first_problem + problem, index));
+    }
+    not_positive.fail(item(problem, index));
+    return kUnreached;
+  }
+
   template <class Axes>
   ZONO_INLINE static Norm<Axes> impassable() {
     return {kUnreached, Symmetric<double, Axes::kMost>::identity(), {}, 0};
@@ -235,14 +265,17 @@ struct Medium {
   template <class Axes>
   ZONO_INLINE bool is_metric_sound(const Axes& axes, index_t problem, index_t index,
                                    const Local<Axes>& here) const {
+    if (is_cost) {
+      return here.scale > 0 || checked_cost(problem, index) != kUnreached;
+    }
     const index_t first = metric_strides(first_problem + problem, index);
-    if (!is_cost && !is_nearly_symmetric(axes, first)) [[unlikely]] {
+    if (!is_nearly_symmetric(axes, first)) [[unlikely]] {
       not_symmetric.fail(item(problem, index));
     }
-    if (is_cost ? !(here.scale > 0) : !voronoi::is_definite(here.metric)) [[unlikely]] {
+    if (!voronoi::is_definite(here.metric)) [[unlikely]] {
       ZONO_NO_UNROLL
-      for (index_t entry = first; entry < first + (is_cost ? 1 : axes() * axes()); ++entry) {
-        if (is_cost ? std::isnan(metric[entry]) : !std::isfinite(metric[entry])) {
+      for (index_t entry = first; entry < first + axes() * axes(); ++entry) {
+        if (!std::isfinite(metric[entry])) {
           not_a_number.fail(entry);
         }
       }

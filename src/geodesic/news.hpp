@@ -50,82 +50,44 @@ class NewsBoard {
   News news_;
 };
 
-/// The tiles within reach of one. Along periodic axes their positions are not wrapped.
+/// The first and last of the tiles that lie within so many points of one. Along a periodic axis
+/// their positions are not wrapped.
+ZONO_INLINE std::array<int, 2> tiles_along(const TiledGrid<>& grid, int axis, int position,
+                                           std::uint32_t points) {
+  const int bits = grid.side_bits[axis];
+  const index_t extent = grid.extents[axis];
+  const index_t first = index_t{position} << bits;
+  const index_t low = first - points;
+  const index_t high = lesser(first + grid.side(axis), extent) - 1 + points;
+  const bool wraps = grid.is_periodic(axis);
+  return {static_cast<int>(low < 0 && wraps ? ((low + extent) >> bits) - grid.tiles[axis]
+                                            : greater(low, index_t{0}) >> bits),
+          static_cast<int>(high >= extent && wraps ? ((high - extent) >> bits) + grid.tiles[axis]
+                                                   : lesser(high, extent - 1) >> bits)};
+}
+
 ZONO_INLINE Box tiles_around(const TiledGrid<>& grid, const Point& position, const Reach& reach) {
   Box box;
   grid.axes.each([&](int axis) {
-    const int bits = grid.side_bits[axis];
-    const index_t extent = grid.extents[axis];
-    const index_t first = index_t{position[axis]} << bits;
-    const index_t low = first - reach.along[axis];
-    const index_t high = lesser(first + grid.side(axis), extent) - 1 + reach.along[axis];
-    const bool wraps = grid.is_periodic(axis);
-    box.low[axis] = static_cast<int>(low < 0 && wraps ? ((low + extent) >> bits) - grid.tiles[axis]
-                                                      : greater(low, index_t{0}) >> bits);
-    box.high[axis] =
-        static_cast<int>(high >= extent && wraps ? ((high - extent) >> bits) + grid.tiles[axis]
-                                                 : lesser(high, extent - 1) >> bits);
+    const auto [low, high] = tiles_along(grid, axis, position[axis], reach.along[axis]);
+    box.low[axis] = low;
+    box.high[axis] = high;
   });
   return box;
 }
 
 /// For a position that lies at most a period outside the grid.
-ZONO_INLINE std::uint32_t tile_at(const TiledGrid<>& grid, const Point& position) {
-  std::uint32_t tile = 0;
-  grid.axes.each([&](int axis) {
-    int at = position[axis];
-    at += at < 0 ? grid.tiles[axis] : 0;
-    at -= at >= grid.tiles[axis] ? grid.tiles[axis] : 0;
-    tile = tile * grid.tiles[axis] + at;
-  });
-  return tile;
+ZONO_INLINE int wrapped_tile(const TiledGrid<>& grid, int axis, int position) {
+  position += position < 0 ? grid.tiles[axis] : 0;
+  return position >= grid.tiles[axis] ? position - grid.tiles[axis] : position;
 }
 
-/// The levels of what a visit to a tile has changed.
-struct Changes {
-  /// From how far the tile is read.
-  Reach audience;
-
-  /// Of the tile, and of its last point within it.
-  Point position;
-  Point last;
-
-  Level lowest;
-
-  /// The lowest that can be read from beyond each face.
-  std::array<std::array<Level, 2>, kMaxDimension> faces;
-
-  ZONO_INLINE void clear(const TiledGrid<>& grid, std::uint32_t tile, const Reach& reach) {
-    audience = reach;
-    position = grid.position_of_tile(tile);
-    lowest = kIdle;
-    grid.axes.each([&](int axis) {
-      last[axis] =
-          lesser(grid.side(axis), grid.extents[axis] - (position[axis] << grid.side_bits[axis])) -
-          1;
-      faces[axis] = {kIdle, kIdle};
-    });
-  }
-
-  /// Whether the point at this place in the tile can be read from beyond a face.
-  ZONO_INLINE bool shows(const Point& at, int axis, int side) const {
-    return static_cast<std::uint32_t>(side == 0 ? at[axis] : last[axis] - at[axis]) <
-           audience.along[axis];
-  }
-
-  /// A bound below the changes that the tile at `to` can read.
-  ZONO_INLINE Level seen_from(const Point& to) const {
-    Level level = lowest;
-    std::uint32_t axes = 0;
-    each<kMaxDimension>([&](int axis) {
-      if (to[axis] != position[axis]) {
-        level = greater(level, faces[axis][to[axis] > position[axis] ? 1 : 0]);
-        ++axes;
-      }
-    });
-    return axes <= audience.axes ? level : kIdle;
-  }
-};
+ZONO_INLINE std::uint32_t tile_at(const TiledGrid<>& grid, const Point& position) {
+  std::uint32_t tile = 0;
+  grid.axes.each(
+      [&](int axis) { tile = tile * grid.tiles[axis] + wrapped_tile(grid, axis, position[axis]); });
+  return tile;
+}
 
 /// A call for a visit. Tiles are counted through all problems.
 struct Visit {

@@ -97,11 +97,14 @@ ZONO_INLINE void for_each_cube_between(const TiledGrid<Axes>& grid, const Point&
 /// A term's end is raised by what the cubes between take beyond this many times the whole segment.
 constexpr double kBarrierTolerance = 4;
 
-/// False only if no cube between the ends is that much slower, which takes no root to see.
+/// Takes a bit for each of `from + offset` and `from - offset` that is an end. Clears those where
+/// no cube between is that much slower, which takes no root to see.
 template <class Axes>
-ZONO_INLINE bool may_be_barred(const TiledGrid<Axes>& grid, const Medium& medium, index_t problem,
-                               const Point& from, const Point& offset) {
+ZONO_INLINE unsigned sides_in_doubt(const TiledGrid<Axes>& grid, const Medium& medium,
+                                    index_t problem, const Point& from, const Norm<Axes>& norm,
+                                    const Point& offset, unsigned sides) {
   constexpr int kLongestInFloat = 256;
+  constexpr int d = Axes::kMost;
   int longest = 0;
   int faces = 0;
   grid.axes.each([&](int axis) {
@@ -109,73 +112,84 @@ ZONO_INLINE bool may_be_barred(const TiledGrid<Axes>& grid, const Medium& medium
     faces += std::abs(offset[axis]);
   });
   if (longest < 2 || medium.metric_strides.point + medium.drift_strides.point == 0) {
-    return false;
+    return 0;
   }
-  if (medium.drift != nullptr || longest > kLongestInFloat || !grid.contains(moved(from, offset))) {
-    return true;
+  if (medium.drift != nullptr || longest > kLongestInFloat) {
+    return sides;
   }
-  Position<Axes> move{};
-  std::array<float, Axes::kMost> periods{};
-  std::array<float, Axes::kMost> times{};
-  std::array<index_t, Axes::kMost> steps{};
-  index_t stride = medium.metric_strides.point;
+  // A side that is no end, or wraps around, stays at the point itself.
+  std::array<int, 2> signs;
+  unsigned doubts = 0;
+  each<2>([&](int side) {
+    const bool is_inside = grid.contains(moved<Axes>(from, offset, 1 - 2 * side));
+    signs[side] = is_inside ? 1 - 2 * side : 0;
+    doubts |= is_inside ? 0 : 1U << side;
+  });
+  std::array<float, d> periods{};
+  std::array<float, d> times{};
+  std::array<index_t, d> steps{};
+  index_t stride = d * d;
   grid.each_backwards([&](int axis) {
-    move[axis] = offset[axis] * medium.stretch[axis];
     periods[axis] = quick_quotient(1.0F, static_cast<float>(std::abs(offset[axis])));
     times[axis] = periods[axis] / 2;
     steps[axis] = offset[axis] > 0 ? stride : -stride;
     stride *= grid.extents[axis];
   });
-  bool is_barred = false;
-  medium.metric.visit([&](const auto* entries) {
+  const double length = norm.unit / medium.spacing;
+  const Position<Axes> move = position_of<Axes>(offset);
+  const double most =
+      0.99 * kBarrierTolerance * kBarrierTolerance * length * length * dot(move, norm.form * move);
+  medium.metric.visit([&]<class T>(const T* entries) {
     entries += medium.metric_strides(medium.first_problem + problem, grid.index_of(from));
-    const auto squared_length = [&] {
-      double sum = 0;
-      grid.axes.each([&](int i) {
-        double row = 0;
-        grid.axes.each(
-            [&](int j) { row = multiply_add<double>(move[j], entries[i * grid.axes() + j], row); });
-        sum = multiply_add(move[i], row, sum);
+    // No term of a definite form exceeds those on the diagonal, so their surplus covers the
+    // rounding.
+    constexpr T kSurplus = 1 + 4 * d * d * d * std::numeric_limits<T>::epsilon();
+    std::array<T, d> way;
+    each<d>([&](int axis) { way[axis] = static_cast<T>(move[axis] * medium.stretch[axis]); });
+    const auto squared_length = [&](const T* matrix) {
+      T sum = 0;
+      each<d>([&](int i) {
+        T row = 0;
+        each<d>([&](int j) {
+          row = multiply_add(i == j ? kSurplus * way[j] : way[j], matrix[i * d + j], row);
+        });
+        sum = multiply_add(way[i], row, sum);
       });
       return sum;
     };
-    const double most = 0.99 * kBarrierTolerance * kBarrierTolerance * squared_length();
+    // Where products may underflow, no length is small enough.
+    constexpr T kLeast = std::numeric_limits<T>::min() / std::numeric_limits<T>::epsilon();
+    const T bound = most > kLeast ? static_cast<T>(lesser<double>(most, 1 / kLeast)) : -1;
+    index_t shift = 0;
     for (int face = 1; face < faces; ++face) {
       float first = times[0];
-      grid.axes.each([&](int axis) { first = lesser(first, times[axis]); });
-      grid.axes.each([&](int axis) {
+      each<d>([&](int axis) { first = lesser(first, times[axis]); });
+      each<d>([&](int axis) {
         if (times[axis] == first) {
           first = -1;
           times[axis] += periods[axis];
-          entries += steps[axis];
+          shift += steps[axis];
         }
       });
-      is_barred |= !(squared_length() <= most);
+      each<2>([&](int side) {
+        doubts |= squared_length(entries + signs[side] * shift) <= bound ? 0 : 1U << side;
+      });
     }
   });
-  return is_barred;
+  return doubts & sides;
 }
 
-[[gnu::noinline]] ZONO_HOST_DEVICE inline double excess_between(const Medium& medium,
-                                                                index_t problem, Point from,
-                                                                Point offset) {
-  const TiledGrid<>& grid = medium.grid;
-  const Position<> move = -1.0 * position_of(offset);
+/// The time that the cubes between take from `from + offset` to `from`, beyond that tolerance.
+template <class Axes>
+[[gnu::noinline]] ZONO_HOST_DEVICE double barrier(const TiledGrid<Axes>& grid, const Medium& medium,
+                                                  index_t problem, Point from, Point offset) {
+  const Position<Axes> move = -1.0 * position_of<Axes>(offset);
   double time =
       -kBarrierTolerance * medium.norm(grid.axes, problem, grid.index_of(from)).time(move);
   for_each_cube_between(grid, from, offset, [&](index_t index, double share) {
     time += share * medium.norm(grid.axes, problem, index).time(move);
   });
   return greater(time, 0.0);
-}
-
-/// The time that the cubes between take from `from + offset` to `from`, beyond that tolerance.
-template <class Axes>
-ZONO_INLINE double barrier(const TiledGrid<Axes>& grid, const Medium& medium, index_t problem,
-                           const Point& from, const Point& offset) {
-  return may_be_barred(grid, medium, problem, from, offset)
-             ? excess_between(medium, problem, from, offset)
-             : 0;
 }
 
 }  // namespace zono::geodesic

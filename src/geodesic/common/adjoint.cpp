@@ -138,6 +138,10 @@ struct PullBackPoint {
   Solved solved;
   Correction correction;
   bool is_corrected;
+
+  /// The graph's.
+  Raises own;
+
   Ledger ledger;
   const double* adjoints;
 
@@ -181,7 +185,12 @@ struct PullBackPoint {
         ledger.add(ledger.cell(site.problem, grid.index_of(site.point),
                                Ledger::first_of_terms(grid.axes()) + term),
                    site.problem, of_weight);
-        pull_back_own_raise(grid, site, offset, norm, of_raise, gradient);
+        gradient.add_tilt(medium, of_raise, move);
+        // Without a current, only a barrier raises an end.
+        if (medium.drift != nullptr ||
+            own(equations.terms, site.problem, site.slot, term, upwind.side) > 0) {
+          pull_back_barrier(grid, site, offset, norm, of_raise, gradient);
+        }
       }
       if (is_corrected && of_raise != 0) {
         const Slot opposite = equations.terms.ends[place].slots[1 - upwind.side];
@@ -193,11 +202,10 @@ struct PullBackPoint {
   }
 
   template <class Axes>
-  ZONO_INLINE void pull_back_own_raise(const TiledGrid<Axes>& grid, const Site& site,
-                                       const Point& offset, const Norm<Axes>& norm, double of_raise,
-                                       NormGradient<Axes>& gradient) const {
+  ZONO_INLINE void pull_back_barrier(const TiledGrid<Axes>& grid, const Site& site,
+                                     const Point& offset, const Norm<Axes>& norm, double of_raise,
+                                     NormGradient<Axes>& gradient) const {
     const Medium& medium = ledger.medium;
-    gradient.add_tilt(medium, of_raise, position_of<Axes>(offset));
     if (barrier(grid, medium, site.problem, site.point, offset) > 0) {
       gradient.add_time(medium, -kBarrierTolerance * of_raise, norm,
                         -1.0 * position_of<Axes>(offset));
@@ -209,7 +217,7 @@ struct PullBackPoint {
 
   template <class Axes>
   ZONO_INLINE void pull_back_line(const Site& site, const Lines<Axes>& lines, const Point& offset,
-                                  const std::array<Slot, 4>& slots, double of_pull,
+                                  const LineSlots& slots, double of_pull,
                                   NormGradient<Axes>& gradient) const {
     using Number = Dual<6>;
     const Medium& medium = ledger.medium;
@@ -343,9 +351,11 @@ void pull_back(const AnyBackend& backend, const Setting& setting, const Fronts& 
     Correction correction = fronts.correction(setting, is_second);
     correction.seeds.has_cones = is_corrected;
     transport(backend, solved, Sense::kAgainstFronts, fronts.region(), problems, adjoints.data());
-    for_each_slot_unrolled(backend, "geodesic.d_points", grid, fronts.region(), problems,
-                           PullBackPoint{solved, correction, is_corrected, ledger, adjoints.data()},
-                           128);
+    for_each_slot_unrolled(
+        backend, "geodesic.d_points", grid, fronts.region(), problems,
+        PullBackPoint{solved, correction, is_corrected, fronts.equations(setting, {}).raises,
+                      ledger, adjoints.data()},
+        128);
   };
   take_back(fronts.solved(setting), is_corrected);
   if (is_corrected) {

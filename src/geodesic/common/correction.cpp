@@ -18,10 +18,7 @@ struct Correct {
     const index_t row = site.problem * terms.slots + site.slot;
     if (!grid.contains(site.point) ||
         correction.seeds.medium.is_wall(site.problem, grid.index_of(site.point))) {
-      for (int end = 0; end < 2 * terms.count; ++end) {
-        raises.store(2 * terms.place_in(site.problem, site.slot, end / 2) + end % 2, 0);
-      }
-      plant(site, row, kUnreached);
+      clear(site);
       return;
     }
     const Lines<Axes> lines(grid, correction, site.problem, site.slot, site.point);
@@ -73,6 +70,16 @@ struct Correct {
                      lines.norm().unit * penalty;
   }
 
+  /// For a wall, or a slot past the grid.
+  ZONO_INLINE void clear(const Site& site) const {
+    const Terms& terms = correction.terms;
+    ZONO_NO_UNROLL
+    for (int end = 0; end < 2 * terms.count; ++end) {
+      raises.store(2 * terms.place_in(site.problem, site.slot, end / 2) + end % 2, 0);
+    }
+    plant(site, site.problem * terms.slots + site.slot, kUnreached);
+  }
+
   ZONO_INLINE void plant(const Site& site, index_t row, double seed) const {
     if (values != nullptr) {
       values[row] = seed;
@@ -83,6 +90,83 @@ struct Correct {
   }
 };
 
+/// The same for a cost, whose lines are the axes and whose form is the spacing's alone.
+struct CorrectAlongAxes {
+  static constexpr bool kIsLight = true;
+
+  Correct general;
+
+  template <class Axes>
+  ZONO_INLINE void operator()(const TiledGrid<Axes>& grid, const Site& site) const {
+    const Correction& correction = general.correction;
+    const Seeds& seeds = correction.seeds;
+    const Medium& medium = seeds.medium;
+    const index_t first = site.problem * correction.terms.slots;
+    const index_t index = grid.index_of(site.point);
+    if (!grid.contains(site.point) || medium.is_wall(site.problem, index)) {
+      general.clear(site);
+      return;
+    }
+    const double unit = medium.spacing * medium.cost(site.problem, index);
+    const Label label = seeds.has_cones ? seeds.cone_at(site.problem, first + site.slot) : kNoLabel;
+    Position<Axes> way{};
+    if (label != kNoLabel) {
+      way = seeds.sources.way_to(grid, medium, site.problem, source_of(label), site.point);
+      grid.axes.each([&](int axis) { way[axis] *= medium.stretch[axis]; });
+    }
+    // All loads come first, since a GPU starts none while it takes a root.
+    std::array<Ends, Axes::kMost> ends;
+    std::array<std::array<Line<double>, 2>, Axes::kMost> lines;
+    const Bends bends(correction, first, site.slot, unit);
+    grid.axes.each([&](int axis) {
+      ends[axis] = correction.terms.ends[correction.terms.place(site.problem, site.slot, axis)];
+    });
+    grid.axes.each([&](int axis) {
+      each<2>([&](int side) {
+        const Slot end = ends[axis].slots[side];
+        const bool is_on_cone = seeds.labels == nullptr || seeds.labels[first + end] == label;
+        lines[axis][side] = {
+            .radius = is_on_cone ? 1.0 : 0.0, .product = 0, .length = medium.stretch[axis]};
+      });
+    });
+    if (correction.rough != nullptr) {
+      grid.axes.each([&](int axis) {
+        each<2>([&](int side) {
+          Point far = site.point;
+          far[axis] += side == 0 ? 2 : -2;
+          const Slot opposite = ends[axis].slots[1 - side];
+          bends.add_to(lines[axis][side], {opposite == site.slot ? kNoSlot : opposite, site.slot,
+                                           ends[axis].slots[side], grid.find(far)});
+        });
+      });
+    }
+    const double radius = std::sqrt(dot(way, way));
+    grid.axes.each([&](int axis) {
+      const index_t place = correction.terms.place_in(site.problem, site.slot, axis);
+      each<2>([&](int side) {
+        Line<double>& line = lines[axis][side];
+        line.product = line.radius * (side == 0 ? way[axis] : -way[axis]) * line.length;
+        line.radius *= radius;
+        const bool exists = ends[axis].slots[side] != site.slot;
+        general.raises.store(2 * place + side, exists ? -unit * line.pull(grid.axes()) : 0);
+      });
+    });
+    if (general.values != nullptr) {
+      // No cone has a seed so far out.
+      const bool is_near = (label != kNoLabel && radius < grid.axes()) ||
+                           (seeds.owners != nullptr && seeds.owners[first + site.slot] != kNoLabel);
+      general.plant(site, first + site.slot, is_near ? seed_at(grid, site) : kUnreached);
+    }
+  }
+
+  template <class Axes>
+  [[gnu::noinline]] ZONO_HOST_DEVICE double seed_at(const TiledGrid<Axes>& grid, Site site) const {
+    const Lines<Axes> lines(grid, general.correction, site.problem, site.slot, site.point);
+    return general.seed_at(grid, site, site.problem * general.correction.terms.slots + site.slot,
+                           lines);
+  }
+};
+
 }  // namespace
 
 template <class AnyBackend>
@@ -90,8 +174,14 @@ template <class AnyBackend>
 void correct(const AnyBackend& backend, const Correction& correction, const Raises& own,
              const Region& region, index_t problems, RealOutput raises, double* values,
              const News& news) {
-  for_each_slot_unrolled(backend, "geodesic.correct", correction.terms.grid, region, problems,
-                         Correct{correction, own, raises, values, news}, 64);
+  const TiledGrid<>& grid = correction.terms.grid;
+  const Correct general{correction, own, raises, values, news};
+  if (correction.seeds.medium.is_diagonal()) {
+    for_each_slot_unrolled(backend, "geodesic.correct_along_axes", grid, region, problems,
+                           CorrectAlongAxes{general}, 32);
+  } else {
+    for_each_slot_unrolled(backend, "geodesic.correct", grid, region, problems, general, 64);
+  }
 }
 
 ZONO_FOR_THIS_BACKEND(correct);

@@ -24,9 +24,28 @@ struct Target {
   RealOutput raises;
   Reach* reaches;
 
+  /// Becomes 1 if any raise is not 0.
+  std::uint32_t* is_raised;
+
   /// Rates below its inverse count as 0. This leaves the solvers room for their sums.
   double greatest_rate;
+
+  /// Tells whether the term counts.
+  ZONO_INLINE bool store(const Site& site, int term, const Ends& pair, double rate) const {
+    const index_t place = terms.place_in(site.problem, site.slot, term);
+    const bool counts = (pair.slots[0] != site.slot || pair.slots[1] != site.slot) &&
+                        rate * greatest_rate > 1 && rate <= greatest_rate;
+    ends[place] = pair;
+    rates.store(place, counts ? rate : 0);
+    return counts;
+  }
+
+  ZONO_INLINE Reach& reach_of(const Site& site) const {
+    return reaches[(site.problem * terms.slots + site.slot) >> TiledGrid<>::kTileBits];
+  }
 };
+
+ZONO_INLINE Reach reach_of_axes() { return {{1, 1, 1, 1, 1, 1}, 1}; }
 
 /// Writes the terms of one slot.
 template <class Axes>
@@ -46,64 +65,69 @@ class TermWriter {
     medium_.out_of_range.fail(medium_.item(site_.problem, grid_.index_of(site_.point)));
   }
 
-  /// Both ends are raised by `delay`. A term of rate 0 keeps its ends, for gradients.
-  ZONO_INLINE void write(int term, double rate, const Point& offset, double delay = 0) {
+  /// Both ends are raised by `delay`. A term of rate 0 keeps its ends, for gradients. Returns a bit
+  /// for each side that has one.
+  ZONO_INLINE unsigned write(int term, double rate, const Point& offset, double delay = 0) {
     if (rate > target_.greatest_rate) {
       refuse();
     }
     bool fits = norm_.unit != kUnreached;
     grid_.axes.each([&](int axis) { fits &= std::abs(offset[axis]) <= grid_.extents[axis]; });
     const index_t place = target_.terms.place_in(site_.problem, site_.slot, term);
-    Ends ends{{site_.slot, site_.slot}};
-    ZONO_NO_UNROLL
-    for (int side = 0; side < 2; ++side) {
-      const Point towards = moved({}, offset, 1 - 2 * side);
-      const Slot end = fits ? end_of(towards) : site_.slot;
-      (side == 0 ? ends.slots[0] : ends.slots[1]) = end;
-      if (!target_.raises.is_null()) {
-        target_.raises.store(2 * place + side, end == site_.slot ? 0 : delay + raise_of(towards));
-      }
-    }
-    const bool counts = (ends.slots[0] != site_.slot || ends.slots[1] != site_.slot) &&
-                        rate * target_.greatest_rate > 1 && rate <= target_.greatest_rate;
-    target_.ends[place] = ends;
-    target_.rates.store(place, counts ? rate : 0);
+    const double drift = drift_along(offset);
+    Ends ends;
+    unsigned sides = 0;
+    each<2>([&](int side) {
+      ends.slots[side] = fits ? end_of(moved<Axes>({}, offset, 1 - 2 * side)) : site_.slot;
+      const bool exists = ends.slots[side] != site_.slot;
+      set_raise(2 * place + side, exists ? delay + (side == 0 ? drift : -drift) : 0);
+      sides |= exists ? 1U << side : 0;
+    });
     if (target_.offsets != nullptr) {
       target_.offsets[place] = target_.terms.code.pack(grid_.axes, offset);
     }
-    if (counts) {
+    if (target_.store(site_, term, ends, rate)) {
       extend_reach(offset);
     }
+    return sides;
+  }
+
+  /// Raises one end further, by what lies between.
+  ZONO_INLINE void add_barrier(int term, int side, const Point& offset) {
+    const Point towards = moved({}, offset, 1 - 2 * side);
+    set_raise(2 * target_.terms.place_in(site_.problem, site_.slot, term) + side,
+              drift_along(towards) + barrier(grid_, medium_, site_.problem, site_.point, towards));
   }
 
   ZONO_INLINE void finish() const {
-    Reach& shared =
-        target_
-            .reaches[site_.problem * grid_.tile_count() + (site_.slot >> TiledGrid<>::kTileBits)];
+    Reach& shared = target_.reach_of(site_);
     grid_.axes.each([&](int axis) { raise_together(shared.along[axis], reach_.along[axis]); });
     raise_together(shared.axes, reach_.axes);
+    if (is_raised_) {
+      atomic_raise(*target_.is_raised, 1U);
+    }
   }
 
  private:
   ZONO_INLINE Slot end_of(const Point& offset) const {
-    const Point end = grid_.wrapped(moved(site_.point, offset));
-    const bool is_usable = grid_.contains(end) && !is_hidden(end, offset);
+    const Point end = grid_.wrapped(moved<Axes>(site_.point, offset));
+    const bool is_usable =
+        grid_.contains(end) && !(medium_.may_have_walls() &&
+                                 touches_wall(grid_, medium_, site_.problem, site_.point, offset));
     return is_usable ? grid_.slot_of(end) : site_.slot;
   }
 
-  ZONO_INLINE bool is_hidden(const Point& end, const Point& offset) const {
-    if (medium_.is_diagonal()) {
-      return medium_.is_wall(site_.problem, grid_.index_of(end));
-    }
-    return medium_.may_have_walls() &&
-           touches_wall(grid_, medium_, site_.problem, site_.point, offset);
+  /// A current that is rounded up to the speed of the front would lower values for ever.
+  ZONO_INLINE double drift_along(const Point& offset) const {
+    const double shrink = target_.terms.rates.is_wide() ? 1 : 1 - 0x1p-22;
+    return medium_.drift == nullptr
+               ? 0
+               : norm_.unit * dot(norm_.tilt, position_of<Axes>(offset)) * shrink;
   }
 
-  /// A current that is rounded up to the speed of the front would lower values for ever.
-  ZONO_INLINE double raise_of(const Point& offset) const {
-    const double shrink = target_.terms.rates.is_wide() ? 1 : 1 - 0x1p-22;
-    return norm_.unit * dot(norm_.tilt, position_of<Axes>(offset)) * shrink +
-           barrier(grid_, medium_, site_.problem, site_.point, offset);
+  ZONO_INLINE void set_raise(index_t place, double raise) {
+    target_.raises.store(place, raise);
+    is_raised_ |= raise != 0;
   }
 
   ZONO_INLINE void extend_reach(const Point& offset) {
@@ -120,14 +144,52 @@ class TermWriter {
   const Target& target_;
   const Site& site_;
   Norm<Axes> norm_;
+  bool is_raised_ = false;
+
   /// Steps along the axes take the same ways between tiles.
-  Reach reach_{{1, 1, 1, 1, 1, 1}, 1};
+  Reach reach_ = reach_of_axes();
 };
 
-struct AxisTerms {
+/// A cost's terms are the axes, which have no raises and no barriers.
+struct CostTerms {
   Medium medium;
   Target target;
-  Scheme scheme;
+
+  template <class Axes>
+  ZONO_INLINE void operator()(const TiledGrid<Axes>& grid, const Site& site) const {
+    const index_t index = grid.index_of(site.point);
+    const double unit = grid.contains(site.point)
+                            ? medium.spacing * medium.checked_cost(site.problem, index)
+                            : kUnreached;
+    index_t stride = 1;
+    grid.each_backwards([&](int axis) {
+      const double rate = 1 / (unit * medium.stretch[axis]);
+      if (rate > target.greatest_rate) {
+        medium.out_of_range.fail(medium.item(site.problem, index));
+      }
+      Ends ends;
+      each<2>([&](int side) {
+        Point end = site.point;
+        end[axis] += 1 - 2 * side;
+        const bool is_outside = end[axis] < 0 || end[axis] >= grid.extents[axis];
+        end[axis] -= is_outside ? (1 - 2 * side) * grid.extents[axis] : 0;
+        const bool is_usable =
+            unit != kUnreached && (!is_outside || grid.is_periodic(axis)) &&
+            !medium.is_wall(site.problem, index + (end[axis] - site.point[axis]) * stride);
+        ends.slots[side] = is_usable ? grid.slot_of(end) : site.slot;
+      });
+      target.store(site, axis, ends, rate);
+      stride *= grid.extents[axis];
+    });
+    if (site.slot % (1U << TiledGrid<>::kTileBits) == 0) {
+      target.reach_of(site) = reach_of_axes();
+    }
+  }
+};
+
+struct AxisSteps {
+  Medium medium;
+  Target target;
 
   template <class Axes>
   ZONO_INLINE void operator()(const TiledGrid<Axes>& grid, const Site& site) const {
@@ -136,12 +198,9 @@ struct AxisTerms {
     grid.axes.each([&](int term) {
       Point offset{};
       offset[term] = 1;
-      const double side =
-          medium.is_diagonal() ? medium.stretch[term] : std::sqrt(writer.norm().form(term, term));
-      const double length = writer.norm().unit * side;
-      const bool is_step = scheme == Scheme::kAxisSteps;
-      const double rate = is_step ? lesser(kSharpness / length, target.greatest_rate) : 1 / length;
-      writer.write(term, rate, offset, is_step ? greater(length - 1 / rate, 0.0) : 0);
+      const double length = writer.norm().unit * std::sqrt(writer.norm().form(term, term));
+      const double rate = lesser(kSharpness / length, target.greatest_rate);
+      writer.write(term, rate, offset, greater(length - 1 / rate, 0.0));
     });
     writer.finish();
   }
@@ -166,14 +225,31 @@ struct MetricTerms {
     }
     const auto offsets = stencil(*atlas, solution);
     const double inverse_unit = 1 / norm.unit;
-    ZONO_NO_UNROLL
-    for (int term = 0; term < voronoi::kSlots<d>; ++term) {
+    const auto offset_of = [&](int term) {
       Point offset{};
       each<d>([&](int axis) { offset[axis] = offsets[term * d + axis]; });
+      return offset;
+    };
+    // Barriers are rare, and wait for the end: their code would take the loop's registers.
+    std::uint64_t doubts = 0;
+    ZONO_NO_UNROLL
+    for (int term = 0; term < voronoi::kSlots<d>; ++term) {
+      const Point offset = offset_of(term);
       const Position<Axes> move = position_of<Axes>(offset);
       const double weight = solution.weights[term];
       const bool counts = weight * dot(move, norm.form * move) > kLeastShare;
-      writer.write(term, counts ? std::sqrt(weight) * inverse_unit : 0, offset);
+      const unsigned sides =
+          writer.write(term, counts ? std::sqrt(weight) * inverse_unit : 0, offset);
+      if (sides != 0) {
+        doubts |= std::uint64_t{sides_in_doubt(grid, medium, site.problem, site.point, norm, offset,
+                                               sides)}
+                  << 2 * term;
+      }
+    }
+    for (int end = 0; doubts != 0; ++end, doubts >>= 1) {
+      if ((doubts & 1) != 0) {
+        writer.add_barrier(end / 2, end % 2, offset_of(end / 2));
+      }
     }
     writer.finish();
   }
@@ -214,6 +290,7 @@ Graph allocate_graph(const AnyBackend& backend, const Medium& medium, const Grap
           .rates = RealArray(backend, places, plan.is_wide),
           .offsets = backend.template allocate<std::uint64_t>(has_offsets ? places : 0),
           .raises = RealArray(backend, (reals - 1) * places, plan.is_wide),
+          .is_raised = zeros<std::uint32_t>(backend, medium.is_diagonal() ? 0 : 1),
           .reaches = zeros<Reach>(backend, plan.media * grid.tile_count()),
           .readers = zeros<Reach>(backend, plan.media * grid.tile_count())};
 }
@@ -229,10 +306,16 @@ void add_terms(const AnyBackend& backend, const Medium& medium, const Region& re
       .offsets = graph.offsets.data(),
       .raises = graph.raises.output(),
       .reaches = graph.reaches.data(),
+      .is_raised = graph.is_raised.data(),
       .greatest_rate = plan.is_wide ? 1e290 : std::numeric_limits<float>::max() / 256};
-  if (is_along_axes(medium, plan)) {
-    for_each_slot_unrolled(backend, "geodesic.axis_terms", graph.grid, region, plan.media,
-                           AxisTerms{medium, target, plan.scheme}, 16);
+  if (medium.is_diagonal()) {
+    for_each_slot_unrolled(backend, "geodesic.cost_terms", graph.grid, region, plan.media,
+                           CostTerms{medium, target}, 8);
+    return;
+  }
+  if (plan.scheme == Scheme::kAxisSteps) {
+    for_each_slot_unrolled(backend, "geodesic.axis_steps", graph.grid, region, plan.media,
+                           AxisSteps{medium, target}, 16);
     return;
   }
   with_atlas(backend, graph.grid, [&]<int d>(const auto& grid, const voronoi::Atlas<d>* atlas) {

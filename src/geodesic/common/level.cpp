@@ -11,6 +11,18 @@ ZONO_INLINE Point along(int axis, int steps = 1) {
   return offset;
 }
 
+/// Whether `is_across(level)` holds at any neighbour. `first` is the problem's first entry.
+template <int kSides, class Axes, class Test>
+ZONO_INLINE bool any_neighbour(const TiledGrid<Axes>& grid, Reals level, const Point& point,
+                               index_t first, const Test& is_across) {
+  bool is_found = false;
+  level.visit([&](const auto* heights) {
+    grid.template for_each_neighbour<kSides>(
+        point, [&](index_t other) { is_found |= is_across(heights[first + other]); });
+  });
+  return is_found;
+}
+
 struct FindCrossings {
   Medium medium;
   LevelSet set;
@@ -27,12 +39,8 @@ struct FindCrossings {
     if (!std::isfinite(own) && !medium.is_wall(site.problem, index)) {
       set.not_finite.fail(first + index);
     }
-    bool crosses = own == 0;
-    grid.axes.each([&](int axis) {
-      const Point next = grid.wrapped(moved(site.point, along(axis)));
-      crosses |= grid.contains(next) && (set.level[first + grid.index_of(next)] < 0) != (own < 0);
-    });
-    if (crosses) {
+    const auto is_across = [&](auto other) { return (other < 0) != (own < 0); };
+    if (own == 0 || any_neighbour<1>(grid, set.level, site.point, first, is_across)) {
       news.report(site.problem, site.slot, 0);
     }
   }
@@ -219,7 +227,14 @@ struct PlantCrossings {
       return;
     }
     const index_t first = (medium.first_problem + site.problem) * grid.points();
-    seeds.is_inside[row] = set.level[first + index] < 0;
+    const double own = set.level[first + index];
+    seeds.is_inside[row] = own < 0;
+    const auto is_across = [&](auto other) { return other == 0 || (other < 0) != (own < 0); };
+    if (medium.is_diagonal() && own != 0 &&
+        !any_neighbour<2>(grid, set.level, site.point, first, is_across)) {
+      seeds.is_free[row] = true;
+      return;
+    }
     const Crossings<Axes> crossings(grid, medium, set, terms, site);
     seeds.is_free[row] = !crossings.exist();
     if (crossings.exist()) {

@@ -1,23 +1,45 @@
 #include "geodesic/links.hpp"
 
 #include "geodesic/common/slots.hpp"
+#include "zono/voronoi.hpp"
 
 namespace zono::geodesic {
 namespace {
 
-/// Calls `body(link)` for each upwind end of a point that owes its value to the scheme.
-template <class Body>
-ZONO_INLINE void for_each_upwind(const Solved& solved, const Site& site, const Body& body) {
+/// A point's link to the upwind end of each term. None has a weight unless the point owes its value
+/// to the scheme. `Count` is the `SmallSize` of the terms.
+template <class Count>
+ZONO_INLINE std::array<Link, Count::kMost> links_of(const Solved& solved, const Site& site) {
+  const Count count(solved.equations.terms.count);
   const index_t first = site.problem * solved.equations.terms.slots;
-  const double slope =
-      solved.values[first + site.slot] == kUnreached ? 0 : solved.slope(site.problem, site.slot);
-  const Equations& own = solved.of(first + site.slot);
-  for (int term = 0; slope > 0 && term < own.terms.count; ++term) {
-    const Upwind upwind = upwind_of(own, solved.values + first, site.problem, site.slot, term);
-    if (const double weight = upwind.drop * upwind.rate * (upwind.rate / slope); weight > 0) {
-      body(Link{weight, upwind.end});
-    }
-  }
+  std::array<Link, Count::kMost> links;
+  std::array<double, Count::kMost> rates;
+  double squares = 0;
+  double slope = 0;
+  const auto read = [&](const Equations& own) {
+    count.each([&](int k) {
+      // Steps along the axes are fewer.
+      const int term = lesser(k, own.terms.count - 1);
+      const Upwind upwind = upwind_of(own, solved.values + first, site.problem, site.slot, term);
+      const double rise = k == term ? upwind.drop * upwind.rate : 0;
+      squares = multiply_add(rise, rise, squares);
+      slope += rise * upwind.rate;
+      links[k] = {rise, upwind.end};
+      rates[k] = upwind.rate;
+    });
+    return own.is_free == nullptr || own.is_free[first + site.slot];
+  };
+  const bool is_free =
+      solved.is_stepped(first + site.slot) ? read(solved.steps) : read(solved.equations);
+  const bool has_links = is_free && squares >= 1 && solved.values[first + site.slot] != kUnreached;
+  count.each(
+      [&](int k) { links[k].weight = has_links ? links[k].weight * (rates[k] / slope) : 0; });
+  return links;
+}
+
+template <class Body>
+void with_term_count(const Terms& terms, const Body& body) {
+  with_small_size<voronoi::num_weights(kMaxDimension), 2, 3>(terms.count, body);
 }
 
 struct Links {
@@ -28,29 +50,38 @@ struct Links {
   LinkLists lists() const { return {links.data(), starts.data(), count}; }
 };
 
+template <class Count>
 struct WriteDown {
   Solved solved;
   Link* links;
 
+  /// If not null, the seeds are marked here.
+  Vote* votes;
+
   ZONO_INLINE void operator()(const TiledGrid<>& /*grid*/, const Site& site) const {
     const Terms& terms = solved.equations.terms;
     const double* values = solved.values + site.problem * terms.slots;
-    Link* const own = links + (site.problem * terms.slots + site.slot) * terms.count;
-    int count = 0;
+    const index_t row = site.problem * terms.slots + site.slot;
+    const Count count(terms.count);
+    auto own = links_of<Count>(solved, site);
     double total = 0;
-    for_each_upwind(solved, site, [&](const Link& link) {
-      if (values[link.slot] < values[site.slot]) {
-        own[count++] = link;
-        total += link.weight;
-      }
+    count.each([&](int k) {
+      own[k].weight = values[own[k].slot] < values[site.slot] ? own[k].weight : 0;
+      total += own[k].weight;
     });
-    for (int i = 0; i < terms.count; ++i) {
-      own[i] = i < count ? Link{own[i].weight / total, own[i].slot} : Link{0, site.slot};
+    count.each([&](int k) {
+      const bool exists = own[k].weight > 0;
+      links[row * count() + k] =
+          exists ? Link{own[k].weight / total, own[k].slot} : Link{0, site.slot};
+    });
+    if (votes != nullptr && total == 0 && values[site.slot] != kUnreached) {
+      votes[row].margin = Vote::kSeed;
     }
   }
 };
 
 /// Runs twice: to count with null `links`, and to fill each list from its start.
+template <class Count>
 struct WriteUp {
   Solved solved;
   std::uint32_t* counts;
@@ -59,7 +90,12 @@ struct WriteUp {
 
   ZONO_INLINE void operator()(const TiledGrid<>& /*grid*/, const Site& site) const {
     const index_t first = site.problem * solved.equations.terms.slots;
-    for_each_upwind(solved, site, [&](const Link& link) {
+    const auto own = links_of<Count>(solved, site);
+    Count(solved.equations.terms.count).each([&](int k) {
+      const Link& link = own[k];
+      if (!(link.weight > 0)) {
+        return;
+      }
       const std::uint32_t place = atomic_add(counts[first + link.slot], 1U);
       if (links != nullptr) {
         links[starts[first + link.slot] + place] = {link.weight, site.slot};
@@ -84,18 +120,39 @@ ZONO_INLINE void sort_links(Link* list, std::uint32_t count) {
 }
 
 struct CastVotes {
+  static constexpr bool kIsLight = true;
+
   Solved solved;
   Seeds seeds;
-  LinkLists lists;
   Vote* votes;
   News news;
 
-  ZONO_INLINE void operator()(const TiledGrid<>& /*grid*/, const Site& site) const {
+  template <class Axes>
+  ZONO_INLINE void operator()(const TiledGrid<Axes>& grid, const Site& site) const {
     const index_t row = site.problem * solved.equations.terms.slots + site.slot;
-    if (solved.values[row] != kUnreached && lists.links[row * lists.count].weight == 0) {
+    if (votes[row].margin == Vote::kSeed) {
       votes[row] = {seeds.planter(site.problem, row, site.point), 1};
       news.report(site.problem, site.slot, solved.values[row]);
+    } else if (grid.contains(site.point) && is_rough(grid, site)) {
+      votes[row].margin = Vote::kRough;
     }
+  }
+
+  /// Whether a straight way in the point's norm would explain its distance only by chance.
+  template <class Axes>
+  ZONO_INLINE bool is_rough(const TiledGrid<Axes>& grid, const Site& site) const {
+    const Medium& medium = seeds.medium;
+    // A tenth in the cost, but no round number, which a cost and its matrix might round apart.
+    constexpr double kMostRatio = 1.1003;
+    const double most = medium.is_cost ? kMostRatio : kMostRatio * kMostRatio;
+    const double own = medium.cost_or_trace(grid.axes, site.problem, grid.index_of(site.point));
+    bool differs = false;
+    grid.template for_each_neighbour<2>(site.point, [&](index_t index) {
+      const double other = medium.cost_or_trace(grid.axes, site.problem, index);
+      differs = differs || (greater(own, other) > most * lesser(own, other) &&
+                            !medium.is_wall(site.problem, index));
+    });
+    return differs;
   }
 };
 
@@ -122,11 +179,13 @@ Course course_of(const Solved& solved, Sense sense, index_t problems) {
 
 /// Each point's links to those of its upwind ends that lie below it. They form no cycle.
 Links links_down(const ThisBackend& backend, const Solved& solved, const Region& region,
-                 index_t problems) {
+                 index_t problems, Vote* votes = nullptr) {
   const Terms& terms = solved.equations.terms;
   Links down{backend.allocate<Link>(problems * terms.slots * terms.count), {}, terms.count};
-  for_each_slot(backend, "geodesic.links", terms.grid, region, problems,
-                WriteDown{solved, down.links.data()}, 16 * terms.count);
+  with_term_count(terms, [&]<class Count>(const Count&) {
+    for_each_slot(backend, "geodesic.links", terms.grid, region, problems,
+                  WriteDown<Count>{solved, down.links.data(), votes}, 16 * terms.count);
+  });
   return down;
 }
 
@@ -139,13 +198,15 @@ Links links_up(const ThisBackend& backend, const Solved& solved, const Region& r
     throw_invalid("a gradient through ", rows * terms.count, " terms is beyond the limit of 2^32");
   }
   Links up{backend.allocate<Link>(rows * terms.count), zeros<std::uint32_t>(backend, rows + 1), 0};
-  for_each_slot(backend, "geodesic.count_links", terms.grid, region, problems,
-                WriteUp{solved, up.starts.data(), nullptr, nullptr}, 16 * terms.count);
-  exclusive_scan(backend, up.starts);
   auto filled = zeros<std::uint32_t>(backend, rows);
-  for_each_slot(backend, "geodesic.reverse_links", terms.grid, region, problems,
-                WriteUp{solved, filled.data(), up.starts.data(), up.links.data()},
-                16 * terms.count);
+  with_term_count(terms, [&]<class Count>(const Count&) {
+    for_each_slot(backend, "geodesic.count_links", terms.grid, region, problems,
+                  WriteUp<Count>{solved, up.starts.data(), nullptr, nullptr}, 16 * terms.count);
+    exclusive_scan(backend, up.starts);
+    for_each_slot(backend, "geodesic.reverse_links", terms.grid, region, problems,
+                  WriteUp<Count>{solved, filled.data(), up.starts.data(), up.links.data()},
+                  16 * terms.count);
+  });
   const auto order = [starts = up.starts.data(), links = up.links.data()]
       ZONO_ANYWHERE(index_t row) {
         sort_links(links + starts[row], starts[row + 1] - starts[row]);
@@ -160,14 +221,16 @@ template <class AnyBackend>
 Array<Label, 1> find_labels(const AnyBackend& backend, const Solved& solved, const Seeds& seeds,
                             const Region& region, index_t problems) {
   const TiledGrid<>& grid = solved.equations.terms.grid;
-  const Links down = links_down(backend, solved, region, problems);
   auto votes = zeros<Vote>(backend, problems * grid.slots());
+  const Links down = links_down(backend, solved, region, problems, votes.data());
   const NewsBoard board(backend, grid, problems);
   const News& news = board.news();
-  for_each_slot(backend, "geodesic.votes", grid, region, problems,
-                CastVotes{solved, seeds, down.lists(), votes.data(), news}, 4);
-  sweep(backend, course_of(solved, Sense::kWithFronts, problems),
-        Voting{down.lists(), seeds, solved.values}, news, votes.data());
+  for_each_slot_unrolled(backend, "geodesic.votes", grid, region, problems,
+                         CastVotes{solved, seeds, votes.data(), news}, 4);
+  with_small_size<kMaxDimension, 2, 3>(grid.axes(), [&]<class Axes>(const Axes&) {
+    sweep(backend, course_of(solved, Sense::kWithFronts, problems),
+          Voting<Axes>{grid.as<Axes>(), down.lists(), seeds, solved.values}, news, votes.data());
+  });
   auto labels = backend.template allocate<Label>(votes.size());
   const auto keep = [from = votes.data(), to = labels.data()]
       ZONO_ANYWHERE(index_t row) { to[row] = from[row].label; };

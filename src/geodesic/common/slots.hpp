@@ -21,11 +21,11 @@ struct TileLoop {
   Body body;
 
   /// A GPU's thread takes one slot, and a core a whole tile.
-  ZONO_INLINE void operator()(index_t item) const {
+  ZONO_FLATTENED void operator()(index_t item) const {
     constexpr int kBits = TiledGrid<>::kTileBits;
     const auto number = static_cast<std::uint32_t>(kIsOnGpu ? item >> kBits : item);
     const auto count = static_cast<std::uint32_t>(region.count);
-    const std::uint32_t problem = number / count;
+    const std::uint32_t problem = number < count ? 0 : number / count;
     const std::uint32_t listed = number - problem * count;
     const std::uint32_t tile = region.tiles == nullptr ? listed : region.tiles[listed];
     const Point position = grid.position_of_tile(tile);
@@ -37,11 +37,12 @@ struct TileLoop {
 };
 
 /// Calls `body(grid, site)` for each slot of the region in each problem. On a GPU, a block takes a
-/// tile. `cost` is that of one call.
+/// tile. `cost` is that of one call. A body that needs few registers says `kIsLight`.
 template <class Axes, class Body>
 void for_each_slot(const ThisBackend& backend, const char* name, const TiledGrid<Axes>& grid,
                    const Region& region, index_t problems, const Body& body, index_t cost) {
-  constexpr int kLeastBlocks = std::clamp(6 - Axes::kMost, 1, 3);
+  constexpr int kMostBlocks = requires { Body::kIsLight; } ? 4 : 3;
+  constexpr int kLeastBlocks = std::clamp(6 - Axes::kMost, 1, kMostBlocks);
   for_each_resident<kLeastBlocks>(backend, name,
                                   (problems * region.count) << (kThisIsGpu ? kGpuTileBits : 0),
                                   TileLoop<Axes, Body>{grid, region, body}, cost << kCpuTileBits);

@@ -100,6 +100,10 @@ class Spread {
     auto graph = std::make_shared<Graph>(allocate_graph(backend_, medium_, plan));
     add_terms(backend_, medium_, fronts_.region(), *graph);
     find_readers(backend_, fronts_.region(), *graph);
+    // Most media have no barrier, and raises are much of what a solver reads.
+    if (!medium_.is_diagonal() && fetch(backend_, graph->is_raised.data()) == 0) {
+      graph->raises = {};
+    }
     return graph;
   }
 

@@ -43,7 +43,9 @@ class Marcher {
       postpone_search(level);
     }
     if (search_ == kAtOnce || (next == kIdle && level >= search_)) {
-      tile_.find_loose([&](int place, double /*end*/) { lower(place, changes); });
+      int count = 0;
+      tile_.find_loose([&](int place, double /*end*/) { taken_[count++] = place; });
+      lower_taken(count, changes);
       search_ = kIdle;
       next = lowest_mark();
     }
@@ -51,12 +53,10 @@ class Marcher {
     for (int round = 0, work = 0; next != kIdle && (round < kLeastRounds || work < kLeastWork);
          ++round) {
       level = next;
-      const auto places = take_marked(greater(next, level_of(value_of(next) + width)));
-      for (const int place : places) {
-        lower(place, changes);
-      }
-      width = places.empty() ? 0 : kStepsInRound * tile_.step_at(places[0]);
-      work += static_cast<int>(places.size());
+      const int count = take_marked(greater(next, level_of(value_of(next) + width)));
+      lower_taken(count, changes);
+      width = count == 0 ? 0 : kStepsInRound * tile_.step_at(taken_[0]);
+      work += count;
       postpone_search(level);
       next = lowest_mark();
     }
@@ -65,9 +65,9 @@ class Marcher {
 
  private:
   // Longer visits would solve points more often, and shorter ones find less in the cache.
-  static constexpr int kLeastRounds = 12;
+  static constexpr int kLeastRounds = 10;
   static constexpr int kLeastWork = 128;
-  static constexpr double kStepsInRound = 2;
+  static constexpr double kStepsInRound = 2.5;
 
   /// Most of what a search would find now is about to be marked anyway.
   void postpone_search(Level level) {
@@ -75,15 +75,18 @@ class Marcher {
     search_ = level_of(value_of(level) + kSteps * tile_.step_at(0));
   }
 
-  ZONO_INLINE void lower(int place, Changes& changes) const {
-    if (!tile_.lower(place)) {
-      return;
+  void lower_taken(int count, Changes& changes) {
+    constexpr int kLanes = hn::MaxLanes(kTag);
+    const auto may_fall = [&](Slot slot, double value) { mark(slot, value); };
+    const auto fell = [&](int place, double value) {
+      add_change<SmallSize<2, true>>(changes, tile_.grid(), place, level_of(value));
+      // By its own level, all ends that it reads have fallen, even those that do not read it.
+      mark(tile_.first() + place, value);
+    };
+    std::fill_n(&taken_[count], kLanes, count == 0 ? 0 : taken_[0]);
+    for (int first = 0; first < count; first += kLanes) {
+      tile_.lower_together(&taken_[first], lesser(count - first, kLanes), fell, may_fall);
     }
-    const double value = tile_.values()[place];
-    add_change(changes, tile_.grid(), place, level_of(value));
-    tile_.for_each_higher_end(place, [&](Slot end) { mark(end, value); });
-    // By its own level, all ends that it reads have fallen, even those that do not read it.
-    mark(tile_.first() + place, value);
   }
 
   /// Of two cores that mark a point at once, either may win.
@@ -102,11 +105,12 @@ class Marcher {
     return ~hn::GetLane(hn::MaxOfLanes(tag, inverted));
   }
 
-  std::span<const std::uint16_t> take_marked(Level horizon) {
+  /// Returns their number.
+  int take_marked(Level horizon) {
     constexpr int kWord = 64;
     const hn::CappedTag<Level, 16> tag;
     const auto beyond = hn::Set(tag, ~horizon - 1);
-    std::size_t count = 0;
+    int count = 0;
     for (int first = 0; first < kTileSize; first += kWord) {
       std::uint64_t chosen = 0;
       for (int lane = 0; lane < kWord; lane += static_cast<int>(hn::Lanes(tag))) {
@@ -120,14 +124,15 @@ class Marcher {
         taken_[count++] = place;
       }
     }
-    return {taken_.data(), count};
+    return count;
   }
 
   Tile tile_;
   Level* marks_;
   Level* own_marks_;
   Level& search_;
-  Order taken_;
+  /// Places, with room to fill the last vector.
+  std::array<std::int32_t, kTileSize + hn::MaxLanes(kTag)> taken_;
 };
 
 }  // namespace zono::geodesic::HWY_NAMESPACE

@@ -82,7 +82,12 @@ void sweep(const CpuBackend& cpu, const Course& course, const Rule& rule, const 
   });
 }
 
-template void sweep(const CpuBackend&, const Course&, const Voting&, const News&, Vote*);
+template void sweep(const CpuBackend&, const Course&, const Voting<SmallSize<2, true>>&,
+                    const News&, Vote*);
+template void sweep(const CpuBackend&, const Course&, const Voting<SmallSize<3, true>>&,
+                    const News&, Vote*);
+template void sweep(const CpuBackend&, const Course&, const Voting<AnyDimension>&, const News&,
+                    Vote*);
 template void sweep(const CpuBackend&, const Course&, const Transport&, const News&, Split*);
 
 }  // namespace zono::geodesic

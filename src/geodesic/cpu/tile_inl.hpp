@@ -45,25 +45,101 @@ HWY_INLINE Lanes gathered(const double* values, hn::Vec<hn::Rebind<Slot, Tag>> s
   return hn::GatherIndex(kTag, values, hn::BitCast(hn::RebindToSigned<Tag>(), wide));
 }
 
-/// `Equation::below` for points with these highest and lowest rates.
-HWY_INLINE Lanes below(Lanes value, Lanes highest, Lanes lowest, const Equations& equations) {
-  const hn::RebindToUnsigned<Tag> words;
-  const Lanes wanted = hn::Min(hn::Mul(highest, hn::Set(kTag, equations.fineness())),
-                               hn::Mul(lowest, hn::Set(kTag, kFinest)));
-  const auto bits = hn::And(hn::BitCast(words, wanted), hn::Set(words, kExponentBits));
-  const Lanes quantum = hn::BitCast(kTag, hn::Sub(hn::Set(words, kInverseBits), bits));
-  const Lanes most = hn::Set(kTag, kGreatest);
-  const Lanes step =
-      hn::Add(hn::Mul(hn::Abs(value), hn::Set(kTag, kUnitBelow)), hn::Set(kTag, 0x1p-1022));
-  Lanes next = hn::IfThenElse(hn::Gt(value, most), most, hn::Sub(value, step));
-  if (equations.limit != kUnreached) {
-    next = hn::Min(next, hn::Add(hn::Set(kTag, equations.limit),
-                                 hn::Div(hn::Set(kTag, equations.margin), lowest)));
+template <Real T>
+HWY_INLINE Lanes gathered(const T* numbers, hn::Vec<hn::Rebind<std::int32_t, Tag>> places) {
+  if constexpr (std::is_same_v<T, float>) {
+    return widened(hn::GatherIndex(hn::Rebind<float, Tag>(), numbers, places));
+  } else {
+    return hn::GatherIndex(kTag, numbers, hn::PromoteTo(hn::RebindToSigned<Tag>(), places));
   }
-  const Lanes count = hn::Mul(next, hn::BitCast(kTag, bits));
-  return hn::IfThenElse(hn::Gt(hn::Abs(count), hn::Set(kTag, 0x1p52)), next,
-                        hn::Mul(hn::Floor(count), quantum));
 }
+
+/// What an `Equation` knows of the points in the lanes.
+template <class Count>
+struct EquationLanes {
+  HWY_INLINE explicit EquationLanes(const Count& count) : count(count) {}
+
+  Count count;
+  std::array<Lanes, Count::kMost> rates;
+  std::array<Lanes, Count::kMost> upwind;
+  Lanes lowest_rate;
+  Lanes quanta;
+  Lanes quantum;
+
+  /// Once the rates are there.
+  HWY_INLINE void find_quantum(const Equations& equations) {
+    Lanes highest = hn::Zero(kTag);
+    lowest_rate = hn::Set(kTag, kUnreached);
+    for (int k = 0; k < count(); ++k) {
+      highest = hn::Max(highest, rates[k]);
+      lowest_rate = hn::IfThenElse(hn::Gt(rates[k], hn::Zero(kTag)), hn::Min(lowest_rate, rates[k]),
+                                   lowest_rate);
+    }
+    const hn::RebindToUnsigned<Tag> words;
+    const Lanes wanted = hn::Min(hn::Mul(highest, hn::Set(kTag, equations.fineness())),
+                                 hn::Mul(lowest_rate, hn::Set(kTag, kFinest)));
+    const auto bits = hn::And(hn::BitCast(words, wanted), hn::Set(words, kExponentBits));
+    quanta = hn::BitCast(kTag, bits);
+    quantum = hn::BitCast(kTag, hn::Sub(hn::Set(words, kInverseBits), bits));
+  }
+
+  HWY_INLINE Lanes down(Lanes value) const {
+    const Lanes number = hn::Mul(value, quanta);
+    return hn::IfThenElse(hn::Gt(hn::Abs(number), hn::Set(kTag, 0x1p52)), value,
+                          hn::Mul(hn::Floor(number), quantum));
+  }
+
+  HWY_INLINE Lanes up(Lanes value) const { return hn::Neg(down(hn::Neg(value))); }
+
+  HWY_INLINE Lanes below(Lanes value, const Equations& equations) const {
+    const Lanes most = hn::Set(kTag, kGreatest);
+    const Lanes step =
+        hn::Add(hn::Mul(hn::Abs(value), hn::Set(kTag, kUnitBelow)), hn::Set(kTag, 0x1p-1022));
+    Lanes next = hn::IfThenElse(hn::Gt(value, most), most, hn::Sub(value, step));
+    if (equations.limit != kUnreached) {
+      next = hn::Min(next, hn::Add(hn::Set(kTag, equations.limit),
+                                   hn::Div(hn::Set(kTag, equations.margin), lowest_rate)));
+    }
+    return down(next);
+  }
+
+  HWY_INLINE Lanes squares(Lanes value) const {
+    Lanes sum = hn::Zero(kTag);
+    for (int k = 0; k < count(); ++k) {
+      const Lanes rise = hn::Mul(hn::Max(hn::Sub(value, upwind[k]), hn::Zero(kTag)), rates[k]);
+      sum = hn::Add(hn::Mul(rise, rise), sum);
+    }
+    return sum;
+  }
+
+  HWY_INLINE auto is_at_or_above_root(Lanes value) const {
+    return hn::Ge(squares(value), hn::Set(kTag, 1));
+  }
+
+  /// `estimate_root`, without a loop: a term counts if its end lies below the root.
+  HWY_INLINE Lanes estimate_root() const {
+    const Lanes unreached = hn::Set(kTag, kUnreached);
+    Lanes least = unreached;
+    for (int k = 0; k < count(); ++k) {
+      least =
+          hn::Min(least, hn::IfThenElse(hn::Gt(rates[k], hn::Zero(kTag)), upwind[k], unreached));
+    }
+    Lanes weights = hn::Zero(kTag);
+    Lanes first = weights;
+    Lanes room = hn::Set(kTag, 1);
+    for (int k = 0; k < count(); ++k) {
+      const auto counts =
+          hn::And(hn::Lt(upwind[k], unreached), hn::Lt(squares(upwind[k]), hn::Set(kTag, 1)));
+      const Lanes rate = hn::IfThenElseZero(counts, hn::Mul(rates[k], quantum));
+      const Lanes gap = hn::IfThenElseZero(counts, hn::Mul(hn::Sub(upwind[k], least), rates[k]));
+      weights = hn::MulAdd(rate, rate, weights);
+      first = hn::MulAdd(rate, gap, first);
+      room = hn::NegMulAdd(gap, gap, room);
+    }
+    const Lanes discriminant = hn::MulAdd(first, first, hn::Mul(weights, room));
+    return hn::MulAdd(hn::Add(first, hn::Sqrt(discriminant)), hn::Div(quantum, weights), least);
+  }
+};
 
 /// The root of the quadratic, as near as its formula gets; or `bound` if no term lies below that.
 template <class Count>
@@ -162,28 +238,17 @@ class TileEquations {
   template <class Mark>
   void find_loose(const Mark& mark) const {
     for (int place = 0; place < kTileSize; place += static_cast<int>(hn::Lanes(kTag))) {
-      std::array<Lanes, Count::kMost> rates;
-      std::array<Lanes, Count::kMost> upwind;
-      Lanes highest = hn::Zero(kTag);
-      Lanes lowest = hn::Set(kTag, kUnreached);
-      Lanes level = lowest;
+      EquationLanes<Count> equation(count_);
+      Lanes level = hn::Set(kTag, kUnreached);
       for (int k = 0; k < count_(); ++k) {
         const index_t term = term_at(place, k);
-        rates[k] = widened(hn::LoadU(hn::Rebind<T, Tag>(), rates_ + term));
-        upwind[k] = upwind_lanes(term);
-        highest = hn::Max(highest, rates[k]);
-        lowest =
-            hn::IfThenElse(hn::Gt(rates[k], hn::Zero(kTag)), hn::Min(lowest, rates[k]), lowest);
-        level = hn::Min(level, upwind[k]);
+        equation.rates[k] = widened(hn::LoadU(hn::Rebind<T, Tag>(), rates_ + term));
+        equation.upwind[k] = upwind_lanes(term);
+        level = hn::Min(level, equation.upwind[k]);
       }
-      const Lanes trial =
-          below(hn::LoadU(kTag, values_ + first_ + place), highest, lowest, equations_);
-      Lanes squares = hn::Zero(kTag);
-      for (int k = 0; k < count_(); ++k) {
-        const Lanes rise = hn::Mul(hn::Max(hn::Sub(trial, upwind[k]), hn::Zero(kTag)), rates[k]);
-        squares = hn::Add(hn::Mul(rise, rise), squares);
-      }
-      for (std::uint32_t left = bits_of(kTag, hn::Ge(squares, hn::Set(kTag, 1))); left != 0;
+      equation.find_quantum(equations_);
+      const Lanes trial = equation.below(hn::LoadU(kTag, values() + place), equations_);
+      for (std::uint32_t left = bits_of(kTag, equation.is_at_or_above_root(trial)); left != 0;
            left &= left - 1) {
         if (const int lane = lowest_bit(left); is_free_ == nullptr || is_free_[place + lane]) {
           mark(place + lane, hn::ExtractLane(level, lane));
@@ -214,6 +279,77 @@ class TileEquations {
       std::atomic_ref(values_[first_ + place]).store(value, std::memory_order_relaxed);
     }
     return value < before;
+  }
+
+  /// `lower` and `for_each_higher_end` for the first `count` of a vector's worth of places, all of
+  /// which must lie in the tile. Calls `fell(place, value)` and `may_fall(slot, value)`.
+  template <class Fell, class MayFall>
+  HWY_INLINE void lower_together(const std::int32_t* places, int count, const Fell& fell,
+                                 const MayFall& may_fall) const {
+    constexpr int kRun = 1 << Terms::kRunBits;
+    constexpr int kEnds = 2 * Count::kMost;
+    static_assert(kEnds * kRun <= 64);
+    const hn::Rebind<std::int32_t, Tag> narrow;
+    const hn::RebindToSigned<Tag> wide;
+    const auto own = hn::LoadU(narrow, places);
+    const auto in_run = hn::And(own, hn::Set(narrow, kRun - 1));
+    const auto terms = hn::Add(hn::Mul(hn::Sub(own, in_run), hn::Set(narrow, count_())), in_run);
+
+    EquationLanes<Count> equation(count_);
+    std::array<std::array<std::int64_t, kRun>, kEnds> slots;
+    std::array<Lanes, kEnds> heights;
+    for (int k = 0; k < Count::kMost; ++k) {
+      const auto* const ends = reinterpret_cast<const std::int64_t*>(ends_ + k * kRun);
+      const auto pairs = hn::GatherIndex(wide, ends, hn::PromoteTo(wide, terms));
+      equation.rates[k] = gathered(rates_ + k * kRun, terms);
+      std::array<Lanes, 2> raised;
+      std::array<Lanes, 2> raises = {hn::Zero(kTag), hn::Zero(kTag)};
+      for (int side = 0; raises_ != nullptr && side < 2; ++side) {
+        raises[side] = gathered(raises_ + 2 * k * kRun + side, hn::Add(terms, terms));
+      }
+      for (int side = 0; side < 2; ++side) {
+        const auto end =
+            hn::And(side == 0 ? pairs : hn::ShiftRight<32>(pairs), hn::Set(wide, kNoSlot));
+        hn::StoreU(end, wide, slots[2 * k + side].data());
+        const Lanes height = hn::GatherIndex(kTag, values_, end);
+        raised[side] = hn::Add(height, raises[side]);
+        heights[2 * k + side] = hn::Add(height, hn::Abs(raises[1 - side]));
+      }
+      equation.upwind[k] = hn::Min(raised[0], raised[1]);
+    }
+    equation.find_quantum(equations_);
+    const Lanes trial = equation.below(gathered(values(), own), equations_);
+    const Lanes guess = equation.up(equation.estimate_root());
+    std::uint32_t loose = bits_of(kTag, equation.is_at_or_above_root(trial)) & ((1U << count) - 1);
+    for (int lane = 0; is_free_ != nullptr && lane < count; ++lane) {
+      loose &= is_free_[places[lane]] ? ~0U : ~(1U << lane);
+    }
+    const std::uint32_t solved =
+        loose & bits_of(kTag, hn::And(hn::Le(guess, trial), equation.is_at_or_above_root(guess)));
+
+    std::array<double, kRun> guesses;
+    hn::StoreU(guess, kTag, guesses.data());
+    std::uint64_t higher = 0;
+    for (int end = 0; end < kEnds; ++end) {
+      higher |= std::uint64_t{solved & bits_of(kTag, hn::Gt(heights[end], guess))} << end * kRun;
+    }
+    for (std::uint32_t left = solved; left != 0; left &= left - 1) {
+      const int lane = lowest_bit(left);
+      std::atomic_ref(values_[first_ + places[lane]])
+          .store(guesses[lane], std::memory_order_relaxed);
+      fell(places[lane], guesses[lane]);
+    }
+    for (; higher != 0; higher &= higher - 1) {
+      const int bit = std::countr_zero(higher);
+      may_fall(static_cast<Slot>(slots[bit / kRun][bit % kRun]), guesses[bit % kRun]);
+    }
+    // The formula's rounding has missed these.
+    for (std::uint32_t left = loose & ~solved; left != 0; left &= left - 1) {
+      if (const int place = places[lowest_bit(left)]; lower(place)) {
+        fell(place, values()[place]);
+        for_each_higher_end(place, [&](Slot end) { may_fall(end, values()[place]); });
+      }
+    }
   }
 
   /// Calls `body(slot)` for the point's ends that may fall with it. They are the points that read

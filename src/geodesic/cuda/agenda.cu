@@ -17,7 +17,7 @@ std::uint32_t prime_up_to(std::uint32_t limit) {
 __global__ void clear_kernel(Predecessor predecessor, Course course, Worklist worklist) {
   predecessor.await();
   const index_t tile = thread_index();
-  if (tile < index_t{worklist.owners} * worklist.tiles_per_owner) {
+  if (tile < index_t{worklist.owners.value()} * worklist.tiles_per_owner) {
     worklist.levels[tile] = kIdle;
   }
   if (tile < course.problems * course.grid.tile_count()) {
@@ -43,7 +43,7 @@ __global__ void announce_kernel(Predecessor predecessor, Course course, News new
   unsigned woken = 0;
   for (std::uint32_t i = lane_index(); i < box.size(); i += kWarpSize) {
     const Visit call{first + tile_at(course.grid, box[i]), ~news.inverted[number]};
-    woken += worklist.request(call, false) ? 1 : 0;
+    woken += call.level <= worklist.ceilings[call.tile] && worklist.request(call) ? 1 : 0;
   }
   if (woken = sum_in_warp(woken); lane_index() == 0 && woken > 0) {
     atomicAdd(worklist.unfinished, woken);
@@ -60,7 +60,7 @@ Agenda::Agenda(const CudaBackend& gpu, const Course& course, const News& news,
   levels_ = gpu.allocate<Level>(round_up<index_t>(tiles, owners));
   ceilings_ = gpu.allocate<Level>(tiles);
   unfinished_ = gpu.allocate<unsigned long long>(1);
-  worklist_ = {.owners = owners,
+  worklist_ = {.owners = Divisor(owners),
                .tiles_per_owner = static_cast<std::uint32_t>(levels_.size() / owners),
                .levels = levels_.data(),
                .ceilings = ceilings_.data(),

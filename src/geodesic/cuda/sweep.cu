@@ -1,78 +1,70 @@
-// Sweeps along links on a GPU. A thread keeps the first links of its list in registers, and reads
-// any others again in each sweep.
+// Sweeps along links on a GPU.
 
 #include "geodesic/cuda/visit.cuh"
+#include "voronoi/solution.hpp"
 
 namespace zono::geodesic {
 namespace {
 
-template <class Rule>
-class Follower {
- public:
-  using Job = Rule;
-  using Value = Rule::Value;
+__device__ bool is_in_one_tile(Slot a, Slot b) { return (a ^ b) < kTileSize; }
 
-  static constexpr int kMessengers = 1;
+/// A thread keeps the first links of its list in registers, and reads any others in each sweep.
+class Carrier {
+ public:
+  using Job = Transport;
+  using Value = Split;
+
   static constexpr int kLeastBlocks = 4;
 
-  __device__ Follower(const Course& course, const Rule& rule, index_t problem, Slot slot)
-      : Follower(problem * course.grid.slots() + slot, slot, course, rule) {}
+  __device__ static Split elsewhere() { return {}; }
 
-  __device__ void read_around(const Value* values, const Value& /*own*/) {
+  __device__ Carrier(const Course& course, const Transport& rule, const Seat& seat)
+      : rule_(rule),
+        given_(rule.given_at(seat.row)),
+        slot_(seat.slot),
+        level_(level_of(course.sign * course.distances[seat.row])),
+        links_(rule.lists.links + rule.lists.begin(seat.row)),
+        count_(course.distances[seat.row] == kUnreached
+                   ? -1
+                   : static_cast<int>(rule.lists.end(seat.row) - rule.lists.begin(seat.row))) {
+    each<kKept>([&](int i) { kept_[i] = i < count_ ? links_[i] : Link{0, slot_}; });
+  }
+
+  __device__ void read_around(const Split* values, const TileValues<Split>& /*tile*/) {
     values_ = values;
     each<kKept>([&](int i) {
-      outside_[i] = i < count_ && !is_inside(kept_[i].slot) ? values[kept_[i].slot] : Value{};
+      Slot& slot = kept_[i].slot;
+      outside_[i] = is_in_one_tile(slot, slot_) ? Split{} : values[slot];
+      slot = is_in_one_tile(slot, slot_) && kept_[i].weight > 0 ? slot % kTileSize : kTileSize;
     });
   }
 
   /// The visit began with an acquire, so what it reads of other tiles is no older than that.
-  __device__ bool update(Value& value, const TileValues<Value>& tile) const {
+  __device__ bool update(Split& value, const TileValues<Split>& tile) const {
     return count_ >= 0 && rule_.update(given_, value, [&](const auto& body) {
       each<kKept>([&](int i) {
-        if (const Link link = kept_[i]; link.weight > 0) {
-          body(link.weight,
-               is_inside(link.slot) ? Value(tile[link.slot % kTileSize]) : Value(outside_[i]));
-        }
+        const Split inside = tile[kept_[i].slot];
+        body(kept_[i].weight,
+             Split{inside.positive + outside_[i].positive, inside.negative + outside_[i].negative});
       });
+#pragma unroll 1
       for (int i = kKept; i < count_; ++i) {
         if (const Link link = links_[i]; link.weight > 0) {
-          body(link.weight,
-               *(is_inside(link.slot) ? &tile[link.slot % kTileSize] : values_ + link.slot));
+          body(link.weight, *(is_in_one_tile(link.slot, slot_) ? &tile[link.slot % kTileSize]
+                                                               : values_ + link.slot));
         }
       }
     });
   }
 
-  __device__ unsigned warps_read() const {
-    unsigned warps = count_ > kKept ? ~0U : 0;
-    each<kKept>([&](int i) {
-      warps |= is_inside(kept_[i].slot) ? 1U << kept_[i].slot % kTileSize / kWarpSize : 0;
-    });
-    return warps;
-  }
-
-  __device__ Level level(const Value& /*value*/) const { return level_; }
-  __device__ Level ceiling(const Value& /*value*/) const { return kIdle; }
+  __device__ Level level(const Split& /*value*/) const { return level_; }
+  __device__ Level ceiling(const Split& /*value*/) const { return kIdle; }
 
  private:
   static constexpr int kKept = 3;
 
-  __device__ Follower(index_t row, Slot slot, const Course& course, const Rule& rule)
-      : rule_(rule),
-        given_(rule.given_at(row)),
-        slot_(slot),
-        level_(level_of(course.sign * course.distances[row])),
-        links_(rule.lists.links + rule.lists.begin(row)),
-        count_(course.distances[row] == kUnreached
-                   ? -1
-                   : static_cast<int>(rule.lists.end(row) - rule.lists.begin(row))) {
-    each<kKept>([&](int i) { kept_[i] = i < count_ ? links_[i] : Link{0, slot}; });
-  }
-
-  __device__ bool is_inside(Slot other) const { return (other ^ slot_) < kTileSize; }
-
-  const Rule& rule_;
-  decltype(std::declval<Rule>().given_at(0)) given_;
+  const Transport& rule_;
+  double given_;
   Slot slot_;
   Level level_;
   const Link* links_;
@@ -81,20 +73,119 @@ class Follower {
   int count_;
 
   std::array<Link, kKept> kept_;
-  std::array<Value, kKept> outside_;
-  const Value* values_;
+  std::array<Split, kKept> outside_;
+  const Split* values_;
 };
+
+/// A thread keeps all its links in registers. The padding repeats one of them, so a sweep has no
+/// branch until the point is ready.
+template <class Axes, int kLinks>
+class Voter {
+ public:
+  using Job = Voting<Axes>;
+  using Value = Vote;
+
+  static constexpr int kLeastBlocks = std::max(6 - Axes::kMost, 1);
+
+  __device__ static Vote elsewhere() { return {}; }
+
+  __device__ Voter(const Course& course, const Job& rule, const Seat& seat)
+      : rule_(rule), seat_(seat), distance_(course.distances[seat.row]) {
+    const Link* const own = rule.lists.links + seat.row * rule.lists.count;
+    each<kLinks>([&](int i) { links_[i] = i < rule.lists.count ? own[i] : Link{0, seat.slot}; });
+  }
+
+  __device__ void read_around(const Vote* values, const TileValues<Vote>& tile) {
+    is_open_ = distance_ != kUnreached && tile[threadIdx.x].label == kNoLabel;
+    level_ = level_of(distance_);
+    Slot any = seat_.slot;
+    each<kLinks>([&](int i) { any = links_[i].weight > 0 ? links_[i].slot : any; });
+    each<kLinks>([&](int i) {
+      const Slot slot = links_[i].weight > 0 ? links_[i].slot : any;
+      const bool is_inside = is_in_one_tile(slot, seat_.slot);
+      weights_[i] = static_cast<float>(links_[i].weight);
+      places_[i] = is_inside ? slot % kTileSize : kTileSize;
+      outside_[i] = is_inside || !is_open_ ? Vote{} : values[slot];
+    });
+  }
+
+  __device__ bool update(Vote& vote, const TileValues<Vote>& tile) {
+    if (!is_open_) {
+      return false;
+    }
+    std::array<Vote, kLinks> votes;
+    bool is_ready = true;
+    each<kLinks>([&](int i) {
+      votes[i] = tile[places_[i]];
+      votes[i].label |= outside_[i].label;
+      is_ready &= votes[i].label != kNoLabel;
+    });
+    if (!is_ready) {
+      return false;
+    }
+    each<kLinks>([&](int i) { votes[i].margin += outside_[i].margin; });
+    // This frees the registers for the rule, which would else leave the links in memory.
+    const auto weights = std::exchange(weights_, {});
+    outside_ = {};
+    places_ = {};
+    is_open_ = false;
+    return rule_.update(seat_.row, vote, [&](const auto& body) {
+      each<kLinks>([&](int i) { body(weights[i], votes[i]); });
+    });
+  }
+
+  __device__ Level level(const Vote& /*vote*/) const { return level_; }
+
+  /// A point's links lie below it.
+  __device__ Level ceiling(const Vote& /*vote*/) const { return is_open_ ? level_ : 0; }
+
+ private:
+  const Job& rule_;
+  Seat seat_;
+  double distance_;
+  std::array<Link, kLinks> links_;
+
+  // `read_around` writes these.
+  std::array<float, kLinks> weights_;
+  std::array<Slot, kLinks> places_;
+  std::array<Vote, kLinks> outside_;
+  Level level_;
+
+  /// Whether the point still waits for its label.
+  bool is_open_;
+};
+
+int most_sweeps(const Course& course) { return std::max(48 - 8 * course.grid.axes(), 8); }
+
+void follow(const CudaBackend& gpu, const Course& course, const Transport& rule, const News& news,
+            Split* values) {
+  relax<Carrier>(gpu, {course, rule, values, most_sweeps(course)}, news);
+}
+
+template <class Axes>
+void follow(const CudaBackend& gpu, const Course& course, const Voting<Axes>& rule,
+            const News& news, Vote* votes) {
+  constexpr int d = Axes::kMost;
+  rule.lists.count <= d
+      ? relax<Voter<Axes, d>>(gpu, {course, rule, votes, most_sweeps(course)}, news)
+      : relax<Voter<Axes, voronoi::kSlots<d>>>(gpu, {course, rule, votes, most_sweeps(course)},
+                                               news);
+}
 
 }  // namespace
 
 template <class Rule>
 void sweep(const CudaBackend& gpu, const Course& course, const Rule& rule, const News& news,
            typename Rule::Value* values) {
-  const int most_sweeps = std::max(47 - 8 * course.grid.axes(), 7);
-  relax<Follower<Rule>>(gpu, {course, rule, values, most_sweeps}, news);
+  follow(gpu, course, rule, news, values);
 }
 
-template void sweep(const CudaBackend&, const Course&, const Voting&, const News&, Vote*);
+template void sweep(const CudaBackend&, const Course&, const Voting<SmallSize<2, true>>&,
+                    const News&, Vote*);
+template void sweep(const CudaBackend&, const Course&, const Voting<SmallSize<3, true>>&,
+                    const News&, Vote*);
+template void sweep(const CudaBackend&, const Course&, const Voting<AnyDimension>&, const News&,
+                    Vote*);
 template void sweep(const CudaBackend&, const Course&, const Transport&, const News&, Split*);
 
 }  // namespace zono::geodesic

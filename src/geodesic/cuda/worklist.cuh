@@ -5,6 +5,7 @@
 
 #include <cuda/atomic>
 
+#include "core/cuda/divisor.cuh"
 #include "core/cuda/launch.cuh"
 #include "core/cuda/warp.cuh"
 #include "core/math/atomics.hpp"
@@ -13,7 +14,7 @@
 namespace zono::geodesic {
 
 struct Worklist {
-  std::uint32_t owners;
+  Divisor owners;
   std::uint32_t tiles_per_owner;
 
   /// The level of each tile's next visit, owner by owner.
@@ -22,62 +23,61 @@ struct Worklist {
   /// For each tile, the highest level of news that may change it. 0 if there is none.
   Level* ceilings;
 
-  /// Counts the tiles that wait. While a warp may still add some it holds `kHold` more, so the
-  /// count is 0 only when all is done.
+  /// Counts the tiles that wait. A block that is at work holds `kHold` more in place of its own
+  /// changes to that, so the count is 0 only when all is done.
   unsigned long long* unfinished;
 
-  static constexpr unsigned long long kHold = 1ULL << 32;
+  static constexpr unsigned long long kHold = 1ULL << 40;
 
   __device__ Level& level(std::uint32_t tile) const {
-    return levels[tile % owners * tiles_per_owner + tile / owners];
-  }
-
-  /// A whole warp calls this. It waits until the block has work, all is done or time is up.
-  __device__ Visit next_visit(long long deadline) const {
-    const volatile Level* own = levels + blockIdx.x * tiles_per_owner;
-    while (!__any_sync(kWholeWarp, clock64() > deadline)) {
-      const unsigned long long left = atomic_read(*unfinished);
-      Visit best{0, kIdle};
-#pragma unroll 4
-      for (std::uint32_t i = lane_index(); i < tiles_per_owner; i += kWarpSize) {
-        if (const Level waiting = own[i]; waiting < best.level) {
-          best = {i * owners + blockIdx.x, waiting};
-        }
-      }
-      if (const Level least = least_in_warp(best.level); least != kIdle) {
-        return {least_in_warp(best.level == least ? best.tile : ~0U), least};
-      }
-      if (__any_sync(kWholeWarp, left == 0)) {
-        break;
-      }
-    }
-    return {0, kIdle};
+    const auto [turn, owner] = owners.divide(tile);
+    return levels[owner * tiles_per_owner + turn];
   }
 
   /// Changes that come after this call for another visit; those before it are seen by this one.
-  /// Each of `messengers` warps must `finish` it.
-  __device__ void start(const Visit& visit, int messengers) const {
-    atomicAdd(unfinished, messengers * kHold - 1);
-    cuda::atomic_ref<Level, cuda::thread_scope_device>(level(visit.tile))
-        .exchange(kIdle, cuda::memory_order_acquire);
+  /// Tells whether the tile was waiting.
+  __device__ bool claim(std::uint32_t tile) const {
+    const cuda::atomic_ref<Level, cuda::thread_scope_device> waiting(level(tile));
+    return waiting.exchange(kIdle, cuda::memory_order_acquire) != kIdle;
   }
 
-  /// Tells a tile of the values that the block has stored. Returns whether that woke it.
-  __device__ bool request(const Visit& visit, bool is_own) const {
-    if (visit.level == kIdle) {
-      return false;
-    }
-    const Level ceiling = is_own ? kIdle : __ldcg(ceilings + visit.tile);
-    cuda::atomic_thread_fence(cuda::memory_order_release, cuda::thread_scope_device);
-    return visit.level <= ceiling && atomicMin(&level(visit.tile), visit.level) == kIdle;
+  /// Tells whether that woke the tile.
+  __device__ bool request(const Visit& visit) const {
+    return atomicMin(&level(visit.tile), visit.level) == kIdle;
   }
 
-  /// A whole warp calls this, each lane with the number of tiles that it woke.
-  __device__ void finish(unsigned woken) const {
-    if (woken = sum_in_warp(woken); lane_index() == 0) {
-      atomicAdd(unfinished, woken - kHold);
+  /// The block's lowest tile, other than `but`. A whole warp calls this.
+  __device__ Visit lowest(std::uint32_t but = ~0U) const {
+    constexpr int kAtOnce = 4;
+    const Level* own = levels + blockIdx.x * tiles_per_owner;
+    Visit best{0, kIdle};
+#pragma unroll 1
+    for (std::uint32_t first = 0; first < tiles_per_owner; first += kAtOnce * kWarpSize) {
+      const auto turn = [&](int k) { return first + k * kWarpSize + lane_index(); };
+      std::array<Level, kAtOnce> waiting;
+      each<kAtOnce>(
+          [&](int k) { waiting[k] = turn(k) < tiles_per_owner ? __ldcg(own + turn(k)) : kIdle; });
+      each<kAtOnce>([&](int k) {
+        const std::uint32_t tile = turn(k) * gridDim.x + blockIdx.x;
+        best = waiting[k] < best.level && tile != but ? Visit{tile, waiting[k]} : best;
+      });
     }
+    const Level least = least_in_warp(best.level);
+    return {least_in_warp(best.level == least ? best.tile : ~0U), least};
   }
+};
+
+/// A launch ends after about 20 ms, so that the host can be interrupted.
+class Deadline {
+ public:
+  /// A whole warp calls this.
+  __device__ bool has_passed() const {
+    constexpr unsigned kCyclesPerLaunch = 35'000'000;
+    return __any_sync(kWholeWarp, static_cast<unsigned>(clock()) - start_ > kCyclesPerLaunch);
+  }
+
+ private:
+  unsigned start_ = clock();
 };
 
 }  // namespace zono::geodesic
