@@ -10,7 +10,6 @@
 #include <bit>
 #include <cmath>
 
-#include "core/math/rough.hpp"
 #include "geodesic/news.hpp"
 
 namespace zono::geodesic {
@@ -111,7 +110,7 @@ class Equation {
   /// Takes one step of Newton's method on the root of the sum of squares, if the update is at most
   /// `trial`, which is `below(value)`. That root is convex, so the step never passes the update,
   /// and the terms need no sorting. Tells whether it took one.
-  ZONO_INLINE bool step(const Numbers& upwind, double& value, double& trial) const {
+  bool step(const Numbers& upwind, double& value, double& trial) const {
     constexpr double kSafety = 0x1p-16;
     constexpr double kFar = 4;
     double start = trial;
@@ -122,7 +121,7 @@ class Equation {
     if (sum > kFar) {
       // No root lies above that of one term alone.
       count_.each([&](int k) {
-        start = lower_of(sum_or_above(upwind[k], rough_inverse(rates_[k]) * (1 + kSafety)), start);
+        start = lower_of(sum_or_above(upwind[k], (1 + kSafety) / rates_[k]), start);
       });
       if (start == kGreatest) {
         return false;
@@ -132,9 +131,9 @@ class Equation {
       slope = nearer[1];
     }
     // sum - sqrt(sum), less what the rounding of the sum may have added.
-    const double root = rough_root(sum);
+    const double root = std::sqrt(sum);
     const double excess = (sum - (1 + 0x1p-51 * (Count::kMost + 4))) * root;
-    const double fall = excess * rough_inverse((root + 1) * slope) * (1 - kSafety);
+    const double fall = excess / ((root + 1) * slope) * (1 - kSafety);
     value = lower_of(up(fall > 0 ? sum_or_above(start, -fall) : start), trial);
     const double next = std::abs(value) * kUnitBelow;
     trial = value - (next > quantum_ ? next : quantum_);
@@ -142,8 +141,10 @@ class Equation {
   }
 
  private:
+  static double sum_or_above(double a, double b) { return (a + b) + std::abs(a + b) * 0x1p-52; }
+
   /// The second is half the derivative of the first.
-  ZONO_INLINE std::array<double, 2> squares_and_slope(double value, const Numbers& upwind) const {
+  std::array<double, 2> squares_and_slope(double value, const Numbers& upwind) const {
     double slope = 0;
     count_.each([&](int k) { slope = multiply_add(rise(value, upwind[k], k), rates_[k], slope); });
     return {squares(value, upwind), slope};

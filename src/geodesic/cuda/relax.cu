@@ -2,7 +2,6 @@
 // registers and takes one step of Newton's method a sweep, while its neighbours take theirs.
 
 #include "core/math/pack.hpp"
-#include "core/math/rough.hpp"
 #include "geodesic/cuda/visit.cuh"
 
 namespace zono::geodesic {
@@ -11,6 +10,12 @@ namespace {
 /// In one instruction. A negative number leaves a subnormal one, which counts as little as 0.
 __device__ double positive_part(double x) {
   return __hiloint2double(max(__double2hiint(x), 0), __double2loint(x));
+}
+
+/// May be off by 2^-19.
+__device__ double rough_inverse(double x) {
+  asm("rcp.approx.ftz.f64 %0, %0;" : "+d"(x));
+  return x;
 }
 
 template <Real T, int kTerms, bool kHasRaises>
