@@ -107,7 +107,8 @@ class Bends {
     const double rough = correction_.rough[row];
     const bool* is_inside = correction_.is_inside;
     const bool is_across = is_inside != nullptr && is_inside[row] != is_inside[first_ + slot_];
-    return slot == kNoSlot ? kUnreached : is_across ? -rough : rough;
+    const double signed_rough = is_across ? -rough : rough;
+    return slot == kNoSlot ? kUnreached : signed_rough;
   }
 
   const Correction& correction_;

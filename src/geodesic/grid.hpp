@@ -171,7 +171,8 @@ struct TiledGrid {
       const int last = extents[axis] - 1;
       each<kSides>([&](int side) {
         const bool is_at_end = point[axis] == (side == 0 ? last : 0);
-        const int steps = !is_at_end ? 1 : is_periodic(axis) ? -last : 0;
+        const int around = is_periodic(axis) ? -last : 0;
+        const int steps = is_at_end ? around : 1;
         body(index + (side == 0 ? steps : -steps) * stride);
       });
       stride *= extents[axis];

@@ -97,6 +97,21 @@ ZONO_INLINE void for_each_cube_between(const TiledGrid<Axes>& grid, const Point&
 /// A term's end is raised by what the cubes between take beyond this many times the whole segment.
 constexpr double kBarrierTolerance = 4;
 
+/// No term of a definite form exceeds those on the diagonal, so their surplus covers the rounding.
+template <Real T, int d>
+ZONO_INLINE T square_or_above(const T* form, const std::array<T, d>& way) {
+  constexpr T kSurplus = 1 + 4 * d * d * d * std::numeric_limits<T>::epsilon();
+  T sum = 0;
+  each<d>([&](int i) {
+    T row = 0;
+    each<d>([&](int j) {
+      row = multiply_add(i == j ? kSurplus * way[j] : way[j], form[i * d + j], row);
+    });
+    sum = multiply_add(way[i], row, sum);
+  });
+  return sum;
+}
+
 /// Takes a bit for each of `from + offset` and `from - offset` that is an end. Clears those where
 /// no cube between is that much slower, which takes no root to see.
 template <class Axes>
@@ -141,22 +156,8 @@ ZONO_INLINE unsigned sides_in_doubt(const TiledGrid<Axes>& grid, const Medium& m
       0.99 * kBarrierTolerance * kBarrierTolerance * length * length * dot(move, norm.form * move);
   medium.metric.visit([&]<class T>(const T* entries) {
     entries += medium.metric_strides(medium.first_problem + problem, grid.index_of(from));
-    // No term of a definite form exceeds those on the diagonal, so their surplus covers the
-    // rounding.
-    constexpr T kSurplus = 1 + 4 * d * d * d * std::numeric_limits<T>::epsilon();
     std::array<T, d> way;
     each<d>([&](int axis) { way[axis] = static_cast<T>(move[axis] * medium.stretch[axis]); });
-    const auto squared_length = [&](const T* matrix) {
-      T sum = 0;
-      each<d>([&](int i) {
-        T row = 0;
-        each<d>([&](int j) {
-          row = multiply_add(i == j ? kSurplus * way[j] : way[j], matrix[i * d + j], row);
-        });
-        sum = multiply_add(way[i], row, sum);
-      });
-      return sum;
-    };
     // Where products may underflow, no length is small enough.
     constexpr T kLeast = std::numeric_limits<T>::min() / std::numeric_limits<T>::epsilon();
     const T bound = most > kLeast ? static_cast<T>(lesser<double>(most, 1 / kLeast)) : -1;
@@ -172,7 +173,8 @@ ZONO_INLINE unsigned sides_in_doubt(const TiledGrid<Axes>& grid, const Medium& m
         }
       });
       each<2>([&](int side) {
-        doubts |= squared_length(entries + signs[side] * shift) <= bound ? 0 : 1U << side;
+        doubts |=
+            square_or_above<T, d>(entries + signs[side] * shift, way) <= bound ? 0 : 1U << side;
       });
     }
   });

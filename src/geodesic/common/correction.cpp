@@ -133,7 +133,7 @@ struct CorrectAlongAxes {
       grid.axes.each([&](int axis) {
         each<2>([&](int side) {
           Point far = site.point;
-          far[axis] += side == 0 ? 2 : -2;
+          far[axis] += 2 - 4 * side;
           const Slot opposite = ends[axis].slots[1 - side];
           bends.add_to(lines[axis][side], {opposite == site.slot ? kNoSlot : opposite, site.slot,
                                            ends[axis].slots[side], grid.find(far)});
@@ -145,7 +145,7 @@ struct CorrectAlongAxes {
       const index_t place = correction.terms.place_in(site.problem, site.slot, axis);
       each<2>([&](int side) {
         Line<double>& line = lines[axis][side];
-        line.product = line.radius * (side == 0 ? way[axis] : -way[axis]) * line.length;
+        line.product = line.radius * (1 - 2 * side) * way[axis] * line.length;
         line.radius *= radius;
         const bool exists = ends[axis].slots[side] != site.slot;
         general.raises.store(2 * place + side, exists ? -unit * line.pull(grid.axes()) : 0);
