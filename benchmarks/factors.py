@@ -30,19 +30,6 @@ TARGETS = {
     "mesh": (120, 3.5, 1.2),
 }
 
-CUDSS_WHOLE_MS = {
-    "solid": 257,
-    "poses": 273,
-    "bundle": 708,
-    "crossed": 955,
-    "field": 1129,
-    "network": 1059,
-    "hubs": 367,
-    "band": 833,
-    "mesh": 1381,
-}
-"""With 16 host threads."""
-
 STIFFNESS = Path(os.environ.get("ZONO_REFERENCE_DATA", ""), "sparse/bcsstk13.mtx.gz")
 
 
@@ -143,12 +130,7 @@ def conduction(side: int, contrast: float, device: str) -> Trial:
 def workloads() -> list[Workload]:
     bind = functools.partial
     general = [
-        Workload(
-            f"Factors: {name}, {stage}",
-            bind(of_matrix, name, stage),
-            target,
-            quoted_ms={"cuDSS": CUDSS_WHOLE_MS[name]} if stage == "whole" else {},
-        )
+        Workload(f"Factors: {name}, {stage}", bind(of_matrix, name, stage), target)
         for name, targets in TARGETS.items()
         for stage, target in zip(STAGES, targets, strict=True)
     ]

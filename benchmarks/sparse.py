@@ -204,10 +204,8 @@ def workloads() -> list[Workload]:
         ),
         Workload("Sparse: smoothing, 1024²", bind(whole, wls), 15, 0.5, {"Schwarz-Schur": 52}),
         Workload("Sparse: cube, 64³", bind(whole, cube), 300, 5.8, {hinted: 580}),
-        Workload(
-            "Sparse: cube, 64³, default method", bind(to_tolerance, cube), 8, 1.7, {"CuPy's CG": 65}
-        ),
-        Workload("Sparse: triangulation", bind(whole, mesh), 300, 0.15, {"cuDSS 0.7": 1528}),
+        Workload("Sparse: cube, 64³, default method", bind(to_tolerance, cube), 8, 1.7),
+        Workload("Sparse: triangulation", bind(whole, mesh), 300, 0.15),
         Workload("Sparse: triangulation, refactor", bind(refactor, mesh), 6, 0.07),
         Workload("Sparse: triangulation, solve", bind(substitution, mesh), 1.2, 0.08),
         Workload(
