@@ -5,7 +5,7 @@
 // - ZONO_N, ZONO_P, ZONO_METHOD, ZONO_IS_BOUNDED: settings that are known when compiling.
 // - zono_teams_with(condition): for how many of the problems that run in step it holds.
 // - ZONO_QUORUM: so many of those start new problems together.
-// - ZONO_PAIRS_PROBES: whether one lane evaluates two points at once.
+// - ZONO_IS_LONE_LANE: whether a problem has one lane, with few others to hide its waits.
 // - ZONO_NOT_UNROLLED stands before a loop.
 // - ZONO_STAGES_WORKSPACE, ZONO_STAGES_DATA: whether those are copies, in faster memory.
 // - zono_add(counter, amount): an atomic sum, which returns what the counter held.
@@ -64,11 +64,20 @@ ZONO_FUNCTION void zono_take_problem(zono_Worker* worker, const zono_Job* job) {
 /// Returns whether all its variables are finite.
 ZONO_FUNCTION bool zono_make_point(const zono_Solver* s, zono_Ray ray, real* point) {
   real zero = 0;  // Turns to NaN with any that is not.
+  // A compiler keeps each load behind the store before it, so loads from afar go in batches.
+  enum { ZONO_BATCH = ZONO_LANES > 1 && !ZONO_STAGES_WORKSPACE ? 16 : 1 };
   ZONO_UNROLLED_IF_HELD
-  for (int i = 0; i < ZONO_N; ++i) {
-    const real x = zono_variable_along(s, ray, i);
-    point[i] = x;
-    zero = zono_fma(x, 0, zero);
+  for (int first = 0; first < ZONO_N; first += ZONO_BATCH) {
+    real batch[ZONO_BATCH];
+    for (int k = 0; k < ZONO_BATCH; ++k) {
+      batch[k] = first + k < ZONO_N ? zono_variable_along(s, ray, first + k) : 0;
+    }
+    for (int k = 0; k < ZONO_BATCH; ++k) {
+      if (first + k < ZONO_N) {
+        point[first + k] = batch[k];
+        zero = zono_fma(batch[k], 0, zero);
+      }
+    }
   }
   return zero == 0;
 }
@@ -97,9 +106,9 @@ ZONO_FUNCTION bool zono_evaluate(zono_Worker* worker, const zono_Job* job, int p
   return is_finite;
 }
 
-#if ZONO_PAIRS_PROBES
-/// Evaluates an axis's two probes side by side, for a lane that has few others to hide its waits.
-/// What is left of the request has a point that is not finite.
+#if ZONO_IS_LONE_LANE
+/// Evaluates an axis's two probes side by side. What is left of the request has a point that is not
+/// finite.
 ZONO_FUNCTION void zono_probe_in_pairs(zono_Worker* worker, const zono_Job* job) {
   zono_Solver* s = &worker->solver;
   bool is_served = true;
@@ -124,12 +133,30 @@ ZONO_FUNCTION void zono_probe_in_pairs(zono_Worker* worker, const zono_Job* job)
   }
   s->now.next_point = is_served ? s->now.end_point : 0;
 }
+
+/// A line of a few variables asks for one point at a time, which takes less time than a turn.
+ZONO_FUNCTION void zono_follow_line(zono_Worker* worker, const zono_Job* job) {
+  enum { ZONO_POINTS_A_TURN = 3 };
+  zono_Solver* s = &worker->solver;
+  ZONO_NOT_UNROLLED
+  for (int i = 0; i < ZONO_POINTS_A_TURN && s->now.phase == ZONO_ON_LINE; ++i) {
+    real x[ZONO_N];
+    const bool is_finite = zono_make_point(s, zono_ray(zono_direction(s), s->now.length), x);
+    zono_store_value(s, 0, is_finite ? zono_objective(x, worker->data, job->shared) : INFINITY);
+    s->now.evaluations += is_finite ? 1 : 0;
+    zono_read_line(s);
+  }
+}
 #endif
 
 ZONO_FUNCTION void zono_serve_request(zono_Worker* worker, const zono_Job* job,
                                       zono_Budget* budget) {
   zono_Solver* s = &worker->solver;
-#if ZONO_PAIRS_PROBES
+#if ZONO_IS_LONE_LANE
+  if (s->now.phase == ZONO_ON_LINE) {
+    zono_follow_line(worker, job);
+    return;
+  }
   if (s->now.phase == ZONO_PROBING) {
     zono_probe_in_pairs(worker, job);
   }

@@ -121,7 +121,7 @@ class CudaWorkers : public Workers<T> {
     const int teams_in_warp = std::max(kWarpSize / geometry_.lanes, 1);
     Recipe recipe = recipe_for(Dialect::kCuda, objective, task);
     recipe.define("ZONO_LANES", geometry_.lanes);
-    recipe.define("ZONO_PAIRS_PROBES",
+    recipe.define("ZONO_IS_LONE_LANE",
                   index_t{geometry_.holds_vectors && settings.n > kFewVariables});
     recipe.define("ZONO_BLOCKS", geometry_.blocks);
     recipe.define("ZONO_THREADS", geometry_.threads);
