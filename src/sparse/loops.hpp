@@ -29,8 +29,9 @@ void for_each_team(const ThisBackend& backend, const char* name, index_t members
     const index_t member = members == 1 ? 0 : team.item() / runs;
     const index_t first = (team.item() - member * runs) * run;
     const index_t end = kIsOnGpu ? first + 1 : std::min(first + run, count);
+    const Body copy = body;  // What it has captured can then stay in registers.
     for (index_t i = first; i < end; ++i) {
-      body(team, member, i);
+      copy(team, member, i);
     }
   };
   for_each(backend, name, members * runs << bits, take_run, run * cost);

@@ -26,8 +26,8 @@ class AnyWidth {
 
   /// Calls `body(pointer)`, which spares several loads from each choosing their type.
   template <class Body>
-  ZONO_INLINE void visit(const Body& body) const {
-    is_wide_ ? body(wide()) : body(narrow());
+  ZONO_INLINE auto visit(const Body& body) const {
+    return is_wide_ ? body(wide()) : body(narrow());
   }
 
   ZONO_INLINE const void* address(index_t i) const {

@@ -6,6 +6,8 @@
 // called the noise, N. A negative definite matrix is judged as its opposite.
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
 #include <numbers>
 
@@ -16,10 +18,11 @@
 namespace zono::sparse {
 namespace {
 
-/// Uniform with variance 1.
-ZONO_INLINE double pseudo_random(std::uint64_t index) {
-  const auto bits = static_cast<std::int64_t>(scrambled(index));
-  return static_cast<double>(bits) * (0x1p-63 * std::numbers::sqrt3);
+/// Uniform with variance 1, from random bits.
+template <class Signed>
+ZONO_INLINE double uniform(Signed bits) {
+  constexpr double kScale = std::numbers::sqrt3 / (std::uint64_t{1} << (8 * sizeof(Signed) - 1));
+  return (static_cast<double>(bits) + 0.5) * kScale;
 }
 
 std::vector<Sums> fetch_all(const ThisBackend& backend, const Array<Sums, 1>& sums) {
@@ -55,13 +58,15 @@ void probe(const ThisBackend& backend, const Cholesky& factor, const Symmetric& 
   const index_t members = matrix.members();
   auto storage = backend.allocate<double>(members * view.size * kProbes);
   const PerMember<double> probes{storage.data(), view.size * kProbes};
-  const auto draw = [=, positions = factor.symbolic->positions.data(),
-                     diagonal = matrix.diagonal.data()] ZONO_ANYWHERE(index_t member, index_t row) {
-    const double size =
-        std::sqrt(std::abs(diagonal[member * view.size + row])) * std::sqrt(noise_of(view, row));
-    double* own = probes.of(member) + index_t{positions[row]} * kProbes;
-    each<kProbes>([&](int k) { own[k] = size * pseudo_random(row * kProbes + k); });
-  };
+  const auto draw = [=, rows = factor.symbolic->rows.data(), diagonal = matrix.diagonal.data()]
+      ZONO_ANYWHERE(index_t member, index_t position) {
+        const index_t row = rows[position];
+        const double size = std::sqrt(std::abs(diagonal[member * view.size + row])) *
+                            std::sqrt(noise_of(view, row));
+        double* own = probes.of(member) + position * kProbes;
+        const auto bits = std::bit_cast<std::array<std::int16_t, kProbes>>(scrambled(row));
+        each<kProbes>([&](int k) { own[k] = size * uniform(bits[k]); });
+      };
   for_each_in_batch(backend, "sparse.probes", members, view.size, draw, 16);
   divide(backend, factor, Half::kForward, probes.data, kProbes);
   const auto square = [=] ZONO_ANYWHERE(index_t member, index_t position) {
@@ -105,7 +110,8 @@ class InverseIteration {
   /// The entries of x get variance 1.
   void start() {
     const auto draw = [z = z_, diagonal = diagonal_] ZONO_ANYWHERE(index_t member, index_t row) {
-      z.of(member)[row] = pseudo_random(row) / std::sqrt(std::abs(diagonal.of(member)[row]));
+      const double x = uniform(static_cast<std::int64_t>(scrambled(row)));
+      z.of(member)[row] = x / std::sqrt(std::abs(diagonal.of(member)[row]));
     };
     for_each_in_batch(backend_, "sparse.start", matrix_.members(), matrix_.size(), draw, 4);
   }

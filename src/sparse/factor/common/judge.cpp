@@ -26,7 +26,12 @@ struct Pivots {
   /// Of L's diagonal entry; 0 if the pivot has failed.
   ZONO_INLINE double reciprocal(index_t member, index_t position) const {
     const Column column = map.column(position);
-    return panels.of(member)[column.at(static_cast<int>(position - column.first_pivot))];
+    const double* entry =
+        panels.of(member) + column.at(static_cast<int>(position - column.first_pivot));
+    // The diagonal lies in steps that are too uneven for the host to foresee.
+    constexpr index_t kAhead = 512;
+    prefetch(entry + kAhead);
+    return *entry;
   }
 };
 
@@ -68,9 +73,9 @@ Array<Sums, 1> summarise(const ThisBackend& backend, const Pivots& pivots, const
           return is_dominant(view, values + member * view.entries, pivots.diagonal.of(member)[row],
                              row);
         };
-        // One row that fails is enough, so a GPU's threads first read the same.
-        constexpr index_t kSampled = 128;
-        sums[1] = (!kIsOnGpu || passes(i - i % kSampled)) && passes(i) ? 0 : 1;
+        // One row that fails is enough, so many runs first read the same.
+        constexpr index_t kSampled = 128 * kRun;
+        sums[1] = (i % kRun != 0 || passes(i - i % kSampled)) && passes(i) ? 0 : 1;
       }
     }
     sums[0] -= 2 * std::log(product);

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <limits>
 #include <type_traits>
 #include <vector>
 
@@ -36,6 +38,27 @@ ZONO_INLINE void with_pivots(int pivots, const Body& body) {
   }
 }
 
+/// Calls `body(i)` for the pivots before `end`. Unrolled by hand, since a compiler would first pair
+/// up a loop's loads, which then wait for the single stores just before them.
+template <class Count, class Body>
+ZONO_INLINE void each_pivot(Count /*pivots*/, int end, const Body& body) {
+  if constexpr (std::is_same_v<Count, int>) {
+    for (int i = 0; i < end; ++i) {
+      body(i);
+    }
+  } else {
+    each<Count::value>([&](int i) { i < end ? body(i) : void(); });
+  }
+}
+
+/// Each pivot waits for the one before, so the root and the quotient are taken side by side. With
+/// the 4, the quotient of a normal number is normal.
+ZONO_INLINE double quick_reciprocal_root(double pivot) {
+  using Limits = std::numeric_limits<double>;
+  const bool is_normal = pivot > Limits::min() && pivot <= Limits::max();
+  return is_normal ? std::sqrt(pivot) / 4 * (4 / pivot) : reciprocal_root(pivot);
+}
+
 /// Asks for the row of a use that comes a little later. Returns its supernode, with the border from
 /// that row on.
 ZONO_INLINE SmallPanel prefetch_uses(const SmallSweep& sweep, const double* panels,
@@ -45,6 +68,14 @@ ZONO_INLINE SmallPanel prefetch_uses(const SmallSweep& sweep, const double* pane
   const SmallPanel panel = sweep.map.small(use.node);
   prefetch(panels + panel.border_row(static_cast<int>(use.row)));
   return {panel.start, panel.first_pivot, panel.pivots, panel.border, panel.border_rows + use.row};
+}
+
+/// A sweep goes through the panels in steps that are too uneven for the processor to foresee.
+ZONO_INLINE void prefetch_panel(const double* panels, const SmallPanel& panel, index_t shift) {
+  constexpr index_t kLine = 8;
+  for (index_t i = panel.start; i < panel.border_row(panel.border); i += kLine) {
+    prefetch(panels + std::max<index_t>(i + shift, 0));
+  }
 }
 
 /// One member's panels, and the scratch of one task.
@@ -115,36 +146,37 @@ class Eliminator {
 
   /// Row by row: each is divided by the triangle above it.
   template <class Count>
-  void factor(const SmallPanel& panel, Count pivots) {
+  [[gnu::flatten]] void factor(const SmallPanel& panel, Count pivots) {
     // The triangle times S, where the compiler knows that no store to a row changes it.
     std::array<std::array<double, kMaxSmallPivots>, kMaxSmallPivots> triangle;
+    std::array<double, kMaxSmallPivots> solved;
     const auto divide = [&](double* row, int count) {
-      std::array<double, kMaxSmallPivots> solved;
-      for (int c = 0; c < count; ++c) {
+      each_pivot(pivots, count, [&](int c) {
         double sum = row[c];
-        for (int k = 0; k < c; ++k) {
-          sum -= solved[k] * triangle[c][k];
-        }
+        each_pivot(pivots, c, [&](int k) { sum -= solved[k] * triangle[c][k]; });
         row[c] = solved[c] = scaled(sum, triangle[c][c]);
-      }
+      });
     };
-    double* row = panels_ + panel.start;
-    for (int i = 0; i < pivots; row += ++i) {
+    each_pivot(pivots, pivots, [&](int i) {
+      double* row = panels_ + panel.pivot_row(i);
       divide(row, i);
       double pivot = row[i];
-      for (int k = 0; k < i; ++k) {
-        triangle[i][k] = row[k] * sign(panel.first_pivot + k);
-        pivot -= row[k] * triangle[i][k];
-      }
-      row[i] = reciprocal_root(pivot * sign(panel.first_pivot + i));
-      triangle[i][i] = row[i] * sign(panel.first_pivot + i);
-    }
+      each_pivot(pivots, i, [&](int k) {
+        triangle[i][k] = with_sign(solved[k], panel.first_pivot + k);
+        pivot -= solved[k] * triangle[i][k];
+      });
+      row[i] = quick_reciprocal_root(with_sign(pivot, panel.first_pivot + i));
+      triangle[i][i] = with_sign(row[i], panel.first_pivot + i);
+    });
+    double* border = panels_ + panel.border_row(0);
     for (int k = 0; k < panel.border; ++k) {
-      divide(row + index_t{k} * pivots, pivots);
+      divide(border + index_t{k} * pivots, pivots);
     }
   }
 
-  double sign(index_t position) const { return signs_ == nullptr ? 1 : signs_[position]; }
+  double with_sign(double value, index_t position) const {
+    return signs_ == nullptr ? value : value * signs_[position];
+  }
 
   /// In the target's columns, of the source's rows from `first` on.
   void find_offsets(const SmallPanel& source, int first, const Column& target) {
@@ -179,9 +211,9 @@ class Eliminator {
     int j = first;
     for (; j < source.border && source.border_rows[j] < stop; ++j) {
       std::array<double, kMaxSmallPivots> weights;
-      for (int c = 0; c < pivots; ++c) {
-        weights[c] = rows[index_t{j} * pivots + c] * sign(source.first_pivot + c);
-      }
+      each_pivot(pivots, pivots, [&](int c) {
+        weights[c] = with_sign(rows[index_t{j} * pivots + c], source.first_pivot + c);
+      });
       const std::int32_t position = source.border_rows[j];
       double* column =
           panels_ + (target.is_small ? target.base + position - source.border_rows[first]
@@ -245,26 +277,20 @@ class Solver {
     }
   }
 
-  /// A sweep goes through the panels in steps that are too uneven for the processor to foresee.
-  ZONO_INLINE void prefetch_panel(const SmallPanel& panel, index_t shift) const {
-    constexpr index_t kLine = 8;
-    for (index_t i = panel.start; i < panel.border_row(panel.border); i += kLine) {
-      prefetch(panels_ + std::max<index_t>(i + shift, 0));
-    }
-  }
-
   /// Solves for a panel's pivots, and hands their products to the rows before `end`.
   template <class Count>
   void forward(const SmallPanel& panel, Count pivots, index_t end) const {
     std::array<Row, kMaxSmallPivots> solved;
     const double* row = panels_ + panel.start;
-    for (int i = 0; i < pivots; row += ++i) {
-      Row sum = load(panel.first_pivot + i);
-      for (int k = 0; k < i; ++k) {
-        subtract(sum, row[k], solved[k]);
+    each_pivot(pivots, pivots, [&](int i) {
+      if (kWidth > 1) {
+        prefetch(x_ + index_t{panel.first_pivot + i} * columns_ + kStreamAhead);
       }
+      Row sum = load(panel.first_pivot + i);
+      each_pivot(pivots, i, [&](int k) { subtract(sum, row[k], solved[k]); });
       solved[i] = store(panel.first_pivot + i, sum, row[i]);
-    }
+      row += i + 1;
+    });
     for (int k = 0; k < panel.border && panel.border_rows[k] < end; ++k, row += pivots) {
       Row sum = load(panel.border_rows[k]);
       for (int c = 0; c < pivots; ++c) {
@@ -379,14 +405,14 @@ void solve_stretch(const SmallSubstitution& step, index_t member, int first_colu
     solver.subtract_uses(stretch.begin, stretch.end);
     for (index_t node = stretch.first_node; node < stretch.end_node; ++node) {
       const SmallPanel panel = step.sweep.map.small(node);
-      solver.prefetch_panel(panel, kStreamAhead);
+      prefetch_panel(step.panels.of(member), panel, kStreamAhead);
       with_pivots(panel.pivots, [&](auto pivots) { solver.forward(panel, pivots, stretch.end); });
     }
     return;
   }
   for (index_t node = stretch.end_node - 1; node >= stretch.first_node; --node) {
     const SmallPanel panel = step.sweep.map.small(node);
-    solver.prefetch_panel(panel, -kStreamAhead);
+    prefetch_panel(step.panels.of(member), panel, -kStreamAhead);
     with_pivots(panel.pivots, [&](auto pivots) { solver.backward(panel, pivots); });
   }
 }
@@ -400,6 +426,7 @@ void run(const CpuBackend& cpu, const SmallPart& part, const SmallElimination& s
       eliminator.subtract_uses(stretch.begin, stretch.end);
       for (index_t node = stretch.first_node; node < stretch.end_node; ++node) {
         const SmallPanel panel = step.sweep.map.small(node);
+        prefetch_panel(step.panels.of(member), panel, kStreamAhead);
         with_pivots(panel.pivots,
                     [&](auto pivots) { eliminator.eliminate(panel, pivots, stretch.end); });
       }

@@ -1,5 +1,6 @@
 // From stored values to a symmetric matrix, and back.
 
+#include <bit>
 #include <cmath>
 #include <iomanip>
 #include <limits>
@@ -62,6 +63,18 @@ void gather_diagonal(const ThisBackend& backend, const Form& form, Reals values,
   for_each_in_batch(backend, "sparse.diagonal", matrix.members(), matrix.size(), gather, 4);
 }
 
+/// Copies these entries, and tells whether all are finite and equal to their mirrors.
+template <class Value>
+ZONO_INLINE bool copy_symmetric(const Value* values, const std::uint32_t* mirrors, index_t begin,
+                                index_t end, double* copy) {
+  std::uint64_t differences = 0;
+  for (index_t entry = begin; entry < end; ++entry) {
+    copy[entry] = values[entry];
+    differences |= std::bit_cast<std::uint64_t>(copy[entry] - values[mirrors[entry]]);
+  }
+  return differences == 0;
+}
+
 void average_triangles(const ThisBackend& backend, const Form& form, Reals values, double tolerance,
                        Symmetric& matrix, const Call<ThisBackend>& findings) {
   const StructureView view = form.structure->view();
@@ -69,9 +82,7 @@ void average_triangles(const ThisBackend& backend, const Form& form, Reals value
                         means = matrix.values.data(), not_finite = findings.finding(kNotFinite),
                         asymmetric = findings.finding(kAsymmetric)]
       ZONO_ANYWHERE(index_t member, index_t entry) {
-        constexpr index_t kAhead = 32;
         const index_t first = member * view.entries;
-        prefetch(values.address(first + mirrors[std::min(entry + kAhead, view.entries - 1)]));
         const double value = values[first + entry];
         const double other = values[first + mirrors[entry]];
         if (value - other == 0) {
@@ -87,7 +98,21 @@ void average_triangles(const ThisBackend& backend, const Form& form, Reals value
           asymmetric.fail(first + entry);
         }
       };
-  for_each_in_batch(backend, "sparse.average", matrix.members(), view.entries, average, 4);
+  // The host first copies a run without a branch, which is enough if it is exactly symmetric.
+  constexpr index_t kRun = kThisIsGpu ? 1 : 512;
+  const auto take_run = [=, mirrors = form.mirrors.data(), means = matrix.values.data()]
+      ZONO_ANYWHERE(index_t member, index_t run) {
+        const index_t first = member * view.entries;
+        const index_t end = std::min((run + 1) * kRun, view.entries);
+        const bool is_done = !kIsOnGpu && values.visit([&](const auto* all) {
+          return copy_symmetric(all + first, mirrors, run * kRun, end, means + first);
+        });
+        for (index_t entry = run * kRun; entry < end && !is_done; ++entry) {
+          average(member, entry);
+        }
+      };
+  for_each_in_batch(backend, "sparse.average", matrix.members(), ceil_div(view.entries, kRun),
+                    take_run, 4 * kRun);
 }
 
 /// With an ignored entry for which the other triangle has no place, the matrix that was meant is
