@@ -10,14 +10,15 @@
 
 namespace zono::geodesic {
 
-/// The line x + j e. Lengths and values are in the unit of the norm at x.
-template <class Number>
+/// The line x + j e. Lengths and values are in the unit of the norm at x. `Length` is `double`
+/// where only the bends carry derivatives.
+template <class Number, class Length = Number>
 struct Line {
   /// |x - source|, its product with e in the form, and |e|. The first two are 0 without a cone.
-  Number radius;
-  Number product;
-  Number length;
-  Number current{};
+  Length radius;
+  Length product;
+  Length length;
+  Length current{};
 
   /// The first pass's second differences at x and at x + e, if there are any.
   Number bend_here{};
@@ -25,17 +26,17 @@ struct Line {
   bool has_here = false;
   bool has_there = false;
 
-  ZONO_INLINE Number cone(double j) const {
-    const Number squared = radius * radius + (2 * j) * product + (j * j) * (length * length);
+  ZONO_INLINE Length cone(double j) const {
+    const Length squared = radius * radius + (2 * j) * product + (j * j) * (length * length);
     // At the source itself only rounding is left.
-    return squared > 1e-13 * (radius * radius) ? square_root(squared) : Number(0);
+    return squared > 1e-13 * (radius * radius) ? square_root(squared) : Length(0);
   }
 
   /// By how much the end x + e is lowered.
   ZONO_INLINE Number pull(int dimension) const {
     const bool has_cone = radius > 0.0;
-    const Number next = has_cone ? cone(1) : Number(0);
-    Number remainder = has_cone ? next - radius - product / radius : Number(0);
+    const Length next = has_cone ? cone(1) : Length(0);
+    Number remainder = has_cone ? next - radius - product / radius : Length(0);
     if (has_here || has_there) {
       Number here = has_here && has_cone ? bend_here - (cone(-1) - 2.0 * radius + next) : bend_here;
       Number there =
@@ -46,7 +47,7 @@ struct Line {
       const Number most = kMostHaste / std::sqrt(static_cast<double>(dimension)) * length;
       remainder = faded(remainder + (has_cone ? lesser(rest, most) : rest), here, there);
     }
-    return lesser(remainder, most_pull(dimension, current) * length);
+    return lesser<Number>(remainder, most_pull(dimension, current) * length);
   }
 
  private:

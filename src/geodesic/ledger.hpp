@@ -44,18 +44,17 @@ struct NormGradient {
   }
 };
 
-/// Of the gradient that a medium's problems are given.
-struct Magnitude {
-  /// The bits of the greatest entry's size.
-  std::uint64_t greatest;
-  std::uint64_t nonzeros;
+/// What one count of a cell stands for, and its inverse.
+struct Resolution {
+  double step;
+  double inverse;
 };
 
 struct Ledger {
   Medium medium;
 
   /// By medium.
-  const Magnitude* magnitudes;
+  const Resolution* resolutions;
 
   /// By medium, entry and point; null if they are not wanted. A cost has one entry, the trace of
   /// the form. Else they are the form, the tilt, the current, and for each term the gradient of its
@@ -71,23 +70,21 @@ struct Ledger {
 
   ZONO_INLINE static int first_of_terms(int d) { return d * (d + 3) / 2 + 1; }
 
-  /// No point passes on more than all that is given, but long terms multiply that by their length.
-  ZONO_INLINE double resolution(index_t problem) const {
-    const Magnitude magnitude = magnitudes[medium.is_shared ? 0 : problem];
-    return std::bit_cast<double>(magnitude.greatest) * 0x1p-43 *
-           static_cast<double>(magnitude.nonzeros);
+  ZONO_INLINE const Resolution& resolution(index_t problem) const {
+    return resolutions[medium.is_shared ? 0 : problem];
   }
 
   ZONO_INLINE void add(std::uint64_t& cell, index_t problem, double amount) const {
     constexpr double kMost = 0x1p61;
     if (std::abs(amount) > 0) {
-      const double count = std::rint(lesser(greater(amount / resolution(problem), -kMost), kMost));
+      const double count =
+          std::rint(lesser(greater(amount * resolution(problem).inverse, -kMost), kMost));
       atomic_add(cell, static_cast<std::uint64_t>(static_cast<std::int64_t>(count)));
     }
   }
 
   ZONO_INLINE double read(std::uint64_t cell, index_t problem) const {
-    return static_cast<double>(static_cast<std::int64_t>(cell)) * resolution(problem);
+    return static_cast<double>(static_cast<std::int64_t>(cell)) * resolution(problem).step;
   }
 
   ZONO_INLINE std::uint64_t& cell(index_t problem, index_t index, int entry) const {

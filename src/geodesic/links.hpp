@@ -51,13 +51,16 @@ struct alignas(16) Link {
 
   /// In the same problem.
   Slot slot;
+
+  /// Of that slot, in the course of the sweep.
+  Level level = 0;
 };
 
 /// Each slot's links, as loops see them. Those of weight 0 are padding.
 struct LinkLists {
   const Link* links;
 
-  /// By problem and slot. If it is null, each has `count`.
+  /// By problem and slot. If it is null, each has `count`; else that many on average at most.
   const std::uint32_t* starts;
   int count;
 
@@ -200,29 +203,31 @@ struct Transport {
   /// By problem and slot.
   const double* given;
 
-  /// Digits that the result cannot show would only keep tiles awake.
-  bool is_wide;
+  /// A mask of the digits that the result cannot show. They would only keep tiles awake.
+  std::uint32_t dropped;
 
-  ZONO_INLINE double given_at(index_t row) const { return given[row]; }
+  ZONO_INLINE Split given_at(index_t row) const {
+    return {greater(given[row], 0.0), greater(-given[row], 0.0)};
+  }
 
   template <class Each>
-  ZONO_INLINE bool update(double own, Split& value, const Each& each_link) const {
-    Split sum{greater(own, 0.0), greater(-own, 0.0)};
+  ZONO_INLINE bool update(const Split& own, Split& value, const Each& each_link) const {
+    Split sum = own;
     each_link([&](double weight, const Split& other) {
-      sum.positive += weight * other.positive;
-      sum.negative += weight * other.negative;
+      sum = {multiply_add(weight, other.positive, sum.positive),
+             multiply_add(weight, other.negative, sum.negative)};
     });
-    sum = {rounded(sum.positive), rounded(sum.negative)};
-    const bool has_grown = sum.positive > value.positive || sum.negative > value.negative;
-    value = has_grown ? sum : value;
-    return has_grown;
+    const Split before = value;
+    value = {rounded(sum.positive), rounded(sum.negative)};
+    return value != before;
   }
 
   ZONO_INLINE double rounded(double part) const {
+    // Subnormal numbers would slow the host.
     constexpr double kNegligible = 1e-290;
-    const std::uint64_t dropped = is_wide ? 0xF : 0xFF'FFFF;
-    const std::uint64_t bits = (std::bit_cast<std::uint64_t>(part) + dropped / 2) & ~dropped;
-    return part > kNegligible ? std::bit_cast<double>(bits) : 0;
+    const std::uint64_t bits =
+        (std::bit_cast<std::uint64_t>(part) + dropped / 2) & ~std::uint64_t{dropped};
+    return kIsOnGpu || part > kNegligible ? std::bit_cast<double>(bits) : 0;
   }
 };
 

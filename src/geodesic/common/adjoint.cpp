@@ -16,12 +16,12 @@ struct Given {
   Probes probes;
   Pullback pullback;
 
-  ZONO_INLINE index_t count() const {
-    return probes.positions != nullptr ? probes.count : field.medium.grid.points();
-  }
+  /// Of one problem.
+  index_t count;
+  index_t slots;
 
   ZONO_INLINE index_t item(index_t problem, index_t i) const {
-    return (field.medium.first_problem + problem) * count() + i;
+    return (field.medium.first_problem + problem) * count + i;
   }
 
   ZONO_INLINE Position<> position(index_t problem, index_t i) const {
@@ -29,10 +29,13 @@ struct Given {
     return probes.read(field.medium, problem, i, place) ? place : Position<>{};
   }
 
+  ZONO_INLINE double operator()(index_t problem, index_t i) const {
+    return at(problem, i, field.medium.grid.find(nearest_to(position(problem, i))));
+  }
+
   /// 0 where the point, or the one nearest to the position, is not reached.
-  ZONO_INLINE double at(index_t problem, index_t i, const Point& point) const {
-    const TiledGrid<>& grid = field.medium.grid;
-    if (!field.is_finite(field.values[problem * grid.slots() + grid.find(point)])) {
+  ZONO_INLINE double at(index_t problem, index_t i, Slot slot) const {
+    if (!field.is_finite(field.values[problem * slots + slot])) {
       return 0;
     }
     const double gradient = pullback.grad[item(problem, i)];
@@ -44,21 +47,28 @@ struct Given {
   }
 };
 
-Array<Magnitude, 1> measure(const ThisBackend& backend, const Given& given, index_t problems) {
-  constexpr index_t kRun = 64;
-  const bool is_shared = given.field.medium.is_shared;
+/// Of the gradient that a medium's problems are given.
+struct Magnitude {
+  /// The bits of the greatest entry's size.
+  std::uint64_t greatest;
+  std::uint64_t nonzeros;
+};
+
+/// By medium, for the gradients `entry(problem, i)` with i below `count`.
+template <class Entry>
+Array<Resolution, 1> resolve(const ThisBackend& backend, const Medium& medium, index_t problems,
+                             index_t count, const Entry& entry) {
+  constexpr index_t kRun = kThisIsGpu ? 32 : 1024;
+  const bool is_shared = medium.is_shared;
   auto magnitudes = zeros<Magnitude>(backend, is_shared ? 1 : problems);
-  const index_t runs = ceil_div(given.count(), kRun);
+  const index_t runs = ceil_div(count, kRun);
   const auto add_run = [=, out = magnitudes.data()] ZONO_ANYWHERE(index_t run) {
     const index_t problem = run / runs;
     const index_t first = run % runs * kRun;
     double greatest = 0;
     std::uint64_t nonzeros = 0;
-    for (index_t i = first; i < first + kRun && i < given.count(); ++i) {
-      const Point point = given.probes.positions != nullptr
-                              ? nearest_to(given.position(problem, i))
-                              : given.field.medium.grid.point_of_index(i);
-      const double size = std::abs(given.at(problem, i, point));
+    for (index_t i = first; i < first + kRun && i < count; ++i) {
+      const double size = std::abs(entry(problem, i));
       greatest = greater(greatest, size);
       nonzeros += size > 0 ? 1 : 0;
     }
@@ -66,19 +76,38 @@ Array<Magnitude, 1> measure(const ThisBackend& backend, const Given& given, inde
     atomic_raise(magnitude.greatest, std::bit_cast<std::uint64_t>(greatest));
     atomic_add(magnitude.nonzeros, nonzeros);
   };
-  for_each(backend, "geodesic.magnitudes", problems * runs, add_run, 8 * kRun);
-  return magnitudes;
+  for_each(backend, "geodesic.magnitudes", problems * runs, add_run, 2 * kRun);
+  auto resolutions = backend.allocate<Resolution>(magnitudes.size());
+  // No point passes on more than all that is given, but long terms multiply that by their length.
+  const auto choose = [all = magnitudes.data(), out = resolutions.data()] ZONO_ANYWHERE(index_t i) {
+    const double step = greater(
+        std::bit_cast<double>(all[i].greatest) * 0x1p-43 * static_cast<double>(all[i].nonzeros),
+        0x1p-1022);
+    out[i] = {step, 1 / step};
+  };
+  for_each(backend, "geodesic.resolutions", resolutions.size(), choose);
+  return resolutions;
 }
 
 struct ReadGiven {
   Given given;
   double* adjoints;
 
-  ZONO_INLINE void operator()(const TiledGrid<>& grid, const Site& site) const {
+  template <class Axes>
+  ZONO_INLINE void operator()(const TiledGrid<Axes>& grid, const Site& site) const {
     if (grid.contains(site.point)) {
-      adjoints[site.problem * grid.slots() + site.slot] =
-          given.at(site.problem, grid.index_of(site.point), site.point);
+      adjoints[site.problem * given.slots + site.slot] =
+          given.at(site.problem, grid.index_of(site.point), site.slot);
     }
+  }
+};
+
+struct Adjoints {
+  const double* all;
+  index_t slots;
+
+  ZONO_INLINE double operator()(index_t problem, index_t slot) const {
+    return all[problem * slots + slot];
   }
 };
 
@@ -87,10 +116,10 @@ struct PullBackProbe {
   Ledger ledger;
 
   ZONO_INLINE void operator()(index_t number) const {
-    const index_t problem = number / given.count();
-    const index_t i = number % given.count();
+    const index_t problem = number / given.count;
+    const index_t i = number % given.count;
     const Position<> position = given.position(problem, i);
-    const double gradient = given.at(problem, i, nearest_to(position));
+    const double gradient = given(problem, i);
     const Probe probe(given.field, problem, position);
     const Probe::Reading reading = probe.read();
     if (gradient == 0 || !given.field.is_finite(reading.value)) {
@@ -179,9 +208,7 @@ struct PullBackPoint {
       }
       const double steepness = upwind.drop / (norm.unit * norm.radius(move));
       const double of_weight = -adjoint * steepness * steepness / (2 * slope * norm.unit);
-      if (medium.is_diagonal()) {
-        gradient.form(0, 0) -= of_weight;
-      } else if (ledger.norms != nullptr) {
+      if (ledger.norms != nullptr) {
         ledger.add(ledger.cell(site.problem, grid.index_of(site.point),
                                Ledger::first_of_terms(grid.axes()) + term),
                    site.problem, of_weight);
@@ -237,6 +264,11 @@ struct PullBackPoint {
     gradient.add_product(medium, of_product, lines.way(), move);
     gradient.add_radius(medium, of_length, lines.norm(), move);
     gradient.current += of_current;
+    pull_back_bends(site, slots, of_here, of_there);
+  }
+
+  ZONO_INLINE void pull_back_bends(const Site& site, const LineSlots& slots, double of_here,
+                                   double of_there) const {
     const std::array of_values = {of_here, of_there - 2 * of_here, of_here - 2 * of_there,
                                   of_there};
     each<4>([&](int i) {
@@ -304,6 +336,93 @@ struct PullBackPoint {
   }
 };
 
+/// The same for a cost c. Rates go as 1 / c, and a raise is homogeneous in c and the bends b
+/// together, so by Euler's identity c d raise / dc = raise - b . d raise / db.
+struct PullBackAlongAxes {
+  static constexpr bool kIsLight = true;
+
+  PullBackPoint general;
+
+  template <class Axes>
+  ZONO_INLINE void operator()(const TiledGrid<Axes>& grid, const Site& site) const {
+    const Solved& solved = general.solved;
+    const index_t first = site.problem * general.correction.terms.slots;
+    const index_t row = first + site.slot;
+    const double adjoint = general.adjoints[row];
+    if (adjoint == 0 || solved.values[row] == kUnreached) {
+      return;
+    }
+    const Equations& equations = solved.equations;
+    std::array<Upwind, Axes::kMost> upwinds;
+    double squares = 0;
+    double slope = 0;
+    double raised = 0;
+    grid.axes.each([&](int axis) {
+      const Upwind upwind = upwinds[axis] =
+          upwind_of(equations, solved.values + first, site.problem, site.slot, axis);
+      const double rise = upwind.drop * upwind.rate;
+      squares = multiply_add(rise, rise, squares);
+      slope += rise * upwind.rate;
+      raised += rise * upwind.rate *
+                equations.raises(equations.terms, site.problem, site.slot, axis, upwind.side);
+    });
+    if (squares < 1) {
+      general.pull_back_seed(site, adjoint);
+      return;
+    }
+    const Ledger& ledger = general.ledger;
+    const index_t index = grid.index_of(site.point);
+    const Medium& medium = ledger.medium;
+    // A tile's rows lie far apart in the caller's order.
+    const index_t ahead = grid.extents[grid.axes() - 1];
+    prefetch(medium.metric.address(
+        medium.metric_strides(medium.first_problem + site.problem, index + ahead)));
+    const double unit = medium.spacing * medium.cost(site.problem, index);
+    double of_logarithm = (squares + raised) / slope;
+    if (general.correction.rough != nullptr) {
+      const Lines<Axes> lines(grid, general.correction, site.problem, site.slot, site.point);
+      grid.axes.each([&](int axis) {
+        const Upwind& upwind = upwinds[axis];
+        if (upwind.drop > 0 && upwind.end != site.slot) {
+          const double share = upwind.drop * upwind.rate * (upwind.rate / slope);
+          of_logarithm +=
+              share * unit * pull_back_bends(site, lines, axis, upwind, -adjoint * share);
+        }
+      });
+    }
+    if (ledger.norms != nullptr) {
+      std::uint64_t& cell = ledger.cell(site.problem, index, 0);
+      prefetch(&cell + ahead);
+      ledger.add(cell, site.problem, adjoint * (of_logarithm / (2 * unit)));
+    }
+  }
+
+  /// Returns b . d pull / db.
+  template <class Axes>
+  ZONO_INLINE double pull_back_bends(const Site& site, const Lines<Axes>& lines, int axis,
+                                     const Upwind& upwind, double of_pull) const {
+    using Number = Dual<2>;
+    const Terms& terms = general.correction.terms;
+    Point offset{};
+    offset[axis] = 1 - 2 * upwind.side;
+    const Ends ends = terms.ends[terms.place(site.problem, site.slot, axis)];
+    const LineSlots slots =
+        lines.slots(offset, upwind.end, upwind.side == 0 ? ends.slots[1] : ends.slots[0]);
+    const Line<double> line = lines.line(offset, slots);
+    const Line<Number, double> traced{line.radius,
+                                      line.product,
+                                      line.length,
+                                      line.current,
+                                      Number::input(0, line.has_here ? line.bend_here : 0),
+                                      Number::input(1, line.has_there ? line.bend_there : 0),
+                                      line.has_here,
+                                      line.has_there};
+    const auto [by_here, by_there] = traced.pull(terms.grid.axes()).slopes.entries;
+    general.pull_back_bends(site, slots, of_pull * by_here, of_pull * by_there);
+    return traced.bend_here.value * by_here + traced.bend_there.value * by_there;
+  }
+};
+
 /// Moves the gradients of the values out of the ledger.
 void withdraw(const ThisBackend& backend, const Ledger& ledger, Array<double, 1>& adjoints) {
   const auto move = [=, out = adjoints.data(), slots = ledger.medium.grid.slots()]
@@ -323,8 +442,17 @@ void pull_back(const AnyBackend& backend, const Setting& setting, const Fronts& 
   const TiledGrid<>& grid = medium.grid;
   const index_t problems = fronts.problems;
   const index_t media = medium.is_shared ? 1 : problems;
-  const Given given{fronts.field(setting), probes, pullback};
-  const auto magnitudes = measure(backend, given, problems);
+  const bool has_probes = probes.positions != nullptr;
+  const Given given{fronts.field(setting), probes, pullback,
+                    has_probes ? probes.count : grid.points(), grid.slots()};
+  auto adjoints = zeros<double>(backend, problems * grid.slots());
+  if (!has_probes) {
+    for_each_slot_unrolled(backend, "geodesic.grad", grid, fronts.region(), problems,
+                           ReadGiven{given, adjoints.data()}, 4);
+  }
+  const auto resolutions = has_probes ? resolve(backend, medium, problems, given.count, given)
+                                      : resolve(backend, medium, problems, grid.slots(),
+                                                Adjoints{adjoints.data(), grid.slots()});
 
   const bool wants_norms = !pullback.medium.metric.is_null() || pullback.medium.drift != nullptr;
   const int entries =
@@ -332,30 +460,31 @@ void pull_back(const AnyBackend& backend, const Setting& setting, const Fronts& 
   auto norms = zeros<std::uint64_t>(backend, wants_norms ? media * entries * grid.points() : 0);
   auto starts = zeros<std::uint64_t>(
       backend, pullback.d_source_values != nullptr ? problems * setting.sources.count : 0);
-  auto values = zeros<std::uint64_t>(backend, problems * grid.slots());
-  const Ledger ledger{medium,  magnitudes.data(), norms.data(),
-                      entries, starts.data(),     values.data()};
+  const bool is_corrected = fronts.rough.size() > 0;
+  auto values = zeros<std::uint64_t>(backend, has_probes || is_corrected ? adjoints.size() : 0);
+  const Ledger ledger{medium,  resolutions.data(), norms.data(),
+                      entries, starts.data(),      values.data()};
 
-  auto adjoints = zeros<double>(backend, values.size());
-  if (probes.positions != nullptr) {
+  if (has_probes) {
     for_each(backend, "geodesic.d_probes", problems * probes.count, PullBackProbe{given, ledger},
              1024);
     withdraw(backend, ledger, adjoints);
-  } else {
-    for_each_slot(backend, "geodesic.grad", grid, fronts.region(), problems,
-                  ReadGiven{given, adjoints.data()}, 4);
   }
 
-  const bool is_corrected = fronts.rough.size() > 0;
   const auto take_back = [&](const Solved& solved, bool is_second) {
     Correction correction = fronts.correction(setting, is_second);
     correction.seeds.has_cones = is_corrected;
     transport(backend, solved, Sense::kAgainstFronts, fronts.region(), problems, adjoints.data());
-    for_each_slot_unrolled(
-        backend, "geodesic.d_points", grid, fronts.region(), problems,
-        PullBackPoint{solved, correction, is_corrected, fronts.equations(setting, {}).raises,
-                      ledger, adjoints.data()},
-        128);
+    const PullBackPoint general{solved,       correction,
+                                is_corrected, fronts.equations(setting, {}).raises,
+                                ledger,       adjoints.data()};
+    if (medium.is_diagonal()) {
+      for_each_slot_unrolled(backend, "geodesic.d_points_along_axes", grid, fronts.region(),
+                             problems, PullBackAlongAxes{general}, 32);
+    } else {
+      for_each_slot_unrolled(backend, "geodesic.d_points", grid, fronts.region(), problems, general,
+                             128);
+    }
   };
   take_back(fronts.solved(setting), is_corrected);
   if (is_corrected) {

@@ -17,16 +17,23 @@ ZONO_INLINE index_t item_of(const TiledGrid<Axes>& grid, const Medium& medium, c
 
 /// The metric is c^2 I, and the unit c times the spacing.
 struct PullBackCost {
+  static constexpr index_t kRun = kThisIsGpu ? 1 : 1024;
+
   Ledger ledger;
   RealOutput d_metric;
+  index_t points;
 
-  template <class Axes>
-  ZONO_INLINE void operator()(const TiledGrid<Axes>& grid, const Site& site) const {
-    if (grid.contains(site.point)) {
-      const double trace =
-          ledger.read(ledger.cell(site.problem, grid.index_of(site.point), 0), site.problem);
-      const index_t item = item_of(grid, ledger.medium, site);
-      d_metric.store(item, d_metric[item] + 2 * ledger.medium.spacing * trace);
+  ZONO_INLINE void operator()(index_t run) const {
+    const Medium& medium = ledger.medium;
+    const index_t runs = ceil_div(points, kRun);
+    const index_t problem = run < runs ? 0 : run / runs;
+    const index_t first = (run - problem * runs) * kRun;
+    const std::uint64_t* cells = &ledger.cell(problem, 0, 0);
+    const index_t first_item = medium.is_shared ? 0 : (medium.first_problem + problem) * points;
+    for (index_t index = first; index < lesser(first + kRun, points); ++index) {
+      const index_t item = first_item + index;
+      d_metric.store(item,
+                     d_metric[item] + 2 * medium.spacing * ledger.read(cells[index], problem));
     }
   }
 };
@@ -116,8 +123,9 @@ template <class AnyBackend>
 void pull_back_norms(const AnyBackend& backend, const Ledger& ledger, const Region& region,
                      index_t media, const MediumGradients& gradients) {
   if (ledger.medium.is_diagonal()) {
-    for_each_slot(backend, "geodesic.d_cost", ledger.medium.grid, region, media,
-                  PullBackCost{ledger, gradients.metric}, 4);
+    const index_t points = ledger.medium.grid.points();
+    for_each(backend, "geodesic.d_cost", media * ceil_div(points, PullBackCost::kRun),
+             PullBackCost{ledger, gradients.metric, points}, 2 * PullBackCost::kRun);
     return;
   }
   with_atlas(backend, ledger.medium.grid,

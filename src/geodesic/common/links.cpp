@@ -39,7 +39,7 @@ ZONO_INLINE std::array<Link, Count::kMost> links_of(const Solved& solved, const 
 
 template <class Body>
 void with_term_count(const Terms& terms, const Body& body) {
-  with_small_size<voronoi::num_weights(kMaxDimension), 2, 3>(terms.count, body);
+  with_small_size<voronoi::num_weights(kMaxDimension), 2, 3, 6>(terms.count, body);
 }
 
 struct Links {
@@ -72,7 +72,8 @@ struct WriteDown {
     count.each([&](int k) {
       const bool exists = own[k].weight > 0;
       links[row * count() + k] =
-          exists ? Link{own[k].weight / total, own[k].slot} : Link{0, site.slot};
+          exists ? Link{own[k].weight / total, own[k].slot, level_of(values[own[k].slot])}
+                 : Link{0, site.slot};
     });
     if (votes != nullptr && total == 0 && values[site.slot] != kUnreached) {
       votes[row].margin = Vote::kSeed;
@@ -80,25 +81,49 @@ struct WriteDown {
   }
 };
 
-/// Runs twice: to count with null `links`, and to fill each list from its start.
+/// A link to an upwind end, and its place in that end's list.
+struct alignas(16) Entry {
+  double weight;
+  Slot end;
+  std::uint32_t place;
+};
+
+template <class Count>
+struct Enlist {
+  Solved solved;
+  std::uint32_t* counts;
+  Entry* entries;
+
+  ZONO_INLINE void operator()(const TiledGrid<>& /*grid*/, const Site& site) const {
+    const Terms& terms = solved.equations.terms;
+    const auto own = links_of<Count>(solved, site);
+    Count(terms.count).each([&](int k) {
+      std::uint32_t& count = counts[site.problem * terms.slots + own[k].slot];
+      entries[terms.place_in(site.problem, site.slot, k)] = {
+          own[k].weight, own[k].slot, own[k].weight > 0 ? atomic_add(count, 1U) : 0};
+    });
+  }
+};
+
 template <class Count>
 struct WriteUp {
   Solved solved;
-  std::uint32_t* counts;
+  const Entry* entries;
   const std::uint32_t* starts;
   Link* links;
 
   ZONO_INLINE void operator()(const TiledGrid<>& /*grid*/, const Site& site) const {
-    const index_t first = site.problem * solved.equations.terms.slots;
-    const auto own = links_of<Count>(solved, site);
-    Count(solved.equations.terms.count).each([&](int k) {
-      const Link& link = own[k];
-      if (!(link.weight > 0)) {
-        return;
-      }
-      const std::uint32_t place = atomic_add(counts[first + link.slot], 1U);
-      if (links != nullptr) {
-        links[starts[first + link.slot] + place] = {link.weight, site.slot};
+    const Terms& terms = solved.equations.terms;
+    const Count count(terms.count);
+    const index_t first = site.problem * terms.slots;
+    const Level level = level_of(-solved.values[first + site.slot]);
+    // All loads come first, since none would pass a store.
+    std::array<Entry, Count::kMost> own;
+    count.each([&](int k) { own[k] = entries[terms.place_in(site.problem, site.slot, k)]; });
+    count.each([&](int k) { own[k].place += starts[first + own[k].end]; });
+    count.each([&](int k) {
+      if (own[k].weight > 0) {
+        links[own[k].place] = {own[k].weight, site.slot, level};
       }
     });
   }
@@ -115,7 +140,9 @@ ZONO_INLINE void sort_links(Link* list, std::uint32_t count) {
     for (; place > 0 && goes_before(list[place - 1]); --place) {
       list[place] = list[place - 1];
     }
-    list[place] = link;
+    if (place < sorted) {
+      list[place] = link;
+    }
   }
 }
 
@@ -156,17 +183,23 @@ struct CastVotes {
   }
 };
 
-struct ReportGiven {
-  Course course;
-  const double* given;
-  News news;
-
-  ZONO_INLINE void operator()(const TiledGrid<>& grid, const Site& site) const {
-    if (const index_t row = site.problem * grid.slots() + site.slot; given[row] != 0) {
-      news.report(site.problem, site.slot, course.sign * course.distances[row]);
+void report_given(const ThisBackend& backend, const Course& course, const double* given,
+                  const News& news) {
+  constexpr index_t kRun = kThisIsGpu ? 16 : 1 << kCpuTileBits;
+  const index_t slots = course.grid.slots();
+  const auto report_run = [=] ZONO_ANYWHERE(index_t run) {
+    const index_t first = run * kRun;
+    double least = kUnreached;
+    for (index_t row = first; row < first + kRun; ++row) {
+      const double key = course.sign * course.distances[row];
+      least = given[row] != 0 ? lesser(least, key) : least;
     }
-  }
-};
+    if (least != kUnreached) {
+      news.report(first / slots, static_cast<Slot>(first % slots), least);
+    }
+  };
+  for_each(backend, "geodesic.given", course.problems * slots / kRun, report_run, kRun);
+}
 
 Course course_of(const Solved& solved, Sense sense, index_t problems) {
   const Terms& terms = solved.equations.terms;
@@ -197,15 +230,16 @@ Links links_up(const ThisBackend& backend, const Solved& solved, const Region& r
   if (rows * terms.count > index_t{kNoSlot}) {
     throw_invalid("a gradient through ", rows * terms.count, " terms is beyond the limit of 2^32");
   }
-  Links up{backend.allocate<Link>(rows * terms.count), zeros<std::uint32_t>(backend, rows + 1), 0};
-  auto filled = zeros<std::uint32_t>(backend, rows);
+  Links up{backend.allocate<Link>(rows * terms.count), zeros<std::uint32_t>(backend, rows + 1),
+           terms.count};
+  auto entries = backend.allocate<Entry>(rows * terms.count);
   with_term_count(terms, [&]<class Count>(const Count&) {
     for_each_slot(backend, "geodesic.count_links", terms.grid, region, problems,
-                  WriteUp<Count>{solved, up.starts.data(), nullptr, nullptr}, 16 * terms.count);
+                  Enlist<Count>{solved, up.starts.data(), entries.data()}, 16 * terms.count);
     exclusive_scan(backend, up.starts);
     for_each_slot(backend, "geodesic.reverse_links", terms.grid, region, problems,
-                  WriteUp<Count>{solved, filled.data(), up.starts.data(), up.links.data()},
-                  16 * terms.count);
+                  WriteUp<Count>{solved, entries.data(), up.starts.data(), up.links.data()},
+                  4 * terms.count);
   });
   const auto order = [starts = up.starts.data(), links = up.links.data()]
       ZONO_ANYWHERE(index_t row) {
@@ -248,9 +282,9 @@ void transport(const AnyBackend& backend, const Solved& solved, Sense sense, con
   auto sums = zeros<Split>(backend, problems * terms.slots);
   const NewsBoard board(backend, terms.grid, problems);
   const News& news = board.news();
-  for_each_slot(backend, "geodesic.given", terms.grid, region, problems,
-                ReportGiven{course, given, news}, 2);
-  sweep(backend, course, Transport{links.lists(), given, terms.rates.is_wide()}, news, sums.data());
+  report_given(backend, course, given, news);
+  sweep(backend, course, Transport{links.lists(), given, terms.rates.is_wide() ? 0xFU : 0xFF'FFFFU},
+        news, sums.data());
   const auto join = [=, from = sums.data()]
       ZONO_ANYWHERE(index_t row) { given[row] = from[row].value(); };
   for_each(backend, "geodesic.join", sums.size(), join);

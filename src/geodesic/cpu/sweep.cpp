@@ -1,8 +1,8 @@
 // Sweeps along links on the CPU. In the order of their distances, a tile's points settle in one
-// pass, but for the few that lean on a higher one.
+// pass. After that only its inlets need a look: the few that read another tile or a later point.
 
 #include <algorithm>
-#include <bitset>
+#include <numeric>
 #include <span>
 #include <utility>
 
@@ -13,37 +13,155 @@ namespace {
 
 constexpr int kTileSize = 1 << kCpuTileBits;
 
-/// Writes the places of a tile's reached points, in order, and returns their number.
-int sort_places(const double* distances, double sign, std::uint16_t* order) {
-  std::array<std::pair<double, std::uint16_t>, kTileSize> keyed;
-  int count = 0;
-  for (int place = 0; place < kTileSize; ++place) {
-    keyed[count] = {sign * distances[place], place};
-    count += distances[place] != kUnreached ? 1 : 0;
+template <class Item>
+void prefetch_all(const Item* begin, const Item* end) {
+  constexpr index_t kLine = 64 / sizeof(Item);
+  for (index_t i = 0; i < end - begin; i += kLine) {
+    prefetch(begin + i);
   }
-  std::sort(keyed.begin(), keyed.begin() + count,
-            [](const auto& a, const auto& b) { return a.first < b.first; });
-  std::transform(keyed.begin(), keyed.begin() + count, order,
-                 [](const auto& entry) { return entry.second; });
-  return count;
 }
 
-template <class Rule, class Value>
-bool update(const Rule& rule, index_t row, const Value* of_problem, Value& stored) {
-  const auto each_link = [&](const auto& body) {
-    for (index_t i = rule.lists.begin(row); i < rule.lists.end(row); ++i) {
-      if (const Link link = rule.lists.links[i]; link.weight > 0) {
-        body(link.weight, of_problem[link.slot]);
+/// What a tile keeps from its first visit.
+struct Itinerary {
+  /// The places of its reached points, in order.
+  std::array<std::uint16_t, kTileSize> order;
+  int count;
+
+  /// The inlets' places in that order, ascending.
+  std::array<std::uint16_t, kTileSize> inlets;
+  int inlet_count;
+};
+
+/// By buckets of equal width. A few points that share one hardly ever read one another.
+void sort_places(const double* distances, double sign, Itinerary& itinerary) {
+  constexpr int kMostUnsorted = 8;
+  double least = kUnreached;
+  double greatest = -kUnreached;
+  for (const double distance : std::span(distances, kTileSize)) {
+    least = lesser(least, distance);
+    greatest = greater(greatest, distance == kUnreached ? greatest : distance);
+  }
+  const double origin = sign > 0 ? least : greatest;
+  const double scale = sign * (kTileSize - 1) / (greatest - least);
+  std::array<std::uint16_t, kTileSize> buckets;
+  std::array<std::uint16_t, kTileSize + 1> starts{};
+  for (int place = 0; place < kTileSize; ++place) {
+    const double position = (distances[place] - origin) * scale;
+    const int bucket = position < kTileSize ? static_cast<int>(greater(position, 0.0)) : 0;
+    buckets[place] = distances[place] == kUnreached ? kTileSize : bucket;
+    ++starts[buckets[place]];
+  }
+  std::inclusive_scan(starts.begin(), starts.end(), starts.begin());
+  auto& order = itinerary.order;
+  for (int place = 0; place < kTileSize; ++place) {
+    order[--starts[buckets[place]]] = place;
+  }
+  for (int bucket = 0; bucket < kTileSize; ++bucket) {
+    if (starts[bucket + 1] - starts[bucket] > kMostUnsorted) {
+      std::sort(order.begin() + starts[bucket], order.begin() + starts[bucket + 1],
+                [&](int a, int b) { return sign * distances[a] < sign * distances[b]; });
+    }
+  }
+  itinerary.count = starts.back();
+}
+
+template <class Rule>
+class TileSweep {
+ public:
+  using Value = typename Rule::Value;
+
+  TileSweep(const Course& course, const Rule& rule, std::uint32_t tile, Value* values,
+            Itinerary& itinerary)
+      : course_(course),
+        rule_(rule),
+        first_(index_t{tile} << kCpuTileBits),
+        first_slot_(static_cast<Slot>(first_ % course.grid.slots())),
+        values_(values + (first_ - first_slot_)),
+        itinerary_(itinerary) {}
+
+  void make_first_pass() {
+    // The order jumps about too much for the processor to foresee.
+    const LinkLists& lists = rule_.lists;
+    prefetch_all(lists.links + lists.begin(first_), lists.links + lists.begin(first_ + kTileSize));
+    prefetch_all(values_ + first_slot_, values_ + first_slot_ + kTileSize);
+    if constexpr (requires { rule_.given; }) {
+      prefetch_all(rule_.given + first_, rule_.given + first_ + kTileSize);
+    }
+    sort_places(course_.distances + first_, course_.sign, itinerary_);
+    std::array<bool, kTileSize> is_past{};
+    itinerary_.inlet_count = 0;
+    for (int i = 0; i < itinerary_.count; ++i) {
+      const int place = itinerary_.order[i];
+      bool is_inlet = false;
+      each_link(place, [&](const Link& link) {
+        is_inlet |= link.slot - first_slot_ >= kTileSize || !is_past[link.slot % kTileSize];
+      });
+      update(place);
+      is_past[place] = true;
+      itinerary_.inlets[itinerary_.inlet_count] = i;
+      itinerary_.inlet_count += is_inlet ? 1 : 0;
+    }
+  }
+
+  /// Goes on from the first inlet that changes, and tells whether there was one.
+  bool make_pass() {
+    const auto order = std::span(itinerary_.order).first(itinerary_.count);
+    const auto inlets = std::span(itinerary_.inlets).first(itinerary_.inlet_count);
+    const auto inlet = std::ranges::find_if(inlets, [&](int i) { return update(order[i]); });
+    if (inlet == inlets.end()) {
+      return false;
+    }
+    for (const int place : order.subspan(*inlet + 1)) {
+      update(place);
+    }
+    return true;
+  }
+
+  template <class Axes>
+  void report(Changes& changes) const {
+    for (int place = 0; place < kTileSize; ++place) {
+      if (has_changed_[place]) {
+        add_change<Axes>(changes, course_.grid, place,
+                         level_of(course_.sign * course_.distances[first_ + place]));
       }
     }
-  };
-  Value value = stored;
-  const bool has_changed = rule.update(rule.given_at(row), value, each_link);
-  if (has_changed) {
-    stored = value;
   }
-  return has_changed;
-}
+
+ private:
+  template <class Body>
+  ZONO_INLINE void each_link(int place, const Body& body) const {
+    const index_t end = rule_.lists.end(first_ + place);
+    for (index_t i = rule_.lists.begin(first_ + place); i < end; ++i) {
+      if (const Link link = rule_.lists.links[i]; link.weight > 0) {
+        body(link);
+      }
+    }
+  }
+
+  ZONO_INLINE bool update(int place) {
+    Value value = values_[first_slot_ + place];
+    const bool has_changed =
+        rule_.update(rule_.given_at(first_ + place), value, [&](const auto& body) {
+          each_link(place, [&](const Link& link) { body(link.weight, values_[link.slot]); });
+        });
+    if (has_changed) {
+      values_[first_slot_ + place] = value;
+      has_changed_[place] = true;
+    }
+    return has_changed;
+  }
+
+  const Course& course_;
+  const Rule rule_;
+  index_t first_;
+  Slot first_slot_;
+
+  /// Of the problem.
+  Value* values_;
+
+  Itinerary& itinerary_;
+  std::array<bool, kTileSize> has_changed_{};
+};
 
 }  // namespace
 
@@ -51,34 +169,21 @@ template <class Rule>
 void sweep(const CpuBackend& cpu, const Course& course, const Rule& rule, const News& news,
            typename Rule::Value* values) {
   constexpr int kMostPasses = 16;
-  const index_t slots = course.grid.slots();
-  auto orders = cpu.allocate<std::uint16_t>(course.problems * slots);
-  std::vector<int> counts(course.problems * course.grid.tile_count(), -1);
+  const index_t tiles = course.problems * course.grid.tile_count();
+  auto itineraries = cpu.allocate<Itinerary>(tiles);
+  auto is_visited = zeros<bool>(cpu, tiles);
   TileQueue(cpu, course, news).drain([&](const Visit& call, Changes& changes) {
-    const std::uint32_t tile = call.tile;
-    const index_t first = index_t{tile} << kCpuTileBits;
-    std::uint16_t* const order = orders.data() + first;
-    if (counts[tile] < 0) {
-      counts[tile] = sort_places(course.distances + first, course.sign, order);
+    TileSweep tile(course, rule, call.tile, values, itineraries.data()[call.tile]);
+    if (!std::exchange(is_visited.data()[call.tile], true)) {
+      tile.make_first_pass();
     }
-    const auto* const of_problem = values + first / slots * slots;
-    std::bitset<kTileSize> has_changed;
-    bool any_has = true;
-    for (int passes = 0; any_has && passes < kMostPasses; ++passes) {
-      any_has = false;
-      for (const int place : std::span(order, counts[tile])) {
-        if (update(rule, first + place, of_problem, values[first + place])) {
-          has_changed[place] = any_has = true;
-        }
-      }
+    int passes = 0;
+    while (passes < kMostPasses && tile.make_pass()) {
+      ++passes;
     }
-    for (int place = 0; place < kTileSize; ++place) {
-      if (has_changed[place]) {
-        add_change(changes, course.grid, place,
-                   level_of(course.sign * course.distances[first + place]));
-      }
-    }
-    return any_has ? call.level : kIdle;
+    with_small_size<kMaxDimension, 2, 3>(
+        course.grid.axes(), [&]<class Axes>(const Axes&) { tile.template report<Axes>(changes); });
+    return passes < kMostPasses ? kIdle : call.level;
   });
 }
 

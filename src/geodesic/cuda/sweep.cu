@@ -9,12 +9,13 @@ namespace {
 __device__ bool is_in_one_tile(Slot a, Slot b) { return (a ^ b) < kTileSize; }
 
 /// A thread keeps the first links of its list in registers, and reads any others in each sweep.
+template <int kKept>
 class Carrier {
  public:
   using Job = Transport;
   using Value = Split;
 
-  static constexpr int kLeastBlocks = 4;
+  static constexpr int kLeastBlocks = kKept <= 8 ? 3 : 2;
 
   __device__ static Split elsewhere() { return {}; }
 
@@ -25,56 +26,69 @@ class Carrier {
         level_(level_of(course.sign * course.distances[seat.row])),
         links_(rule.lists.links + rule.lists.begin(seat.row)),
         count_(course.distances[seat.row] == kUnreached
-                   ? -1
+                   ? 0
                    : static_cast<int>(rule.lists.end(seat.row) - rule.lists.begin(seat.row))) {
     each<kKept>([&](int i) { kept_[i] = i < count_ ? links_[i] : Link{0, slot_}; });
   }
 
+  /// Other tiles stay as they are during the visit, so their share joins what is given.
   __device__ void read_around(const Split* values, const TileValues<Split>& /*tile*/) {
-    values_ = values;
+    std::array<Split, kKept> outside;
+    each<kKept>(
+        [&](int i) { outside[i] = is_outside(kept_[i]) ? values[kept_[i].slot] : Split{}; });
     each<kKept>([&](int i) {
-      Slot& slot = kept_[i].slot;
-      outside_[i] = is_in_one_tile(slot, slot_) ? Split{} : values[slot];
-      slot = is_in_one_tile(slot, slot_) && kept_[i].weight > 0 ? slot % kTileSize : kTileSize;
+      if (is_outside(kept_[i])) {
+        take_in(kept_[i], outside[i]);
+      }
+      const bool is_inside = kept_[i].weight > 0 && !is_outside(kept_[i]);
+      kept_[i].slot = is_inside ? kept_[i].slot % kTileSize : kTileSize;
     });
+    const int count = std::exchange(count_, 0);
+#pragma unroll 1
+    for (int i = kKept; i < count; ++i) {
+      if (const Link link = links_[i]; is_outside(link)) {
+        take_in(link, values[link.slot]);
+      } else if (link.weight > 0) {
+        count_ = i + 1;
+      }
+    }
   }
 
-  /// The visit began with an acquire, so what it reads of other tiles is no older than that.
   __device__ bool update(Split& value, const TileValues<Split>& tile) const {
-    return count_ >= 0 && rule_.update(given_, value, [&](const auto& body) {
-      each<kKept>([&](int i) {
-        const Split inside = tile[kept_[i].slot];
-        body(kept_[i].weight,
-             Split{inside.positive + outside_[i].positive, inside.negative + outside_[i].negative});
-      });
+    return rule_.update(given_, value, [&](const auto& body) {
+      each<kKept>([&](int i) { body(kept_[i].weight, tile[kept_[i].slot]); });
 #pragma unroll 1
       for (int i = kKept; i < count_; ++i) {
-        if (const Link link = links_[i]; link.weight > 0) {
-          body(link.weight, *(is_in_one_tile(link.slot, slot_) ? &tile[link.slot % kTileSize]
-                                                               : values_ + link.slot));
+        if (const Link link = links_[i]; link.weight > 0 && !is_outside(link)) {
+          body(link.weight, tile[link.slot % kTileSize]);
         }
       }
     });
   }
 
   __device__ Level level(const Split& /*value*/) const { return level_; }
-  __device__ Level ceiling(const Split& /*value*/) const { return kIdle; }
+  __device__ Level ceiling(const Split& /*value*/) const { return ceiling_; }
 
  private:
-  static constexpr int kKept = 3;
+  __device__ bool is_outside(const Link& link) const { return !is_in_one_tile(link.slot, slot_); }
+
+  __device__ void take_in(const Link& link, const Split& other) {
+    given_.positive += link.weight * other.positive;
+    given_.negative += link.weight * other.negative;
+    ceiling_ = max(ceiling_, link.level);
+  }
 
   const Transport& rule_;
-  double given_;
+  Split given_;
   Slot slot_;
   Level level_;
+  Level ceiling_ = 0;
   const Link* links_;
 
-  /// -1 if the point is not reached.
+  /// Once it has read around, only up to the last link into the tile that is not kept.
   int count_;
 
   std::array<Link, kKept> kept_;
-  std::array<Split, kKept> outside_;
-  const Split* values_;
 };
 
 /// A thread keeps all its links in registers. The padding repeats one of them, so a sweep has no
@@ -155,21 +169,27 @@ class Voter {
   bool is_open_;
 };
 
-int most_sweeps(const Course& course) { return std::max(48 - 8 * course.grid.axes(), 8); }
-
+/// As in the solver, longer offsets lead back and forth between tiles, so visits are shorter.
 void follow(const CudaBackend& gpu, const Course& course, const Transport& rule, const News& news,
             Split* values) {
-  relax<Carrier>(gpu, {course, rule, values, most_sweeps(course)}, news);
+  const int count = rule.lists.count;
+  if (count <= 3) {
+    relax<Carrier<4>>(gpu, {course, rule, values, count == 2 ? 16 : 8}, news);
+  } else if (count <= 6) {
+    relax<Carrier<8>>(gpu, {course, rule, values, 4}, news);
+  } else {
+    relax<Carrier<14>>(gpu, {course, rule, values, 4}, news);
+  }
 }
 
 template <class Axes>
 void follow(const CudaBackend& gpu, const Course& course, const Voting<Axes>& rule,
             const News& news, Vote* votes) {
   constexpr int d = Axes::kMost;
+  const int most_sweeps = std::max(48 - 8 * course.grid.axes(), 8);
   rule.lists.count <= d
-      ? relax<Voter<Axes, d>>(gpu, {course, rule, votes, most_sweeps(course)}, news)
-      : relax<Voter<Axes, voronoi::kSlots<d>>>(gpu, {course, rule, votes, most_sweeps(course)},
-                                               news);
+      ? relax<Voter<Axes, d>>(gpu, {course, rule, votes, most_sweeps}, news)
+      : relax<Voter<Axes, voronoi::kSlots<d>>>(gpu, {course, rule, votes, most_sweeps}, news);
 }
 
 }  // namespace
