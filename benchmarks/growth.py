@@ -244,6 +244,7 @@ def measure(name: str, size: int, device: str) -> tuple[float, float]:
     function, make = CASES[name]
     arguments = [to_device(a, device) if isinstance(a, np.ndarray) else a for a in make(size)]
     run = functools.partial(function, *arguments, device=device)
+    run()  # A first call imports and compiles.
     ms = median_ms(run, device, seconds=0.1)
     return ms, host_memory_mb(run) if device == "cpu" else gpu_memory_mb(run, device)
 

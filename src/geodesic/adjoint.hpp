@@ -21,4 +21,10 @@ template <class AnyBackend>
 void pull_back(const AnyBackend& backend, const Setting& setting, const Fronts& fronts,
                const Probes& probes, const Pullback& pullback);
 
+/// Hands each point's adjoint, by problem and slot, to what its equation or its seed was made of in
+/// one of the passes.
+template <class AnyBackend>
+void pull_back_points(const AnyBackend& backend, const Setting& setting, const Fronts& fronts,
+                      const Solved& solved, const Ledger& ledger, const double* adjoints);
+
 }  // namespace zono::geodesic
