@@ -106,6 +106,7 @@ class Frame {
     }
     context.device = Device("cuda:" + std::to_string(ordinal.device_ordinal));
     context.stream = stream.stream;
+    context.checks_addresses = false;  // XLA has placed the buffers.
     context.allocator = [this](std::size_t bytes) {
       return throwing_in_library([&] { return borrow(bytes); });
     };

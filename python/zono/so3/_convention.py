@@ -3,8 +3,6 @@
 import sys
 from typing import Any, Literal, TypeAlias
 
-import numpy as np
-
 from zono import _zono
 from zono._kinds import Array, as_array, common_precision, refuse_gradient
 
@@ -57,7 +55,7 @@ def _is_table(rows: Any) -> bool:
 
 def from_scipy(value: Any, scalar_first: bool = False) -> Any:
     """The quaternions of a ``Rotation``; anything else as it is."""
-    transform = None if type(value) is np.ndarray else sys.modules.get("scipy.spatial.transform")
+    transform = sys.modules.get("scipy.spatial.transform") if hasattr(value, "as_quat") else None
     if transform is not None and isinstance(value, transform.Rotation):
         return unlike_matrices(value.as_quat(scalar_first=scalar_first))
     return value

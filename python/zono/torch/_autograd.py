@@ -14,11 +14,14 @@ from zono.torch import _eager, _operators, _tapes
 class Record:
     """All of a call but its tensors, which autograd keeps. Masks have a bit for each operand."""
 
+    __slots__ = "is_plain", "operation", "options", "others", "tape", "wanted"
+
     def __init__(self, operation: Operation, arguments: tuple[Any, ...], wanted: int) -> None:
         self.operation = operation
         self.options = operation.entry.plain_options(arguments)
         self.wanted = wanted
         self.is_plain = True
+        self.others: dict[int, Any] = {}
         self.tape = _tapes.new_tape()
 
 
@@ -46,10 +49,12 @@ class Taped(torch.autograd.Function):  # type: ignore[misc]
         operation = record.operation
         ctx.record = record
         ctx.set_materialize_grads(False)  # Or integer results would get gradients full of zeros.
-        tensors, ctx.others = list(operands), {}
-        for place, operand in enumerate(operands):
-            if not isinstance(operand, torch.Tensor):
-                tensors[place], ctx.others[place] = None, operand
+        tensors = operands
+        if not (record.is_plain and operation.is_traceable):
+            others = record.others = {
+                place: each for place, each in enumerate(operands) if not torch.is_tensor(each)
+            }
+            tensors = tuple(None if i in others else each for i, each in enumerate(operands))
         ctx.save_for_backward(*tensors)
         if not record.is_plain:
             operands = tuple(map(_eager.resolved, operation.operands, operands))
@@ -57,13 +62,14 @@ class Taped(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def backward(ctx: Any, grad: Array, *of_integers: None) -> tuple[Array, ...]:
-        gradients: list[Array] = [None] * len(ctx.needs_input_grad)
-        if grad is None:
-            return tuple(gradients)
         record = ctx.record
         backward = record.operation.backward
+        gradients: list[Array] = [None] * len(backward.operands)
+        if grad is None:
+            return tuple(gradients)
         tensors = (*ctx.saved_tensors, grad)
-        operands = map(ctx.others.get, range(len(tensors)), tensors)
+        others = record.others
+        operands = map(others.get, range(len(tensors)), tensors) if others else tensors
         arguments = (*operands, *record.options, record.wanted)
         # The graph often outlives this pass, and a second one can work the tape out again.
         tape, record.tape = record.tape, None
@@ -74,8 +80,8 @@ class Taped(torch.autograd.Function):  # type: ignore[misc]
             found = _operators.call(backward, arguments, is_training=True)
         else:
             found = _eager.run(backward, arguments, True, tape)
-        for place, gradient in zip(record.operation.differentiable, found, strict=True):
-            gradients[1 + place] = gradient
+        for result, place in enumerate(record.operation.differentiable):
+            gradients[1 + place] = found[result]
         return tuple(gradients)
 
 

@@ -213,13 +213,14 @@ void set_num_threads(index_t count) {
 
 void run_tasks(index_t count, const std::function<void(index_t)>& task,
                const std::function<void()>& poll) {
-  Job job(count, static_cast<int>(std::min<index_t>(count, num_threads())), task);
-  if (count > 1) {
+  if (count == 1) {
+    task(0);
+    poll();
+  } else if (count > 1) {
+    Job job(count, static_cast<int>(std::min<index_t>(count, num_threads())), task);
     Pool::of_this_process().run(job, poll);
-  } else {
-    job.work(0, poll);
+    job.rethrow_failure();
   }
-  job.rethrow_failure();
 }
 
 }  // namespace zono
