@@ -61,18 +61,23 @@ ZONO_FUNCTION void zono_take_problem(zono_Worker* worker, const zono_Job* job) {
   zono_sync();
 }
 
+// A GPU keeps each load behind the store before it, so loads from afar go in batches.
+#if ZONO_LANES > 1 && !ZONO_STAGES_WORKSPACE
+#define ZONO_LOADS_AT_ONCE 16
+#else
+#define ZONO_LOADS_AT_ONCE 1
+#endif
+
 /// Returns whether all its variables are finite.
 ZONO_FUNCTION bool zono_make_point(const zono_Solver* s, zono_Ray ray, real* point) {
   real zero = 0;  // Turns to NaN with any that is not.
-  // A compiler keeps each load behind the store before it, so loads from afar go in batches.
-  enum { ZONO_BATCH = ZONO_LANES > 1 && !ZONO_STAGES_WORKSPACE ? 16 : 1 };
   ZONO_UNROLLED_IF_HELD
-  for (int first = 0; first < ZONO_N; first += ZONO_BATCH) {
-    real batch[ZONO_BATCH];
-    for (int k = 0; k < ZONO_BATCH; ++k) {
+  for (int first = 0; first < ZONO_N; first += ZONO_LOADS_AT_ONCE) {
+    real batch[ZONO_LOADS_AT_ONCE];
+    for (int k = 0; k < ZONO_LOADS_AT_ONCE; ++k) {
       batch[k] = first + k < ZONO_N ? zono_variable_along(s, ray, first + k) : 0;
     }
-    for (int k = 0; k < ZONO_BATCH; ++k) {
+    for (int k = 0; k < ZONO_LOADS_AT_ONCE; ++k) {
       if (first + k < ZONO_N) {
         point[first + k] = batch[k];
         zero = zono_fma(batch[k], 0, zero);
