@@ -149,6 +149,7 @@ def scan(device: str) -> Trial:
             return carry, function(*pair)
 
         compiled = jax.jit(lambda pairs: jax.lax.scan(step, None, pairs)[1])
+        compiled(on_device).block_until_ready()  # On a GPU, the second run is slow too.
         return lambda: compiled(on_device).block_until_ready()
 
     def by_callback(p: Any, q: Any) -> Any:

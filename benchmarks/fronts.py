@@ -87,6 +87,26 @@ def shots(n: int, count: int, device: str) -> Trial:
     return Trial(run, check, count * n**2)
 
 
+def sensitivity(n: int, d: int, is_matrix: bool, device: str) -> Trial:
+    """The gradient of the sum of all distances."""
+    import torch
+
+    given = bumps(n, d) if is_matrix else exact.ramp_cost(n, d)
+    metric = torch.tensor(given, dtype=torch.float32, device=device)
+    leaf, weights = metric.clone().requires_grad_(), (2 if is_matrix else 1) * metric
+    solve = functools.partial(geodesic.distance, sources=ramp_source(n, d), spacing=1 / n)
+    total = float(solve(metric).double().sum())
+
+    def run() -> Any:
+        # Distances are homogeneous in the metric, so by Euler's identity these have their sum.
+        return torch.autograd.grad(solve(leaf).sum(), leaf)[0] * weights
+
+    def check(terms: Any) -> dict[str, float]:
+        return at_most(1e-4, error=abs(float(terms.double().sum()) / total - 1))
+
+    return Trial(run, check, n**d, {"the distance alone": lambda: Peer(lambda: solve(metric))})
+
+
 def segmentation(device: str) -> Trial:
     rng, grid = np.random.default_rng(0), (1080, 1920)
     cost, sources = 1 + 9 * rng.random(grid, np.float32), rng.integers(grid, size=(1000, 2))
@@ -135,6 +155,8 @@ def narrow_band(n: int, radius: float, limit: float, device: str) -> Trial:
 WORKLOADS = [
     Workload("Fronts: distance, 2048²", functools.partial(surface, 2048), 16, 0.03),
     Workload("Fronts: 64 shots and their gradient", functools.partial(shots, 256, 64), 12),
+    Workload("Fronts: a cost's gradient, 1024²", functools.partial(sensitivity, 1024, 2, False)),
+    Workload("Fronts: a metric's gradient, 96³", functools.partial(sensitivity, 96, 3, True)),
     Workload("Fronts: 1000 sources and their labels", segmentation, 2.5),
     Workload("Fronts: narrow band, 256³", functools.partial(narrow_band, 256, 80, 8), 2, 0.05),
     *(
