@@ -56,9 +56,27 @@ struct alignas(16) Link {
   Level level = 0;
 };
 
+/// Threads make a list in any order, but its sum needs a fixed one. It is about as long as a
+/// stencil, and so is sorted by insertion.
+ZONO_INLINE void sort_links(Link* list, index_t count) {
+  for (index_t sorted = 1; sorted < count; ++sorted) {
+    const Link link = list[sorted];
+    const auto goes_before = [&](const Link& other) {
+      return link.slot < other.slot || (link.slot == other.slot && link.weight < other.weight);
+    };
+    index_t place = sorted;
+    for (; place > 0 && goes_before(list[place - 1]); --place) {
+      list[place] = list[place - 1];
+    }
+    if (place < sorted) {
+      list[place] = link;
+    }
+  }
+}
+
 /// Each slot's links, as loops see them. Those of weight 0 are padding.
 struct LinkLists {
-  const Link* links;
+  Link* links;
 
   /// By problem and slot. If it is null, each has `count`; else that many on average at most.
   const std::uint32_t* starts;
@@ -254,13 +272,16 @@ struct Course {
   }
 };
 
-/// Updates `values`, by problem and slot, until nothing changes. Waits for that.
+/// Updates `values`, by problem and slot, until nothing changes. Waits for that. A `Transport`
+/// uses up its lists.
 template <class Rule>
 void sweep(const CpuBackend& cpu, const Course& course, const Rule& rule, const News& news,
            typename Rule::Value* values);
-template <class Rule>
-void sweep(const CudaBackend& gpu, const Course& course, const Rule& rule, const News& news,
-           typename Rule::Value* values);
+template <class Axes>
+void sweep(const CudaBackend& gpu, const Course& course, const Voting<Axes>& rule, const News& news,
+           Vote* votes);
+void sweep(const CudaBackend& gpu, const Course& course, const Transport& rule, const News& news,
+           Split* values);
 
 /// By problem and slot: the source whose front reaches each point.
 template <class AnyBackend>

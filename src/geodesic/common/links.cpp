@@ -47,7 +47,7 @@ struct Links {
   Array<std::uint32_t, 1> starts;
   int count;
 
-  LinkLists lists() const { return {links.data(), starts.data(), count}; }
+  LinkLists lists() { return {links.data(), starts.data(), count}; }
 };
 
 template <class Count>
@@ -129,23 +129,6 @@ struct WriteUp {
   }
 };
 
-/// By insertion, since a list is about as long as a stencil.
-ZONO_INLINE void sort_links(Link* list, std::uint32_t count) {
-  for (std::uint32_t sorted = 1; sorted < count; ++sorted) {
-    const Link link = list[sorted];
-    const auto goes_before = [&](const Link& other) {
-      return link.slot < other.slot || (link.slot == other.slot && link.weight < other.weight);
-    };
-    std::uint32_t place = sorted;
-    for (; place > 0 && goes_before(list[place - 1]); --place) {
-      list[place] = list[place - 1];
-    }
-    if (place < sorted) {
-      list[place] = link;
-    }
-  }
-}
-
 struct CastVotes {
   static constexpr bool kIsLight = true;
 
@@ -222,7 +205,7 @@ Links links_down(const ThisBackend& backend, const Solved& solved, const Region&
   return down;
 }
 
-/// Each point's links to the points that have it as an upwind end, in the order of their slots.
+/// Each point's links to the points that have it as an upwind end, in no fixed order.
 Links links_up(const ThisBackend& backend, const Solved& solved, const Region& region,
                index_t problems) {
   const Terms& terms = solved.equations.terms;
@@ -241,11 +224,6 @@ Links links_up(const ThisBackend& backend, const Solved& solved, const Region& r
                   WriteUp<Count>{solved, entries.data(), up.starts.data(), up.links.data()},
                   4 * terms.count);
   });
-  const auto order = [starts = up.starts.data(), links = up.links.data()]
-      ZONO_ANYWHERE(index_t row) {
-        sort_links(links + starts[row], starts[row + 1] - starts[row]);
-      };
-  for_each(backend, "geodesic.sort_links", rows, order, 8);
   return up;
 }
 
@@ -256,7 +234,7 @@ Array<Label, 1> find_labels(const AnyBackend& backend, const Solved& solved, con
                             const Region& region, index_t problems) {
   const TiledGrid<>& grid = solved.equations.terms.grid;
   auto votes = zeros<Vote>(backend, problems * grid.slots());
-  const Links down = links_down(backend, solved, region, problems, votes.data());
+  Links down = links_down(backend, solved, region, problems, votes.data());
   const NewsBoard board(backend, grid, problems);
   const News& news = board.news();
   for_each_slot_unrolled(backend, "geodesic.votes", grid, region, problems,
@@ -276,8 +254,8 @@ template <class AnyBackend>
 void transport(const AnyBackend& backend, const Solved& solved, Sense sense, const Region& region,
                index_t problems, double* given) {
   const Terms& terms = solved.equations.terms;
-  const Links links = sense == Sense::kWithFronts ? links_down(backend, solved, region, problems)
-                                                  : links_up(backend, solved, region, problems);
+  Links links = sense == Sense::kWithFronts ? links_down(backend, solved, region, problems)
+                                            : links_up(backend, solved, region, problems);
   const Course course = course_of(solved, sense, problems);
   auto sums = zeros<Split>(backend, problems * terms.slots);
   const NewsBoard board(backend, terms.grid, problems);

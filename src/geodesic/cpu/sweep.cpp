@@ -86,6 +86,9 @@ class TileSweep {
     prefetch_all(values_ + first_slot_, values_ + first_slot_ + kTileSize);
     if constexpr (requires { rule_.given; }) {
       prefetch_all(rule_.given + first_, rule_.given + first_ + kTileSize);
+      for (index_t row = first_; row < first_ + kTileSize && lists.starts != nullptr; ++row) {
+        sort_links(lists.links + lists.begin(row), lists.end(row) - lists.begin(row));
+      }
     }
     sort_places(course_.distances + first_, course_.sign, itinerary_);
     std::array<bool, kTileSize> is_past{};

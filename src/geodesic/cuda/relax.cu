@@ -61,7 +61,7 @@ class Stencil {
   __device__ void read_around(const double* values, const TileValues<double>& tile) {
     each<kTerms, 2>([&](int k, int side) {
       Slot& end = ends_[k].slots[side];
-      const bool is_inside = (end ^ slot_) < kTileSize;
+      const bool is_inside = is_in_one_tile(end, slot_);
       raises_[k][side] = is_inside ? elsewhere() : __ldcg(values + end);
       end = is_inside ? end % kTileSize : kTileSize;
     });

@@ -21,6 +21,8 @@ namespace zono::geodesic {
 template <class Value>
 using TileValues = std::array<Value, kTileSize + 1>;
 
+__device__ inline bool is_in_one_tile(Slot a, Slot b) { return (a ^ b) < kTileSize; }
+
 /// A thread's point.
 struct Seat {
   Slot slot;
