@@ -8,6 +8,7 @@ import pytest
 
 import zono
 from calls import chain
+from reference_sparse import dirichlet
 from samples import SAMPLES, every_queued
 from zono import _zono
 
@@ -64,6 +65,15 @@ def test_methods(device, rng):
         found = factor.solve(sides)
     assert not found[:, 1].isfinite().all()
     torch.testing.assert_close(found[:, 2:], expected[:, 2:])
+
+
+@pytest.mark.parametrize("half", [None, "forward", "backward"])
+def test_a_solve_ends_on_the_nan_by_which_it_marks_what_is_still_to_come(half, device):
+    factor = zono.sparse.cholesky(dirichlet(60, 60), device=device)
+    sides = torch.full((3600,), 0x7FF4_9E37_79B9_7F4A, device=device).view(torch.float64)
+    with pytest.raises(ValueError, match=r"B\[0\] is nan"), zono.deferred_errors():
+        found = factor.solve(sides, half=half)
+    assert found.isnan().all()
 
 
 def test_pose_matrices_and_lists_need_no_wait(device):

@@ -17,6 +17,9 @@ constexpr int kWarps = kTileThreads / kWarpSize;
 /// leave registers for fewer blocks on a multiprocessor.
 constexpr int resident_blocks(int chunk) { return chunk == kTile ? 3 : 6; }
 
+/// The triangle's unknowns are found so many at a time.
+constexpr int kPivotsAtOnce = 4;
+
 struct Shared {
   /// The lower triangle of a diagonal tile, by columns.
   double triangle[kTile * (kTile + 1) / 2];
@@ -45,13 +48,17 @@ class GroupSolver {
         solved_(front_, step.sweep.counters.data,
                 index_t{front_.counters} * step.groups() + group) {}
 
+  /// Starts to fetch what no other task writes.
+  __device__ void prepare(int tile) const {
+    if (tile < front_.pivot_tiles()) {
+      stage_triangle(front_.span(tile));
+    }
+  }
+
   __device__ void solve(int tile) {
     const Span own = front_.span(tile);
     const int pivot_tiles = front_.pivot_tiles();
     const bool has_pivots = tile < pivot_tiles;
-    if (has_pivots) {
-      stage_triangle(own);
-    }
     Fragment sums;
     if (warp_row() < own.count) {
       sums = right_hand_side(own, has_pivots);
@@ -104,9 +111,14 @@ class GroupSolver {
   __device__ void stage_triangle(Span own) const {
     const double* corner = step_.panels.data + front_.panel().at(own.in_panel, own.first);
     const auto stride = static_cast<int>(front_.panel().stride(own.first));
-    for (int c = threadIdx.x / kWarpSize; c < own.count; c += kWarps) {
-      for (int r = c + lane_index(); r < own.count; r += kWarpSize) {
-        __pipeline_memcpy_async(&shared_.entry(r, c), corner + (c * stride + r), sizeof(double));
+    const int padded = round_up(own.count, kPivotsAtOnce);
+    for (int c = threadIdx.x / kWarpSize; c < padded; c += kWarps) {
+      for (int r = c + lane_index(); r < padded; r += kWarpSize) {
+        if (r < own.count) {
+          __pipeline_memcpy_async(&shared_.entry(r, c), corner + (c * stride + r), sizeof(double));
+        } else {
+          shared_.entry(r, c) = 0;
+        }
       }
     }
     __pipeline_commit();
@@ -157,43 +169,57 @@ class GroupSolver {
       solved_.await(needed);
       double unknowns[kSteps];
       each<kSteps>([&](int step) { unknowns[step] = x[index_t{positions[step]} * step_.columns]; });
-      each<kSteps>(
-          [&](int step) { sums.add_product(entries[step][0], entries[step][1], -unknowns[step]); });
+      // Two chains of products are half as long.
+      Fragment odd;
+      each<kSteps>([&](int step) {
+        (step % 2 == 0 ? sums : odd)
+            .add_product(entries[step][0], entries[step][1], -unknowns[step]);
+      });
+      each<2, 2>([&](int half, int i) { sums.at[half][i] += odd.at[half][i]; });
     }
   }
 
-  /// One warp substitutes in one column. Each lane has two rows, which it divides by their diagonal
-  /// beforehand, so that a step waits only for a shuffle and a sum.
+  /// One warp substitutes in one column, with two rows to a lane. A shuffle takes much longer than
+  /// a product, so each lane solves for a few pivots at once by itself. Rows that are solved go on
+  /// to collect nonsense, which spares a test.
   __device__ void solve_triangle(Span own, int column) const {
-    const int lane = lane_index();
-    double inverses[2];
+    double* const unknowns = shared_.unknowns[column];
+    const auto row_of_lane = [](int half) { return lane_index() + half * kWarpSize; };
+    const auto weight = [&](int r, int pivot) {
+      return kForward ? shared_.entry(r, pivot) : shared_.entry(pivot, r);
+    };
     double values[2];
     each<2>([&](int half) {
-      const int r = lane + half * kWarpSize;
-      inverses[half] = r < own.count ? shared_.entry(r, r) : 0;
-      values[half] = r < own.count ? inverses[half] * shared_.unknowns[column][r] : 0;
+      values[half] = row_of_lane(half) < own.count ? unknowns[row_of_lane(half)] : 0;
     });
-    each<2>([&](int turn) {
-      const int part = kForward ? turn : 1 - turn;
-      const int count = min(own.count - part * kWarpSize, kWarpSize);
-#pragma unroll 4
-      for (int i = 0; i < count; ++i) {
-        const int pivot = part * kWarpSize + (kForward ? i : count - 1 - i);
-        const double solved = __shfl_sync(kWholeWarp, values[part], pivot);
-        each<2>([&](int half) {
-          const int r = lane + half * kWarpSize;
-          if (kForward ? half >= part && r > pivot && r < own.count : half <= part && r < pivot) {
-            const double weight = kForward ? shared_.entry(r, pivot) : shared_.entry(pivot, r);
-            values[half] = fma(-weight * inverses[half], solved, values[half]);
+    __syncwarp();
+    const int groups = ceil_div(own.count, kPivotsAtOnce);
+#pragma unroll 1
+    for (int turn = 0; turn < groups; ++turn) {
+      const int first = (kForward ? turn : groups - 1 - turn) * kPivotsAtOnce;
+      const auto pivot = [&](int i) { return first + (kForward ? i : kPivotsAtOnce - 1 - i); };
+      const double held = first < kWarpSize ? values[0] : values[1];
+      double solved[kPivotsAtOnce];
+      each<kPivotsAtOnce>([&](int i) { solved[i] = __shfl_sync(kWholeWarp, held, pivot(i)); });
+      each<kPivotsAtOnce>([&](int i) {
+        solved[i] *= shared_.entry(pivot(i), pivot(i));
+        each<kPivotsAtOnce>([&](int later) {
+          if (later > i) {
+            solved[later] = fma(-weight(pivot(later), pivot(i)), solved[i], solved[later]);
           }
         });
+        each<2>([&](int half) {
+          values[half] = fma(-weight(row_of_lane(half), pivot(i)), solved[i], values[half]);
+        });
+      });
+      if (lane_index() == 0) {
+        each<kPivotsAtOnce>([&](int i) { unknowns[pivot(i)] = solved[i]; });
       }
-    });
-    each<2>([&](int half) {
-      if (const int r = lane + half * kWarpSize; r < own.count) {
-        row_of(shared_.x, front_.first_pivot + own.first + r)[column] = values[half];
-      }
-    });
+    }
+    __syncwarp();
+    for (int r = lane_index(); r < own.count; r += kWarpSize) {
+      row_of(shared_.x, front_.first_pivot + own.first + r)[column] = unknowns[r];
+    }
   }
 
   const Substitution& step_;
@@ -231,9 +257,13 @@ __global__ __launch_bounds__(kTileThreads, resident_blocks(kChunk)) void substit
 
   GroupSolver<kForward, kChunk> solver(step, shared, turn % groups);
   const int tiles = kForward ? shared.front.tiles() : shared.front.pivot_tiles();
-  predecessor.await_and_admit_next();
   for (int i = 0; i < (is_whole ? tiles : 1); ++i) {
-    solver.solve(is_whole ? (kForward ? i : tiles - 1 - i) : task.row);
+    const int tile = is_whole ? (kForward ? i : tiles - 1 - i) : task.row;
+    solver.prepare(tile);
+    if (i == 0) {
+      predecessor.await_and_admit_next();
+    }
+    solver.solve(tile);
   }
 }
 

@@ -12,6 +12,23 @@ namespace zono::sparse {
 constexpr int kWarpRows = 16;
 constexpr int kTileThreads = kTile / kWarpRows * kWarpSize;
 
+using CounterCell = cuda::atomic_ref<std::uint32_t, cuda::thread_scope_device>;
+
+/// Waits until a counter has come so far, and acquires what was released to it. Returns its value.
+__device__ inline unsigned await_count(std::uint32_t& counter, unsigned count, unsigned pause) {
+  const CounterCell cell(counter);
+  unsigned seen = 0;
+  while ((seen = cell.load(cuda::memory_order_relaxed)) < count) {
+    __nanosleep(pause);
+  }
+#if __CUDA_ARCH__ >= 900
+  asm volatile("fence.acquire.gpu;" ::: "memory");  // It spares another trip to the L2 cache.
+  return seen;
+#else
+  return cell.load(cuda::memory_order_acquire);
+#endif
+}
+
 /// Counts finished tiles. In a front that is one task, the block's own barriers do the ordering.
 class DeviceCounter {
  public:
@@ -23,11 +40,7 @@ class DeviceCounter {
     if (seen_ >= count) {
       return;
     }
-    const Cell cell(*cell_);
-    while (static_cast<int>(cell.load(cuda::memory_order_relaxed)) < count) {
-      __nanosleep(20);
-    }
-    seen_ = static_cast<int>(cell.load(cuda::memory_order_acquire));
+    seen_ = static_cast<int>(await_count(*cell_, count, 20));
     __syncwarp();
   }
 
@@ -35,12 +48,11 @@ class DeviceCounter {
   __device__ void publish(int count) const {
     __syncthreads();
     if (threadIdx.x == 0 && seen_ != kNever) {
-      Cell(*cell_).store(count, cuda::memory_order_release);
+      CounterCell(*cell_).store(count, cuda::memory_order_release);
     }
   }
 
  private:
-  using Cell = cuda::atomic_ref<std::uint32_t, cuda::thread_scope_device>;
   static constexpr int kNever = 1 << 30;
 
   std::uint32_t* cell_;
