@@ -19,6 +19,10 @@ struct LevelSet {
 /// By problem and slot.
 struct LevelSeeds {
   double* values;
+
+  /// The same again, for the first of two passes; or null.
+  double* rough;
+
   bool* is_free;
   bool* is_inside;
 

@@ -103,7 +103,11 @@ struct CorrectAlongAxes {
     const Medium& medium = seeds.medium;
     const index_t first = site.problem * correction.terms.slots;
     const index_t index = grid.index_of(site.point);
-    if (!grid.contains(site.point) || medium.is_wall(site.problem, index)) {
+    // Much of a band's region lies beyond its limit, where nothing bends.
+    const bool is_beyond = !seeds.has_cones && general.values == nullptr &&
+                           correction.rough != nullptr &&
+                           correction.rough[first + site.slot] == kUnreached;
+    if (is_beyond || !grid.contains(site.point) || medium.is_wall(site.problem, index)) {
       general.clear(site);
       return;
     }

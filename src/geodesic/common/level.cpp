@@ -240,6 +240,9 @@ struct PlantCrossings {
     if (crossings.exist()) {
       seeds.values[row] = crossings.distance();
       news.report(site.problem, site.slot, seeds.values[row]);
+      if (seeds.rough != nullptr) {
+        seeds.rough[row] = seeds.values[row];
+      }
       if (seeds.carried != nullptr) {
         seeds.carried[row] = crossings.carried();
       }

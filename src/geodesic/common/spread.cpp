@@ -54,16 +54,16 @@ class Spread {
     find_crossings(backend_, medium_, set, problems_, board.news());
     lay_graph(board.news());
     fronts_.values = unreached(backend_, rows_);
+    fronts_.rough = unreached(backend_, setting_.order == 2 ? rows_ : 0);
     fronts_.is_free = backend_.template allocate<bool>(rows_);
     fronts_.is_inside = zeros<bool>(backend_, rows_);
     carried = zeros<double>(backend_, set.extend.is_null() ? 0 : rows_);
-    plant_crossings(
-        backend_, medium_, set, fronts_.graph->terms(), fronts_.region(), problems_,
-        {fronts_.values.data(), fronts_.is_free.data(), fronts_.is_inside.data(), carried.data()},
-        board.news());
+    plant_crossings(backend_, medium_, set, fronts_.graph->terms(), fronts_.region(), problems_,
+                    {fronts_.values.data(), fronts_.rough.data(), fronts_.is_free.data(),
+                     fronts_.is_inside.data(), carried.data()},
+                    board.news());
     call_.raise_failure();
     if (setting_.order == 2) {
-      fronts_.rough = copy_of(fronts_.values);
       solve(backend_, fronts_.equations(setting_, {}), problems_, board.news(),
             fronts_.rough.data());
       fronts_.raises = new_raises();
