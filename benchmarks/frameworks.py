@@ -113,10 +113,10 @@ def with_gradients(device: str) -> Trial:
     p, q = tensors(quaternions(PAIRS), device, requires_grad=True)
     ones = torch.ones(PAIRS, device=device)
 
-    def gradient_by(function: Any, p: Any = p, q: Any = q) -> Any:
-        return torch.autograd.grad(function(p, q), (p, q), ones.to(p.dtype))[0]
+    def gradient_by(function: Any, p: Any = p, q: Any = q, grad: Any = ones) -> Any:
+        return torch.autograd.grad(function(p, q), (p, q), grad)[0]
 
-    expected = to_numpy(gradient_by(formula, p.double(), q.double()))
+    expected = to_numpy(gradient_by(formula, p.double(), q.double(), ones.double()))
     peer = Peer(repeated(200, lambda: gradient_by(formula)))
     run = repeated(200, lambda: gradient_by(distance))
     return Trial(run, near(expected, 1e-4), 200 * PAIRS, {"the formula": lambda: peer})

@@ -67,8 +67,9 @@ nb::object call(const ops::Entry& entry, const nb::tuple& arguments, const Train
 /// tensors, or NumPy's beside those that require none, and PyTorch need not see the call.
 std::optional<index_t> wanted_if_plain(const ops::Entry& entry, const nb::tuple& arguments);
 
-/// An uninitialised tensor on the device of another, and its address.
-std::pair<nb::object, void*> new_tensor(nb::handle like, nb::handle size, ops::Type type);
+/// An uninitialised tensor of the class of another, which lies on `device`, and its address.
+std::pair<nb::object, void*> new_tensor(nb::handle like, Device device, const Shape& shape,
+                                        ops::Type type);
 
 /// The interrupt hook of calls from Python.
 void raise_pending_signal();

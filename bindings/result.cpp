@@ -1,5 +1,7 @@
 #include "result.hpp"
 
+#include <nanobind/stl/vector.h>
+
 #include <bit>
 #include <tuple>
 
@@ -38,14 +40,11 @@ void Result::allocate(const Home& home, const Context& context) {
   const bool is_at_home = context.device == home.device;
   const bool is_on_gpu = context.device.is_cuda();
   if (home.kind.is_valid() && is_at_home && (is_on_gpu || bytes() < kLeastPooledBytes)) {
-    static const nb::handle empty = interned("empty");
-    const auto extent = [&](index_t axis) { return nb::int_(shape_[axis]); };
-    const nb::object size = tuple_of(std::ssize(shape_), extent);
     if (home.exchange != nullptr) {
-      std::tie(own_, data_) = new_tensor(home.like, size, type_);
+      std::tie(own_, data_) = new_tensor(home.like, home.device, shape_, type_);
       return;
     }
-    const nb::object made = home.kind.attr(empty)(size, name_of(type_), home.like);
+    const nb::object made = home.kind.attr("empty")(shape_, name_of(type_), home.like);
     if (!made.is_none()) {
       own_ = made[0];
       data_ = std::bit_cast<void*>(nb::cast<std::uintptr_t>(made[1]));

@@ -51,12 +51,23 @@ class Torch {
 
   bool requires_grad(nb::handle tensor) const { return tensor.attr(requires_grad_).is(Py_True); }
 
-  /// PyTorch reads the size twice as fast from a keyword.
-  nb::object empty(nb::handle like, nb::handle size, ops::Type type) const {
-    const std::array arguments = {like.ptr(), size.ptr(), dtypes_[static_cast<int>(type)].ptr()};
-    PyObject* const tensor =
-        PyObject_VectorcallMethod(new_empty_.ptr(), arguments.data(), 1, keywords_.ptr());
-    return tensor != nullptr ? nb::steal(tensor) : throw nb::python_error();
+  /// The functions of PyTorch's compiled code skip the dispatcher, and take a third of the time.
+  /// They know no subclass, and only the current GPU.
+  nb::object empty(nb::handle like, Device device, const Shape& shape, ops::Type type) const {
+    const auto as_tuple = [](const Shape& numbers) {
+      return tuple_of(std::ssize(numbers), [&](index_t axis) { return nb::int_(numbers[axis]); });
+    };
+    const nb::handle dtype = dtypes_[static_cast<int>(type)];
+    if (!has_plain_type(like) ||
+        (device.is_cuda() && nb::cast<int>(current_gpu_()) != device.cuda_index())) {
+      return like.attr("new_empty")(as_tuple(shape), nb::arg("dtype") = dtype);
+    }
+    Shape strides(shape.size(), 1);
+    for (index_t axis = std::ssize(shape) - 1; axis > 0; --axis) {
+      strides[axis - 1] = strides[axis] * std::max<index_t>(shape[axis], 1);
+    }
+    return (device.is_cuda() ? empty_on_gpu_ : empty_on_host_)(as_tuple(shape), as_tuple(strides),
+                                                               dtype);
   }
 
   void* address(nb::handle tensor) const { return PyLong_AsVoidPtr(data_ptr_(tensor).ptr()); }
@@ -75,13 +86,15 @@ class Torch {
   nb::object nbytes_ = module_.attr("UntypedStorage").attr("nbytes");
   nb::handle requires_grad_ = interned("requires_grad");
 
-  nb::tuple questions_ = nb::module_::import_("zono._tensors").attr("WATCHERS");
+  nb::tuple questions_ = nb::module_::import_("zono.torch").attr("WATCHERS");
   nb::object forward_mode_ = nb::module_::import_("torch.autograd.forward_ad");
   nb::handle current_level_ = interned("_current_level");
   nb::object wants_determinism_ = module_.attr("_C").attr("_get_deterministic_algorithms");
 
-  nb::handle new_empty_ = interned("new_empty");
-  nb::object keywords_ = nb::make_tuple(interned("size"), interned("dtype"));
+  nb::object guards_ = module_.attr("_C").attr("_dynamo").attr("guards");
+  nb::object empty_on_host_ = guards_.attr("_empty_strided_cpu");
+  nb::object empty_on_gpu_ = guards_.attr("_empty_strided_cuda");
+  nb::object current_gpu_ = nb::getattr(module_.attr("_C"), "_cuda_getDevice", nb::none());
   nb::tuple dtypes_ =
       nb::borrow<nb::tuple>(tuple_of(static_cast<int>(ops::Type::kObject), [&](index_t type) {
         return nb::getattr(module_, kTypeNames[type]);
@@ -111,9 +124,10 @@ std::optional<index_t> wanted_if_plain(const ops::Entry& entry, const nb::tuple&
   return has_numpy && wanted != 0 ? std::nullopt : std::optional(wanted);
 }
 
-std::pair<nb::object, void*> new_tensor(nb::handle like, nb::handle size, ops::Type type) {
+std::pair<nb::object, void*> new_tensor(nb::handle like, Device device, const Shape& shape,
+                                        ops::Type type) {
   const Torch& torch = Torch::get();
-  const nb::object tensor = torch.empty(like, size, type);
+  const nb::object tensor = torch.empty(like, device, shape, type);
   return {tensor, torch.address(tensor)};
 }
 

@@ -161,7 +161,7 @@ class NumpyKind:
     taken = converted
     """What the bindings take for the array, once it is `converted`."""
 
-    def empty(self, shape: Shape, dtype: str, like: Array) -> tuple[Array, int] | None:
+    def empty(self, shape: list[int], dtype: str, like: Array) -> tuple[Array, int] | None:
         """A result and its address, unless native code is to allocate it."""
         return None
 
@@ -294,7 +294,7 @@ class CupyKind(NumpyKind):
         # We work on CuPy's own stream, so there is nothing to order.
         return self.converted(array, dtype).__dlpack__(stream=-1)
 
-    def empty(self, shape: Shape, dtype: str, like: Array) -> tuple[Array, int]:
+    def empty(self, shape: list[int], dtype: str, like: Array) -> tuple[Array, int]:
         with like.device:
             array = self._cupy.empty(shape, dtype)
         return array, array.data.ptr

@@ -13,17 +13,23 @@ __all__ = ["ops"]
 
 
 def _function_for(operation: Operation) -> Callable[..., Any]:
-    native = operation.native
+    native, wanted_if_plain = operation.native, operation.entry.wanted_if_plain
     arrays = tuple(place for place, slot in enumerate(operation.operands) if slot.type != "object")
 
     def call(*arguments: Any) -> Any:
         for place in arrays:
             if type(operand := arguments[place]) is ndarray:
                 continue
-            if "torch" in modules and isinstance(operand, modules["torch"].Tensor):
+            if "torch" in modules and isinstance(operand, (torch := modules["torch"]).Tensor):
+                # No call is plain under PyTorch's other tracers.
+                wanted = (
+                    None if torch.compiler.is_dynamo_compiling() else wanted_if_plain(arguments)
+                )
+                if wanted == 0:
+                    break
                 import zono.torch as for_torch
 
-                return for_torch.call(operation, arguments)
+                return for_torch.call(operation, arguments, wanted)
             if operand is not None and isinstance(
                 operand, getattr(modules.get("jax"), "Array", ())
             ):

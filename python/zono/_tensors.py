@@ -22,9 +22,6 @@ _is_functional = torch._is_functional_tensor
 is_jit_tracing = getattr(torch._C, "_is_tracing", lambda: False)  # TorchScript is being removed.
 _is_wrapper = _functorch.is_gradtrackingtensor
 
-WATCHERS = (count_dispatch_modes, count_function_modes, are_transforms_active, is_jit_tracing)
-"""Native code asks each of these whether PyTorch watches a call."""
-
 _PLAIN_DISPATCH = torch.Tensor.__torch_dispatch__
 
 

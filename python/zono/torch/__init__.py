@@ -15,17 +15,27 @@ from zono.torch import _autograd, _eager, _operators, _pytrees, _rules
 
 __all__: list[str] = []
 
+WATCHERS = (
+    _tensors.count_dispatch_modes,
+    _tensors.count_function_modes,
+    _tensors.are_transforms_active,
+    _tensors.is_jit_tracing,
+)
+"""Native code asks each of these whether PyTorch watches a call."""
+
 _pytrees.register()
 _rules.register()
 
 
-def call(operation: Operation, arguments: tuple[Any, ...]) -> Any:
-    """Send a call that has a tensor among its operands on its way."""
-    # No call is plain under PyTorch's other tracers.
-    wanted = None if is_dynamo_compiling() else operation.entry.wanted_if_plain(arguments)
+def call(operation: Operation, arguments: tuple[Any, ...], wanted: int | None) -> Any:
+    """Send on its way a call with tensors that require gradients, or that may hide something.
+
+    Args:
+        wanted: A bit for each operand that requires a gradient, if all are plain.
+    """
     if wanted is None:
         return (_trace if is_compiling() else _call_with_care)(operation, arguments)
-    if not wanted or not torch.is_grad_enabled():
+    if not torch.is_grad_enabled():
         return operation.native(*arguments)
     if not wanted & ~operation.differentiable_bits:
         record = _autograd.Record(operation, arguments, wanted)
