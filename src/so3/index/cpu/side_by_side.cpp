@@ -25,6 +25,9 @@ constexpr index_t kMostRegions = 1024;
 
 constexpr index_t kSideBySide = 32;
 
+/// Among so few, most searches would cross into other charts, which takes longer than reading all.
+constexpr index_t kFewRows = 256;
+
 using Nearest = Found<float, std::uint32_t>;
 
 /// A query, and later its answer.
@@ -63,6 +66,19 @@ void answer_side_by_side(const Catalogue<float>& catalogue, std::span<Entry> ent
       entries[i].nearest = {distance, static_cast<std::uint32_t>(number)};
     }
   }
+}
+
+void scan_all_rows(const CpuBackend& cpu, const Catalogue<float>& catalogue, const Queries& queries,
+                   const Run<float>& out) {
+  const std::array all = {Stretch{0, static_cast<std::uint32_t>(catalogue.size)}};
+  const Rows<float>& rows = catalogue.parts[0].rows;
+  const auto answer = [&](index_t i) {
+    const Quaternion<float> centre = catalogue.zone.enter(queries.rotations, i);
+    const Nearest nearest = Nearest::from_key(
+        std::min(least_key(rows, all, centre), least_key(rows, all, scaled(centre, -1.0F))));
+    out.set(i, {angle_of(nearest.distance), nearest.number});
+  };
+  for_each(cpu, "so3.scan", queries.count, answer, catalogue.size);
 }
 
 /// Consecutive queries. A sheet's share of a region is a segment; these are numbered by region.
@@ -152,6 +168,10 @@ class Batch {
 
 void query_side_by_side(const CpuBackend& cpu, const Catalogue<float>& catalogue,
                         const Queries& queries, const Run<float>& out) {
+  if (catalogue.size <= kFewRows) {
+    scan_all_rows(cpu, catalogue, queries, out);
+    return;
+  }
   for (index_t first = 0; first < queries.count; first += kMostSheets * kSheetSize) {
     Batch batch(cpu, catalogue, std::min(kMostSheets * kSheetSize, queries.count - first));
     batch.enter(queries.rotations, first);
