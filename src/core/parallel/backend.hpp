@@ -3,6 +3,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <ctime>
 #include <exception>
 #include <thread>
 #include <vector>
@@ -56,7 +57,7 @@ class Backend {
       std::rethrow_exception(interruption_);
     }
     if (!context_.interrupt || std::this_thread::get_id() != caller_ ||
-        Clock::now() - polled_ < 50ms) {
+        now() - polled_ < 50ms) {
       return;
     }
     try {
@@ -66,20 +67,25 @@ class Backend {
       is_interrupted_ = true;
       throw;
     }
-    polled_ = Clock::now();
+    polled_ = now();
   }
 
  protected:
   void defer() { is_deferred_ = true; }
 
  private:
-  using Clock = std::chrono::steady_clock;
+  /// Good to a few milliseconds, and five times as quick to read as the standard's clocks.
+  static std::chrono::nanoseconds now() {
+    timespec time{};
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+    return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+  }
 
   bool is_deferred_;
   const Context& context_;
   Function function_;
   std::thread::id caller_ = std::this_thread::get_id();
-  mutable Clock::time_point polled_ = Clock::now();
+  mutable std::chrono::nanoseconds polled_ = now();
   mutable std::exception_ptr interruption_;
   mutable std::atomic<bool> is_interrupted_ = false;
 };

@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include <bit>
+#include <cstdint>
 #include <cstdlib>
 #include <mutex>
 
@@ -23,7 +25,25 @@ constexpr std::size_t kIdleLimit = 512 << 20;
 constinit std::mutex mutex;
 constinit IdleBlocks idle;
 
-void dispose(const Block& block) { std::free(block.data); }
+/// The C library has a quick way only for blocks of its own alignment. So a small one starts a
+/// little way into such a block, and the byte before it says how far.
+void* allocate(std::size_t alignment, std::size_t bytes) {
+  if (bytes >= kLeastPooled) {
+    return std::aligned_alloc(alignment, bytes);
+  }
+  auto* const start = static_cast<std::uint8_t*>(std::malloc(bytes + kCacheLine));
+  if (start == nullptr) {
+    return nullptr;
+  }
+  const std::size_t gap = kCacheLine - std::bit_cast<std::uintptr_t>(start) % kCacheLine;
+  start[gap - 1] = static_cast<std::uint8_t>(gap);
+  return start + gap;
+}
+
+void dispose(const Block& block) {
+  auto* const data = static_cast<std::uint8_t*>(block.data);
+  std::free(block.bytes >= kLeastPooled ? data : data - data[-1]);
+}
 
 }  // namespace
 
@@ -36,9 +56,9 @@ Block acquire_on_host(std::size_t bytes, Fit fit) {
     }
   }
   require_room(static_cast<double>(bytes));
-  void* data = std::aligned_alloc(alignment, padded);
+  void* data = allocate(alignment, padded);
   if (data == nullptr && empty_host_pool()) {
-    data = std::aligned_alloc(alignment, padded);
+    data = allocate(alignment, padded);
   }
   if (data == nullptr) {
     throw MemoryError(
