@@ -5,10 +5,20 @@
 // the cone |y - source| in the metric at x, which holds the singularity. A second adds that of
 // u - cone, from the first pass's second differences.
 
+#include <functional>
+
 #include "geodesic/equation.hpp"
 #include "geodesic/sources.hpp"
 
 namespace zono::geodesic {
+
+/// The first pass never undercuts the cone of the least cost. In a rough medium the second
+/// differences are noise, and this bounds the share by which they can speed a front up.
+constexpr double kMostHaste = 0.029;
+
+/// Where the slope turns by this share of its size within a step, there is no Taylor series to
+/// trust.
+constexpr double kFadesFrom = 0.5;
 
 /// The line x + j e. Lengths and values are in the unit of the norm at x. `Length` is `double`
 /// where only the bends carry derivatives.
@@ -51,17 +61,11 @@ struct Line {
   }
 
  private:
-  /// The first pass never undercuts the cone of the least cost. In a rough medium the second
-  /// differences are noise, and this bounds the share by which they can speed a front up.
-  static constexpr double kMostHaste = 0.029;
-
   ZONO_INLINE static Number minmod(const Number& a, const Number& b) {
     return greater(lesser(a, b), lesser(greater(a, b), Number(0)));
   }
 
-  /// Where the slope turns by much of its size within a step, there is no Taylor series to trust.
   ZONO_INLINE Number faded(const Number& remainder, const Number& here, const Number& there) const {
-    constexpr double kFadesFrom = 0.5;
     const Number turn = greater(magnitude(here), magnitude(there));
     if (turn < kFadesFrom * length) {
       return remainder;
@@ -218,5 +222,18 @@ template <class AnyBackend>
 void correct(const AnyBackend& backend, const Correction& correction, const Raises& own,
              const Region& region, index_t problems, RealOutput raises, double* values,
              const News& news);
+
+struct CostCorrection {
+  const Correction& correction;
+  RealOutput raises;
+  double* values;
+
+  /// For the points that vectors leave: walls, those past the grid, and those that may be seeds.
+  std::function<void(const Site&)> correct_one;
+};
+
+/// The host's way for a cost.
+void correct_runs(const CpuBackend& cpu, const CostCorrection& step, const Region& region,
+                  index_t problems);
 
 }  // namespace zono::geodesic

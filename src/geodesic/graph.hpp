@@ -58,6 +58,13 @@ struct Region {
   index_t count;
 };
 
+/// A slot of one problem, and its point, which may lie past the grid.
+struct Site {
+  index_t problem;
+  Slot slot;
+  Point point;
+};
+
 /// A `Graph` as loops see it.
 struct Terms {
   TiledGrid<> grid;

@@ -51,6 +51,19 @@ def test_a_cost_is_its_matrix(device, rng, order, grid):
     np.testing.assert_allclose(distance(matrices, sources, **options), expected, rtol=1e-11)
 
 
+@pytest.mark.parametrize("grid", [(45, 70), (2, 33), (3, 9, 18), (1, 17), (9, 2, 3, 11)], ids=str)
+@pytest.mark.parametrize("periodic", [False, True])
+def test_no_axis_is_special(device, rng, grid, periodic):
+    cost, spacing = rng.uniform(1, 1.5, grid), rng.uniform(1, 2, len(grid))
+    sources = rng.uniform(0, np.subtract(grid, 1), (3, len(grid)))
+    walls = rng.random(grid) < 0.05
+    walls[tuple(np.rint(sources).astype(int).T)] = False
+    options = {"periodic": periodic, "device": device}
+    expected = distance(cost, sources, spacing=spacing, walls=walls, **options)
+    found = distance(cost.T, sources[:, ::-1], spacing=spacing[::-1], walls=walls.T, **options)
+    np.testing.assert_allclose(found.T, expected, rtol=1e-9)
+
+
 def test_at_first_order_a_source_starts_the_corners_of_its_cell(device):
     result = distance(np.full((6, 6), 2.0), [2.25, 3.5], source_values=1, order=1, device=device)
     moves = exact.places((2, 2)) - [0.25, 0.5]

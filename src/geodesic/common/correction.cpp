@@ -180,11 +180,17 @@ void correct(const AnyBackend& backend, const Correction& correction, const Rais
              const News& news) {
   const TiledGrid<>& grid = correction.terms.grid;
   const Correct general{correction, own, raises, values, news};
-  if (correction.seeds.medium.is_diagonal()) {
-    for_each_slot_unrolled(backend, "geodesic.correct_along_axes", grid, region, problems,
-                           CorrectAlongAxes{general}, 32);
-  } else {
+  const CorrectAlongAxes along_axes{general};
+  if (!correction.seeds.medium.is_diagonal()) {
     for_each_slot_unrolled(backend, "geodesic.correct", grid, region, problems, general, 64);
+  } else if constexpr (std::is_same_v<AnyBackend, CpuBackend>) {
+    with_small_size<kMaxDimension, 2, 3>(grid.axes(), [&]<class Axes>(const Axes&) {
+      const auto one = [&, exact = grid.as<Axes>()](const Site& site) { along_axes(exact, site); };
+      correct_runs(backend, {correction, raises, values, one}, region, problems);
+    });
+  } else {
+    for_each_slot_unrolled(backend, "geodesic.correct_along_axes", grid, region, problems,
+                           along_axes, 32);
   }
 }
 

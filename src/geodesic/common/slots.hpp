@@ -7,13 +7,6 @@
 
 namespace zono::geodesic {
 
-/// A slot of one problem, and its point, which may lie past the grid.
-struct Site {
-  index_t problem;
-  Slot slot;
-  Point point;
-};
-
 template <class Axes, class Body>
 struct TileLoop {
   TiledGrid<Axes> grid;
