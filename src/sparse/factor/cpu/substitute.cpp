@@ -23,23 +23,22 @@ using Tag = hn::CappedTag<double, kAlignment>;
 /// A tile's rows of each column of a group, padded with zeros.
 struct alignas(64) Vectors : std::array<std::array<double, kTile>, kGroupColumns> {};
 
-/// to -= factor * column, from the vector that holds `first_row`.
-HWY_INLINE void subtract_multiple(const double* column, double factor, int first_row, int rows,
-                                  double* to) {
+/// to -= factor * column.
+HWY_INLINE void subtract_multiple(const double* column, double factor, int rows, double* to) {
   const Tag tag;
   const auto lanes = static_cast<int>(hn::Lanes(tag));
   const auto factors = hn::Set(tag, factor);
-  for (int r = first_row / lanes * lanes; r < rows; r += lanes) {
+  for (int r = 0; r < rows; r += lanes) {
     hn::Store(hn::NegMulAdd(hn::LoadU(tag, column + r), factors, hn::Load(tag, to + r)), tag,
               to + r);
   }
 }
 
-HWY_INLINE double dot(const double* column, const double* values, int first_row, int rows) {
+HWY_INLINE double dot(const double* column, const double* values, int rows) {
   const Tag tag;
   const auto lanes = static_cast<int>(hn::Lanes(tag));
   auto sums = hn::Zero(tag);
-  for (int r = first_row / lanes * lanes; r < rows; r += lanes) {
+  for (int r = 0; r < rows; r += lanes) {
     sums = hn::MulAdd(hn::LoadU(tag, column + r), hn::Load(tag, values + r), sums);
   }
   return hn::GetLane(hn::SumOfLanes(tag, sums));
@@ -83,7 +82,37 @@ HWY_INLINE void subtract_dots(const double* first, index_t stride, const double*
   to[3] -= hn::GetLane(hn::SumOfLanes(tag, s3));
 }
 
-/// One front's work for one group of columns. Above the diagonal, its panel holds zeros.
+/// By a tile on the diagonal. A vector that is loaded right after a store to one of its lanes must
+/// wait, so each bundle's own triangle is solved without vectors.
+HWY_INLINE void divide(const double* tile, index_t stride, int rows, double* x) {
+  for (int first = 0; first < rows; first += kBundle) {
+    const int end = std::min(first + kBundle, rows);
+    for (int j = first; j < end; ++j) {
+      double sum = x[j];
+      for (int k = first; k < j; ++k) {
+        sum -= tile[k * stride + j] * x[k];
+      }
+      x[j] = sum * tile[j * stride + j];
+    }
+    subtract_multiples(tile + first * stride + end, stride, x + first, rows - end, x + end);
+  }
+}
+
+HWY_INLINE void divide_transposed(const double* tile, index_t stride, int rows, double* x) {
+  for (int first = (rows - 1) / kBundle * kBundle; first >= 0; first -= kBundle) {
+    const int end = std::min(first + kBundle, rows);
+    subtract_dots(tile + first * stride + end, stride, x + end, rows - end, x + first);
+    for (int j = end - 1; j >= first; --j) {
+      double sum = x[j];
+      for (int k = end - 1; k > j; --k) {
+        sum -= tile[j * stride + k] * x[k];
+      }
+      x[j] = sum * tile[j * stride + j];
+    }
+  }
+}
+
+/// One front's work for one group of columns.
 class GroupSolver {
  public:
   GroupSolver(const Substitution& step, const Front& front, index_t member, int group)
@@ -112,13 +141,9 @@ class GroupSolver {
             row_of(step_.carries.of(member_), front_.border_before + rows.first - front_.pivots));
       return;
     }
-    for (int j = 0; j < rows.count; ++j) {
-      const double* entries = column(rows, rows.first + j);
-      for (int c = 0; c < width_; ++c) {
-        const double value = sums[c][j] * entries[j];
-        subtract_multiple(entries, value, j + 1, rows.count, sums[c].data());
-        sums[c][j] = value;
-      }
+    for (int c = 0; c < width_; ++c) {
+      divide(column(rows, rows.first), front_.panel().stride(rows.first), rows.count,
+             sums[c].data());
     }
     store(sums, rows, row_of(x_, front_.position(rows.first)));
     solved_.publish(tile + 1);
@@ -135,15 +160,11 @@ class GroupSolver {
       subtract_transposed(first, end, columns, sums);
       end = first;
     }
-    Vectors x;
-    clear(x);
-    for (int j = columns.count - 1; j >= 0; --j) {
-      const double* entries = column(columns, columns.first + j);
-      for (int c = 0; c < width_; ++c) {
-        x[c][j] = (sums[c][j] - dot(entries, x[c].data(), j + 1, columns.count)) * entries[j];
-      }
+    for (int c = 0; c < width_; ++c) {
+      divide_transposed(column(columns, columns.first), front_.panel().stride(columns.first),
+                        columns.count, sums[c].data());
     }
-    store(x, columns, row_of(x_, front_.position(columns.first)));
+    store(sums, columns, row_of(x_, front_.position(columns.first)));
     solved_.publish(front_.pivot_tiles() - tile);
   }
 
@@ -165,7 +186,7 @@ class GroupSolver {
     }
     for (; j < columns.count; ++j) {
       for (int c = 0; c < width_; ++c) {
-        subtract_multiple(entries + j * stride, x[c][j], 0, rows.count, sums[c].data());
+        subtract_multiple(entries + j * stride, x[c][j], rows.count, sums[c].data());
       }
     }
   }
@@ -188,7 +209,7 @@ class GroupSolver {
           if (is_bundle) {
             subtract_dots(entries, stride, x[k - first][c].data(), rows.count, &sums[c][j]);
           } else {
-            sums[c][j] -= dot(entries, x[k - first][c].data(), 0, rows.count);
+            sums[c][j] -= dot(entries, x[k - first][c].data(), rows.count);
           }
         }
       }
@@ -211,31 +232,37 @@ class GroupSolver {
     }
   }
 
+  /// The rest of the last vector gets zeros.
   void load_x(Span rows, Vectors& vectors) const {
-    clear(vectors);
-    for (int r = 0; r < rows.count; ++r) {
-      const double* x = row_of(x_, front_.position(rows.first + r));
-      for (int c = 0; c < width_; ++c) {
-        vectors[c][r] = x[c];
+    const bool has_pivots = rows.first < front_.pivots;
+    const std::int32_t* border = front_.border_rows + (has_pivots ? 0 : rows.first - front_.pivots);
+    const index_t first = front_.first_pivot + rows.first;
+    for (int c = 0; c < width_; ++c) {
+      std::fill_n(&vectors[c][(rows.count - 1) / kAlignment * kAlignment], kAlignment, 0);
+      for (int r = 0; r < rows.count; ++r) {
+        vectors[c][r] = row_of(x_, has_pivots ? first + r : border[r])[c];
       }
     }
   }
 
   void add_carries(Span rows, Vectors& sums) const {
     for (int child = 0; child < front_.children; ++child) {
+      const double* carries = step_.child_carries.of(member_);
       const index_t first = step_.sweep.fronts[front_.first_child + child].border_before;
       const std::int32_t* sources = front_.sources_of(child) + rows.first;
-      for (int r = 0; r < rows.count; ++r) {
-        for (int c = 0; c < width_ && sources[r] >= 0; ++c) {
-          sums[c][r] += row_of(step_.child_carries.of(member_), first + sources[r])[c];
+      for (int c = 0; c < width_; ++c) {
+        for (int r = 0; r < rows.count; ++r) {
+          if (sources[r] >= 0) {
+            sums[c][r] += row_of(carries, first + sources[r])[c];
+          }
         }
       }
     }
   }
 
   void store(const Vectors& vectors, Span rows, double* to) const {
-    for (int r = 0; r < rows.count; ++r) {
-      for (int c = 0; c < width_; ++c) {
+    for (int c = 0; c < width_; ++c) {
+      for (int r = 0; r < rows.count; ++r) {
         to[r * step_.columns + c] = vectors[c][r];
       }
     }
