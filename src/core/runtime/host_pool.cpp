@@ -20,6 +20,12 @@ constexpr std::size_t kHugePage = 2 << 20;
 constexpr std::size_t kLeastPooled = 128 << 10;  // The heap reuses smaller blocks by itself.
 constexpr std::size_t kIdleLimit = 512 << 20;
 
+#ifdef ZONO_ASSERTIONS
+constexpr std::size_t kLeastExact = 1;  // A sanitizer must know where each block begins and ends.
+#else
+constexpr std::size_t kLeastExact = kLeastPooled;
+#endif
+
 // Nobody waits for the lock, as a fork may have left it held for good: whoever finds it taken does
 // without the pool.
 constinit std::mutex mutex;
@@ -28,7 +34,7 @@ constinit IdleBlocks idle;
 /// The C library has a quick way only for blocks of its own alignment. So a small one starts a
 /// little way into such a block, and the byte before it says how far.
 void* allocate(std::size_t alignment, std::size_t bytes) {
-  if (bytes >= kLeastPooled) {
+  if (bytes >= kLeastExact) {
     return std::aligned_alloc(alignment, bytes);
   }
   auto* const start = static_cast<std::uint8_t*>(std::malloc(bytes + kCacheLine));
@@ -42,7 +48,7 @@ void* allocate(std::size_t alignment, std::size_t bytes) {
 
 void dispose(const Block& block) {
   auto* const data = static_cast<std::uint8_t*>(block.data);
-  std::free(block.bytes >= kLeastPooled ? data : data - data[-1]);
+  std::free(block.bytes >= kLeastExact ? data : data - data[-1]);
 }
 
 }  // namespace
