@@ -31,6 +31,7 @@ SETS = {
     "even": lambda: uniform(6000, 0),
     "a few": lambda: uniform(50, 0),
     "a hundred": lambda: uniform(100, 0),
+    "a hundred, with both signs": lambda: np.concatenate([uniform(100, 0), -uniform(100, 0)]),
     "clustered": lambda: clustered(6000, 3),
     "half of space": lambda: uniform(6000, 0) + np.array([0, 0, 0, 0.5]),
     "one speck": lambda: 0.5 + 1e-9 * uniform(3000, 0),
