@@ -79,6 +79,20 @@ def test_unsorted_duplicates_add_up_and_stay_as_they_are(index_type, device):
     assert twice.nnz == 2
 
 
+@pytest.mark.parametrize("entry", [1, 1023, 1024, 1025, 2999])
+@pytest.mark.parametrize("index_type", [np.int32, np.int64])
+def test_one_stray_index_among_many_is_noticed(entry, index_type, device):
+    diagonal, places = np.arange(1.0, 3001), np.arange(3000)
+    places[[entry - 1, entry]] = entry, entry - 1
+    matrix = sp.coo_array((diagonal[places], (places, places)))
+    matrix.coords = places.astype(index_type), places.astype(index_type)
+    assert_allclose(solve(matrix, diagonal, device=device), 1)
+    for stray in (-1, 3000, np.iinfo(index_type).min):
+        matrix.coords[1][entry] = stray
+        with pytest.raises(ValueError, match=f"entry {entry} of A has the index"):
+            solve(matrix, diagonal, device=device)
+
+
 @pytest.mark.parametrize("method", ["cholesky", "cg"])
 def test_one_triangle(method, device):
     upper = sp.csr_array([[2.0, 1], [0, 2]])

@@ -1,5 +1,7 @@
 // From a pattern to the symmetric structure, and the maps that its values will follow.
 
+#include <algorithm>
+#include <array>
 #include <bit>
 #include <utility>
 
@@ -16,19 +18,29 @@ bool find_mirrors(const ThisBackend& backend, Form& form) {
   const StructureView view = form.structure->view();
   form.mirrors = backend.allocate<std::uint32_t>(view.entries);
   const Call findings(backend);
+  constexpr index_t kRun = kThisIsGpu ? 1 : 8192;
+  constexpr std::uint32_t kRemembered = kThisIsGpu ? 1 : 2048;
   const auto find = [=, mirrors = form.mirrors.data(), lacking = findings.finding()]
-      ZONO_ANYWHERE(index_t entry) {
-        const std::int32_t i = view.rows[entry];
-        const std::int32_t j = view.columns[entry];
-        // In a stencil, the image is as far from its row's end as the entry is from the start.
-        const index_t mirror =
-            view.find(j, i, index_t{view.starts[j + 1]} - 1 - (entry - view.starts[i]));
-        mirrors[entry] = mirror;
-        if (mirror < 0) {
-          lacking.fail(0);
+      ZONO_ANYWHERE(index_t run) {
+        // The images of a column's entries follow one another. This is where each has got to.
+        std::array<std::uint32_t, kRemembered> next{};
+        const index_t end = std::min((run + 1) * kRun, view.entries);
+        for (index_t entry = run * kRun; entry < end; ++entry) {
+          const std::int32_t i = view.rows[entry];
+          const std::int32_t j = view.columns[entry];
+          std::uint32_t& following = next[j % kRemembered];
+          const bool is_known = following > view.starts[j] && following < view.starts[j + 1];
+          // In a stencil, the image is as far from its row's end as the entry is from the start.
+          const index_t opposite = index_t{view.starts[j + 1]} - 1 - (entry - view.starts[i]);
+          const index_t mirror = view.find(j, i, is_known ? following : opposite);
+          mirrors[entry] = mirror;
+          following = mirror + 1;
+          if (mirror < 0) {
+            lacking.fail(0);
+          }
         }
       };
-  for_each(backend, "sparse.mirrors", view.entries, find, 8);
+  for_each(backend, "sparse.mirrors", ceil_div(view.entries, kRun), find, 4 * kRun);
   return !findings.first_failure();
 }
 

@@ -31,7 +31,7 @@ void expand_starts(const ThisBackend& backend, const Stored& stored, std::int32_
   const auto expand = [=] ZONO_ANYWHERE(index_t run) {
     const index_t end = std::min((run + 1) * kRunLength, stored.entries);
     index_t line = 0;
-    for (index_t entry = run * kRunLength; entry < end; ++entry) {
+    for (index_t entry = run * kRunLength; entry < end;) {
       const auto has_ended = [&](index_t i) { return stored.outer[i + 1] <= entry; };
       if (line < stored.size && has_ended(line)) {
         ++line;
@@ -39,10 +39,37 @@ void expand_starts(const ThisBackend& backend, const Stored& stored, std::int32_
           line = partition_point(line, stored.size, has_ended);
         }
       }
-      outer[entry] = static_cast<std::int32_t>(line);
+      const index_t stop = line < stored.size ? std::min(stored.outer[line + 1], end) : end;
+      for (; entry < stop; ++entry) {
+        outer[entry] = static_cast<std::int32_t>(line);
+      }
     }
   };
   for_each(backend, "sparse.expand", ceil_div(stored.entries, kRunLength), expand, kRunLength);
+}
+
+/// Copies these indices, and tells whether all are below `size`.
+template <class Index>
+ZONO_INLINE bool copy_in_range(const Index* indices, index_t begin, index_t end, index_t size,
+                               std::int32_t* copy) {
+  const auto last = static_cast<Index>(size - 1);
+  Index signs = 0;
+  for (index_t i = begin; i < end; ++i) {
+    copy[i] = static_cast<std::int32_t>(indices[i]);
+    signs |= indices[i] < 0 || indices[i] > last ? -1 : 0;
+  }
+  return signs == 0;
+}
+
+ZONO_INLINE bool ascend(const std::int32_t* outer, const std::int32_t* inner, index_t begin,
+                        index_t end) {
+  int descents = 0;
+  for (index_t i = begin + 1; i < end; ++i) {
+    const bool rises = inner[i] > inner[i - 1];
+    descents |= static_cast<int>(outer[i] < outer[i - 1]) |
+                static_cast<int>(outer[i] == outer[i - 1] && !rises);
+  }
+  return descents == 0;
 }
 
 void copy_indices(const ThisBackend& backend, const Stored& stored, Places& places, Check bad_index,
@@ -51,7 +78,7 @@ void copy_indices(const ThisBackend& backend, const Stored& stored, Places& plac
   const Integers outer = is_expanded ? Integers(places.outer.data()) : stored.outer;
   std::int32_t* outer_copy = places.outer.data();
   std::int32_t* inner_copy = places.inner.data();
-  for_each(backend, "sparse.indices", stored.entries, [=] ZONO_ANYWHERE(index_t entry) {
+  const auto check = [=] ZONO_ANYWHERE(index_t entry) {
     const index_t i = outer[entry];
     const index_t j = stored.inner[entry];
     if (i < 0 || i >= stored.size || j < 0 || j >= stored.size) {
@@ -63,11 +90,26 @@ void copy_indices(const ThisBackend& backend, const Stored& stored, Places& plac
         not_ascending.fail(0);
       }
     }
-    inner_copy[entry] = static_cast<std::int32_t>(j);
-    if (!is_expanded) {
-      outer_copy[entry] = static_cast<std::int32_t>(i);
+  };
+  // A run is copied and judged without a branch. Only a bad one is gone through again.
+  constexpr index_t kRun = kThisIsGpu ? 1 : kRunLength;
+  const auto copy_run = [=] ZONO_ANYWHERE(index_t run) {
+    const index_t begin = run * kRun;
+    const index_t end = std::min(begin + kRun, stored.entries);
+    const auto copy = [&](Integers from, std::int32_t* to) {
+      return from.visit(
+          [&](const auto* indices) { return copy_in_range(indices, begin, end, stored.size, to); });
+    };
+    bool is_in_range = copy(stored.inner, inner_copy);
+    is_in_range &= is_expanded || copy(outer, outer_copy);
+    if (!ascend(outer_copy, inner_copy, begin, end)) {
+      not_ascending.fail(0);
     }
-  });
+    for (index_t entry = begin; entry < (is_in_range ? begin + 1 : end); ++entry) {
+      check(entry);
+    }
+  };
+  for_each(backend, "sparse.indices", ceil_div(stored.entries, kRun), copy_run, kRun);
 }
 
 void compare_indices(const ThisBackend& backend, Integers given, const std::int32_t* known,

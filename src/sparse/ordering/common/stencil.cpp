@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "core/math/atomics.hpp"
+#include "core/math/scalars.hpp"
 #include "core/parallel/this_backend.hpp"
+#include "sparse/loops.hpp"
 
 namespace zono::sparse {
 namespace {
@@ -27,8 +29,7 @@ bool is_compact(const Triple& reach, const Structure& structure) {
          kMaxBoxPerEntry * static_cast<double>(structure.entries());
 }
 
-ZONO_INLINE Triple distances(std::uint32_t row, std::uint32_t column, const Triple& extents) {
-  const Triple from = point_at(row, extents);
+ZONO_INLINE Triple distances(const Triple& from, std::uint32_t column, const Triple& extents) {
   const Triple to = point_at(column, extents);
   return {std::abs(to[0] - from[0]), std::abs(to[1] - from[1]), std::abs(to[2] - from[2])};
 }
@@ -37,14 +38,19 @@ std::optional<Stencil> try_grid(const ThisBackend& backend, const Structure& str
                                 const Triple& extents) {
   const StructureView view = structure.view();
   auto greatest = zeros<std::uint32_t>(backend, kGridAxes + 1);  // The last is of their sum.
-  const auto measure = [=, reach = greatest.data()] ZONO_ANYWHERE(index_t entry) {
-    if (view.columns[entry] < view.rows[entry]) {
-      const Triple apart = distances(view.rows[entry], view.columns[entry], extents);
-      each<kGridAxes>([&](int axis) { atomic_raise<std::uint32_t>(reach[axis], apart[axis]); });
-      atomic_raise<std::uint32_t>(reach[kGridAxes], apart[0] + apart[1] + apart[2]);
-    }
-  };
-  for_each(backend, "sparse.reach", view.entries, measure, 8);
+  const auto measure = [=, reach = greatest.data()]
+      ZONO_ANYWHERE(index_t row, index_t begin, index_t end) {
+        const Triple from = point_at(row, extents);
+        std::array<std::uint32_t, kGridAxes + 1> own{};
+        for (index_t entry = begin; entry < end && view.columns[entry] < row; ++entry) {
+          const Triple apart = distances(from, view.columns[entry], extents);
+          each<kGridAxes>(
+              [&](int axis) { own[axis] = greater<std::uint32_t>(own[axis], apart[axis]); });
+          own[kGridAxes] = greater<std::uint32_t>(own[kGridAxes], apart[0] + apart[1] + apart[2]);
+        }
+        each<kGridAxes + 1>([&](int i) { atomic_raise(reach[i], own[i]); });
+      };
+  for_each_piece(backend, "sparse.reach", view, measure);
   const auto found = to_host(backend, greatest.data(), greatest.size());
   Stencil stencil{extents, {}};
   std::copy_n(found.data(), kGridAxes, stencil.reach.begin());
@@ -93,7 +99,7 @@ std::vector<Stencil> guess_grids(index_t size, Sample sample) {
       }
       Stencil& guess = guesses.emplace_back(Stencil{{points / plane, plane / line, line}, {}});
       for (const std::int32_t column : sample.columns.span()) {
-        const Triple apart = distances(sample.row, column, guess.extents);
+        const Triple apart = distances(point_at(sample.row, guess.extents), column, guess.extents);
         each<kGridAxes>([&](int i) { guess.reach[i] = std::max(guess.reach[i], apart[i]); });
       }
     }

@@ -365,9 +365,15 @@ void complete(const AnyBackend& backend, Symbolic& symbolic) {
         if (begin == view.starts[row]) {
           bases[row] = column.base;
         }
+        int found = -1;
+        std::int32_t last = -2;
         for (index_t entry = begin; entry < end; ++entry) {
           const std::int32_t other = positions[view.columns[entry]];
-          offsets[entry] = other < pivot ? index_t{kNothing} : column.offset(column.find(other));
+          if (other >= pivot) {
+            found = other == last + 1 ? found + 1 : column.find(other);
+            last = other;
+          }
+          offsets[entry] = other < pivot ? index_t{kNothing} : column.offset(found);
         }
       };
   for_each_piece<1>(backend, "sparse.locate", view, locate);
