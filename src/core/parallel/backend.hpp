@@ -56,8 +56,7 @@ class Backend {
     if (is_interrupted_) {
       std::rethrow_exception(interruption_);
     }
-    if (!context_.interrupt || std::this_thread::get_id() != caller_ ||
-        now() - polled_ < 50ms) {
+    if (!context_.interrupt || std::this_thread::get_id() != caller_ || now() - polled_ < 50ms) {
       return;
     }
     try {
