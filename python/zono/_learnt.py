@@ -6,6 +6,7 @@ from typing import Any
 from zono._kinds import Array, as_operand, common_precision, is_tensor, is_traced
 
 _STAND_IN = 1.0
+_PLAIN = (type(None), int, float, list, tuple)
 
 
 def split_learnt(arrays: Mapping[str, Array], **options: Any) -> tuple[list[Array], list[Any]]:
@@ -13,7 +14,7 @@ def split_learnt(arrays: Mapping[str, Array], **options: Any) -> tuple[list[Arra
     operands, values = [], []
     for name, value in options.items():
         array = _stacked(value) if isinstance(value, (list, tuple)) else value
-        is_learnt = _is_learnt(array)
+        is_learnt = not isinstance(array, _PLAIN) and _is_learnt(array)
         operands.append(_beside(arrays, name, array) if is_learnt else None)
         values.append(_STAND_IN if is_learnt else value)
     return operands, values
@@ -21,7 +22,7 @@ def split_learnt(arrays: Mapping[str, Array], **options: Any) -> tuple[list[Arra
 
 def _stacked(items: Sequence[Any]) -> Array | None:
     """If any of them is learnt."""
-    learnt = [item for item in items if _is_learnt(item)]
+    learnt = [item for item in items if not isinstance(item, _PLAIN) and _is_learnt(item)]
     if not learnt:
         return None
     if not is_tensor(learnt[0]):
@@ -35,8 +36,6 @@ def _stacked(items: Sequence[Any]) -> Array | None:
 
 
 def _is_learnt(value: Any) -> bool:
-    if value is None or isinstance(value, (int, float, list, tuple)):
-        return False
     if is_traced(value):
         return True
     if not is_tensor(value):

@@ -22,9 +22,8 @@ def _function_for(operation: Operation) -> Callable[..., Any]:
                 continue
             if "torch" in modules and isinstance(operand, (torch := modules["torch"]).Tensor):
                 # No call is plain under PyTorch's other tracers.
-                wanted = (
-                    None if torch.compiler.is_dynamo_compiling() else wanted_if_plain(arguments)
-                )
+                is_traced = torch.compiler.is_dynamo_compiling()
+                wanted = None if is_traced else wanted_if_plain(arguments)
                 if wanted == 0:
                     break
                 import zono.torch as for_torch
