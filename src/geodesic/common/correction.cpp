@@ -92,7 +92,7 @@ struct Correct {
 
 /// The same for a cost, whose lines are the axes and whose form is the spacing's alone.
 struct CorrectAlongAxes {
-  static constexpr bool kIsLight = true;
+  [[maybe_unused]] static constexpr bool kIsLight = true;
 
   Correct general;
 

@@ -192,7 +192,7 @@ class Run {
 
   HWY_INLINE Lanes rough_at(Slots slots, Mask is_absent) const {
     Lanes rough = gathered(correction_.rough + rows_before_, slots);
-    if (const bool* is_inside = correction_.is_inside) {
+    if (const bool* is_inside = correction_.is_inside; is_inside != nullptr) {
       const Slots own = hn::PromoteTo(
           kSlotTag,
           hn::LoadU(hn::Rebind<std::uint8_t, Tag>(),
