@@ -2,13 +2,13 @@
 
 import contextlib
 import functools
-import sys
 from collections.abc import Iterator
 from typing import Any
 
 from zono import _zono
 from zono._errors import DeviceError
 from zono._kinds import is_capturing
+from zono._loaded import loaded
 
 
 @contextlib.contextmanager
@@ -25,7 +25,7 @@ def deferred_errors() -> Iterator[None]:
     """
     was_deferring = _zono.exchange_deferring(True)
     try:
-        with jax_setting()(True) if "jax" in sys.modules else contextlib.nullcontext():
+        with jax_setting()(True) if loaded.jax is not None else contextlib.nullcontext():
             yield
     except BaseException:
         if not was_deferring and not is_capturing():
@@ -54,4 +54,4 @@ def raise_deferred() -> None:
 @functools.cache
 def jax_setting() -> Any:
     """Whether errors are deferred, in the form that is part of `jit`'s key."""
-    return sys.modules["jax"].make_user_context(False)
+    return loaded.jax.make_user_context(False)

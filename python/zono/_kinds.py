@@ -6,7 +6,6 @@ No library is imported here before the caller has shown an array of it.
 import functools
 import importlib
 import itertools
-import sys
 from collections import deque
 from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
@@ -15,6 +14,7 @@ import numpy as np
 
 from zono import _zono
 from zono._errors import DeviceError
+from zono._loaded import loaded
 
 Array: TypeAlias = Any
 Shape: TypeAlias = tuple[int, ...]
@@ -61,7 +61,7 @@ def common_precision(
 
 
 def is_tensor(value: Any) -> bool:
-    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
+    return loaded.torch is not None and isinstance(value, loaded.torch.Tensor)
 
 
 @functools.cache
@@ -77,7 +77,7 @@ def refuse_gradient(name: str, value: Any) -> None:
 
 
 def _is_tracer(value: Any) -> bool:
-    return "jax" in sys.modules and isinstance(value, sys.modules["jax"].core.Tracer)
+    return loaded.jax is not None and isinstance(value, loaded.jax.core.Tracer)
 
 
 def is_traced(value: Any) -> bool:
@@ -99,24 +99,28 @@ def refuse_tracers(title: str, *values: Any, serves_vmap: bool = False) -> None:
 
 def is_capturing() -> bool:
     """Whether PyTorch or CuPy is capturing this thread's stream in a CUDA graph."""
-    if "torch" in sys.modules and tensor_support().is_capturing():
+    if loaded.torch is not None and tensor_support().is_capturing():
         return True
-    cupy = sys.modules.get("cupy")
+    cupy = loaded.cupy
     stream = None if cupy is None or not cupy.is_available() else cupy.cuda.get_current_stream()
     return stream is not None and stream.ptr != 0 and stream.is_capturing()
 
 
 def outside_compiler(function: Callable[..., Result], *arguments: Any) -> Result:
     """Calls a function that ``torch.compile`` must not follow."""
-    if "torch" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling():
-        function = sys.modules["torch"].compiler.disable(function)
+    # Not only while it compiles: it skips a frame without tensors, but follows that frame's calls.
+    if loaded.torch is not None and "_dynamo" in vars(loaded.torch):
+        import zono._tensors as support
+
+        result: Result = support.call_eagerly(function, *arguments)
+        return result
     return function(*arguments)
 
 
 def detached(array: Array) -> Array:
     """The array itself, unless a derivative may be wanted of what is made from it."""
     if _is_tracer(array):
-        return sys.modules["jax"].lax.stop_gradient(array)
+        return loaded.jax.lax.stop_gradient(array)
     if is_tensor(array) and (is_traced(array) or tensor_support().may_have_derivative(array)):
         return array.detach()
     return array
@@ -204,7 +208,7 @@ class TorchKind(NumpyKind):
     name = "PyTorch"
 
     def __init__(self) -> None:
-        self._torch = sys.modules["torch"]
+        self._torch = loaded.torch
         self._support = tensor_support()
         self._unwrapped = self._support.unwrapped
         self.require_memory = self._support.require_memory
@@ -276,7 +280,7 @@ class CupyKind(NumpyKind):
     name = "CuPy"
 
     def __init__(self) -> None:
-        self._cupy = sys.modules["cupy"]
+        self._cupy = loaded.cupy
 
     def device_of(self, name: str, array: Array) -> str:
         return f"cuda:{array.device.id}"
@@ -326,7 +330,7 @@ class JaxKind(NumpyKind):
     name = "JAX"
 
     def __init__(self) -> None:
-        self._jax = sys.modules["jax"]
+        self._jax = loaded.jax
         self.model_of = self._model_of
         self.require_memory = self._require_memory
         # Inside a trace, JAX would make tracers even of concrete arrays.
@@ -409,9 +413,9 @@ def kind_of(value: Any) -> NumpyKind:
 def _find_kind(value: Any) -> NumpyKind:
     if is_tensor(value):
         return _instance(TorchKind)
-    if "cupy" in sys.modules and isinstance(value, sys.modules["cupy"].ndarray):
+    if loaded.cupy is not None and isinstance(value, loaded.cupy.ndarray):
         return _instance(CupyKind)
-    if "jax" in sys.modules and isinstance(value, sys.modules["jax"].Array):
+    if loaded.jax is not None and isinstance(value, loaded.jax.Array):
         return _instance(JaxKind)
     return NUMPY
 
@@ -466,12 +470,33 @@ def as_operand(name: str, value: Any) -> Array:
     return value if is_array else as_array(name, value)
 
 
+def with_outline(name: str, value: Any) -> tuple[Any, Array]:
+    """The operand to pass on, and an array that shows its shape and type.
+
+    They differ only under ``torch.compile``, where a constant must reach the operator as it is.
+    """
+    torch = loaded.torch
+    if torch is not None and torch.compiler.is_dynamo_compiling():
+        if isinstance(value, np.ndarray) or _holds_only_numbers(value):
+            return value, torch.as_tensor(value)
+    elif type(value) is np.ndarray:
+        return value, value
+    array = as_operand(name, value)
+    return array, array
+
+
+def _holds_only_numbers(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return all(map(_holds_only_numbers, value))
+    return isinstance(value, int | float)
+
+
 def optional_mask(name: str, value: Array | None) -> Array | None:
     """Converting to a mask would silently take NaN for true."""
     if value is None:
         return None
-    value = as_operand(name, value)
-    if "float" in type_name(value.dtype) and (as_array(name, value) != value).any():
+    value, outline = with_outline(name, value)
+    if "float" in type_name(outline.dtype) and (as_array(name, outline) != outline).any():
         raise ValueError(f"{name} holds NaN, but must be true or false at each point")
     return value
 
@@ -484,6 +509,10 @@ def as_array(name: str, value: Any) -> Array:
         if kind.require_memory is not None:
             kind.require_memory(name, value)
         return value
+    return outside_compiler(_as_numpy, name, value)
+
+
+def _as_numpy(name: str, value: Any) -> Array:
     exposed = _exposed(name, value, _MOST_AXES)
     try:
         array = np.asarray(exposed)

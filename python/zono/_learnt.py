@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from zono._kinds import Array, as_operand, common_precision, is_tensor, is_traced
+from zono._kinds import Array, common_precision, is_tensor, is_traced, with_outline
 
 _STAND_IN = 1.0
 _PLAIN = (type(None), int, float, list, tuple)
@@ -48,7 +48,11 @@ def _is_learnt(value: Any) -> bool:
 
 def _beside(arrays: Mapping[str, Array], name: str, value: Array) -> Array:
     """In the type and on the device of the arrays, so that it has no say in either."""
-    given = {key: as_operand(key, array) for key, array in arrays.items() if array is not None}
+    given = {
+        key: with_outline(key, array)[1]
+        for key, array in arrays.items()
+        if not isinstance(array, _PLAIN)  # Lists have no say either.
+    }
     precision = common_precision({**given, name: value}, ignored=(name,))
     if not is_tensor(value):
         import jax
@@ -56,5 +60,5 @@ def _beside(arrays: Mapping[str, Array], name: str, value: Array) -> Array:
         return value.astype(jax.dtypes.canonicalize_dtype(precision))
     import torch
 
-    tensors = [array for array in given.values() if isinstance(array, torch.Tensor)]
+    tensors = [array for array in arrays.values() if isinstance(array, torch.Tensor)]
     return value.to((tensors[0] if tensors else value).device, getattr(torch, precision))

@@ -9,7 +9,15 @@ import numpy as np
 
 from zono import _zono
 from zono._arguments import choice
-from zono._kinds import Array, as_array, common_precision, is_tensor, kind_of, type_name
+from zono._kinds import (
+    Array,
+    as_array,
+    common_precision,
+    is_tensor,
+    kind_of,
+    outside_compiler,
+    type_name,
+)
 from zono._ops import ops
 
 
@@ -107,6 +115,11 @@ class Home(NamedTuple):
 
 def stored_matrix(matrix: Any, triangle: Any) -> StoredMatrix:
     """Formats other than CSR, CSC and COO are converted. The matrix itself is never changed."""
+    # The compiler would rewrite SciPy's conversions as PyTorch's operations.
+    return outside_compiler(_stored_matrix, matrix, triangle)
+
+
+def _stored_matrix(matrix: Any, triangle: Any) -> StoredMatrix:
     if not is_sparse(matrix):
         raise TypeError(
             "A must be a sparse matrix of SciPy, CuPy or PyTorch, "
@@ -125,6 +138,10 @@ def stored_matrix(matrix: Any, triangle: Any) -> StoredMatrix:
 def is_sparse(matrix: Any) -> bool:
     if is_tensor(matrix):
         return "sparse" in str(matrix.layout)
+    return outside_compiler(_is_of_scipy_or_cupy, matrix)
+
+
+def _is_of_scipy_or_cupy(matrix: Any) -> bool:
     modules = [sys.modules.get(name) for name in ("scipy.sparse", "cupyx.scipy.sparse")]
     return any(module.issparse(matrix) for module in modules if module is not None)
 

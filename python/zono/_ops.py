@@ -1,12 +1,12 @@
 """`ops` has a function for each entry of the table, which calls native code or a framework."""
 
 from collections.abc import Callable
-from sys import modules
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from numpy import ndarray
 
+from zono._loaded import loaded
 from zono._table import OPERATIONS, Operation
 
 __all__ = ["ops"]
@@ -20,7 +20,7 @@ def _function_for(operation: Operation) -> Callable[..., Any]:
         for place in arrays:
             if type(operand := arguments[place]) is ndarray:
                 continue
-            if "torch" in modules and isinstance(operand, (torch := modules["torch"]).Tensor):
+            if (torch := loaded.torch) is not None and isinstance(operand, torch.Tensor):
                 # No call is plain under PyTorch's other tracers.
                 is_traced = torch.compiler.is_dynamo_compiling()
                 wanted = None if is_traced else wanted_if_plain(arguments)
@@ -29,9 +29,7 @@ def _function_for(operation: Operation) -> Callable[..., Any]:
                 import zono.torch as for_torch
 
                 return for_torch.call(operation, arguments, wanted)
-            if operand is not None and isinstance(
-                operand, getattr(modules.get("jax"), "Array", ())
-            ):
+            if operand is not None and isinstance(operand, getattr(loaded.jax, "Array", ())):
                 import zono.jax as for_jax
 
                 return for_jax.call(operation, arguments)

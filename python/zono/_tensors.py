@@ -4,7 +4,7 @@ Native code takes a tensor's address and reads it behind PyTorch's back, so thes
 first. The module is imported only once the caller has shown a tensor.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NoReturn
 
@@ -57,6 +57,11 @@ def _require_memory(name: str, tensor: Any) -> None:
             f"{name} needs {needed} bytes, but its storage has {available}: it has been freed, "
             "as sharded training does until it gathers a parameter"
         )
+
+
+@torch._disable_dynamo  # type: ignore[untyped-decorator]
+def call_eagerly(function: Callable[..., Any], *arguments: Any) -> Any:
+    return function(*arguments)
 
 
 def refuse_tracers(title: str, tensors: Sequence[Any], serves_vmap: bool = False) -> None:

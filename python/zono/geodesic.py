@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from zono._arguments import flag
-from zono._kinds import Array, as_operand, optional_mask, refuse_tracers, type_name
+from zono._kinds import Array, as_operand, optional_mask, refuse_tracers, type_name, with_outline
 from zono._ops import ops
 
 __all__ = ["distance", "paths", "signed_distance"]
@@ -133,9 +133,9 @@ def signed_distance(
         >>> signed_distance([[-3.0, -1.0, 1.0, 3.0]])
         array([[-1.5, -0.5,  0.5,  1.5]])
     """
-    level = as_operand("level", level)
-    if type_name(level.dtype) == "bool":
-        level = level * np.float32(-1) + np.float32(0.5)
+    level, outline = with_outline("level", level)
+    if type_name(outline.dtype) == "bool":
+        level = outline * np.float32(-1) + np.float32(0.5)
     found, extended = ops.geodesic_signed_distance(
         level,
         metric,

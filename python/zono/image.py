@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from zono._arguments import Method
-from zono._kinds import Array, as_operand, optional_mask, type_name
+from zono._kinds import Array, optional_mask, type_name, with_outline
 from zono._learnt import split_learnt
 from zono._ops import ops
 
@@ -71,8 +71,8 @@ def bilateral(
         >>> bilateral([[0, 2, 100, 102]], 1, 10).round(1)
         array([[  0.7,   1.3, 100.7, 101.3]])
     """
-    image = as_operand("image", image)
-    axis = _guessed(channel_axis, image) if isinstance(channel_axis, str) else channel_axis
+    image, outline = with_outline("image", image)
+    axis = _guessed(channel_axis, outline) if isinstance(channel_axis, str) else channel_axis
     arrays = {"image": image, "guide": guide, "weights": weights}
     learnt, sigmas = split_learnt(arrays, sigma_space=sigma_space, sigma_range=sigma_range)
     options = *sigmas, method, radius, axis, spatial_ndim, origin, device
@@ -133,8 +133,8 @@ def dense_crf(
         >>> dense_crf(rough[..., None], image).round().ravel()
         array([0., 0., 0., 0., 1., 1., 1., 1.])
     """
-    image = as_operand("image", image)
-    if sigma_range is None and _white_of_type(image) is not None:
+    image, outline = with_outline("image", image)
+    if sigma_range is None and _white_of_type(outline) is not None:
         sigma_range = 13
     arrays = {"probabilities": probabilities, "image": image, "compatibility": compatibility}
     learnt, settings = split_learnt(
@@ -173,8 +173,8 @@ def photo_smooth(
         >>> bool(np.ptp(photo_smooth(stylized, content)[:, :3]) < 0.001)
         True
     """
-    content = as_operand("content", content)
-    return ops.photo_smooth(stylized, content, lam, _white_of_type(content), device)
+    content, outline = with_outline("content", content)
+    return ops.photo_smooth(stylized, content, lam, _white_of_type(outline), device)
 
 
 def matte(image: Array, trimap: Array, *, device: str | None = None) -> Array:
@@ -200,9 +200,11 @@ def matte(image: Array, trimap: Array, *, device: str | None = None) -> Array:
         >>> matte(image, trimap)[1].round(2).tolist()
         [0.0, 0.0, 0.25, 0.75, 1.0, 1.0]
     """
-    image, trimap = as_operand("image", image), as_operand("trimap", trimap)
-    opaque, clear = _KNOWN_ALPHAS.get(type_name(trimap.dtype), (0.9, 0.1))
-    return ops.matte(image, trimap, opaque, clear, _white_of_type(image), _one_of(trimap), device)
+    image, of_image = with_outline("image", image)
+    trimap, of_trimap = with_outline("trimap", trimap)
+    opaque, clear = _KNOWN_ALPHAS.get(type_name(of_trimap.dtype), (0.9, 0.1))
+    white, one = _white_of_type(of_image), _one_of(of_trimap)
+    return ops.matte(image, trimap, opaque, clear, white, one, device)
 
 
 def foreground(image: Array, alpha: Array, *, device: str | None = None) -> Array:
@@ -227,8 +229,8 @@ def foreground(image: Array, alpha: Array, *, device: str | None = None) -> Arra
         >>> foreground([[200, 200, 100, 0, 0]], [[1, 1, 0.5, 0, 0]])[0, :3].round()
         array([200., 200., 200.])
     """
-    alpha = as_operand("alpha", alpha)
-    return ops.foreground(image, alpha, _one_of(alpha), device)
+    alpha, outline = with_outline("alpha", alpha)
+    return ops.foreground(image, alpha, _one_of(outline), device)
 
 
 def diffuse(
@@ -315,12 +317,12 @@ def enhance(
         >>> bool(np.std(enhance(noisy) - stripes) < 0.15)
         True
     """
-    image = as_operand("image", image)
+    image, outline = with_outline("image", image)
     if isinstance(channel_axis, str):
-        channel_axis = _guessed(channel_axis, image) if image.ndim >= 2 else None
-        if image.ndim in (3, 4) and image.shape[-1] > _MAX_GUESSED_CHANNELS:
+        channel_axis = _guessed(channel_axis, outline) if outline.ndim >= 2 else None
+        if outline.ndim in (3, 4) and outline.shape[-1] > _MAX_GUESSED_CHANNELS:
             raise ValueError(
-                f"image has the shape {tuple(image.shape)}, whose last axis is too long to be "
+                f"image has the shape {tuple(outline.shape)}, whose last axis is too long to be "
                 "taken for channels unasked: give channel_axis, which is None for a volume"
             )
     options = kind, time, updates, sigma, rho, contrast, alpha, channel_axis, spacing, device

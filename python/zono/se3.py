@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from zono import _zono
-from zono._kinds import DTYPES, Array, as_operand
+from zono._kinds import DTYPES, Array, with_outline
 from zono._ops import ops
 from zono._pickles import checksum_of_arrays, device_for
 from zono.so3._convention import group_of
@@ -144,7 +144,7 @@ class Index:
 
 def _from_scipy(poses: Any) -> Any:
     """The matrices of a ``RigidTransform``; anything else as it is."""
-    if type(poses) is np.ndarray:
+    if not hasattr(poses, "as_matrix"):
         return poses
     transform = getattr(sys.modules.get("scipy.spatial.transform"), "RigidTransform", ())
     return poses.as_matrix() if isinstance(poses, transform) else poses
@@ -152,6 +152,6 @@ def _from_scipy(poses: Any) -> Any:
 
 def _both_forms(name: str, poses: Any) -> tuple[Array | None, Array | None]:
     """As rows and as matrices, of which one is None."""
-    array = as_operand(name, _from_scipy(poses))
-    are_matrices = array.ndim >= 2 and array.shape[-1] == 4
+    array, outline = with_outline(name, _from_scipy(poses))
+    are_matrices = outline.ndim >= 2 and outline.shape[-1] == 4
     return (None, array) if are_matrices else (array, None)

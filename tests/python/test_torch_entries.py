@@ -69,6 +69,34 @@ def test_every_traceable_entry_has_a_sample():
     assert names == {name for name, operation in OPERATIONS.items() if operation.is_traceable}
 
 
+@pytest.mark.parametrize("constant", [np.ndarray.tolist, np.float32], ids=["list", "array"])
+@pytest.mark.parametrize(
+    ("name", "place"),
+    [
+        ("gaussian_filter", 1),
+        ("se3.distance", 1),
+        ("guided", 0),
+        ("learnt", 0),
+        ("dense_crf", 1),
+        ("photo_smooth", 1),
+        ("matte", 0),
+        ("matte", 1),
+        ("foreground", 1),
+        ("enhance, present", 0),
+        ("signed_distance", 0),
+    ],
+)
+def test_a_constant_beside_tensors_breaks_no_graph(name, place, constant, device):
+    sample = SAMPLES[name]
+    arguments = [t.float() if t.is_floating_point() else t for t in tensors_of(sample, device)]
+    arguments[place] = constant(sample.arrays()[place])
+    torch.compiler.reset()
+    compiled = torch.compile(lambda: sample.results(*arguments)[0], backend="eager", fullgraph=True)
+    torch.testing.assert_close(
+        compiled(), torch.as_tensor(sample.results(*arguments)[0]).to(device)
+    )
+
+
 def test_schemas_only_gain_last_arguments_with_defaults():
     import zono.torch  # noqa: F401
 

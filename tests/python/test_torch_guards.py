@@ -284,3 +284,33 @@ class Counts:
         assert zono.get_num_threads() == 5
     """
     shell.run_script(script, OMP_NUM_THREADS="4")
+
+
+WITH_LISTS = {
+    "paths": lambda: zono.geodesic.paths([[0, 1, 2]], [[1, 1, 1]], [[0, 2]])[0],
+    "query": lambda: zono.so3.Index([[0, 0, 0, 1]]).query([[0, 1, 0, 1]])[0],
+    "filter": lambda: Lattice([[0], [1]]).filter([[1], [2]]),
+}
+
+
+@pytest.mark.parametrize("call", WITH_LISTS.values(), ids=WITH_LISTS)
+def test_what_is_not_traceable_takes_lists_in_a_compiled_function(call):
+    torch.compiler.reset()
+    compiled = torch.compile(lambda x: x + torch.as_tensor(call()), backend="eager")
+    np.testing.assert_array_equal(compiled(torch.zeros(())), call())
+
+
+@pytest.mark.parametrize("call", ["so3.distance(q, q)", "se3.distance(t, t)", "sparse.solve(A, q)"])
+def test_the_compiler_is_not_shown_the_modules_which_other_threads_may_change(call):
+    script = f"""
+import sys, scipy.sparse, torch
+from torch._dynamo.variables.builder import VariableBuilder
+from zono import se3, so3, sparse
+
+seen, wrap = [], VariableBuilder._wrap
+VariableBuilder._wrap = lambda self, value: seen.append(id(value)) or wrap(self, value)
+q, t, A = torch.ones(3, 4), torch.ones(3, 7), scipy.sparse.eye_array(3)
+torch.compile(lambda: {call} + 1, backend="eager")()
+assert seen and id(sys.modules) not in seen
+"""
+    shell.run_script(script)

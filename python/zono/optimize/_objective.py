@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from zono._kinds import Array, Shape, as_operand, outside_compiler
+from zono._kinds import Array, Shape, outside_compiler, with_outline
 from zono.optimize._tracing import input_symbol, record
 
 
@@ -44,7 +44,7 @@ def native_form(objective: Objective, arrays: dict[str, Any]) -> tuple[str, str,
     if isinstance(objective.source, str):
         return objective.source, "", []
     shapes = {
-        name: tuple(map(int, as_operand(name, array).shape[-1:]))
+        name: tuple(map(int, with_outline(name, array)[1].shape[-1:]))
         for name, array in arrays.items()
         if array is not None
     }

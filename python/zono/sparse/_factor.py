@@ -12,6 +12,7 @@ from zono._kinds import (
     as_operand,
     is_tensor,
     kind_of,
+    outside_compiler,
     refuse_gradient,
     refuse_tracers,
     tensor_support,
@@ -387,7 +388,7 @@ class Factor:
         """The triangular factor in sorted CSC without stored zeros. For JAX it is SciPy's."""
         self._refuse_gradient("L")
         home = self._home.of_matrices()
-        return home.csc(*ops.factor_lower(self._native, home.empty()))
+        return outside_compiler(home.csc, *ops.factor_lower(self._native, home.empty()))
 
     def inverse_diagonal(self) -> Array:
         """``(*batch, n)``: the diagonal of A⁻¹, in the time of a few factorisations."""
