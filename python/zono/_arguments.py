@@ -6,7 +6,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from zono._kinds import as_array, refuse_gradient
+from zono._kinds import refuse_gradient
+from zono._operands import as_array
 
 Method: TypeAlias = Literal["auto", "exact", "lattice"]
 """Of a Gaussian filter."""

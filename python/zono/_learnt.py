@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from zono._kinds import Array, common_precision, is_tensor, is_traced, with_outline
+from zono._kinds import Array, common_precision, is_tensor, is_traced
+from zono._operands import with_outline
 
 _STAND_IN = 1.0
 _PLAIN = (type(None), int, float, list, tuple)

@@ -9,15 +9,8 @@ import numpy as np
 
 from zono import _zono
 from zono._arguments import choice
-from zono._kinds import (
-    Array,
-    as_array,
-    common_precision,
-    is_tensor,
-    kind_of,
-    outside_compiler,
-    type_name,
-)
+from zono._kinds import Array, common_precision, is_tensor, kind_of, outside_compiler, type_name
+from zono._operands import as_array
 from zono._ops import ops
 
 

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from zono import _zono
 from zono._arguments import Option, plain_option
-from zono._kinds import inspected, kind_of
+from zono._kinds import kind_of
+from zono._operands import inspected
 from zono._runtime import share_cores_among_workers
 
 FIRST_ONLY = "{} has first derivatives only, in reverse mode"

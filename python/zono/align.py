@@ -11,7 +11,8 @@ import numpy as np
 from zono import _zono
 from zono._arguments import flag
 from zono._errors import AlignmentError
-from zono._kinds import Array, as_array, copy_of, detached, is_traced, kind_of, refuse_tracers
+from zono._kinds import Array, copy_of, detached, is_traced, kind_of, refuse_tracers
+from zono._operands import as_array
 from zono._ops import ops
 from zono._pickles import checksum_of_arrays, device_for
 from zono._results import result_class

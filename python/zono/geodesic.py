@@ -8,7 +8,8 @@ from typing import Any, Literal
 import numpy as np
 
 from zono._arguments import flag
-from zono._kinds import Array, as_operand, optional_mask, refuse_tracers, type_name, with_outline
+from zono._kinds import Array, refuse_tracers, type_name
+from zono._operands import as_operand, optional_mask, with_outline
 from zono._ops import ops
 
 __all__ = ["distance", "paths", "signed_distance"]

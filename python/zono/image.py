@@ -6,8 +6,9 @@ from typing import Literal
 import numpy as np
 
 from zono._arguments import Method
-from zono._kinds import Array, optional_mask, type_name, with_outline
+from zono._kinds import Array, type_name
 from zono._learnt import split_learnt
+from zono._operands import optional_mask, with_outline
 from zono._ops import ops
 
 __all__ = ["bilateral", "dense_crf", "diffuse", "enhance", "foreground", "matte", "photo_smooth"]

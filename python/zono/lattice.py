@@ -9,15 +9,8 @@ from typing import Any
 import numpy as np
 
 from zono._arguments import Method
-from zono._kinds import (
-    Array,
-    as_array,
-    as_operand,
-    common_precision,
-    kind_of,
-    refuse_gradient,
-    refuse_tracers,
-)
+from zono._kinds import Array, common_precision, kind_of, refuse_gradient, refuse_tracers
+from zono._operands import as_array, as_operand
 from zono._ops import ops
 from zono._pickles import checksum_of_arrays, device_for
 

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from zono import _zono
-from zono._kinds import DTYPES, Array, with_outline
+from zono._kinds import DTYPES, Array
+from zono._operands import with_outline
 from zono._ops import ops
 from zono._pickles import checksum_of_arrays, device_for
 from zono.so3._convention import group_of

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 
 from zono._arguments import device_name
-from zono._kinds import Array, as_operand, copy_of
+from zono._kinds import Array, copy_of
+from zono._operands import as_operand
 from zono._ops import ops
 from zono._results import result_class
 

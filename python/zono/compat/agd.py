@@ -6,7 +6,8 @@ import numpy as np
 
 from zono import voronoi
 from zono._arguments import choice, flag
-from zono._kinds import Array, as_array, common_precision, kind_of, refuse_gradient
+from zono._kinds import Array, common_precision, kind_of, refuse_gradient
+from zono._operands import as_array
 
 __all__ = ["Reconstruct", "Selling", "VoronoiDecomposition"]
 

@@ -2,7 +2,8 @@
 
 import math
 
-from zono._kinds import Array, as_array, is_traced
+from zono._kinds import Array, is_traced
+from zono._operands import as_array
 from zono._ops import ops
 
 __all__ = ["Permutohedral"]

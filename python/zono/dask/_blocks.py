@@ -12,7 +12,8 @@ import numpy as np
 from dask.array.utils import meta_from_array
 
 import zono
-from zono._kinds import Array, Listed, as_array
+from zono._kinds import Array, Listed
+from zono._operands import as_array
 
 Chunks: TypeAlias = tuple[tuple[int, ...], ...]
 Place: TypeAlias = tuple[slice, ...]

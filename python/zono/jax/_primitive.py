@@ -13,7 +13,8 @@ from jax.interpreters import ad, batching, mlir
 
 from zono import _batching
 from zono._deferred import jax_setting
-from zono._kinds import NUMPY, Array, as_array, kind_of
+from zono._kinds import NUMPY, Array, kind_of
+from zono._operands import as_array
 from zono._table import FIRST_ONLY, Operation
 from zono.jax import _ffi
 from zono.jax._call import Call, new_call

@@ -9,13 +9,13 @@ import numpy as np
 from zono._kinds import (
     Array,
     Shape,
-    as_operand,
     common_precision,
     detached,
     is_traced,
     outside_compiler,
     refuse_gradient,
 )
+from zono._operands import as_operand
 from zono._ops import ops
 from zono.optimize._predictors import Predictors, as_numbers, require_broadcast
 from zono.optimize._result import FitResult

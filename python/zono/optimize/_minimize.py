@@ -8,16 +8,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from zono._arguments import choice, device_name, flag
-from zono._kinds import (
-    Array,
-    as_array,
-    as_operand,
-    common_precision,
-    is_tensor,
-    is_traced,
-    kind_of,
-    refuse_tracers,
-)
+from zono._kinds import Array, common_precision, is_tensor, is_traced, kind_of, refuse_tracers
+from zono._operands import as_array, as_operand
 from zono._ops import ops
 from zono.optimize._objective import Objective, native_form
 from zono.optimize._result import Result

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from zono._kinds import Array, Shape, outside_compiler, with_outline
+from zono._kinds import Array, Shape, outside_compiler
+from zono._operands import with_outline
 from zono.optimize._tracing import input_symbol, record
 
 

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from zono._kinds import NUMPY, Array, Listed, Shape, as_array, as_operand, is_traced, kind_of
+from zono._kinds import NUMPY, Array, Listed, Shape, is_traced, kind_of
+from zono._operands import as_array, as_operand
 from zono.optimize._tracing import Step, Symbol, input_symbol
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from zono._kinds import as_array
+from zono._operands import as_array
 from zono.optimize._minimize import minimize
 from zono.optimize._result import STATUS_MESSAGES, Result
 

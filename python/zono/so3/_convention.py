@@ -4,7 +4,8 @@ import sys
 from typing import Any, Literal, TypeAlias
 
 from zono import _zono
-from zono._kinds import Array, as_array, common_precision, refuse_gradient
+from zono._kinds import Array, common_precision, refuse_gradient
+from zono._operands import as_array
 
 Side: TypeAlias = Literal["right", "left"]
 Members: TypeAlias = tuple[float, ...]

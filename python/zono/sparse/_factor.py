@@ -8,8 +8,6 @@ import numpy as np
 from zono._arguments import choice
 from zono._kinds import (
     Array,
-    as_array,
-    as_operand,
     is_tensor,
     kind_of,
     outside_compiler,
@@ -18,6 +16,7 @@ from zono._kinds import (
     tensor_support,
 )
 from zono._matrix import Home, StoredMatrix, is_sparse, stored_matrix
+from zono._operands import as_array, as_operand
 from zono._ops import ops
 from zono._pickles import device_for
 from zono.sparse._options import Grid, Order, Ordering, Triangle, holds_integers, read_order

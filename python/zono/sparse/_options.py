@@ -6,7 +6,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from zono._arguments import choice, integer
-from zono._kinds import Array, as_array, kind_of, type_name
+from zono._kinds import Array, kind_of, type_name
+from zono._operands import as_array
 
 Triangle: TypeAlias = Literal["lower", "upper"] | None
 Grid: TypeAlias = Sequence[int] | None

@@ -3,8 +3,9 @@
 from typing import Any, Literal
 
 from zono._arguments import device_name
-from zono._kinds import Array, as_operand, device_of, is_tensor, refuse_tracers, tensor_support
+from zono._kinds import Array, is_tensor, refuse_tracers, tensor_support
 from zono._matrix import stored_matrix
+from zono._operands import as_operand, device_of
 from zono._ops import ops
 from zono.sparse._options import Grid, Triangle, extents_of
 

@@ -9,7 +9,8 @@ import numpy as np
 import torch
 
 from zono import _tensors, _zono
-from zono._kinds import DTYPES, as_array, common_precision, device_of, refuse_gradient
+from zono._kinds import DTYPES, common_precision, refuse_gradient
+from zono._operands import as_array, device_of
 from zono._table import Operation, Slot
 
 

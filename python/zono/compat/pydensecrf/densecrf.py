@@ -14,7 +14,8 @@ import numpy as np
 
 from zono import _zono
 from zono._arguments import device_name, integer, number, numbers
-from zono._kinds import Array, as_array, device_of, inspected, kind_of, refuse_gradient
+from zono._kinds import Array, kind_of, refuse_gradient
+from zono._operands import as_array, device_of, inspected
 from zono._ops import ops
 
 _MAX_COUNT = 2**31 - 1

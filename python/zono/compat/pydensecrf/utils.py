@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from zono._arguments import integer, numbers
-from zono._kinds import as_array, kind_of, refuse_gradient
+from zono._kinds import kind_of, refuse_gradient
+from zono._operands import as_array
 
 __all__ = [
     "compute_unary",

@@ -8,7 +8,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from zono._kinds import Array, Shape, as_array, kind_of, refuse_gradient
+from zono._kinds import Array, Shape, kind_of, refuse_gradient
+from zono._operands import as_array
 from zono.optimize._tracing.refusal import Untraceable
 from zono.optimize._tracing.steps import ELEMENTWISE, Step, constant, joined
 
