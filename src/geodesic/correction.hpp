@@ -20,15 +20,14 @@ constexpr double kMostHaste = 0.029;
 /// trust.
 constexpr double kFadesFrom = 0.5;
 
-/// The line x + j e. Lengths and values are in the unit of the norm at x. `Length` is `double`
-/// where only the bends carry derivatives.
-template <class Number, class Length = Number>
+/// The line x + j e. Lengths and values are in the unit of the norm at x.
+template <class Number>
 struct Line {
   /// |x - source|, its product with e in the form, and |e|. The first two are 0 without a cone.
-  Length radius;
-  Length product;
-  Length length;
-  Length current{};
+  Number radius;
+  Number product;
+  Number length;
+  Number current{};
 
   /// The first pass's second differences at x and at x + e, if there are any.
   Number bend_here{};
@@ -36,37 +35,72 @@ struct Line {
   bool has_here = false;
   bool has_there = false;
 
-  ZONO_INLINE Length cone(double j) const {
-    const Length squared = radius * radius + (2 * j) * product + (j * j) * (length * length);
-    // At the source itself only rounding is left.
-    return squared > 1e-13 * (radius * radius) ? square_root(squared) : Length(0);
-  }
-
   /// By how much the end x + e is lowered.
   ZONO_INLINE Number pull(int dimension) const {
-    const bool has_cone = radius > 0.0;
-    const Length next = has_cone ? cone(1) : Length(0);
-    Number remainder = has_cone ? next - radius - product / radius : Length(0);
+    const Number next = cone(1);
+    Number remainder = remainder_of_cone(next);
     if (has_here || has_there) {
-      Number here = has_here && has_cone ? bend_here - (cone(-1) - 2.0 * radius + next) : bend_here;
-      Number there =
-          has_there && has_cone ? bend_there - (radius - 2.0 * next + cone(2)) : bend_there;
-      here = has_here ? here : there;
-      there = has_there ? there : here;
-      const Number rest = 0.5 * minmod(here, there);
-      const Number most = kMostHaste / std::sqrt(static_cast<double>(dimension)) * length;
-      remainder = faded(remainder + (has_cone ? lesser(rest, most) : rest), here, there);
+      const auto [here, there] = bends_off_cone(next);
+      const Number turn = greater(magnitude(here), magnitude(there));
+      remainder = faded(remainder + lesser(0.5 * minmod(here, there), most_haste(dimension)), turn);
     }
-    return lesser<Number>(remainder, most_pull(dimension, current) * length);
+    return lesser(remainder, most_pull(dimension, current) * length);
+  }
+
+  /// Its derivatives by the two bends, for a fraction of what a `Dual` takes. The lesser of them
+  /// sets the minmod, and the greater the fading.
+  ZONO_INLINE std::array<double, 2> slopes_by_bends(int dimension) const {
+    const double next = cone(1);
+    const auto [here, there] = bends_off_cone(next);
+    const bool is_here_greater = std::abs(here) >= std::abs(there);
+    const double greatest = is_here_greater ? here : there;
+    const double turn = std::abs(greatest);
+    const double rest = 0.5 * minmod(here, there);
+    const double sum = remainder_of_cone(next) + lesser(rest, most_haste(dimension));
+    const double share = faded(1, turn);
+    if (!(has_here || has_there) || !(share * sum < most_pull(dimension, current) * length)) {
+      return {};
+    }
+    const double by_least = rest != 0 && rest < most_haste(dimension) ? 0.5 * share : 0;
+    const double by_greatest =
+        share > 0 && share < 1 ? -sum / std::copysign(kFadesFrom * length, greatest) : 0;
+    if (has_here != has_there) {
+      return {has_here ? by_least + by_greatest : 0, has_here ? 0 : by_least + by_greatest};
+    }
+    return {is_here_greater ? by_greatest : by_least, is_here_greater ? by_least : by_greatest};
   }
 
  private:
+  ZONO_INLINE bool has_cone() const { return radius > 0.0; }
+
+  ZONO_INLINE Number cone(double j) const {
+    const Number squared = radius * radius + (2 * j) * product + (j * j) * (length * length);
+    // At the source itself only rounding is left.
+    return has_cone() && squared > 1e-13 * (radius * radius) ? square_root(squared) : Number(0);
+  }
+
+  /// `next` is `cone(1)`.
+  ZONO_INLINE Number remainder_of_cone(const Number& next) const {
+    return has_cone() ? next - radius - product / radius : Number(0);
+  }
+
+  /// Of u - cone. Each stands in for the other where that is missing.
+  ZONO_INLINE std::array<Number, 2> bends_off_cone(const Number& next) const {
+    const Number here = bend_here - (cone(-1) - 2.0 * radius + next);
+    const Number there = bend_there - (radius - 2.0 * next + cone(2));
+    return {has_here ? here : there, has_there ? there : here};
+  }
+
+  ZONO_INLINE Number most_haste(int dimension) const {
+    return has_cone() ? kMostHaste / std::sqrt(static_cast<double>(dimension)) * length
+                      : Number(kUnreached);
+  }
+
   ZONO_INLINE static Number minmod(const Number& a, const Number& b) {
     return greater(lesser(a, b), lesser(greater(a, b), Number(0)));
   }
 
-  ZONO_INLINE Number faded(const Number& remainder, const Number& here, const Number& there) const {
-    const Number turn = greater(magnitude(here), magnitude(there));
+  ZONO_INLINE Number faded(const Number& remainder, const Number& turn) const {
     if (turn < kFadesFrom * length) {
       return remainder;
     }
@@ -214,6 +248,63 @@ class Lines {
   Label label_;
   Position<Axes> way_{};
   double radius_ = 0;
+};
+
+/// The same for a cost, whose lines are the axes and whose form is the spacing's alone.
+template <class Axes>
+class AxisLines {
+ public:
+  ZONO_INLINE AxisLines(const TiledGrid<Axes>& grid, const Correction& correction, const Site& site,
+                        double unit)
+      : grid_(grid),
+        correction_(correction),
+        site_(site),
+        first_(site.problem * correction.terms.slots),
+        bends_(correction, first_, site.slot, unit) {
+    const Seeds& seeds = correction.seeds;
+    label_ = seeds.has_cones ? seeds.cone_at(site.problem, first_ + site.slot) : kNoLabel;
+    if (label_ != kNoLabel) {
+      way_ = seeds.sources.way_to(grid, seeds.medium, site.problem, source_of(label_), site.point);
+      grid.axes.each([&](int axis) { way_[axis] *= seeds.medium.stretch[axis]; });
+    }
+    radius_ = std::sqrt(dot(way_, way_));
+  }
+
+  /// Whether the point may be a seed of its cone.
+  ZONO_INLINE bool is_near_source() const { return label_ != kNoLabel && radius_ < grid_.axes(); }
+
+  ZONO_INLINE LineSlots slots(int axis, int side) const {
+    const Terms& terms = correction_.terms;
+    const Ends ends = terms.ends[terms.place(site_.problem, site_.slot, axis)];
+    const Slot opposite = side == 0 ? ends.slots[1] : ends.slots[0];
+    Point far = site_.point;
+    far[axis] += 2 - 4 * side;
+    return {opposite == site_.slot ? kNoSlot : opposite, site_.slot,
+            side == 0 ? ends.slots[0] : ends.slots[1],
+            correction_.rough != nullptr ? grid_.find(far) : kNoSlot};
+  }
+
+  ZONO_INLINE Line<double> line(int axis, int side, const LineSlots& slots) const {
+    const Seeds& seeds = correction_.seeds;
+    const double length = seeds.medium.stretch[axis];
+    const bool is_on_cone = seeds.labels == nullptr || seeds.labels[first_ + slots[2]] == label_;
+    Line<double> result{is_on_cone ? radius_ : 0,
+                        is_on_cone ? (1 - 2 * side) * way_[axis] * length : 0, length};
+    if (correction_.rough != nullptr) {
+      bends_.add_to(result, slots);
+    }
+    return result;
+  }
+
+ private:
+  const TiledGrid<Axes>& grid_;
+  const Correction& correction_;
+  const Site& site_;
+  index_t first_;
+  Bends bends_;
+  Label label_;
+  Position<Axes> way_{};
+  double radius_;
 };
 
 /// Writes a pass's raises for each problem: the graph's own, less the pulls. Unless `values` is

@@ -21,10 +21,15 @@ class SmallSize {
   /// Calls `body(i)` for i = 0, 1, ... below the size.
   template <class Body>
   ZONO_INLINE void each(const Body& body) const {
-    ZONO_UNROLL
-    for (int i = 0; i < kLimit; ++i) {
-      if (i < (*this)()) {
-        body(i);
+    // GCC would leave a long body rolled up, and its arrays in memory.
+    if constexpr (kExact && kLimit <= 3) {
+      zono::each<kLimit>(body);
+    } else {
+      ZONO_UNROLL
+      for (int i = 0; i < kLimit; ++i) {
+        if (i < (*this)()) {
+          body(i);
+        }
       }
     }
   }

@@ -90,7 +90,7 @@ struct Correct {
   }
 };
 
-/// The same for a cost, whose lines are the axes and whose form is the spacing's alone.
+/// The same for a cost.
 struct CorrectAlongAxes {
   [[maybe_unused]] static constexpr bool kIsLight = true;
 
@@ -112,52 +112,26 @@ struct CorrectAlongAxes {
       return;
     }
     const double unit = medium.spacing * medium.cost(site.problem, index);
-    const Label label = seeds.has_cones ? seeds.cone_at(site.problem, first + site.slot) : kNoLabel;
-    Position<Axes> way{};
-    if (label != kNoLabel) {
-      way = seeds.sources.way_to(grid, medium, site.problem, source_of(label), site.point);
-      grid.axes.each([&](int axis) { way[axis] *= medium.stretch[axis]; });
-    }
+    const AxisLines<Axes> around(grid, correction, site, unit);
     // All loads come first, since a GPU starts none while it takes a root.
-    std::array<Ends, Axes::kMost> ends;
+    std::array<std::array<bool, 2>, Axes::kMost> exists;
     std::array<std::array<Line<double>, 2>, Axes::kMost> lines;
-    const Bends bends(correction, first, site.slot, unit);
-    grid.axes.each([&](int axis) {
-      ends[axis] = correction.terms.ends[correction.terms.place(site.problem, site.slot, axis)];
-    });
     grid.axes.each([&](int axis) {
       each<2>([&](int side) {
-        const Slot end = ends[axis].slots[side];
-        const bool is_on_cone = seeds.labels == nullptr || seeds.labels[first + end] == label;
-        lines[axis][side] = {
-            .radius = is_on_cone ? 1.0 : 0.0, .product = 0, .length = medium.stretch[axis]};
+        const LineSlots slots = around.slots(axis, side);
+        exists[axis][side] = slots[2] != site.slot;
+        lines[axis][side] = around.line(axis, side, slots);
       });
     });
-    if (correction.rough != nullptr) {
-      grid.axes.each([&](int axis) {
-        each<2>([&](int side) {
-          Point far = site.point;
-          far[axis] += 2 - 4 * side;
-          const Slot opposite = ends[axis].slots[1 - side];
-          bends.add_to(lines[axis][side], {opposite == site.slot ? kNoSlot : opposite, site.slot,
-                                           ends[axis].slots[side], grid.find(far)});
-        });
-      });
-    }
-    const double radius = std::sqrt(dot(way, way));
     grid.axes.each([&](int axis) {
       const index_t place = correction.terms.place_in(site.problem, site.slot, axis);
       each<2>([&](int side) {
-        Line<double>& line = lines[axis][side];
-        line.product = line.radius * (1 - 2 * side) * way[axis] * line.length;
-        line.radius *= radius;
-        const bool exists = ends[axis].slots[side] != site.slot;
-        general.raises.store(2 * place + side, exists ? -unit * line.pull(grid.axes()) : 0);
+        general.raises.store(2 * place + side,
+                             exists[axis][side] ? -unit * lines[axis][side].pull(grid.axes()) : 0);
       });
     });
     if (general.values != nullptr) {
-      // No cone has a seed so far out.
-      const bool is_near = (label != kNoLabel && radius < grid.axes()) ||
+      const bool is_near = around.is_near_source() ||
                            (seeds.owners != nullptr && seeds.owners[first + site.slot] != kNoLabel);
       general.plant(site, first + site.slot, is_near ? seed_at(grid, site) : kUnreached);
     }

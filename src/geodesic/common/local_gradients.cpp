@@ -6,6 +6,11 @@
 namespace zono::geodesic {
 namespace {
 
+/// From the gradients of a line's two bends to those of its four values.
+ZONO_INLINE std::array<double, 4> spread(double of_here, double of_there) {
+  return {of_here, of_there - 2 * of_here, of_here - 2 * of_there, of_there};
+}
+
 struct PullBackPoint {
   Solved solved;
   Correction correction;
@@ -107,15 +112,15 @@ struct PullBackPoint {
     gradient.add_product(medium, of_product, lines.way(), move);
     gradient.add_radius(medium, of_length, lines.norm(), move);
     gradient.current += of_current;
-    pull_back_bends(site, slots, of_here, of_there);
+    if (correction.rough != nullptr) {
+      add_to_values(site, slots, spread(of_here, of_there));
+    }
   }
 
-  ZONO_INLINE void pull_back_bends(const Site& site, const LineSlots& slots, double of_here,
-                                   double of_there) const {
-    const std::array of_values = {of_here, of_there - 2 * of_here, of_here - 2 * of_there,
-                                  of_there};
+  ZONO_INLINE void add_to_values(const Site& site, const LineSlots& slots,
+                                 const std::array<double, 4>& of_values) const {
     each<4>([&](int i) {
-      if (slots[i] != kNoSlot && correction.rough != nullptr) {
+      if (slots[i] != kNoSlot) {
         ledger.add(ledger.values[site.problem * correction.terms.slots + slots[i]], site.problem,
                    of_values[i]);
       }
@@ -223,15 +228,7 @@ struct PullBackAlongAxes {
     const double unit = medium.spacing * medium.cost(site.problem, index);
     double of_logarithm = (squares + raised) / slope;
     if (general.correction.rough != nullptr) {
-      const Lines<Axes> lines(grid, general.correction, site.problem, site.slot, site.point);
-      grid.axes.each([&](int axis) {
-        const Upwind& upwind = upwinds[axis];
-        if (upwind.drop > 0 && upwind.end != site.slot) {
-          const double share = upwind.drop * upwind.rate * (upwind.rate / slope);
-          of_logarithm +=
-              share * unit * pull_back_bends(site, lines, axis, upwind, -adjoint * share);
-        }
-      });
+      of_logarithm += unit * pull_back_bends(grid, site, upwinds, slope, unit);
     }
     if (ledger.norms != nullptr) {
       std::uint64_t& cell = ledger.cell(site.problem, index, 0);
@@ -240,29 +237,36 @@ struct PullBackAlongAxes {
     }
   }
 
-  /// Returns b . d pull / db.
+  /// Returns b . d pull / db, in the mean over the upwind ends.
   template <class Axes>
-  ZONO_INLINE double pull_back_bends(const Site& site, const Lines<Axes>& lines, int axis,
-                                     const Upwind& upwind, double of_pull) const {
-    using Number = Dual<2>;
-    const Terms& terms = general.correction.terms;
-    Point offset{};
-    offset[axis] = 1 - 2 * upwind.side;
-    const Ends ends = terms.ends[terms.place(site.problem, site.slot, axis)];
-    const LineSlots slots =
-        lines.slots(offset, upwind.end, upwind.side == 0 ? ends.slots[1] : ends.slots[0]);
-    const Line<double> line = lines.line(offset, slots);
-    const Line<Number, double> traced{line.radius,
-                                      line.product,
-                                      line.length,
-                                      line.current,
-                                      Number::input(0, line.has_here ? line.bend_here : 0),
-                                      Number::input(1, line.has_there ? line.bend_there : 0),
-                                      line.has_here,
-                                      line.has_there};
-    const auto [by_here, by_there] = traced.pull(terms.grid.axes()).slopes.entries;
-    general.pull_back_bends(site, slots, of_pull * by_here, of_pull * by_there);
-    return traced.bend_here.value * by_here + traced.bend_there.value * by_there;
+  ZONO_INLINE double pull_back_bends(const TiledGrid<Axes>& grid, const Site& site,
+                                     const std::array<Upwind, Axes::kMost>& upwinds, double slope,
+                                     double unit) const {
+    const AxisLines<Axes> lines(grid, general.correction, site, unit);
+    const index_t first = site.problem * general.correction.terms.slots;
+    const double adjoint = general.adjoints[first + site.slot];
+    std::array<LineSlots, Axes::kMost> slots;
+    std::array<std::array<double, 4>, Axes::kMost> of_values{};
+    double mean = 0;
+    grid.axes.each([&](int axis) {
+      const Upwind& upwind = upwinds[axis];
+      slots[axis] = lines.slots(axis, upwind.side);
+      if (upwind.drop > 0 && upwind.end != site.slot) {
+        const double share = upwind.drop * upwind.rate * (upwind.rate / slope);
+        const Line<double> line = lines.line(axis, upwind.side, slots[axis]);
+        const auto [by_here, by_there] = line.slopes_by_bends(grid.axes());
+        mean += share * ((line.has_here ? line.bend_here * by_here : 0) +
+                         (line.has_there ? line.bend_there * by_there : 0));
+        of_values[axis] = spread(-adjoint * share * by_here, -adjoint * share * by_there);
+      }
+    });
+    // Atomics come last and are few, since no load passes one.
+    grid.axes.each_but_last([&](int axis) {
+      of_values[0][1] += of_values[axis + 1][1];
+      of_values[axis + 1][1] = 0;
+    });
+    grid.axes.each([&](int axis) { general.add_to_values(site, slots[axis], of_values[axis]); });
+    return mean;
   }
 };
 
