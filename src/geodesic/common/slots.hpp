@@ -11,6 +11,7 @@ template <class Axes, class Body>
 struct TileLoop {
   TiledGrid<Axes> grid;
   Region region;
+  std::uint32_t problems;
   Body body;
 
   /// A GPU's thread takes one slot, and a core a whole tile.
@@ -18,8 +19,10 @@ struct TileLoop {
     constexpr int kBits = TiledGrid<>::kTileBits;
     const auto number = static_cast<std::uint32_t>(kIsOnGpu ? item >> kBits : item);
     const auto count = static_cast<std::uint32_t>(region.count);
-    const std::uint32_t problem = number < count ? 0 : number / count;
-    const std::uint32_t listed = number - problem * count;
+    // A core takes a tile in all problems, so what they share stays in its cache.
+    const std::uint32_t problem =
+        kIsOnGpu ? (number < count ? 0 : number / count) : number % problems;
+    const std::uint32_t listed = kIsOnGpu ? number - problem * count : number / problems;
     const std::uint32_t tile = region.tiles == nullptr ? listed : region.tiles[listed];
     const Point position = grid.position_of_tile(tile);
     const auto first = static_cast<Slot>(kIsOnGpu ? item & ((1 << kBits) - 1) : 0);
@@ -36,9 +39,10 @@ void for_each_slot(const ThisBackend& backend, const char* name, const TiledGrid
                    const Region& region, index_t problems, const Body& body, index_t cost) {
   constexpr int kMostBlocks = requires { Body::kIsLight; } ? 4 : 3;
   constexpr int kLeastBlocks = std::clamp(6 - Axes::kMost, 1, kMostBlocks);
-  for_each_resident<kLeastBlocks>(backend, name,
-                                  (problems * region.count) << (kThisIsGpu ? kGpuTileBits : 0),
-                                  TileLoop<Axes, Body>{grid, region, body}, cost << kCpuTileBits);
+  for_each_resident<kLeastBlocks>(
+      backend, name, (problems * region.count) << (kThisIsGpu ? kGpuTileBits : 0),
+      TileLoop<Axes, Body>{grid, region, static_cast<std::uint32_t>(problems), body},
+      cost << kCpuTileBits);
 }
 
 /// The same, compiled for two and for three axes as well.

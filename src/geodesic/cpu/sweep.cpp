@@ -13,14 +13,6 @@ namespace {
 
 constexpr int kTileSize = 1 << kCpuTileBits;
 
-template <class Item>
-void prefetch_all(const Item* begin, const Item* end) {
-  constexpr index_t kLine = 64 / sizeof(Item);
-  for (index_t i = 0; i < end - begin; i += kLine) {
-    prefetch(begin + i);
-  }
-}
-
 /// What a tile keeps from its first visit.
 struct Itinerary {
   /// The places of its reached points, in order.
@@ -80,13 +72,14 @@ class TileSweep {
         itinerary_(itinerary) {}
 
   void make_first_pass() {
-    // The order jumps about too much for the processor to foresee.
+    // The order jumps about too much for the processor to foresee. It drops hints that come in a
+    // burst, so they go with other work.
     const LinkLists& lists = rule_.lists;
-    prefetch_all(lists.links + lists.begin(first_), lists.links + lists.begin(first_ + kTileSize));
-    prefetch_all(values_ + first_slot_, values_ + first_slot_ + kTileSize);
-    if constexpr (requires { rule_.given; }) {
-      prefetch_all(rule_.given + first_, rule_.given + first_ + kTileSize);
-      for (index_t row = first_; row < first_ + kTileSize && lists.starts != nullptr; ++row) {
+    for (int place = 0; place < kTileSize; ++place) {
+      const index_t row = first_ + place;
+      prefetch_point(place);
+      prefetch(course_.distances + row);
+      if (lists.starts != nullptr) {
         sort_links(lists.links + lists.begin(row), lists.end(row) - lists.begin(row));
       }
     }
@@ -103,6 +96,13 @@ class TileSweep {
       is_past[place] = true;
       itinerary_.inlets[itinerary_.inlet_count] = i;
       itinerary_.inlet_count += is_inlet ? 1 : 0;
+    }
+  }
+
+  /// For a later visit, by when the tile has left the cache.
+  void prefetch_inlets() const {
+    for (const int i : std::span(itinerary_.inlets).first(itinerary_.inlet_count)) {
+      prefetch_point(itinerary_.order[i]);
     }
   }
 
@@ -131,6 +131,14 @@ class TileSweep {
   }
 
  private:
+  ZONO_INLINE void prefetch_point(int place) const {
+    prefetch(values_ + first_slot_ + place);
+    prefetch(rule_.lists.links + rule_.lists.begin(first_ + place));
+    if constexpr (requires { rule_.given; }) {
+      prefetch(rule_.given + first_ + place);
+    }
+  }
+
   template <class Body>
   ZONO_INLINE void each_link(int place, const Body& body) const {
     const index_t end = rule_.lists.end(first_ + place);
@@ -171,22 +179,22 @@ class TileSweep {
 template <class Rule>
 void sweep(const CpuBackend& cpu, const Course& course, const Rule& rule, const News& news,
            typename Rule::Value* values) {
-  constexpr int kMostPasses = 16;
+  // In a current, a tile is not worth settling before others move.
+  const int most_passes = course.takes_turns ? 3 : 16;
   const index_t tiles = course.problems * course.grid.tile_count();
   auto itineraries = cpu.allocate<Itinerary>(tiles);
   auto is_visited = zeros<bool>(cpu, tiles);
   TileQueue(cpu, course, news).drain([&](const Visit& call, Changes& changes) {
     TileSweep tile(course, rule, call.tile, values, itineraries.data()[call.tile]);
-    if (!std::exchange(is_visited.data()[call.tile], true)) {
-      tile.make_first_pass();
-    }
+    std::exchange(is_visited.data()[call.tile], true) ? tile.prefetch_inlets()
+                                                      : tile.make_first_pass();
     int passes = 0;
-    while (passes < kMostPasses && tile.make_pass()) {
+    while (passes < most_passes && tile.make_pass()) {
       ++passes;
     }
     with_small_size<kMaxDimension, 2, 3>(
         course.grid.axes(), [&]<class Axes>(const Axes&) { tile.template report<Axes>(changes); });
-    return passes < kMostPasses ? kIdle : call.level;
+    return passes < most_passes ? kIdle : call.level;
   });
 }
 
