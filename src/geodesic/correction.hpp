@@ -8,106 +8,10 @@
 #include <functional>
 
 #include "geodesic/equation.hpp"
+#include "geodesic/line.hpp"
 #include "geodesic/sources.hpp"
 
 namespace zono::geodesic {
-
-/// The first pass never undercuts the cone of the least cost. In a rough medium the second
-/// differences are noise, and this bounds the share by which they can speed a front up.
-constexpr double kMostHaste = 0.029;
-
-/// Where the slope turns by this share of its size within a step, there is no Taylor series to
-/// trust.
-constexpr double kFadesFrom = 0.5;
-
-/// The line x + j e. Lengths and values are in the unit of the norm at x.
-template <class Number>
-struct Line {
-  /// |x - source|, its product with e in the form, and |e|. The first two are 0 without a cone.
-  Number radius;
-  Number product;
-  Number length;
-  Number current{};
-
-  /// The first pass's second differences at x and at x + e, if there are any.
-  Number bend_here{};
-  Number bend_there{};
-  bool has_here = false;
-  bool has_there = false;
-
-  /// By how much the end x + e is lowered.
-  ZONO_INLINE Number pull(int dimension) const {
-    const Number next = cone(1);
-    Number remainder = remainder_of_cone(next);
-    if (has_here || has_there) {
-      const auto [here, there] = bends_off_cone(next);
-      const Number turn = greater(magnitude(here), magnitude(there));
-      remainder = faded(remainder + lesser(0.5 * minmod(here, there), most_haste(dimension)), turn);
-    }
-    return lesser(remainder, most_pull(dimension, current) * length);
-  }
-
-  /// Its derivatives by the two bends, for a fraction of what a `Dual` takes. The lesser of them
-  /// sets the minmod, and the greater the fading.
-  ZONO_INLINE std::array<double, 2> slopes_by_bends(int dimension) const {
-    const double next = cone(1);
-    const auto [here, there] = bends_off_cone(next);
-    const bool is_here_greater = std::abs(here) >= std::abs(there);
-    const double greatest = is_here_greater ? here : there;
-    const double turn = std::abs(greatest);
-    const double rest = 0.5 * minmod(here, there);
-    const double sum = remainder_of_cone(next) + lesser(rest, most_haste(dimension));
-    const double share = faded(1, turn);
-    if (!(has_here || has_there) || !(share * sum < most_pull(dimension, current) * length)) {
-      return {};
-    }
-    const double by_least = rest != 0 && rest < most_haste(dimension) ? 0.5 * share : 0;
-    const double by_greatest =
-        share > 0 && share < 1 ? -sum / std::copysign(kFadesFrom * length, greatest) : 0;
-    if (has_here != has_there) {
-      return {has_here ? by_least + by_greatest : 0, has_here ? 0 : by_least + by_greatest};
-    }
-    return {is_here_greater ? by_greatest : by_least, is_here_greater ? by_least : by_greatest};
-  }
-
- private:
-  ZONO_INLINE bool has_cone() const { return radius > 0.0; }
-
-  ZONO_INLINE Number cone(double j) const {
-    const Number squared = radius * radius + (2 * j) * product + (j * j) * (length * length);
-    // At the source itself only rounding is left.
-    return has_cone() && squared > 1e-13 * (radius * radius) ? square_root(squared) : Number(0);
-  }
-
-  /// `next` is `cone(1)`.
-  ZONO_INLINE Number remainder_of_cone(const Number& next) const {
-    return has_cone() ? next - radius - product / radius : Number(0);
-  }
-
-  /// Of u - cone. Each stands in for the other where that is missing.
-  ZONO_INLINE std::array<Number, 2> bends_off_cone(const Number& next) const {
-    const Number here = bend_here - (cone(-1) - 2.0 * radius + next);
-    const Number there = bend_there - (radius - 2.0 * next + cone(2));
-    return {has_here ? here : there, has_there ? there : here};
-  }
-
-  ZONO_INLINE Number most_haste(int dimension) const {
-    return has_cone() ? kMostHaste / std::sqrt(static_cast<double>(dimension)) * length
-                      : Number(kUnreached);
-  }
-
-  ZONO_INLINE static Number minmod(const Number& a, const Number& b) {
-    return greater(lesser(a, b), lesser(greater(a, b), Number(0)));
-  }
-
-  ZONO_INLINE Number faded(const Number& remainder, const Number& turn) const {
-    if (turn < kFadesFrom * length) {
-      return remainder;
-    }
-    return turn < 2 * kFadesFrom * length ? remainder * (2.0 - turn / (kFadesFrom * length))
-                                          : Number(0);
-  }
-};
 
 struct Correction {
   Terms terms;
@@ -130,7 +34,7 @@ class Bends {
   ZONO_INLINE Bends(const Correction& correction, index_t first, Slot slot, double unit)
       : correction_(correction), first_(first), slot_(slot), inverse_unit_(1 / unit) {}
 
-  ZONO_INLINE void add_to(Line<double>& line, const LineSlots& slots) const {
+  ZONO_INLINE void add_to(Line& line, const LineSlots& slots) const {
     const double own = correction_.rough[first_ + slot_];
     const double end = value(slots[2]);
     line.bend_here = ((value(slots[0]) - own) + (end - own)) * inverse_unit_;
@@ -224,13 +128,13 @@ class Lines {
   }
 
   /// An end that another source has reached first lies beyond a ridge, and off the cone.
-  ZONO_INLINE Line<double> line(const Point& offset, const LineSlots& slots) const {
+  ZONO_INLINE Line line(const Point& offset, const LineSlots& slots) const {
     const Position<Axes> move = position_of<Axes>(offset);
     const Position<Axes> formed = norm_.form * move;
     const Label* labels = correction_.seeds.labels;
     const bool is_on_cone = labels == nullptr || labels[first_ + slots[2]] == label_;
-    Line<double> result{is_on_cone ? radius_ : 0, is_on_cone ? dot(way_, formed) : 0,
-                        std::sqrt(dot(move, formed)), norm_.current};
+    Line result{is_on_cone ? radius_ : 0, is_on_cone ? dot(way_, formed) : 0,
+                std::sqrt(dot(move, formed)), norm_.current};
     if (correction_.rough != nullptr) {
       bends_.add_to(result, slots);
     }
@@ -284,12 +188,12 @@ class AxisLines {
             correction_.rough != nullptr ? grid_.find(far) : kNoSlot};
   }
 
-  ZONO_INLINE Line<double> line(int axis, int side, const LineSlots& slots) const {
+  ZONO_INLINE Line line(int axis, int side, const LineSlots& slots) const {
     const Seeds& seeds = correction_.seeds;
     const double length = seeds.medium.stretch[axis];
     const bool is_on_cone = seeds.labels == nullptr || seeds.labels[first_ + slots[2]] == label_;
-    Line<double> result{is_on_cone ? radius_ : 0,
-                        is_on_cone ? (1 - 2 * side) * way_[axis] * length : 0, length};
+    Line result{is_on_cone ? radius_ : 0, is_on_cone ? (1 - 2 * side) * way_[axis] * length : 0,
+                length};
     if (correction_.rough != nullptr) {
       bends_.add_to(result, slots);
     }

@@ -59,9 +59,4 @@ ZONO_INLINE Dual<kInputs> square_root(const Dual<kInputs>& x) {
   return {root, (0.5 / root) * x.slopes};
 }
 
-template <class Number>
-ZONO_INLINE Number magnitude(const Number& x) {
-  return x < 0.0 ? -1.0 * x : x;
-}
-
 }  // namespace zono

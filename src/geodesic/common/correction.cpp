@@ -115,7 +115,7 @@ struct CorrectAlongAxes {
     const AxisLines<Axes> around(grid, correction, site, unit);
     // All loads come first, since a GPU starts none while it takes a root.
     std::array<std::array<bool, 2>, Axes::kMost> exists;
-    std::array<std::array<Line<double>, 2>, Axes::kMost> lines;
+    std::array<std::array<Line, 2>, Axes::kMost> lines;
     grid.axes.each([&](int axis) {
       each<2>([&](int side) {
         const LineSlots slots = around.slots(axis, side);

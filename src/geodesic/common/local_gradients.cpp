@@ -7,8 +7,10 @@ namespace zono::geodesic {
 namespace {
 
 /// From the gradients of a line's two bends to those of its four values.
-ZONO_INLINE std::array<double, 4> spread(double of_here, double of_there) {
-  return {of_here, of_there - 2 * of_here, of_here - 2 * of_there, of_there};
+ZONO_INLINE std::array<double, 4> spread(const LineGradient& of_line) {
+  const double here = of_line.bend_here;
+  const double there = of_line.bend_there;
+  return {here, there - 2 * here, here - 2 * there, there};
 }
 
 struct PullBackPoint {
@@ -39,6 +41,9 @@ struct PullBackPoint {
     const Lines<Axes> lines(grid, correction, site.problem, site.slot, site.point);
     const Norm<Axes>& norm = lines.norm();
     NormGradient<Axes> gradient;
+    // All lines share the way from the source.
+    double of_radius = 0;
+    Position<Axes> of_way{};
     ZONO_NO_UNROLL
     for (int term = 0; term < equations.terms.count; ++term) {
       const Upwind upwind =
@@ -54,8 +59,9 @@ struct PullBackPoint {
         gradient.add_time(medium, of_raise, norm, -1.0 * move);
         continue;
       }
-      const double steepness = upwind.drop / (norm.unit * norm.radius(move));
-      const double of_weight = -adjoint * steepness * steepness / (2 * slope * norm.unit);
+      const double drop = upwind.drop / norm.unit;
+      const double of_weight =
+          -adjoint * drop * drop / (2 * slope * norm.unit * dot(move, norm.form * move));
       if (ledger.norms != nullptr) {
         ledger.add(ledger.cell(site.problem, grid.index_of(site.point),
                                Ledger::first_of_terms(grid.axes()) + term),
@@ -69,9 +75,21 @@ struct PullBackPoint {
       }
       if (is_corrected && of_raise != 0) {
         const Slot opposite = equations.terms.ends[place].slots[1 - upwind.side];
-        pull_back_line(site, lines, offset, lines.slots(offset, upwind.end, opposite), -of_raise,
-                       gradient);
+        const LineSlots slots = lines.slots(offset, upwind.end, opposite);
+        const Line line = lines.line(offset, slots);
+        const LineGradient of_line = line.gradient(grid.axes(), -of_raise);
+        of_radius += of_line.radius;
+        of_way = of_way + of_line.product * move;
+        gradient.add_product(medium, of_line.length / (2 * line.length), move, move);
+        gradient.current += of_line.current;
+        if (correction.rough != nullptr) {
+          add_to_values(site, slots, spread(of_line));
+        }
       }
+    }
+    if (is_corrected) {
+      gradient.add_radius(medium, of_radius, norm, lines.way());
+      gradient.add_product(medium, 1, lines.way(), of_way);
     }
     ledger.add_norm(grid.axes, site.problem, grid.index_of(site.point), gradient);
   }
@@ -87,33 +105,6 @@ struct PullBackPoint {
       for_each_cube_between(grid, site.point, offset, [&](index_t index, double share) {
         ledger.add_time(site.problem, index, share * of_raise, -1.0 * position_of(offset));
       });
-    }
-  }
-
-  template <class Axes>
-  ZONO_INLINE void pull_back_line(const Site& site, const Lines<Axes>& lines, const Point& offset,
-                                  const LineSlots& slots, double of_pull,
-                                  NormGradient<Axes>& gradient) const {
-    using Number = Dual<6>;
-    const Medium& medium = ledger.medium;
-    const Line<double> line = lines.line(offset, slots);
-    const Line<Number> traced{Number::input(0, line.radius),
-                              Number::input(1, line.product),
-                              Number::input(2, line.length),
-                              Number::input(3, line.current),
-                              Number::input(4, line.has_here ? line.bend_here : 0),
-                              Number::input(5, line.has_there ? line.bend_there : 0),
-                              line.has_here,
-                              line.has_there};
-    const auto [of_radius, of_product, of_length, of_current, of_here, of_there] =
-        (of_pull * traced.pull(medium.grid.axes()).slopes).entries;
-    const Position<Axes> move = position_of<Axes>(offset);
-    gradient.add_radius(medium, of_radius, lines.norm(), lines.way());
-    gradient.add_product(medium, of_product, lines.way(), move);
-    gradient.add_radius(medium, of_length, lines.norm(), move);
-    gradient.current += of_current;
-    if (correction.rough != nullptr) {
-      add_to_values(site, slots, spread(of_here, of_there));
     }
   }
 
@@ -226,18 +217,18 @@ struct PullBackAlongAxes {
     prefetch(medium.metric.address(
         medium.metric_strides(medium.first_problem + site.problem, index + ahead)));
     const double unit = medium.spacing * medium.cost(site.problem, index);
-    double of_logarithm = (squares + raised) / slope;
+    double of_logarithm = adjoint * (squares + raised) / slope;
     if (general.correction.rough != nullptr) {
-      of_logarithm += unit * pull_back_bends(grid, site, upwinds, slope, unit);
+      of_logarithm -= unit * pull_back_bends(grid, site, upwinds, slope, unit);
     }
     if (ledger.norms != nullptr) {
       std::uint64_t& cell = ledger.cell(site.problem, index, 0);
       prefetch(&cell + ahead);
-      ledger.add(cell, site.problem, adjoint * (of_logarithm / (2 * unit)));
+      ledger.add(cell, site.problem, of_logarithm / (2 * unit));
     }
   }
 
-  /// Returns b . d pull / db, in the mean over the upwind ends.
+  /// Returns the product of the bends with their gradient.
   template <class Axes>
   ZONO_INLINE double pull_back_bends(const TiledGrid<Axes>& grid, const Site& site,
                                      const std::array<Upwind, Axes::kMost>& upwinds, double slope,
@@ -247,17 +238,17 @@ struct PullBackAlongAxes {
     const double adjoint = general.adjoints[first + site.slot];
     std::array<LineSlots, Axes::kMost> slots;
     std::array<std::array<double, 4>, Axes::kMost> of_values{};
-    double mean = 0;
+    double sum = 0;
     grid.axes.each([&](int axis) {
       const Upwind& upwind = upwinds[axis];
       slots[axis] = lines.slots(axis, upwind.side);
       if (upwind.drop > 0 && upwind.end != site.slot) {
         const double share = upwind.drop * upwind.rate * (upwind.rate / slope);
-        const Line<double> line = lines.line(axis, upwind.side, slots[axis]);
-        const auto [by_here, by_there] = line.slopes_by_bends(grid.axes());
-        mean += share * ((line.has_here ? line.bend_here * by_here : 0) +
-                         (line.has_there ? line.bend_there * by_there : 0));
-        of_values[axis] = spread(-adjoint * share * by_here, -adjoint * share * by_there);
+        const Line line = lines.line(axis, upwind.side, slots[axis]);
+        const LineGradient of_line = line.gradient(grid.axes(), -adjoint * share);
+        sum += (line.has_here ? line.bend_here * of_line.bend_here : 0) +
+               (line.has_there ? line.bend_there * of_line.bend_there : 0);
+        of_values[axis] = spread(of_line);
       }
     });
     // Atomics come last and are few, since no load passes one.
@@ -266,7 +257,7 @@ struct PullBackAlongAxes {
       of_values[axis + 1][1] = 0;
     });
     grid.axes.each([&](int axis) { general.add_to_values(site, slots[axis], of_values[axis]); });
-    return mean;
+    return sum;
   }
 };
 
