@@ -117,11 +117,12 @@ struct Ledger {
   }
 
   /// Adds the gradient of `factor` times the time of a move in the norm of a point.
-  [[gnu::noinline]] ZONO_HOST_DEVICE void add_time(index_t problem, index_t index, double factor,
-                                                   Position<> move) const {
-    NormGradient<AnyDimension> gradient;
-    gradient.add_time(medium, factor, medium.norm(medium.grid.axes, problem, index), move);
-    add_norm(medium.grid.axes, problem, index, gradient);
+  template <class Axes>
+  [[gnu::noinline]] ZONO_HOST_DEVICE void add_time(Axes axes, index_t problem, index_t index,
+                                                   double factor, Position<Axes> move) const {
+    NormGradient<Axes> gradient;
+    gradient.add_time(medium, factor, medium.norm(axes, problem, index), move);
+    add_norm(axes, problem, index, gradient);
   }
 };
 

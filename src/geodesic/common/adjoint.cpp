@@ -150,8 +150,9 @@ struct PullBackProbe {
         const double radius = norm.radius(way);
         slope = slope + (share * norm.unit) *
                             ((radius > 0 ? 1 / radius : 0) * (norm.form * way) - norm.tilt);
-        ledger.add_time(problem, probe.index_of(corner), share, way);
-        ledger.add_time(problem, probe.index_of(corner), -share, probe.way(reading.cone, corner));
+        ledger.add_time(medium.grid.axes, problem, probe.index_of(corner), share, way);
+        ledger.add_time(medium.grid.axes, problem, probe.index_of(corner), -share,
+                        probe.way(reading.cone, corner));
       }
     }
     if (double* const d_at = given.pullback.d_at; d_at != nullptr) {

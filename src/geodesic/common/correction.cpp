@@ -6,6 +6,8 @@ namespace zono::geodesic {
 namespace {
 
 struct Correct {
+  static constexpr Registers kRegisters = Registers::kMany;
+
   Correction correction;
   Raises own;
   RealOutput raises;
@@ -92,7 +94,7 @@ struct Correct {
 
 /// The same for a cost.
 struct CorrectAlongAxes {
-  [[maybe_unused]] static constexpr bool kIsLight = true;
+  [[maybe_unused]] static constexpr Registers kRegisters = Registers::kFew;
 
   Correct general;
 

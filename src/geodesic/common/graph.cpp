@@ -208,6 +208,8 @@ struct AxisSteps {
 
 template <int d>
 struct MetricTerms {
+  static constexpr Registers kRegisters = Registers::kMany;
+
   /// A term that makes up less than this share of the matrix in every direction is only rounding.
   static constexpr double kLeastShare = 1e-13;
 

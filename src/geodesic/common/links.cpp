@@ -130,7 +130,7 @@ struct WriteUp {
 };
 
 struct CastVotes {
-  static constexpr bool kIsLight = true;
+  static constexpr Registers kRegisters = Registers::kFew;
 
   Solved solved;
   Seeds seeds;

@@ -14,6 +14,8 @@ ZONO_INLINE std::array<double, 4> spread(const LineGradient& of_line) {
 }
 
 struct PullBackPoint {
+  static constexpr Registers kRegisters = Registers::kMany;
+
   Solved solved;
   Correction correction;
   bool is_corrected;
@@ -33,7 +35,7 @@ struct PullBackPoint {
     }
     const double slope = solved.slope(site.problem, site.slot);
     if (slope == 0) {
-      pull_back_seed(site, adjoint);
+      pull_back_seed(grid, site, adjoint);
       return;
     }
     const Medium& medium = ledger.medium;
@@ -70,7 +72,7 @@ struct PullBackPoint {
         // Without a current, only a barrier raises an end.
         if (medium.drift != nullptr ||
             own(equations.terms, site.problem, site.slot, term, upwind.side) > 0) {
-          pull_back_barrier(grid, site, offset, norm, of_raise, gradient);
+          pull_back_barrier(grid, site, offset, of_raise);
         }
       }
       if (is_corrected && of_raise != 0) {
@@ -95,15 +97,14 @@ struct PullBackPoint {
   }
 
   template <class Axes>
-  ZONO_INLINE void pull_back_barrier(const TiledGrid<Axes>& grid, const Site& site,
-                                     const Point& offset, const Norm<Axes>& norm, double of_raise,
-                                     NormGradient<Axes>& gradient) const {
-    const Medium& medium = ledger.medium;
-    if (barrier(grid, medium, site.problem, site.point, offset) > 0) {
-      gradient.add_time(medium, -kBarrierTolerance * of_raise, norm,
-                        -1.0 * position_of<Axes>(offset));
+  [[gnu::noinline]] ZONO_HOST_DEVICE void pull_back_barrier(const TiledGrid<Axes>& grid, Site site,
+                                                            Point offset, double of_raise) const {
+    if (barrier(grid, ledger.medium, site.problem, site.point, offset) > 0) {
+      ledger.add_time(grid.axes, site.problem, grid.index_of(site.point),
+                      -kBarrierTolerance * of_raise, -1.0 * position_of<Axes>(offset));
       for_each_cube_between(grid, site.point, offset, [&](index_t index, double share) {
-        ledger.add_time(site.problem, index, share * of_raise, -1.0 * position_of(offset));
+        ledger.add_time(grid.axes, site.problem, index, share * of_raise,
+                        -1.0 * position_of<Axes>(offset));
       });
     }
   }
@@ -118,25 +119,26 @@ struct PullBackPoint {
     });
   }
 
-  [[gnu::noinline]] ZONO_HOST_DEVICE void pull_back_seed(Site site, double adjoint) const {
+  template <class Axes>
+  [[gnu::noinline]] ZONO_HOST_DEVICE void pull_back_seed(const TiledGrid<Axes>& grid, Site site,
+                                                         double adjoint) const {
     const Seeds& seeds = correction.seeds;
     const Medium& medium = ledger.medium;
-    const TiledGrid<>& grid = medium.grid;
     const index_t source =
         source_of(seeds.planter(site.problem, site.problem * grid.slots() + site.slot, site.point));
     if (ledger.starts != nullptr) {
       ledger.add(ledger.starts[site.problem * seeds.sources.count + source], site.problem, adjoint);
     }
-    const Position<> way = seeds.sources.way_to(grid, medium, site.problem, source, site.point);
+    const Position<Axes> way = seeds.sources.way_to(grid, medium, site.problem, source, site.point);
     for_each_cube(grid, site.point, -1.0 * way, [&](index_t index, double share) {
-      ledger.add_time(site.problem, index, share * adjoint, way);
+      ledger.add_time(grid.axes, site.problem, index, share * adjoint, way);
     });
     if (is_to_corner(way)) {
       return;
     }
     using Number = Dual<4>;
     const index_t index = grid.index_of(site.point);
-    const Lines<AnyDimension> lines(grid, correction, site.problem, site.slot, site.point);
+    const Lines<Axes> lines(grid, correction, site.problem, site.slot, site.point);
     const auto& norm = lines.norm();
     const Number trace = Number::input(0, trace_of(norm));
     const Number near_source = seed_penalty(grid.axes(), Number::input(1, norm.radius(way)), trace,
@@ -145,7 +147,7 @@ struct PullBackPoint {
     const Number penalty =
         is_at_edge ? edge_penalty(Number::input(3, lines.share_inside()), trace) : near_source;
     const auto [of_trace, of_radius, of_current, of_share] = (adjoint * penalty.slopes).entries;
-    NormGradient<AnyDimension> gradient{.current = of_current};
+    NormGradient<Axes> gradient{.current = of_current};
     gradient.add_radius(medium, of_radius, norm, way);
     if (of_share != 0) {
       pull_back_share(site, lines, of_share, gradient);
@@ -157,12 +159,13 @@ struct PullBackPoint {
   }
 
   /// The share is the sum of weight * (product / radius)^2.
-  ZONO_INLINE void pull_back_share(const Site& site, const Lines<AnyDimension>& lines,
-                                   double of_share, NormGradient<AnyDimension>& gradient) const {
+  template <class Axes>
+  ZONO_INLINE void pull_back_share(const Site& site, const Lines<Axes>& lines, double of_share,
+                                   NormGradient<Axes>& gradient) const {
     const Medium& medium = ledger.medium;
     const auto& norm = lines.norm();
     const double radius = norm.radius(lines.way());
-    lines.for_each_inside([&](int term, const Position<>& move, double weight, double slope) {
+    lines.for_each_inside([&](int term, const Position<Axes>& move, double weight, double slope) {
       const double of_slope = 2 * of_share * weight * slope;
       gradient.add_product(medium, of_slope / radius, lines.way(), move);
       gradient.add_radius(medium, -of_slope * slope / radius, norm, lines.way());
@@ -178,7 +181,7 @@ struct PullBackPoint {
 /// The same for a cost c. Rates go as 1 / c, and a raise is homogeneous in c and the bends b
 /// together, so by Euler's identity c d raise / dc = raise - b . d raise / db.
 struct PullBackAlongAxes {
-  static constexpr bool kIsLight = true;
+  static constexpr Registers kRegisters = Registers::kFew;
 
   PullBackPoint general;
 
@@ -206,7 +209,7 @@ struct PullBackAlongAxes {
                 equations.raises(equations.terms, site.problem, site.slot, axis, upwind.side);
     });
     if (squares < 1) {
-      general.pull_back_seed(site, adjoint);
+      general.pull_back_seed(grid, site, adjoint);
       return;
     }
     const Ledger& ledger = general.ledger;

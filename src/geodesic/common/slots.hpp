@@ -32,13 +32,24 @@ struct TileLoop {
   }
 };
 
+/// What a body may say that it needs, as its `kRegisters`.
+enum class Registers : std::uint8_t { kFew, kMany };
+
+/// That share a GPU's multiprocessor. More axes take more registers.
+template <class Body>
+constexpr int least_blocks(int axes) {
+  if constexpr (requires { Body::kRegisters; }) {
+    return std::max((Body::kRegisters == Registers::kFew ? 6 : 5) - axes, 1);
+  }
+  return std::clamp(6 - axes, 1, 3);
+}
+
 /// Calls `body(grid, site)` for each slot of the region in each problem. On a GPU, a block takes a
-/// tile. `cost` is that of one call. A body that needs few registers says `kIsLight`.
+/// tile. `cost` is that of one call.
 template <class Axes, class Body>
 void for_each_slot(const ThisBackend& backend, const char* name, const TiledGrid<Axes>& grid,
                    const Region& region, index_t problems, const Body& body, index_t cost) {
-  constexpr int kMostBlocks = requires { Body::kIsLight; } ? 4 : 3;
-  constexpr int kLeastBlocks = std::clamp(6 - Axes::kMost, 1, kMostBlocks);
+  constexpr int kLeastBlocks = least_blocks<Body>(Axes::kMost);
   for_each_resident<kLeastBlocks>(
       backend, name, (problems * region.count) << (kThisIsGpu ? kGpuTileBits : 0),
       TileLoop<Axes, Body>{grid, region, static_cast<std::uint32_t>(problems), body},
