@@ -2,7 +2,7 @@
 
 // Between the solvers' slots and the caller's arrays.
 
-#include "geodesic/sources.hpp"
+#include "geodesic/links.hpp"
 
 namespace zono::geodesic {
 
@@ -61,6 +61,12 @@ Array<double, 1> unreached(const AnyBackend& backend, index_t count);
 template <class AnyBackend>
 bool flag_unreached(const AnyBackend& backend, const Medium& medium, const Region& region,
                     index_t problems, const double* values, bool* flags, const News& news);
+
+/// Whether a point that steps along the axes have reached within the limit has an end that they
+/// have not. If none has, the scheme could reach none of them under any limit. Waits.
+template <class AnyBackend>
+bool has_open_pocket(const AnyBackend& backend, const Solved& solved, const Region& region,
+                     index_t problems, double limit);
 
 template <class AnyBackend>
 void write_field(const AnyBackend& backend, const Field& field, index_t problems,

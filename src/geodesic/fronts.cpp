@@ -14,7 +14,7 @@ index_t Setting::problems_at_once(bool is_on_gpu) const {
 
 Fronts Fronts::lasting(const Setting& setting) const {
   Fronts kept;
-  if (setting.medium.is_shared && !tiles) {
+  if (setting.medium.is_shared && setting.limit == kUnreached) {
     kept.graph = graph;
     kept.step_graph = step_graph;
   }
@@ -40,7 +40,7 @@ Equations Fronts::equations(const Setting& setting, Reals own_raises) const {
           own_raises.is_null() ? Raises{graph->raises.data(), terms.is_shared}
                                : Raises{own_raises, false},
           is_free.data(),
-          setting.limit,
+          cap,
           static_cast<double>(setting.hops_beyond_limit()),
           setting.medium.drift != nullptr};
 }
@@ -49,8 +49,7 @@ Solved Fronts::solved(const Setting& setting) const {
   Solved pass{equations(setting, raises.data()), values.data()};
   if (step_graph) {
     const Terms terms = step_graph->terms();
-    pass.steps = {
-        terms, {step_graph->raises.data(), terms.is_shared}, is_stepped.data(), setting.limit};
+    pass.steps = {terms, {step_graph->raises.data(), terms.is_shared}, is_stepped.data(), cap};
   }
   return pass;
 }

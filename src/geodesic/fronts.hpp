@@ -26,6 +26,18 @@ struct Setting {
   /// which lean on higher ones still.
   int hops_beyond_limit() const { return medium.drift == nullptr ? 3 : 24; }
 
+  /// What passes solve beyond a limit, as a share of the way there. An earlier pass gives a point a
+  /// higher value than the last does, and a point may lean on an end whose own steps are short.
+  double share_beyond_limit() const {
+    if (order == 1 && medium.drift == nullptr) {
+      return 0;
+    }
+    if (medium.is_uniform()) {
+      return 0.05;
+    }
+    return medium.drift == nullptr ? 0.5 : 2;
+  }
+
   /// How many problems to take at once.
   index_t problems_at_once(bool is_on_gpu) const;
 };
@@ -38,6 +50,9 @@ struct Fronts {
 
   /// Those within a limit.
   std::optional<Array<std::uint32_t, 1>> tiles;
+
+  /// The limit of the passes.
+  double cap = kUnreached;
 
   std::shared_ptr<const Graph> graph;
   std::shared_ptr<const Graph> step_graph;

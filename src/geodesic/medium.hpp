@@ -124,6 +124,11 @@ struct Medium {
   /// Whether each point's terms are the axes.
   ZONO_INLINE bool is_diagonal() const { return is_cost && drift == nullptr; }
 
+  /// Whether each problem is known to have one norm for all points.
+  bool is_uniform() const {
+    return metric_strides.point == 0 && drift_strides.point == 0 && walls == nullptr;
+  }
+
   ZONO_INLINE bool may_have_walls() const {
     return is_cost || walls != nullptr || !distance.is_null();
   }

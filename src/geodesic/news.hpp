@@ -20,6 +20,12 @@ ZONO_INLINE Level level_of(double value) {
   return bits >> 31 != 0 ? ~bits : bits | Level{1} << 31;
 }
 
+/// The least number of a level.
+inline double floor_of(Level level) {
+  const std::uint64_t rank = std::uint64_t{level} << 32;
+  return std::bit_cast<double>(rank >> 63 != 0 ? rank ^ std::uint64_t{1} << 63 : ~rank);
+}
+
 /// For each tile of each problem, the lowest level of the values that are given in it. It is
 /// inverted, so that 0 is none.
 struct News {

@@ -150,6 +150,29 @@ def test_a_limit_leaves_the_lower_distances(device, dtype, rng, order, kind, gri
 
 @both_orders
 @all_media
+@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize("scene", ["noise", "road", "spot"])
+def test_a_limit_leaves_them_where_speeds_differ_widely(device, rng, order, kind, count, scene):
+    grid = 230, 260
+    sources = rng.uniform(100, 130, (count, 2))
+    cost = np.exp(1.5 * rng.normal(size=grid)) if scene == "noise" else np.ones(grid)
+    if scene == "road":
+        cost[round(sources[0, 0])] = 0.02
+    if scene == "spot":
+        cost[round(sources[0, 0]), round(sources[0, 1]) + 5] = 1e-3
+    metric = cost[..., None, None] ** 2 * [[3, 2.2], [2.2, 2]] if kind == "matrix" else cost
+    drift = [0.3, -0.4] / cost[..., None] if kind == "drift" else None
+    options = {"drift": drift, "order": order, "periodic": [False, True], "device": device}
+    whole = distance(metric, sources, **options)
+    for limit in np.quantile(whole, [0.001, 0.01, 0.05]) + 1e-3:
+        is_clear = abs(whole - limit) > 1e-4
+        result = distance(metric, sources, limit=limit, **options)
+        expected = np.where(whole > limit, np.inf, whole)
+        np.testing.assert_allclose(result[is_clear], expected[is_clear], atol=1e-5)
+
+
+@both_orders
+@all_media
 @pytest.mark.parametrize("grid", [(37, 70), (3, 21), (2, 9), (1, 9), (11, 20, 9)], ids=str)
 def test_a_periodic_axis_has_no_seam(device, rng, order, kind, grid):
     (metric, drift), d = medium(rng, grid, kind), len(grid)

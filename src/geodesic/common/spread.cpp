@@ -1,5 +1,7 @@
 // The order of the passes.
 
+#include <algorithm>
+
 #include "core/parallel/this_backend.hpp"
 #include "geodesic/fronts.hpp"
 #include "geodesic/region.hpp"
@@ -7,16 +9,21 @@
 namespace zono::geodesic {
 namespace {
 
+/// How much is solved under a limit.
+enum class Scope : std::uint8_t { kUpToCap, kRegion, kGrid };
+
 template <class AnyBackend>
 class Spread {
  public:
-  Spread(const Call<AnyBackend>& call, const Setting& setting, index_t problems, const Fronts& last)
+  Spread(const Call<AnyBackend>& call, const Setting& setting, index_t problems, const Fronts& last,
+         Scope scope)
       : call_(call),
         backend_(call.backend()),
         setting_(setting),
         medium_(setting.medium),
         problems_(problems),
-        rows_(problems * medium_.grid.slots()) {
+        rows_(problems * medium_.grid.slots()),
+        scope_(scope) {
     fronts_.problems = problems;
     fronts_.tile_count = medium_.grid.tile_count();
     fronts_.graph = last.graph;
@@ -29,13 +36,11 @@ class Spread {
     lay_graph(board.news());
     const bool has_one_source = setting_.sources.count == 1;
     const bool is_second_order = setting_.order == 2 && setting_.sources.count > 0;
-    if (!is_second_order || !has_one_source) {
+    if (!is_second_order) {
       solve_from_corners(board.news());
-    }
-    if (is_second_order) {
+    } else {
       if (!has_one_source) {
-        fronts_.cones = labels(false);
-        disown(backend_, fronts_.is_stepped, fronts_.owners.data());
+        find_cones(board.news());
       }
       fronts_.raises = new_raises();
       solve_with_cones(false);
@@ -79,6 +84,9 @@ class Spread {
     return std::move(fronts_);
   }
 
+  /// Whether steps along the axes gave a value to a point that a wider scope might have reached.
+  bool is_in_doubt() const { return is_in_doubt_; }
+
  private:
   NewsBoard new_board() const { return {backend_, medium_.grid, problems_}; }
   RealArray new_raises() const {
@@ -108,9 +116,13 @@ class Spread {
   }
 
   void lay_graph(const News& news) {
-    if (setting_.limit != kUnreached) {
-      fronts_.tiles = tiles_within(backend_, medium_, problems_, news, setting_.limit,
-                                   setting_.hops_beyond_limit());
+    if (const double limit = setting_.limit; limit != kUnreached && scope_ != Scope::kGrid) {
+      auto [tiles, start] =
+          tiles_within(backend_, medium_, problems_, news, limit, setting_.hops_beyond_limit());
+      fronts_.tiles = std::move(tiles);
+      if (scope_ == Scope::kUpToCap) {
+        fronts_.cap = limit + setting_.share_beyond_limit() * std::max(limit - start, 0.0);
+      }
     }
     if (!fronts_.graph) {
       fronts_.graph = build(Scheme::kUpwind);
@@ -140,6 +152,8 @@ class Spread {
     if (flag_unreached(backend_, medium_, fronts_.region(), problems_, fronts_.values.data(),
                        fronts_.is_stepped.data(), board.news())) {
       solve(backend_, step_equations(), problems_, board.news(), fronts_.values.data());
+      is_in_doubt_ |= fronts_.tiles && has_open_pocket(backend_, fronts_.solved(setting_),
+                                                       fronts_.region(), problems_, setting_.limit);
     } else {
       fronts_.is_stepped = {};
     }
@@ -169,6 +183,16 @@ class Spread {
     } while (restore_sources(backend_, given, fronts_.values.data(), starts.data()));
   }
 
+  void find_cones(const News& news) {
+    // A cone's seeds may lie beyond points that take first order any time to pass.
+    const double cap = fronts_.cap;
+    fronts_.cap = medium_.is_uniform() ? cap : kUnreached;
+    solve_from_corners(news);
+    fronts_.cones = labels(false);
+    disown(backend_, fronts_.is_stepped, fronts_.owners.data());
+    fronts_.cap = cap;
+  }
+
   void solve_with_cones(bool is_second) {
     // Without a limit, `correct` writes every slot.
     fronts_.values = {};
@@ -192,21 +216,38 @@ class Spread {
   const Medium& medium_;
   index_t problems_;
   index_t rows_;
+  Scope scope_;
+  bool is_in_doubt_ = false;
   Fronts fronts_;
 };
+
+/// Tries `solve(spread)` with ever wider scopes, until no doubt is left.
+template <class AnyBackend, class Solve>
+Fronts spread_far_enough(const Call<AnyBackend>& call, const Setting& setting, index_t problems,
+                         const Fronts& last, const Solve& solve) {
+  for (Scope scope = Scope::kUpToCap;;
+       scope = scope == Scope::kUpToCap ? Scope::kRegion : Scope::kGrid) {
+    Spread spread(call, setting, problems, last, scope);
+    if (Fronts fronts = solve(spread); !spread.is_in_doubt()) {
+      return fronts;
+    }
+  }
+}
 
 }  // namespace
 
 template <class AnyBackend>
 Fronts spread_from_sources(const Call<AnyBackend>& call, const Setting& setting, index_t problems,
                            const Fronts& last) {
-  return Spread(call, setting, problems, last).from_sources();
+  return spread_far_enough(call, setting, problems, last,
+                           [](auto& spread) { return spread.from_sources(); });
 }
 
 template <class AnyBackend>
 Fronts spread_from_zero_set(const Call<AnyBackend>& call, const Setting& setting, index_t problems,
                             const Fronts& last, const LevelSet& set, Array<double, 1>& carried) {
-  return Spread(call, setting, problems, last).from_zero_set(set, carried);
+  return spread_far_enough(call, setting, problems, last,
+                           [&](auto& spread) { return spread.from_zero_set(set, carried); });
 }
 
 ZONO_FOR_THIS_BACKEND(spread_from_sources);

@@ -22,12 +22,6 @@ namespace zono::geodesic::HWY_NAMESPACE {
 /// What a tile has as the level of its next search before any visit.
 constexpr Level kAtOnce = 0;
 
-/// About a number of this level.
-inline double value_of(Level level) {
-  const Level bits = level >> 31 != 0 ? level & ~(Level{1} << 31) : ~level;
-  return std::bit_cast<double>(std::uint64_t{bits} << 32);
-}
-
 template <class Tile>
 class Marcher {
  public:
@@ -53,7 +47,7 @@ class Marcher {
     for (int round = 0, work = 0; next != kIdle && (round < kLeastRounds || work < kLeastWork);
          ++round) {
       level = next;
-      const int count = take_marked(greater(next, level_of(value_of(next) + width)));
+      const int count = take_marked(greater(next, level_of(floor_of(next) + width)));
       lower_taken(count, changes);
       width = count == 0 ? 0 : kStepsInRound * tile_.step_at(taken_[0]);
       work += count;
@@ -72,7 +66,7 @@ class Marcher {
   /// Most of what a search would find now is about to be marked anyway.
   void postpone_search(Level level) {
     constexpr double kSteps = 8;
-    search_ = level_of(value_of(level) + kSteps * tile_.step_at(0));
+    search_ = level_of(floor_of(level) + kSteps * tile_.step_at(0));
   }
 
   void lower_taken(int count, Changes& changes) {
