@@ -51,6 +51,15 @@ def test_a_cost_is_its_matrix(device, rng, order, grid):
     np.testing.assert_allclose(distance(matrices, sources, **options), expected, rtol=1e-11)
 
 
+def test_a_cost_is_its_matrix_where_a_wall_hides_a_term_at_the_edge(device):
+    walls = np.zeros((8, 5, 6, 5), bool)
+    walls[7, 4, 1, 0] = True
+    options = {"spacing": [1.1, 1.56, 1.77, 1.49], "walls": walls, "device": device}
+    matrices = np.broadcast_to(np.eye(4), (*walls.shape, 4, 4))
+    expected = distance(np.ones(walls.shape), [3, 1, 3, 0], **options)
+    np.testing.assert_allclose(distance(matrices, [3, 1, 3, 0], **options), expected, rtol=1e-11)
+
+
 @pytest.mark.parametrize("grid", [(45, 70), (2, 33), (3, 9, 18), (1, 17), (9, 2, 3, 11)], ids=str)
 @pytest.mark.parametrize("periodic", [False, True])
 def test_no_axis_is_special(device, rng, grid, periodic):

@@ -33,8 +33,7 @@ struct Target {
   /// Tells whether the term counts.
   ZONO_INLINE bool store(const Site& site, int term, const Ends& pair, double rate) const {
     const index_t place = terms.place_in(site.problem, site.slot, term);
-    const bool counts = (pair.slots[0] != site.slot || pair.slots[1] != site.slot) &&
-                        rate * greatest_rate > 1 && rate <= greatest_rate;
+    const bool counts = rate * greatest_rate > 1 && rate <= greatest_rate;
     ends[place] = pair;
     rates.store(place, counts ? rate : 0);
     return counts;
@@ -77,8 +76,15 @@ class TermWriter {
     const double drift = drift_along(offset);
     Ends ends;
     unsigned sides = 0;
+    // A term that walls hide keeps its rate: seeds at the edge must not take it for lost.
+    bool meets_grid = false;
     each<2>([&](int side) {
-      ends.slots[side] = fits ? end_of(moved<Axes>({}, offset, 1 - 2 * side)) : site_.slot;
+      const Point towards = moved<Axes>({}, offset, 1 - 2 * side);
+      const Point end = grid_.wrapped(moved<Axes>(site_.point, towards));
+      const bool is_inside = fits && grid_.contains(end);
+      const Slot slot = is_inside ? grid_.slot_of(end) : site_.slot;
+      meets_grid |= slot != site_.slot;
+      ends.slots[side] = is_inside && is_hidden(towards) ? site_.slot : slot;
       const bool exists = ends.slots[side] != site_.slot;
       set_raise(2 * place + side, exists ? delay + (side == 0 ? drift : -drift) : 0);
       sides |= exists ? 1U << side : 0;
@@ -86,7 +92,7 @@ class TermWriter {
     if (target_.offsets != nullptr) {
       target_.offsets[place] = target_.terms.code.pack(grid_.axes, offset);
     }
-    if (target_.store(site_, term, ends, rate)) {
+    if (target_.store(site_, term, ends, meets_grid ? rate : 0)) {
       extend_reach(offset);
     }
     return sides;
@@ -109,12 +115,8 @@ class TermWriter {
   }
 
  private:
-  ZONO_INLINE Slot end_of(const Point& offset) const {
-    const Point end = grid_.wrapped(moved<Axes>(site_.point, offset));
-    const bool is_usable =
-        grid_.contains(end) && !(medium_.may_have_walls() &&
-                                 touches_wall(grid_, medium_, site_.problem, site_.point, offset));
-    return is_usable ? grid_.slot_of(end) : site_.slot;
+  ZONO_INLINE bool is_hidden(const Point& offset) const {
+    return medium_.may_have_walls() && touches_wall(grid_, medium_, site_.problem, site_.point, offset);
   }
 
   /// A current that is rounded up to the speed of the front would lower values for ever.
@@ -178,7 +180,8 @@ struct CostTerms {
             !medium.is_wall(site.problem, index + (end[axis] - site.point[axis]) * stride);
         ends.slots[side] = is_usable ? grid.slot_of(end) : site.slot;
       });
-      target.store(site, axis, ends, rate);
+      const bool has_end = ends.slots[0] != site.slot || ends.slots[1] != site.slot;
+      target.store(site, axis, ends, has_end ? rate : 0);
       stride *= grid.extents[axis];
     });
     if (site.slot % (1U << TiledGrid<>::kTileBits) == 0) {
