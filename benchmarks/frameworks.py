@@ -138,6 +138,15 @@ def gradients_of_items(device: str) -> Trial:
     return Trial(run, near(to_numpy(loop()), 1e-3), len(images), {"a loop": lambda: Peer(loop)})
 
 
+def on_one_thread(prepare: Callable[[str], Trial], device: str) -> Trial:
+    """Autograd then keeps a GPU's backward pass on the caller's thread."""
+    import torch
+
+    trial = prepare(device)
+    run = repeated(1, trial.run, lambda: torch.autograd.set_multithreading_enabled(False))
+    return Trial(run, trial.check, trial.items)
+
+
 def scan(device: str) -> Trial:
     import jax
 
@@ -178,6 +187,13 @@ def workloads() -> list[Workload]:
         on_gpu("Frameworks: graph of 10 filters", graph_of_filters, 0.5),
         on_gpu("Frameworks: 200 distances, gradients", with_gradients, 22),
         on_gpu("Frameworks: vmap(grad) of bilateral", gradients_of_items, 1.5),
+        on_gpu(
+            "Frameworks: 200 distances, gradients, one thread", bind(on_one_thread, with_gradients)
+        ),
+        on_gpu(
+            "Frameworks: vmap(grad) of bilateral, one thread",
+            bind(on_one_thread, gradients_of_items),
+        ),
         Workload("Frameworks: scan of 1000 distances", scan, 25),
     ]
 
