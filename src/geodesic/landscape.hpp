@@ -58,8 +58,8 @@ struct Landscape {
     for (std::uint32_t i = 0; i < box.size(); ++i) {
       const double drop = value(point) - value(moved(point, box[i]));
       const Position<> way = -1.0 * position_of(box[i]);
-      if (drop > 0 && straight_time(medium, 0, point, way) == kUnreached) {
-        const double slope = drop / straight_time(open, 0, point, way);
+      if (drop > 0 && straight_time(medium.grid, medium, 0, point, way) == kUnreached) {
+        const double slope = drop / straight_time(open.grid, open, 0, point, way);
         if (slope > steepest && slope < kGreatestSlope) {
           steepest = slope;
           down = box[i];

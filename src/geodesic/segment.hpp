@@ -65,13 +65,14 @@ ZONO_INLINE void for_each_cube(const TiledGrid<Axes>& grid, Point from, const Po
 }
 
 /// Of the `way` that ends at a point; infinite if it touches a wall.
-ZONO_INLINE double straight_time(const Medium& medium, index_t problem, const Point& point,
-                                 const Position<>& way) {
+template <class Axes>
+ZONO_INLINE double straight_time(const TiledGrid<Axes>& grid, const Medium& medium, index_t problem,
+                                 const Point& point, const Position<Axes>& way) {
   double time = 0;
-  for_each_cube(medium.grid, point, -1.0 * way, [&](index_t index, double share) {
+  for_each_cube(grid, point, -1.0 * way, [&](index_t index, double share) {
     time += medium.is_wall(problem, index)
                 ? kUnreached
-                : share * medium.norm(medium.grid.axes, problem, index).time(way);
+                : share * medium.norm(grid.axes, problem, index).time(way);
   });
   return time;
 }

@@ -184,10 +184,12 @@ struct Seeds {
   }
 
   /// The source's value plus the time along the straight way.
-  [[gnu::noinline]] ZONO_HOST_DEVICE double straight(index_t problem, index_t source,
-                                                     Point point) const {
-    const Position<> way = sources.way_to(medium.grid, medium, problem, source, point);
-    return sources.value(medium, problem, source) + straight_time(medium, problem, point, way);
+  template <class Axes>
+  [[gnu::noinline]] ZONO_HOST_DEVICE double straight(const TiledGrid<Axes>& grid, index_t problem,
+                                                     index_t source, Point point) const {
+    const Position<Axes> way = sources.way_to(grid, medium, problem, source, point);
+    return sources.value(medium, problem, source) +
+           straight_time(grid, medium, problem, point, way);
   }
 
   template <class Axes>
@@ -197,7 +199,8 @@ struct Seeds {
     const double penalty = is_to_corner(way) ? 0
                                              : seed_penalty(grid.axes(), norm.radius(way),
                                                             trace_of(norm), norm.current);
-    return penalty == kUnreached ? penalty : straight(problem, source, point) + norm.unit * penalty;
+    return penalty == kUnreached ? penalty
+                                 : straight(grid, problem, source, point) + norm.unit * penalty;
   }
 
   /// Whose seed is the lowest at a point that has one.
@@ -212,7 +215,7 @@ struct Seeds {
     const double from_cone = of_cone(grid, problem, source_of(cone), point,
                                      medium.norm(grid.axes, problem, grid.index_of(point)),
                                      sources.way_to(grid, medium, problem, source_of(cone), point));
-    return from_cone < straight(problem, source_of(owner), point) ? cone : owner;
+    return from_cone < straight(grid, problem, source_of(owner), point) ? cone : owner;
   }
 };
 

@@ -43,7 +43,7 @@ struct Correct {
     }
     if (values != nullptr) {
       const double seed = seed_at(grid, site, row, lines);
-      plant(site, row, lacks_an_end ? lesser(seed, seed_at_edge(site, lines)) : seed);
+      plant(site, row, lacks_an_end ? lesser(seed, seed_at_edge(grid, site, lines)) : seed);
     }
   }
 
@@ -58,18 +58,20 @@ struct Correct {
     }
     if (seeds.owners != nullptr && seeds.owners[row] != kNoLabel &&
         seeds.owners[row] != lines.label()) {
-      seed = lesser(seed, seeds.straight(site.problem, source_of(seeds.owners[row]), site.point));
+      seed = lesser(seed,
+                    seeds.straight(grid, site.problem, source_of(seeds.owners[row]), site.point));
     }
     return seed;
   }
 
   template <class Axes>
-  ZONO_INLINE double seed_at_edge(const Site& site, const Lines<Axes>& lines) const {
+  ZONO_INLINE double seed_at_edge(const TiledGrid<Axes>& grid, const Site& site,
+                                  const Lines<Axes>& lines) const {
     const double penalty = lines.penalty_at_edge();
-    return penalty == kUnreached
-               ? penalty
-               : correction.seeds.straight(site.problem, source_of(lines.label()), site.point) +
-                     lines.norm().unit * penalty;
+    return penalty == kUnreached ? penalty
+                                 : correction.seeds.straight(grid, site.problem,
+                                                             source_of(lines.label()), site.point) +
+                                       lines.norm().unit * penalty;
   }
 
   /// For a wall, or a slot past the grid.

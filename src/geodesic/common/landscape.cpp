@@ -164,8 +164,8 @@ struct Slope {
     Point down{};
     for (std::uint32_t i = 0; i < box.size(); ++i) {
       const double value = around.land.value(moved(point, box[i]));
-      if (value < lowest &&
-          own - value > kNearlyAll * straight_time(medium, 0, point, -1.0 * position_of(box[i]))) {
+      if (value < lowest && own - value > kNearlyAll * straight_time(medium.grid, medium, 0, point,
+                                                                     -1.0 * position_of(box[i]))) {
         lowest = value;
         down = box[i];
       }

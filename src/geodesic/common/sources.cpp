@@ -78,7 +78,8 @@ struct PlantCorners {
       const Point point = grid.wrapped(cell[corner]);
       const Slot slot = grid.slot_of(point);
       const index_t row = problem * grid.slots() + slot;
-      const double seed = cell.size() == 1 ? value : seeds.straight(problem, source, point);
+      const double seed =
+          cell.size() == 1 ? value : seeds.straight(seeds.medium.grid, problem, source, point);
       if (seed != kUnreached && owners == nullptr) {
         atomic_min(values[row], seed);
         news.report(problem, slot, seed);

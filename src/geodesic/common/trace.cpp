@@ -71,7 +71,7 @@ ZONO_INLINE index_t source_near(const Seeds& seeds, const Point& end, double val
       const Position<> way = sources.way_to(grid, seeds.medium, 0, source, end);
       double seed = seeds.of_cone(grid, 0, source, end, norm, way);
       if (seed == kUnreached && is_within(way, edge_reach(grid.axes()))) {
-        const double straight = seeds.straight(0, source, end);
+        const double straight = seeds.straight(seeds.medium.grid, 0, source, end);
         seed = straight <= value + 1e-6 * std::abs(value) ? straight : seed;
       }
       nearest = seed < least ? source : nearest;
