@@ -27,6 +27,16 @@
 namespace zono {
 namespace {
 
+/// GCC may leave wide vectors in their registers when it returns. Until they are cleared, all
+/// scalar arithmetic on that thread takes about a fifth longer, the caller's too.
+void clear_wide_registers() {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx")) {
+    asm volatile("vzeroupper");
+  }
+#endif
+}
+
 constexpr int kMaxThreads = 1024;
 
 /// Loops follow one another closely, and waking a sleeping thread takes longer than many of them.
@@ -65,6 +75,7 @@ class Job {
         Share& share = shares_[(rank + k) % share_count_];
         for (index_t i = share.take(); i < share.end && !failed_; i = share.take()) {
           task_(i);
+          clear_wide_registers();
           poll();
         }
       }
@@ -215,6 +226,7 @@ void run_tasks(index_t count, const std::function<void(index_t)>& task,
                const std::function<void()>& poll) {
   if (count == 1) {
     task(0);
+    clear_wide_registers();
     poll();
   } else if (count > 1) {
     Job job(count, static_cast<int>(std::min<index_t>(count, num_threads())), task);
