@@ -220,14 +220,14 @@ struct PullBackAlongAxes {
     prefetch(medium.metric.address(
         medium.metric_strides(medium.first_problem + site.problem, index + ahead)));
     const double unit = medium.spacing * medium.cost(site.problem, index);
-    double of_logarithm = adjoint * (squares + raised) / slope;
+    double of_trace = adjoint * (squares + raised) / (2 * unit * slope);
     if (general.correction.rough != nullptr) {
-      of_logarithm -= unit * pull_back_bends(grid, site, upwinds, slope, unit);
+      of_trace -= pull_back_bends(grid, site, upwinds, slope, unit) / 2;
     }
     if (ledger.norms != nullptr) {
       std::uint64_t& cell = ledger.cell(site.problem, index, 0);
       prefetch(&cell + ahead);
-      ledger.add(cell, site.problem, of_logarithm / (2 * unit));
+      ledger.add(cell, site.problem, of_trace);
     }
   }
 

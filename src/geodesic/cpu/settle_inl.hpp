@@ -60,13 +60,8 @@ class Settler {
         cpu.poll();
       }
     }
-    with_small_size<kMaxDimension, 2, 3>(tile_.grid().axes(), [&]<class Axes>(const Axes&) {
-      for (int place = 0; place < kTileSize; ++place) {
-        if (has_changed_[place]) {
-          add_change<Axes>(changes, tile_.grid(), place, level_of(tile_.values()[place]));
-        }
-      }
-    });
+    add_changes(changes, tile_.grid(), has_changed_,
+                [&](int place) { return tile_.values()[place]; });
     return sweeps < most_sweeps;
   }
 
@@ -135,6 +130,7 @@ class Settler {
 
   void sweep_diagonals(int mirror) {
     if constexpr (Tile::kHasLanes) {
+      constexpr int kLeastInVector = 4;
       constexpr int kLanes = hn::MaxLanes(kTag);
       std::array<std::int32_t, kTileSize + kLanes> taken;
       for (std::size_t diagonal = 0; diagonal + 1 < diagonals_.starts.size(); ++diagonal) {
@@ -146,7 +142,7 @@ class Settler {
         loose_count_ -= count;
         std::fill_n(&taken[count], kLanes, taken[0]);
         int first = 0;
-        for (; count - first >= 4; first += kLanes) {
+        for (; count - first >= kLeastInVector; first += kLanes) {
           tile_.lower_together(
               &taken[first], lesser(count - first, kLanes),
               [&](int place, double /*value*/) { has_fallen_ = has_changed_[place] = true; },

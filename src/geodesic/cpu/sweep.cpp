@@ -89,10 +89,9 @@ class TileSweep {
     for (int i = 0; i < itinerary_.count; ++i) {
       const int place = itinerary_.order[i];
       bool is_inlet = false;
-      each_link(place, [&](const Link& link) {
-        is_inlet |= link.slot - first_slot_ >= kTileSize || !is_past[link.slot % kTileSize];
+      update(place, [&](Slot slot) {
+        is_inlet |= (slot - first_slot_ >= kTileSize) | !is_past[slot % kTileSize];
       });
-      update(place);
       is_past[place] = true;
       itinerary_.inlets[itinerary_.inlet_count] = i;
       itinerary_.inlet_count += is_inlet ? 1 : 0;
@@ -120,14 +119,9 @@ class TileSweep {
     return true;
   }
 
-  template <class Axes>
   void report(Changes& changes) const {
-    for (int place = 0; place < kTileSize; ++place) {
-      if (has_changed_[place]) {
-        add_change<Axes>(changes, course_.grid, place,
-                         level_of(course_.sign * course_.distances[first_ + place]));
-      }
-    }
+    add_changes(changes, course_.grid, has_changed_,
+                [&](int place) { return course_.sign * course_.distances[first_ + place]; });
   }
 
  private:
@@ -139,21 +133,25 @@ class TileSweep {
     }
   }
 
-  template <class Body>
-  ZONO_INLINE void each_link(int place, const Body& body) const {
-    const index_t end = rule_.lists.end(first_ + place);
-    for (index_t i = rule_.lists.begin(first_ + place); i < end; ++i) {
-      if (const Link link = rule_.lists.links[i]; link.weight > 0) {
-        body(link);
-      }
-    }
+  ZONO_INLINE bool update(int place) {
+    return update(place, [](Slot /*slot*/) {});
   }
 
-  ZONO_INLINE bool update(int place) {
+  /// Calls `note(slot)` for what it reads.
+  template <class Note>
+  ZONO_INLINE bool update(int place, const Note& note) {
+    const LinkLists& lists = rule_.lists;
+    const std::span links(lists.links + lists.begin(first_ + place),
+                          lists.links + lists.end(first_ + place));
     Value value = values_[first_slot_ + place];
     const bool has_changed =
         rule_.update(rule_.given_at(first_ + place), value, [&](const auto& body) {
-          each_link(place, [&](const Link& link) { body(link.weight, values_[link.slot]); });
+          for (const Link link : links) {
+            if (link.weight > 0) {
+              note(link.slot);
+              body(link.weight, values_[link.slot]);
+            }
+          }
         });
     if (has_changed) {
       values_[first_slot_ + place] = value;
@@ -192,8 +190,7 @@ void sweep(const CpuBackend& cpu, const Course& course, const Rule& rule, const 
     while (passes < most_passes && tile.make_pass()) {
       ++passes;
     }
-    with_small_size<kMaxDimension, 2, 3>(
-        course.grid.axes(), [&]<class Axes>(const Axes&) { tile.template report<Axes>(changes); });
+    tile.report(changes);
     return passes < most_passes ? kIdle : call.level;
   });
 }

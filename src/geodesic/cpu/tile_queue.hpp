@@ -138,4 +138,30 @@ void add_change(Changes& changes, const TiledGrid<>& grid, Slot slot, Level leve
   }
 }
 
+/// Adds all that are flagged, a row along the last axis at a time.
+template <class Value>
+ZONO_INLINE void add_changes(Changes& changes, const TiledGrid<>& grid,
+                             const std::array<bool, 1 << kCpuTileBits>& flags, const Value& value) {
+  const int axis = grid.axes() - 1;
+  const int side = grid.side(axis);
+  for (int row = 0; row < std::ssize(flags); row += side) {
+    const auto least_of = [&](int first, int end) {
+      Level least = kIdle;
+      for (int place = row + first; place < row + end; ++place) {
+        least = lesser(least, flags[place] ? level_of(value(place)) : kIdle);
+      }
+      return least;
+    };
+    if (const Level least = least_of(0, side); least != kIdle) {
+      const auto [before, after] = changes.faces[axis];
+      add_change(changes, grid, row, least);
+      const int margin =
+          static_cast<int>(lesser<std::uint32_t>(changes.audience.along[axis], side));
+      const int end = changes.last[axis] + 1;
+      changes.faces[axis] = {lesser(before, least_of(0, margin)),
+                             lesser(after, least_of(greater(end - margin, 0), end))};
+    }
+  }
+}
+
 }  // namespace zono::geodesic
