@@ -49,7 +49,7 @@ bool settle_tiles(const CpuBackend& cpu, const Equations& equations, const Count
   // In a current, a tile is not worth settling before others move.
   constexpr int kSweepsInTurn = 4;
   const int most_sweeps = equations.has_current ? kSweepsInTurn : std::numeric_limits<int>::max();
-  const Diagonals diagonals = diagonals_of(equations.terms.grid);
+  const Order diagonals = diagonals_of(equations.terms.grid);
   Waste waste(may_give_up ? queue.tiles() : 0);
   return queue.drain([&](const Visit& call, Changes& changes) {
     Settler settler(TileEquations<T, Count>(equations, count, values, call.tile), diagonals);

@@ -2,9 +2,7 @@
 // before it, so the time is set by how often a point is solved: sweeps go along the front's
 // direction, and skip the points whose ends have not fallen.
 
-#include <algorithm>
 #include <numeric>
-#include <vector>
 
 #include "geodesic/cpu/tile_inl.hpp"
 #include "geodesic/cpu/tile_queue.hpp"
@@ -20,14 +18,7 @@ HWY_BEFORE_NAMESPACE();
 namespace zono::geodesic::HWY_NAMESPACE {
 
 /// The places by the sum of their coordinates. Those of one diagonal do not wait for each other.
-struct Diagonals {
-  Order order;
-
-  /// Of each in that order, and then the tile's size.
-  std::vector<int> starts;
-};
-
-inline Diagonals diagonals_of(const TiledGrid<>& grid) {
+inline Order diagonals_of(const TiledGrid<>& grid) {
   std::array<int, kTileSize> sums{};
   std::array<int, kTileSize + 1> starts{};
   for (int place = 0; place < kTileSize; ++place) {
@@ -36,17 +27,17 @@ inline Diagonals diagonals_of(const TiledGrid<>& grid) {
     ++starts[sums[place] + 1];
   }
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  Diagonals diagonals{{}, {starts.begin(), std::ranges::find(starts, kTileSize) + 1}};
+  Order order;
   for (int place = 0; place < kTileSize; ++place) {
-    diagonals.order[starts[sums[place]]++] = place;
+    order[starts[sums[place]]++] = place;
   }
-  return diagonals;
+  return order;
 }
 
 template <class Tile>
 class Settler {
  public:
-  Settler(const Tile& tile, const Diagonals& diagonals) : tile_(tile), diagonals_(diagonals) {}
+  Settler(const Tile& tile, const Order& diagonals) : tile_(tile), diagonals_(diagonals) {}
 
   /// Tells whether the tile has settled within so many sweeps.
   bool settle(const CpuBackend& cpu, int most_sweeps, Changes& changes) {
@@ -56,7 +47,7 @@ class Settler {
       tile_.find_loose([&](int place, double level) { mark(place, level); });
       for (; loose_count_ > 0 && sweeps < most_sweeps; ++sweeps) {
         const bool is_reached = sweeps % 2 == 1 && loose_count_ > kTileSize / 32;
-        is_reached ? sweep(by_value(), 0) : sweep_diagonals(mirror_for_lowest());
+        is_reached ? sweep(by_value(), 0) : sweep(diagonals_, mirror_for_lowest());
         cpu.poll();
       }
     }
@@ -112,7 +103,7 @@ class Settler {
       ++starts[buckets[place] + 1];
     }
     std::partial_sum(starts.begin(), starts.end(), starts.begin());
-    for (const int place : diagonals_.order) {
+    for (const int place : diagonals_) {
       sorted_[starts[buckets[place]]++] = place;
     }
     return sorted_;
@@ -125,39 +116,6 @@ class Settler {
         --loose_count_;
         lower(place);
       }
-    }
-  }
-
-  void sweep_diagonals(int mirror) {
-    if constexpr (Tile::kHasLanes) {
-      constexpr int kLeastInVector = 4;
-      constexpr int kLanes = hn::MaxLanes(kTag);
-      std::array<std::int32_t, kTileSize + kLanes> taken;
-      for (std::size_t diagonal = 0; diagonal + 1 < diagonals_.starts.size(); ++diagonal) {
-        int count = 0;
-        for (int i = diagonals_.starts[diagonal]; i < diagonals_.starts[diagonal + 1]; ++i) {
-          const int place = taken[count] = diagonals_.order[i] ^ mirror;
-          count += std::exchange(is_loose_[place], false) ? 1 : 0;
-        }
-        loose_count_ -= count;
-        std::fill_n(&taken[count], kLanes, taken[0]);
-        int first = 0;
-        for (; count - first >= kLeastInVector; first += kLanes) {
-          tile_.lower_together(
-              &taken[first], lesser(count - first, kLanes),
-              [&](int place, double /*value*/) { has_fallen_ = has_changed_[place] = true; },
-              [&](Slot end, double value) {
-                if (end - tile_.first() < kTileSize) {
-                  mark(static_cast<int>(end - tile_.first()), value);
-                }
-              });
-        }
-        for (; first < count; ++first) {
-          lower(taken[first]);
-        }
-      }
-    } else {
-      sweep(diagonals_.order, mirror);
     }
   }
 
@@ -175,7 +133,7 @@ class Settler {
   }
 
   Tile tile_;
-  const Diagonals& diagonals_;
+  const Order& diagonals_;
 
   std::array<bool, kTileSize> is_loose_{};
   std::array<bool, kTileSize> has_changed_{};

@@ -90,7 +90,7 @@ class TileSweep {
       const int place = itinerary_.order[i];
       bool is_inlet = false;
       update(place, [&](Slot slot) {
-        is_inlet |= (slot - first_slot_ >= kTileSize) | !is_past[slot % kTileSize];
+        is_inlet |= slot - first_slot_ >= kTileSize || !is_past[slot % kTileSize];
       });
       is_past[place] = true;
       itinerary_.inlets[itinerary_.inlet_count] = i;

@@ -175,9 +175,6 @@ ZONO_INLINE double estimate_root(const Count& count, const Equation<Count>& equa
 template <Real T, class Count>
 class TileEquations {
  public:
-  /// Whether there is `lower_together`.
-  static constexpr bool kHasLanes = Count::kMost <= 3;
-
   TileEquations(const Equations& equations, const Count& count, double* values, std::uint32_t tile)
       : equations_(equations), count_(count) {
     const Terms& terms = equations.terms;
