@@ -164,13 +164,15 @@ struct PullBackProbe {
 };
 
 /// Moves the gradients of the values out of the ledger.
-void withdraw(const ThisBackend& backend, const Ledger& ledger, Array<double, 1>& adjoints) {
+void withdraw(const ThisBackend& backend, const Ledger& ledger, const Fronts& fronts,
+              Array<double, 1>& adjoints) {
   const auto move = [=, out = adjoints.data(), slots = ledger.medium.grid.slots()]
       ZONO_ANYWHERE(index_t row) {
         out[row] = ledger.values[row] == 0 ? 0 : ledger.read(ledger.values[row], row / slots);
         ledger.values[row] = 0;
       };
-  for_each(backend, "geodesic.adjoints", adjoints.size(), move, 2);
+  for_each_row(backend, "geodesic.adjoints", ledger.medium.grid, fronts.region(), fronts.problems,
+               move);
 }
 
 }  // namespace
@@ -208,7 +210,7 @@ void pull_back(const AnyBackend& backend, const Setting& setting, const Fronts& 
   if (has_probes) {
     for_each(backend, "geodesic.d_probes", problems * probes.count, PullBackProbe{given, ledger},
              1024);
-    withdraw(backend, ledger, adjoints);
+    withdraw(backend, ledger, fronts, adjoints);
   }
 
   const auto take_back = [&](const Solved& solved) {
@@ -217,7 +219,7 @@ void pull_back(const AnyBackend& backend, const Setting& setting, const Fronts& 
   };
   take_back(fronts.solved(setting));
   if (is_corrected) {
-    withdraw(backend, ledger, adjoints);
+    withdraw(backend, ledger, fronts, adjoints);
     RealArray raises(backend, 2 * values.size() * fronts.graph->count, setting.is_wide);
     correct(backend, fronts.correction(setting, false), fronts.equations(setting, {}).raises,
             fronts.region(), problems, raises.output(), nullptr, {});

@@ -116,7 +116,8 @@ class TermWriter {
 
  private:
   ZONO_INLINE bool is_hidden(const Point& offset) const {
-    return medium_.may_have_walls() && touches_wall(grid_, medium_, site_.problem, site_.point, offset);
+    return medium_.may_have_walls() &&
+           touches_wall(grid_, medium_, site_.problem, site_.point, offset);
   }
 
   /// A current that is rounded up to the speed of the front would lower values for ever.

@@ -166,12 +166,11 @@ struct CastVotes {
   }
 };
 
-void report_given(const ThisBackend& backend, const Course& course, const double* given,
-                  const News& news) {
+void report_given(const ThisBackend& backend, const Course& course, const Region& region,
+                  const double* given, const News& news) {
   constexpr index_t kRun = kThisIsGpu ? 16 : 1 << kCpuTileBits;
   const index_t slots = course.grid.slots();
-  const auto report_run = [=] ZONO_ANYWHERE(index_t run) {
-    const index_t first = run * kRun;
+  const auto report_run = [=] ZONO_ANYWHERE(index_t first) {
     double least = kUnreached;
     for (index_t row = first; row < first + kRun; ++row) {
       const double key = course.sign * course.distances[row];
@@ -181,7 +180,7 @@ void report_given(const ThisBackend& backend, const Course& course, const double
       news.report(first / slots, static_cast<Slot>(first % slots), least);
     }
   };
-  for_each(backend, "geodesic.given", course.problems * slots / kRun, report_run, kRun);
+  for_each_row<kRun>(backend, "geodesic.given", course.grid, region, course.problems, report_run);
 }
 
 Course course_of(const Solved& solved, Sense sense, index_t problems) {
@@ -260,12 +259,12 @@ void transport(const AnyBackend& backend, const Solved& solved, Sense sense, con
   auto sums = zeros<Split>(backend, problems * terms.slots);
   const NewsBoard board(backend, terms.grid, problems);
   const News& news = board.news();
-  report_given(backend, course, given, news);
+  report_given(backend, course, region, given, news);
   sweep(backend, course, Transport{links.lists(), given, terms.rates.is_wide() ? 0xFU : 0xFF'FFFFU},
         news, sums.data());
   const auto join = [=, from = sums.data()]
       ZONO_ANYWHERE(index_t row) { given[row] = from[row].value(); };
-  for_each(backend, "geodesic.join", sums.size(), join);
+  for_each_row(backend, "geodesic.join", terms.grid, region, problems, join);
 }
 
 ZONO_FOR_THIS_BACKEND(find_labels);

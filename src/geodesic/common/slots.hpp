@@ -66,6 +66,26 @@ void for_each_slot_unrolled(const ThisBackend& backend, const char* name, const 
   });
 }
 
+/// Calls `body(row)` for each `kRun`-th slot of the region, counted through all problems.
+template <index_t kRun = 1, class Body>
+void for_each_row(const ThisBackend& backend, const char* name, const TiledGrid<>& grid,
+                  const Region& region, index_t problems, const Body& body) {
+  constexpr int kBits = kThisIsGpu ? kGpuTileBits : kCpuTileBits;
+  constexpr index_t kTogether = kThisIsGpu ? kRun : index_t{1} << kBits;
+  const auto take = [=, slots = grid.slots()] ZONO_ANYWHERE(index_t item) {
+    index_t first = item * kTogether;
+    if (region.tiles != nullptr) {
+      const index_t number = first >> kBits;
+      first += number / region.count * slots +
+               (index_t{region.tiles[number % region.count]} - number) * (index_t{1} << kBits);
+    }
+    for (index_t row = first; row < first + kTogether; row += kRun) {
+      body(row);
+    }
+  };
+  for_each(backend, name, ((problems * region.count) << kBits) / kTogether, take, 2 * kTogether);
+}
+
 inline Region whole(const TiledGrid<>& grid) { return {nullptr, grid.tile_count()}; }
 
 }  // namespace zono::geodesic
