@@ -54,25 +54,10 @@ struct Line {
     if (!(parts.share * parts.remainder < most * length)) {
       return {.length = factor * most, .current = -factor * most_pull(dimension, 0.0) * length};
     }
-    LineGradient result;
-    const double of_remainder = factor * parts.share;
-    if (has_here || has_there) {
-      // The lesser bend sets the minmod, and the greater the fading.
-      const bool is_here_greater = std::abs(parts.here) >= std::abs(parts.there);
-      const double greatest = is_here_greater ? parts.here : parts.there;
-      const double of_lesser = parts.rest != 0 && !parts.is_hasty ? 0.5 * of_remainder : 0;
-      double of_greater = 0;
-      result.length = parts.is_hasty ? of_remainder * most_haste(dimension) : 0;
-      if (parts.share > 0 && parts.share < 1) {
-        of_greater = -factor * parts.remainder / std::copysign(kFadesFrom * length, greatest);
-        result.length -= of_greater * greatest / length;
-      }
-      const double of_here = is_here_greater ? of_greater : of_lesser;
-      const double of_there = is_here_greater ? of_lesser : of_greater;
-      result.bend_here = has_here ? of_here + (has_there ? 0 : of_there) : 0;
-      result.bend_there = has_there ? of_there + (has_here ? 0 : of_here) : 0;
-    }
+    LineGradient result =
+        has_here || has_there ? through_bends(dimension, parts, factor) : LineGradient{};
     if (has_cone()) {
+      const double of_remainder = factor * parts.share;
       const double inverse = 1 / radius;
       result.radius = of_remainder * (product * inverse * inverse - 1) + 2 * result.bend_here -
                       result.bend_there;
@@ -117,6 +102,26 @@ struct Line {
       }
     }
     return parts;
+  }
+
+  ZONO_INLINE LineGradient through_bends(int dimension, const Parts& parts, double factor) const {
+    LineGradient result;
+    const double of_remainder = factor * parts.share;
+    // The lesser bend sets the minmod, and the greater the fading.
+    const bool is_here_greater = std::abs(parts.here) >= std::abs(parts.there);
+    const double greatest = is_here_greater ? parts.here : parts.there;
+    const double of_lesser = parts.rest != 0 && !parts.is_hasty ? 0.5 * of_remainder : 0;
+    double of_greater = 0;
+    result.length = parts.is_hasty ? of_remainder * most_haste(dimension) : 0;
+    if (parts.share > 0 && parts.share < 1) {
+      of_greater = -factor * parts.remainder / std::copysign(kFadesFrom * length, greatest);
+      result.length -= of_greater * greatest / length;
+    }
+    const double of_here = is_here_greater ? of_greater : of_lesser;
+    const double of_there = is_here_greater ? of_lesser : of_greater;
+    result.bend_here = has_here ? of_here + (has_there ? 0 : of_there) : 0;
+    result.bend_there = has_there ? of_there + (has_here ? 0 : of_here) : 0;
+    return result;
   }
 
   ZONO_INLINE bool has_cone() const { return radius > 0; }

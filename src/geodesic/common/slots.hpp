@@ -19,9 +19,9 @@ struct TileLoop {
     constexpr int kBits = TiledGrid<>::kTileBits;
     const auto number = static_cast<std::uint32_t>(kIsOnGpu ? item >> kBits : item);
     const auto count = static_cast<std::uint32_t>(region.count);
+    const std::uint32_t of_block = number < count ? 0 : number / count;
     // A core takes a tile in all problems, so what they share stays in its cache.
-    const std::uint32_t problem =
-        kIsOnGpu ? (number < count ? 0 : number / count) : number % problems;
+    const std::uint32_t problem = kIsOnGpu ? of_block : number % problems;
     const std::uint32_t listed = kIsOnGpu ? number - problem * count : number / problems;
     const std::uint32_t tile = region.tiles == nullptr ? listed : region.tiles[listed];
     const Point position = grid.position_of_tile(tile);
