@@ -229,9 +229,11 @@ template <class AnyBackend>
 void plant_corners(const AnyBackend& backend, const Seeds& seeds, index_t problems, double* values,
                    Label* owners, const News& news);
 
-/// Leaves in `arrivals` the `given` values that they do not undercut, and infinity elsewhere.
+/// Leaves in `arrivals` the `given` values, but infinity where they come before the owner starts.
+/// So sources that start together never beat one another, or themselves.
 template <class AnyBackend>
-void keep_unbeaten(const AnyBackend& backend, const Array<double, 1>& given, double* arrivals);
+void keep_unbeaten(const AnyBackend& backend, const Seeds& seeds, const Array<double, 1>& given,
+                   double* arrivals);
 
 /// Puts back among the `starts` the `given` values that lie below the `values` which those have led
 /// to. Waits, to tell whether there were any.

@@ -51,6 +51,16 @@ def test_a_cost_is_its_matrix(device, rng, order, grid):
     np.testing.assert_allclose(distance(matrices, sources, **options), expected, rtol=1e-11)
 
 
+def test_an_absent_source_changes_nothing_where_stencils_miss_a_cells_corners(device, rng):
+    grid = 3, 4, 3
+    for _ in range(40):
+        factor = rng.normal(size=(3, 3))
+        metric = np.exp(4 * rng.normal(size=(*grid, 1, 1))) * (factor @ factor.T + 0.01 * np.eye(3))
+        source, options = rng.uniform(0, 2, 3), {"order": 1, "device": device}
+        padded = distance(metric, [source, [0, 0, 0]], source_values=[0, np.inf], **options)
+        np.testing.assert_array_equal(padded, distance(metric, source, **options))
+
+
 def test_a_cost_is_its_matrix_where_a_wall_hides_a_term_at_the_edge(device):
     walls = np.zeros((8, 5, 6, 5), bool)
     walls[7, 4, 1, 0] = True

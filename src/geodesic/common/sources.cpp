@@ -110,10 +110,16 @@ void plant_corners(const AnyBackend& backend, const Seeds& seeds, index_t proble
 }
 
 template <class AnyBackend>
-void keep_unbeaten(const AnyBackend& backend, const Array<double, 1>& given, double* arrivals) {
-  const auto keep = [=, starts = given.data()] ZONO_ANYWHERE(index_t slot) {
-    arrivals[slot] = arrivals[slot] < starts[slot] ? kUnreached : starts[slot];
-  };
+void keep_unbeaten(const AnyBackend& backend, const Seeds& seeds, const Array<double, 1>& given,
+                   double* arrivals) {
+  const auto keep = [=, starts = given.data(), slots = seeds.medium.grid.slots()]
+      ZONO_ANYWHERE(index_t row) {
+        const Label owner = seeds.owners[row];
+        const bool is_beaten =
+            owner != kNoLabel &&
+            arrivals[row] < seeds.sources.value(seeds.medium, row / slots, source_of(owner));
+        arrivals[row] = is_beaten ? kUnreached : starts[row];
+      };
   for_each(backend, "geodesic.unbeaten", given.size(), keep);
 }
 

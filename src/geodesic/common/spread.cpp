@@ -175,7 +175,7 @@ class Spread {
     const Array<double, 1> given = std::move(fronts_.values);
     Array<double, 1> starts = copy_of(given);
     solve(backend_, step_equations(), problems_, news, starts.data());
-    keep_unbeaten(backend_, given, starts.data());
+    keep_unbeaten(backend_, fronts_.seeds(setting_, false), given, starts.data());
     do {
       fronts_.values = copy_of(starts);
       lower(news);
