@@ -124,6 +124,21 @@ def segmentation(device: str) -> Trial:
     return Trial(run, check, cost.size)
 
 
+def neighbourhood(n: int, device: str) -> Trial:
+    """A thousandth of the points, in a cost whose least values tell nothing of a front's speed."""
+    cost = np.random.default_rng(0).lognormal(0, 1.5, (n, n)).astype(np.float32)
+    sources = [[n // 2, n // 2], [n // 3, n // 2]]
+    solve = functools.partial(geodesic.distance, to_device(cost, device), sources)
+    whole = to_numpy(solve())
+    limit = float(np.quantile(whole, 0.001))
+
+    def check(result: Any) -> dict[str, float]:
+        found = np.minimum(to_numpy(result), limit)
+        return at_most(1e-6, error=np.abs(found - np.minimum(whole, limit)).max() / limit)
+
+    return Trial(lambda: solve(limit=limit), check, n**2, {"no limit": lambda: Peer(solve)})
+
+
 def narrow_band(n: int, radius: float, limit: float, device: str) -> Trial:
     squares = sum(np.ix_(*[(np.arange(n, dtype=np.float32) - (n - 1) / 2) ** 2] * 3))
     level, expected = to_device(squares - radius**2, device), np.sqrt(squares) - radius
@@ -158,6 +173,7 @@ WORKLOADS = [
     Workload("Fronts: a cost's gradient, 1024²", functools.partial(sensitivity, 1024, 2, False)),
     Workload("Fronts: a metric's gradient, 96³", functools.partial(sensitivity, 96, 3, True)),
     Workload("Fronts: 1000 sources and their labels", segmentation, 2.5),
+    Workload("Fronts: within a limit, 2048²", functools.partial(neighbourhood, 2048)),
     Workload("Fronts: narrow band, 256³", functools.partial(narrow_band, 256, 80, 8), 2, 0.05),
     *(
         Workload(f"Ramp: {grid_name(n, d)}, order {order}", functools.partial(ramp, n, d, order))

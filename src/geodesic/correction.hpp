@@ -137,11 +137,28 @@ class Lines {
                 std::sqrt(dot(move, formed)), norm_.current};
     if (correction_.rough != nullptr) {
       bends_.add_to(result, slots);
+      if (!result.has_here || !result.has_there) {
+        bend_at_unreached(result, slots);
+      }
     }
     return result;
   }
 
  private:
+  /// A point that the scheme has not reached counts as one that it reaches very late, by a detour,
+  /// for a limit cannot tell them apart.
+  ZONO_INLINE void bend_at_unreached(Line& line, const LineSlots& slots) const {
+    constexpr double kSteep = 1e30;
+    const index_t problem = first_ / correction_.terms.slots;
+    if ((!line.has_here && slots[0] != kNoSlot) ||
+        (!line.has_there && slots[3] != kNoSlot &&
+         !correction_.seeds.medium.is_wall(problem, grid_.index_of(grid_.point_at(slots[3]))))) {
+      line.bend_here = kSteep;
+      line.has_here = true;
+      line.has_there = false;
+    }
+  }
+
   const TiledGrid<Axes>& grid_;
   const Correction& correction_;
   index_t first_;

@@ -56,18 +56,6 @@ struct Results {
 template <class AnyBackend>
 Array<double, 1> unreached(const AnyBackend& backend, index_t count);
 
-/// Flags the points of the region that are no walls and have no value, and reports them. Waits, to
-/// tell whether there are any.
-template <class AnyBackend>
-bool flag_unreached(const AnyBackend& backend, const Medium& medium, const Region& region,
-                    index_t problems, const double* values, bool* flags, const News& news);
-
-/// Whether a point that steps along the axes have reached within the limit has an end that they
-/// have not. If none has, the scheme could reach none of them under any limit. Waits.
-template <class AnyBackend>
-bool has_open_pocket(const AnyBackend& backend, const Solved& solved, const Region& region,
-                     index_t problems, double limit);
-
 template <class AnyBackend>
 void write_field(const AnyBackend& backend, const Field& field, index_t problems,
                  const Results& results);

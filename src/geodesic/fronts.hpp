@@ -26,17 +26,7 @@ struct Setting {
   /// which lean on higher ones still.
   int hops_beyond_limit() const { return medium.drift == nullptr ? 3 : 24; }
 
-  /// What passes solve beyond a limit, as a share of the way there. An earlier pass gives a point a
-  /// higher value than the last does, and a point may lean on an end whose own steps are short.
-  double share_beyond_limit() const {
-    if (order == 1 && medium.drift == nullptr) {
-      return 0;
-    }
-    if (medium.is_uniform()) {
-      return 0.05;
-    }
-    return medium.drift == nullptr ? 0.5 : 2;
-  }
+  bool has_edge_seeds() const { return order == 2 && sources.count > 0 && !medium.is_diagonal(); }
 
   /// How many problems to take at once.
   index_t problems_at_once(bool is_on_gpu) const;

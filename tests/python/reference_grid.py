@@ -21,6 +21,14 @@ def random_field(rng, grid, condition=30.0, smoothness=2.0):
     )
 
 
+def random_medium(rng, grid, kind, dtype=float):
+    """A metric, and a drift or None."""
+    if kind == "cost":
+        return rng.uniform(1, 2, grid).astype(dtype), None
+    drift = rng.uniform(-0.3, 0.3, (*grid, len(grid))) if kind == "drift" else None
+    return random_field(rng, grid).astype(dtype), drift
+
+
 def along(direction, ratio):
     """The matrix with eigenvalue 1 along the direction and `ratio` across it."""
     unit = np.array(direction) / np.linalg.norm(direction)

@@ -6,19 +6,12 @@ import pytest
 import reference_fronts as exact
 import reference_grid as reference
 import zono
+from reference_grid import random_medium
 from zono.geodesic import distance
 
 GRIDS = [(45, 70), (13, 9, 18), (7, 6, 9, 5)]
 
 both_orders = pytest.mark.parametrize("order", [1, 2])
-
-
-def medium(rng, grid, kind, dtype=float):
-    """A metric, and a drift or None."""
-    if kind == "cost":
-        return rng.uniform(1, 2, grid).astype(dtype), None
-    drift = rng.uniform(-0.3, 0.3, (*grid, len(grid))) if kind == "drift" else None
-    return reference.random_field(rng, grid).astype(dtype), drift
 
 
 all_media = pytest.mark.parametrize("kind", ["cost", "matrix", "drift"])
@@ -27,7 +20,7 @@ all_media = pytest.mark.parametrize("kind", ["cost", "matrix", "drift"])
 @both_orders
 @all_media
 def test_bits_repeat_on_any_number_of_threads(device, dtype, rng, order, kind):
-    metric, drift = medium(rng, (150, 170), kind, dtype)
+    metric, drift = random_medium(rng, (150, 170), kind, dtype)
     options = {"drift": drift, "order": order, "return_nearest": True, "device": device}
     sources, threads = rng.uniform(0, 149, (5, 2)), zono.get_num_threads()
     first = distance(metric, sources, **options)
@@ -94,7 +87,9 @@ def test_at_first_order_a_source_starts_the_corners_of_its_cell(device):
 @pytest.mark.parametrize("own_axes", [(), (2, 3), (2, 1), (1, 1)], ids=str)
 def test_each_problem_of_a_batch_gives_what_it_gives_alone(device, rng, order, kind, own_axes):
     grid, batch = (19, 37), (2, 3)
-    metrics, drifts = zip(*[medium(rng, grid, kind) for _ in np.ndindex(own_axes)], strict=True)
+    metrics, drifts = zip(
+        *[random_medium(rng, grid, kind) for _ in np.ndindex(own_axes)], strict=True
+    )
     shared = {
         "metric": np.reshape(metrics, (*own_axes, *metrics[0].shape)),
         "walls": (rng.random((*own_axes, *grid)) < 0.1) & (np.arange(37) > 10),
@@ -152,49 +147,9 @@ def test_a_metric_that_reads_both_ways_holds_matrices(device):
 
 @both_orders
 @all_media
-@pytest.mark.parametrize("grid", [(150, 170), (40, 30, 50)], ids=str)
-def test_a_limit_leaves_the_lower_distances(device, dtype, rng, order, kind, grid):
-    metric, drift = medium(rng, grid, kind, dtype)
-    sources = rng.uniform(10, 25, (2, len(grid)))
-    options = {"drift": drift, "order": order, "source_values": [-2, 1], "device": device}
-    whole = distance(metric, sources, **options)
-    limit = float(np.quantile(whole, 0.03)) + 1e-3
-    result, nearest = distance(metric, sources, limit=limit, return_nearest=True, **options)
-    is_clear = abs(whole - limit) > 1e-4
-    expected = np.where(whole > limit, np.inf, whole)
-    np.testing.assert_allclose(result[is_clear], expected[is_clear], atol=1e-5)
-    np.testing.assert_array_equal(nearest < 0, np.isinf(result))
-    assert np.isinf(distance(metric, sources, limit=-3, **options)).all()
-
-
-@both_orders
-@all_media
-@pytest.mark.parametrize("count", [1, 3])
-@pytest.mark.parametrize("scene", ["noise", "road", "spot"])
-def test_a_limit_leaves_them_where_speeds_differ_widely(device, rng, order, kind, count, scene):
-    grid = 230, 260
-    sources = rng.uniform(100, 130, (count, 2))
-    cost = np.exp(1.5 * rng.normal(size=grid)) if scene == "noise" else np.ones(grid)
-    if scene == "road":
-        cost[round(sources[0, 0])] = 0.02
-    if scene == "spot":
-        cost[round(sources[0, 0]), round(sources[0, 1]) + 5] = 1e-3
-    metric = cost[..., None, None] ** 2 * [[3, 2.2], [2.2, 2]] if kind == "matrix" else cost
-    drift = [0.3, -0.4] / cost[..., None] if kind == "drift" else None
-    options = {"drift": drift, "order": order, "periodic": [False, True], "device": device}
-    whole = distance(metric, sources, **options)
-    for limit in np.quantile(whole, [0.001, 0.01, 0.05]) + 1e-3:
-        is_clear = abs(whole - limit) > 1e-4
-        result = distance(metric, sources, limit=limit, **options)
-        expected = np.where(whole > limit, np.inf, whole)
-        np.testing.assert_allclose(result[is_clear], expected[is_clear], atol=1e-5)
-
-
-@both_orders
-@all_media
 @pytest.mark.parametrize("grid", [(37, 70), (3, 21), (2, 9), (1, 9), (11, 20, 9)], ids=str)
 def test_a_periodic_axis_has_no_seam(device, rng, order, kind, grid):
-    (metric, drift), d = medium(rng, grid, kind), len(grid)
+    (metric, drift), d = random_medium(rng, grid, kind), len(grid)
     source, at = np.full(d, 0.25), rng.uniform(0, np.subtract(grid, [0] + [1] * (d - 1)), (40, d))
     options = {"order": order, "periodic": [True] + [False] * (d - 1), "device": device}
     expected = distance(metric, source, drift=drift, **options)

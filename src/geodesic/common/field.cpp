@@ -7,50 +7,6 @@
 namespace zono::geodesic {
 namespace {
 
-struct FlagUnreached {
-  Medium medium;
-  const double* values;
-  bool* flags;
-  News news;
-  Check found;
-
-  template <class Axes>
-  ZONO_INLINE void operator()(const TiledGrid<Axes>& grid, const Site& site) const {
-    const index_t row = site.problem * grid.slots() + site.slot;
-    if (values[row] == kUnreached && grid.contains(site.point) &&
-        !medium.is_wall(site.problem, grid.index_of(site.point))) {
-      flags[row] = true;
-      if (atomic_read(news.at(site.problem, site.slot)) == 0) {
-        news.report(site.problem, site.slot, 0);
-        found.fail(0);
-      }
-    }
-  }
-};
-
-struct FindOpenPocket {
-  Solved solved;
-  double limit;
-  Check found;
-
-  ZONO_INLINE bool is_in_pocket(index_t row) const {
-    return solved.is_stepped(row) && solved.values[row] <= limit;
-  }
-
-  ZONO_INLINE void operator()(const TiledGrid<>& /*grid*/, const Site& site) const {
-    const Terms& terms = solved.equations.terms;
-    const index_t first = site.problem * terms.slots;
-    for (int term = 0; term < terms.count && is_in_pocket(first + site.slot); ++term) {
-      const index_t place = terms.place(site.problem, site.slot, term);
-      const auto [ahead, behind] = terms.ends[place].slots;
-      if (terms.rates[place] > 0 &&
-          !(is_in_pocket(first + ahead) && is_in_pocket(first + behind))) {
-        found.fail(0);
-      }
-    }
-  }
-};
-
 ZONO_INLINE void write(const Field& field, const Results& results, index_t item, double value,
                        Label label) {
   const bool is_finite = field.is_finite(value);
@@ -105,25 +61,6 @@ Array<double, 1> unreached(const AnyBackend& backend, index_t count) {
 }
 
 template <class AnyBackend>
-bool flag_unreached(const AnyBackend& backend, const Medium& medium, const Region& region,
-                    // NOLINTNEXTLINE(readability-non-const-parameter): it misses the writes.
-                    index_t problems, const double* values, bool* flags, const News& news) {
-  const Call search(backend);
-  for_each_slot_unrolled(backend, "geodesic.unreached", medium.grid, region, problems,
-                         FlagUnreached{medium, values, flags, news, search.finding()}, 2);
-  return search.first_failure().has_value();
-}
-
-template <class AnyBackend>
-bool has_open_pocket(const AnyBackend& backend, const Solved& solved, const Region& region,
-                     index_t problems, double limit) {
-  const Call search(backend);
-  for_each_slot(backend, "geodesic.pockets", solved.equations.terms.grid, region, problems,
-                FindOpenPocket{solved, limit, search.finding()}, 2);
-  return search.first_failure().has_value();
-}
-
-template <class AnyBackend>
 void write_field(const AnyBackend& backend, const Field& field, index_t problems,
                  const Results& results) {
   const TiledGrid<>& grid = field.medium.grid;
@@ -156,8 +93,6 @@ void write_carried(const AnyBackend& backend, const Field& field, index_t proble
 }
 
 ZONO_FOR_THIS_BACKEND(unreached);
-ZONO_FOR_THIS_BACKEND(flag_unreached);
-ZONO_FOR_THIS_BACKEND(has_open_pocket);
 ZONO_FOR_THIS_BACKEND(write_field);
 ZONO_FOR_THIS_BACKEND(write_probes);
 ZONO_FOR_THIS_BACKEND(write_carried);

@@ -8,6 +8,7 @@
 #include "core/parallel/group.hpp"
 #include "core/parallel/select.hpp"
 #include "geodesic/common/slots.hpp"
+#include "geodesic/sources.hpp"
 #include "geodesic/tile_front.hpp"
 
 namespace zono::geodesic {
@@ -136,26 +137,30 @@ Reach at_least(const TiledGrid<>& grid, const Position<>& points) {
   return reach;
 }
 
-/// Marks the tiles within reach of those that are marked.
-void dilate(const ThisBackend& backend, const TiledGrid<>& grid, const Reach& reach,
-            Array<std::uint32_t, 1>& marks) {
-  auto dilated = backend.allocate<std::uint32_t>(marks.size());
+}  // namespace
+
+template <class AnyBackend>
+TileMarks dilated(const AnyBackend& backend, const TiledGrid<>& grid, const TileMarks& marks,
+                  const Position<>& points) {
+  const Reach reach = at_least(grid, points);
+  TileMarks result;
   for (int axis = 0; axis < grid.axes(); ++axis) {
     Reach line{};
     line.along[axis] = reach.along[axis];
-    const auto look = [=, from = marks.data(), to = dilated.data()] ZONO_ANYWHERE(index_t tile) {
-      const Box box = tiles_around(grid, grid.position_of_tile(tile), line);
-      to[tile] = 0;
-      for (std::uint32_t i = 0; i < box.size() && to[tile] == 0; ++i) {
-        to[tile] = from[tile_at(grid, box[i])];
-      }
-    };
+    auto wider = backend.template allocate<std::uint32_t>(marks.size());
+    const auto look = [=, from = axis == 0 ? marks.data() : result.data(), to = wider.data()]
+        ZONO_ANYWHERE(index_t tile) {
+          const Box box = tiles_around(grid, grid.position_of_tile(tile), line);
+          to[tile] = 0;
+          for (std::uint32_t i = 0; i < box.size() && to[tile] == 0; ++i) {
+            to[tile] = from[tile_at(grid, box[i])];
+          }
+        };
     for_each(backend, "geodesic.dilate", marks.size(), look, 64);
-    std::swap(marks, dilated);
+    result = std::move(wider);
   }
+  return result;
 }
-
-}  // namespace
 
 template <class AnyBackend>
 Within tiles_within(const AnyBackend& backend, const Medium& medium, index_t problems,
@@ -166,29 +171,85 @@ Within tiles_within(const AnyBackend& backend, const Medium& medium, index_t pro
   const Extremes extremes = survey(backend, medium, problems, news, tiles.data());
   const Position<> margin = static_cast<double>(hops) * extremes.reaches;
 
-  Array<std::uint32_t, 1> reached;
-  if (extremes.is_uneven) {
-    const auto known = to_host(backend, tiles.data(), count);
-    if (const auto marks = follow_tile_front(grid, std::span(known.data(), count),
-                                             at_least(grid, extremes.reaches), limit)) {
-      reached = to_device(backend, *marks);
-      dilate(backend, grid, at_least(grid, margin), reached);
-    }
-  }
-
-  auto boxes = backend.template allocate<std::uint32_t>(count);
-  const auto mark = [from = tiles.data(), to = boxes.data()]
+  auto starts = backend.template allocate<std::uint32_t>(count);
+  const auto mark = [from = tiles.data(), to = starts.data()]
       ZONO_ANYWHERE(index_t tile) { to[tile] = from[tile].inverted_start != 0 ? 1 : 0; };
   for_each(backend, "geodesic.marks", count, mark);
   const double time = kHaste * std::max(limit - extremes.start, 0.0);
-  dilate(backend, grid, at_least(grid, time * extremes.speeds + margin), boxes);
-  const auto is_within = [is_in_box = boxes.data(), is_reached = reached.data()]
-      ZONO_ANYWHERE(index_t tile) {
-        return is_in_box[tile] != 0 && (is_reached == nullptr || is_reached[tile] != 0);
-      };
-  return {select(backend, "geodesic.region", count, is_within), extremes.start};
+  TileMarks marks = dilated(backend, grid, starts, time * extremes.speeds + margin);
+
+  if (extremes.is_uneven) {
+    const auto known = to_host(backend, tiles.data(), count);
+    if (const auto front = follow_tile_front(grid, std::span(known.data(), count),
+                                             at_least(grid, extremes.reaches), limit)) {
+      marks = combined(backend, SetOperation::kIntersection, marks,
+                       dilated(backend, grid, to_device(backend, *front), margin));
+    }
+  }
+  return {std::move(marks), std::move(starts), extremes.reaches, extremes.start};
 }
 
+template <class AnyBackend>
+TileMarks tiles_of_edge_seeds(const AnyBackend& backend, const TiledGrid<>& grid,
+                              const Within& within) {
+  Position<> farthest{};
+  grid.axes.each([&](int axis) { farthest[axis] = edge_reach(grid.axes()); });
+  TileMarks near = dilated(backend, grid, within.starts, farthest);
+  const auto keep = [=, is_near = near.data(), reaches = within.reaches]
+      ZONO_ANYWHERE(index_t tile) {
+        const Point position = grid.position_of_tile(tile);
+        bool is_at_edge = false;
+        for (int axis = 0; axis < grid.axes(); ++axis) {
+          const int before = position[axis] * grid.side(axis);
+          const int after = grid.extents[axis] - before - grid.side(axis);
+          is_at_edge |= !grid.is_periodic(axis) && lesser(before, after) <= reaches[axis];
+        }
+        is_near[tile] &= is_at_edge ? 1 : 0;
+      };
+  for_each(backend, "geodesic.edges", near.size(), keep, 16);
+  return near;
+}
+
+template <class AnyBackend>
+TileMarks tiles_up_to(const AnyBackend& backend, const TiledGrid<>& grid, const Within& within,
+                      const Region& region, const Array<double, 1>& values, double most) {
+  const index_t count = grid.tile_count();
+  auto marks = backend.template allocate<std::uint32_t>(count);
+  backend.copy(within.starts.data(), marks.data(), count * sizeof(std::uint32_t));
+  const auto mark = [=, from = values.data(), to = marks.data()] ZONO_ANYWHERE(index_t row) {
+    if (from[row] <= most) {
+      atomic_raise(to[(row >> TiledGrid<>::kTileBits) % count], 1U);
+    }
+  };
+  for_each_row(backend, "geodesic.reached", grid, region, values.size() / grid.slots(), mark);
+  return marks;
+}
+
+template <class AnyBackend>
+TileMarks combined(const AnyBackend& backend, SetOperation operation, const TileMarks& first,
+                   const TileMarks& second) {
+  auto marks = backend.template allocate<std::uint32_t>(first.size());
+  const auto mark = [=, a = first.data(), b = second.data(), to = marks.data()]
+      ZONO_ANYWHERE(index_t tile) {
+        const std::uint32_t other = operation == SetOperation::kDifference ? 1 - b[tile] : b[tile];
+        to[tile] = operation == SetOperation::kUnion ? a[tile] | other : a[tile] & other;
+      };
+  for_each(backend, "geodesic.combine", marks.size(), mark);
+  return marks;
+}
+
+template <class AnyBackend>
+Array<std::uint32_t, 1> list_marked(const AnyBackend& backend, const TileMarks& marks) {
+  const auto is_marked = [all = marks.data()]
+      ZONO_ANYWHERE(index_t tile) { return all[tile] != 0; };
+  return select(backend, "geodesic.region", marks.size(), is_marked);
+}
+
+ZONO_FOR_THIS_BACKEND(dilated);
 ZONO_FOR_THIS_BACKEND(tiles_within);
+ZONO_FOR_THIS_BACKEND(tiles_of_edge_seeds);
+ZONO_FOR_THIS_BACKEND(tiles_up_to);
+ZONO_FOR_THIS_BACKEND(combined);
+ZONO_FOR_THIS_BACKEND(list_marked);
 
 }  // namespace zono::geodesic

@@ -1,22 +1,17 @@
 // The order of the passes.
 
-#include <algorithm>
-
 #include "core/parallel/this_backend.hpp"
 #include "geodesic/fronts.hpp"
-#include "geodesic/region.hpp"
+#include "geodesic/scope.hpp"
 
 namespace zono::geodesic {
 namespace {
-
-/// How much is solved under a limit.
-enum class Scope : std::uint8_t { kUpToCap, kRegion, kGrid };
 
 template <class AnyBackend>
 class Spread {
  public:
   Spread(const Call<AnyBackend>& call, const Setting& setting, index_t problems, const Fronts& last,
-         Scope scope)
+         Scope<AnyBackend>& scope)
       : call_(call),
         backend_(call.backend()),
         setting_(setting),
@@ -30,25 +25,15 @@ class Spread {
     fronts_.step_graph = last.step_graph;
   }
 
+  /// Ends early if the scope is outgrown.
   Fronts from_sources() {
     const NewsBoard board = new_board();
     check_sources(backend_, medium_, setting_.sources, problems_, board.news());
     lay_graph(board.news());
     const bool has_one_source = setting_.sources.count == 1;
     const bool is_second_order = setting_.order == 2 && setting_.sources.count > 0;
-    if (!is_second_order) {
-      solve_from_corners(board.news());
-    } else {
-      if (!has_one_source) {
-        find_cones(board.news());
-      }
-      fronts_.raises = new_raises();
-      solve_with_cones(false);
-      fronts_.rough = std::move(fronts_.values);
-      solve_with_cones(true);
-      take_axis_steps();
-    }
-    if (setting_.wants_labels && !has_one_source) {
+    is_second_order ? solve_at_second_order(board.news()) : solve_from_corners(board.news());
+    if (setting_.wants_labels && !has_one_source && !scope_.is_outgrown(fronts_)) {
       fronts_.labels = labels(is_second_order);
     }
     return std::move(fronts_);
@@ -84,9 +69,6 @@ class Spread {
     return std::move(fronts_);
   }
 
-  /// Whether steps along the axes gave a value to a point that a wider scope might have reached.
-  bool is_in_doubt() const { return is_in_doubt_; }
-
  private:
   NewsBoard new_board() const { return {backend_, medium_.grid, problems_}; }
   RealArray new_raises() const {
@@ -116,14 +98,7 @@ class Spread {
   }
 
   void lay_graph(const News& news) {
-    if (const double limit = setting_.limit; limit != kUnreached && scope_ != Scope::kGrid) {
-      auto [tiles, start] =
-          tiles_within(backend_, medium_, problems_, news, limit, setting_.hops_beyond_limit());
-      fronts_.tiles = std::move(tiles);
-      if (scope_ == Scope::kUpToCap) {
-        fronts_.cap = limit + setting_.share_beyond_limit() * std::max(limit - start, 0.0);
-      }
-    }
+    scope_.assign(news, fronts_);
     if (!fronts_.graph) {
       fronts_.graph = build(Scheme::kUpwind);
     }
@@ -152,8 +127,7 @@ class Spread {
     if (flag_unreached(backend_, medium_, fronts_.region(), problems_, fronts_.values.data(),
                        fronts_.is_stepped.data(), board.news())) {
       solve(backend_, step_equations(), problems_, board.news(), fronts_.values.data());
-      is_in_doubt_ |= fronts_.tiles && has_open_pocket(backend_, fronts_.solved(setting_),
-                                                       fronts_.region(), problems_, setting_.limit);
+      scope_.check_pockets(fronts_);
     } else {
       fronts_.is_stepped = {};
     }
@@ -183,14 +157,27 @@ class Spread {
     } while (restore_sources(backend_, given, fronts_.values.data(), starts.data()));
   }
 
-  void find_cones(const News& news) {
-    // A cone's seeds may lie beyond points that take first order any time to pass.
-    const double cap = fronts_.cap;
-    fronts_.cap = medium_.is_uniform() ? cap : kUnreached;
-    solve_from_corners(news);
-    fronts_.cones = labels(false);
-    disown(backend_, fronts_.is_stepped, fronts_.owners.data());
-    fronts_.cap = cap;
+  void solve_at_second_order(const News& news) {
+    if (setting_.sources.count > 1) {
+      // A cone's seeds may lie beyond points that take first order any time to pass.
+      const double cap = fronts_.cap;
+      fronts_.cap = medium_.is_uniform() ? cap : kUnreached;
+      solve_from_corners(news);
+      if (scope_.is_outgrown(fronts_)) {
+        return;
+      }
+      fronts_.cones = labels(false);
+      disown(backend_, fronts_.is_stepped, fronts_.owners.data());
+      fronts_.cap = cap;
+    }
+    fronts_.raises = new_raises();
+    solve_with_cones(false);
+    if (scope_.is_outgrown(fronts_)) {
+      return;
+    }
+    fronts_.rough = std::move(fronts_.values);
+    solve_with_cones(true);
+    take_axis_steps();
   }
 
   void solve_with_cones(bool is_second) {
@@ -216,19 +203,18 @@ class Spread {
   const Medium& medium_;
   index_t problems_;
   index_t rows_;
-  Scope scope_;
-  bool is_in_doubt_ = false;
+  Scope<AnyBackend>& scope_;
   Fronts fronts_;
 };
 
-/// Tries `solve(spread)` with ever wider scopes, until no doubt is left.
+/// Tries `solve(spread)` in an ever wider scope, until it has missed nothing.
 template <class AnyBackend, class Solve>
 Fronts spread_far_enough(const Call<AnyBackend>& call, const Setting& setting, index_t problems,
                          const Fronts& last, const Solve& solve) {
-  for (Scope scope = Scope::kUpToCap;;
-       scope = scope == Scope::kUpToCap ? Scope::kRegion : Scope::kGrid) {
+  Scope scope(call.backend(), setting);
+  while (true) {
     Spread spread(call, setting, problems, last, scope);
-    if (Fronts fronts = solve(spread); !spread.is_in_doubt()) {
+    if (Fronts fronts = solve(spread); !scope.widen(fronts)) {
       return fronts;
     }
   }
