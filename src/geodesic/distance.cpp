@@ -62,6 +62,7 @@ class Request {
                     .order = options_.order,
                     .limit = options_.limit,
                     .is_wide = std::is_same_v<T, double>,
+                    .has_probes = options_.at.has_value(),
                     .wants_labels = options_.nearest || options_.at};
     read_metric(call, extents_, metric_, setting.medium);
     read_rest(call, extents_, options_.walls, options_.drift, setting.medium);

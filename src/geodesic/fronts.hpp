@@ -19,6 +19,7 @@ struct Setting {
   int order = 2;
   double limit = kUnreached;
   bool is_wide = false;
+  bool has_probes = false;
   bool wants_labels = false;
   bool wants_gradients = false;
 

@@ -17,6 +17,9 @@ struct Within {
   /// No term is longer, in points along each axis.
   Position<> reaches;
 
+  /// The longest time along one.
+  double step;
+
   /// At most the least value that is given.
   double start;
 };

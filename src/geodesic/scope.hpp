@@ -28,7 +28,7 @@ class Scope {
       begin(news, fronts.problems);
     }
     fronts.tiles = std::move(tiles_);
-    fronts.cap = has_cap() ? horizon() : kUnreached;
+    fronts.cap = cap();
   }
 
   /// For each pass that has taken steps along the axes.
@@ -69,8 +69,7 @@ class Scope {
   const TileMarks& marks() const { return marks_ ? *marks_ : bound_.marks; }
   Position<> margin() const { return hops_ * bound_.reaches; }
 
-  /// The values that matter. An earlier pass gives a point a higher one than the last does, and a
-  /// point may lean on an end whose own steps are short.
+  /// The values that matter. An earlier pass gives a point a higher one than the last does.
   double horizon() const {
     const Medium& medium = setting_.medium;
     if (setting_.order == 1 && medium.drift == nullptr) {
@@ -80,13 +79,23 @@ class Scope {
     return setting_.limit + share * std::max(setting_.limit - bound_.start, 0.0);
   }
 
-  /// In a current that varies, a chain of points may lean on ends of any height. And a cap leaves
-  /// in doubt most pockets, of which walls make many.
-  bool has_cap() const {
+  double cap() const {
     const Medium& medium = setting_.medium;
-    const bool is_calm = medium.drift == nullptr && medium.walls == nullptr;
-    return hops_ == setting_.hops_beyond_limit() &&
-           (medium.is_diagonal() || medium.is_uniform() || is_calm);
+    // A cap leaves in doubt most pockets, of which walls make many.
+    if (hops_ > setting_.hops_beyond_limit() ||
+        (!medium.is_diagonal() && medium.walls != nullptr)) {
+      return kUnreached;
+    }
+    if (medium.is_uniform()) {
+      return horizon();
+    }
+    // A point may exceed the cap by a few of its own steps, which is too little for a cheap one
+    // behind costly ones. A current, `at` and a zero set's first pass may read one at any height.
+    // Else no point leans on one that is higher above the limit than that is above the start.
+    const double steps = std::max<double>(hops_, grid_.axes()) * bound_.step;
+    const bool reads_any =
+        medium.drift != nullptr || setting_.has_probes || setting_.sources.count == 0;
+    return horizon() + (reads_any ? steps : std::min(steps, horizon() - setting_.limit));
   }
 
   void begin(const News& news, index_t problems) {

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+from reference_fronts import places
 from reference_grid import random_medium
-from zono.geodesic import distance
+from zono.geodesic import distance, signed_distance
 
 both_orders = pytest.mark.parametrize("order", [1, 2])
 all_media = pytest.mark.parametrize("kind", ["cost", "matrix", "drift"])
@@ -117,3 +118,24 @@ def test_a_point_may_lean_on_far_higher_ones_behind_a_ridge(device, kind, height
     drift = [0.58, 0.13] / cost[..., None] if kind == "drift" else None
     options = {"drift": drift, "spacing": [2, 0.7], "device": device}
     check_limits(metric, [32, 30], [0.01, 0.1, 0.3, 0.5, 0.54], **options)
+
+
+@both_orders
+def test_at_reads_cheap_corners_behind_costly_ones(device, rng, order):
+    cost = rng.lognormal(0, 1.5, (30, 30, 30))
+    at, options = rng.uniform(10, 20, (2000, 3)), {"order": order, "device": device}
+    whole = distance(cost, [15, 15, 15], at=at, **options)
+    nearest = distance(cost, [15, 15, 15], at=np.rint(at), **options)
+    for limit in np.quantile(whole, [0.02, 0.1, 0.3]) + 1e-3:
+        result = distance(cost, [15, 15, 15], at=at, limit=limit, **options)
+        expected = np.where(np.maximum(whole, nearest) > limit, np.inf, whole)
+        np.testing.assert_allclose(result, expected, atol=1e-9)
+
+
+def test_a_band_may_be_narrower_than_the_costliest_steps(device):
+    rng, grid = np.random.default_rng(2), (14, 14, 14, 14)
+    cost, level = rng.lognormal(0, 1.5, grid), np.linalg.norm(places(grid) - 7, axis=-1) - 3
+    whole = abs(signed_distance(level, cost, device=device))
+    for limit in np.quantile(whole, [0.002, 0.005, 0.01, 0.02, 0.05]) + 1e-9:
+        result = abs(signed_distance(level, cost, limit=limit, device=device))
+        np.testing.assert_allclose(result, np.where(whole > limit, np.inf, whole), atol=1e-9)

@@ -20,6 +20,9 @@ struct Bounds {
   std::array<Level, kMaxDimension> speeds;
   std::array<Level, kMaxDimension> reaches;
 
+  /// The time along a term, off walls.
+  Level step;
+
   /// Of the tiles.
   Level pace;
   Level inverted_pace;
@@ -28,6 +31,10 @@ struct Bounds {
 
 ZONO_INLINE Level& pace_at(TileSurvey* tiles, const Site& site) {
   return tiles[site.slot >> TiledGrid<>::kTileBits].pace;
+}
+
+ZONO_INLINE void raise_step(Bounds& bounds, double step) {
+  raise_together(bounds.step, level_of(step < kUnreached ? step : 0));
 }
 
 /// A move of radius 1 takes at least 1 - |w|, and no term's radius exceeds the root of the trace.
@@ -52,11 +59,13 @@ struct SurveyMetric {
       pace = greater(pace, spans[axis] * speed / grid.side(axis));
     });
     raise_together(pace_at(tiles, site), level_of(pace));
+    raise_step(*bounds, norm.unit * longest * (1 + norm.current));
   }
 };
 
 struct SurveyCost {
   Medium medium;
+  Bounds* bounds;
   TileSurvey* tiles;
 
   /// The pace at a cost of 1.
@@ -68,6 +77,7 @@ struct SurveyCost {
                             ? medium.checked_cost(site.problem, grid.index_of(site.point))
                             : kUnreached;
     raise_together(pace_at(tiles, site), level_of(unit_pace / cost));
+    raise_step(*bounds, medium.spacing * cost);
   }
 };
 
@@ -75,6 +85,7 @@ struct SurveyCost {
 struct Extremes {
   Position<> speeds;
   Position<> reaches;
+  double step;
   double start;
 
   /// Whether following a front of tiles may pay.
@@ -95,7 +106,7 @@ Extremes survey(const ThisBackend& backend, const Medium& medium, index_t proble
   });
   if (medium.is_diagonal()) {
     for_each_slot_unrolled(backend, "geodesic.survey_cost", grid, region, media,
-                           SurveyCost{medium, tiles, unit_pace}, 4);
+                           SurveyCost{medium, found.data(), tiles, unit_pace}, 4);
   } else {
     for_each_slot_unrolled(backend, "geodesic.survey", grid, region, media,
                            SurveyMetric{medium, found.data(), tiles}, 16);
@@ -116,6 +127,7 @@ Extremes survey(const ThisBackend& backend, const Medium& medium, index_t proble
   Extremes extremes{
       .speeds = {},
       .reaches = {},
+      .step = floor_of(bounds.step),
       .start = bounds.inverted_start == 0 ? kUnreached : floor_of(~bounds.inverted_start),
       .is_uneven = pace > kMostEvenRatio * floor_of(~bounds.inverted_pace)};
   grid.axes.each([&](int axis) {
@@ -186,7 +198,7 @@ Within tiles_within(const AnyBackend& backend, const Medium& medium, index_t pro
                        dilated(backend, grid, to_device(backend, *front), margin));
     }
   }
-  return {std::move(marks), std::move(starts), extremes.reaches, extremes.start};
+  return {std::move(marks), std::move(starts), extremes.reaches, extremes.step, extremes.start};
 }
 
 template <class AnyBackend>
