@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numbers>
 #include <numeric>
 
@@ -105,6 +107,40 @@ TEST_P(GridTest, ATimeAlongARowHasTheGradientOfItsSteps) {
     const auto found = download(d_cost);
     for (int i = 0; i < 4; ++i) {
       EXPECT_NEAR(found[i], i == 1 || i == 2 ? 0.5 : 0, 1e-9);
+    }
+  }
+}
+
+TEST_P(GridTest, ALimitKeepsTheDistancesOfARoomBehindASlit) {
+  // The room's wall is too thick, and its slit too narrow, for the offsets of a current.
+  constexpr index_t kSide = 400;
+  constexpr index_t kMiddle = kSide / 2;
+  constexpr double kLimit = 30;
+  std::vector<double> costs(kSide * kSide);
+  std::vector<double> currents;
+  for (index_t i = 0; i < kSide * kSide; ++i) {
+    const index_t ring = std::max(std::abs(i / kSide - kMiddle), std::abs(i % kSide - kMiddle));
+    const bool is_wall = ring >= 6 && ring <= 8 && i % kSide != kMiddle;
+    const double open = i % 97 == 0 ? 0.01 : 1;  // Cheap points hide how slow the front is.
+    costs[i] = is_wall ? std::numeric_limits<double>::infinity() : open;
+    currents.insert(currents.end(), {0.82, 0.41});
+  }
+  const auto cost = upload<double, 2>(costs, {kSide, kSide});
+  const auto drift = upload<double, 3>(currents, {kSide, kSide, 2});
+  const auto source = upload<double, 2>({kMiddle, kMiddle}, {1, 2});
+  const auto solve = [&](geodesic::Options options, double limit) {
+    Array<double, 2> distance(context(), {kSide, kSide});
+    options.limit = limit;
+    geodesic::distance<double>(context(), cost.view(), source.view(), distance.view(), options);
+    return download(distance);
+  };
+  for (const geodesic::Options& options :
+       {geodesic::Options{}, geodesic::Options{.order = 1, .drift = drift.view()}}) {
+    const std::vector<double> wide = solve(options, 2 * kLimit);
+    const std::vector<double> narrow = solve(options, kLimit);
+    EXPECT_LT(narrow[(kMiddle + 10) * kSide + kMiddle], kLimit);
+    for (index_t i = 0; i < kSide * kSide; ++i) {
+      ASSERT_NEAR(std::min(narrow[i], kLimit), std::min(wide[i], kLimit), 1e-9);
     }
   }
 }
