@@ -12,9 +12,10 @@
 namespace zono::geodesic {
 namespace {
 
-/// How often the front may look at a tile, on average.
-constexpr index_t kLooksAtTile = 4;
-constexpr index_t kLeastLooks = 1 << 14;
+/// The front may look at a tile once for so many of the grid's points. It runs on one core, and
+/// must not take longer than a GPU's passes would.
+constexpr index_t kPointsForLook = 256;
+constexpr index_t kLeastLooks = 1 << 12;
 
 struct Stride {
   Reach points{};
@@ -79,7 +80,7 @@ std::optional<std::vector<std::uint32_t>> follow_tile_front(const TiledGrid<>& g
   }
 
   std::vector<std::uint32_t> around;
-  index_t looks = kLeastLooks + kLooksAtTile * std::ssize(tiles);
+  index_t looks = kLeastLooks + grid.points() / kPointsForLook;
   while (!front.empty()) {
     const auto [time, tile] = front.top();
     front.pop();
