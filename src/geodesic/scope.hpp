@@ -64,7 +64,7 @@ class Scope {
  private:
   /// A try must have at most this share of the bound's tiles. A GPU's time follows their width more
   /// than their number.
-  static constexpr double kMostShare = std::is_same_v<AnyBackend, CudaBackend> ? 1.0 / 16 : 1.0 / 4;
+  static constexpr double kMostShare = std::is_same_v<AnyBackend, CudaBackend> ? 1.0 / 8 : 1.0 / 4;
 
   const TileMarks& marks() const { return marks_ ? *marks_ : bound_.marks; }
   Position<> margin() const { return hops_ * bound_.reaches; }
