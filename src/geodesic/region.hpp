@@ -1,11 +1,8 @@
 #pragma once
 
-#include "geodesic/news.hpp"
+#include "geodesic/tile_sets.hpp"
 
 namespace zono::geodesic {
-
-/// By tile: 1 if it is in the set, and else 0.
-using TileMarks = Array<std::uint32_t, 1>;
 
 /// The tiles that a limit may take in.
 struct Within {
@@ -30,11 +27,6 @@ template <class AnyBackend>
 Within tiles_within(const AnyBackend& backend, const Medium& medium, index_t problems,
                     const News& news, double limit, int hops);
 
-/// Marks the tiles within so many `points` of one that is marked.
-template <class AnyBackend>
-TileMarks dilated(const AnyBackend& backend, const TiledGrid<>& grid, const TileMarks& marks,
-                  const Position<>& points);
-
 /// Marks the tiles at the grid's edge that are near enough to a start to hold a seed.
 template <class AnyBackend>
 TileMarks tiles_of_edge_seeds(const AnyBackend& backend, const TiledGrid<>& grid,
@@ -44,15 +36,5 @@ TileMarks tiles_of_edge_seeds(const AnyBackend& backend, const TiledGrid<>& grid
 template <class AnyBackend>
 TileMarks tiles_up_to(const AnyBackend& backend, const TiledGrid<>& grid, const Within& within,
                       const Region& region, const Array<double, 1>& values, double most);
-
-enum class SetOperation : std::uint8_t { kUnion, kIntersection, kDifference };
-
-template <class AnyBackend>
-TileMarks combined(const AnyBackend& backend, SetOperation operation, const TileMarks& first,
-                   const TileMarks& second);
-
-/// Waits, for their number.
-template <class AnyBackend>
-Array<std::uint32_t, 1> list_marked(const AnyBackend& backend, const TileMarks& marks);
 
 }  // namespace zono::geodesic

@@ -6,7 +6,6 @@
 #include <algorithm>
 
 #include "core/parallel/group.hpp"
-#include "core/parallel/select.hpp"
 #include "geodesic/common/slots.hpp"
 #include "geodesic/sources.hpp"
 #include "geodesic/tile_front.hpp"
@@ -139,40 +138,7 @@ Extremes survey(const ThisBackend& backend, const Medium& medium, index_t proble
   return extremes;
 }
 
-/// In whole points, and no more than the grid has.
-Reach at_least(const TiledGrid<>& grid, const Position<>& points) {
-  Reach reach{};
-  grid.axes.each([&](int axis) {
-    reach.along[axis] = static_cast<std::uint32_t>(
-        points[axis] < grid.extents[axis] ? points[axis] + 1 : grid.extents[axis]);
-  });
-  return reach;
-}
-
 }  // namespace
-
-template <class AnyBackend>
-TileMarks dilated(const AnyBackend& backend, const TiledGrid<>& grid, const TileMarks& marks,
-                  const Position<>& points) {
-  const Reach reach = at_least(grid, points);
-  TileMarks result;
-  for (int axis = 0; axis < grid.axes(); ++axis) {
-    Reach line{};
-    line.along[axis] = reach.along[axis];
-    auto wider = backend.template allocate<std::uint32_t>(marks.size());
-    const auto look = [=, from = axis == 0 ? marks.data() : result.data(), to = wider.data()]
-        ZONO_ANYWHERE(index_t tile) {
-          const Box box = tiles_around(grid, grid.position_of_tile(tile), line);
-          to[tile] = 0;
-          for (std::uint32_t i = 0; i < box.size() && to[tile] == 0; ++i) {
-            to[tile] = from[tile_at(grid, box[i])];
-          }
-        };
-    for_each(backend, "geodesic.dilate", marks.size(), look, 64);
-    result = std::move(wider);
-  }
-  return result;
-}
 
 template <class AnyBackend>
 Within tiles_within(const AnyBackend& backend, const Medium& medium, index_t problems,
@@ -237,31 +203,8 @@ TileMarks tiles_up_to(const AnyBackend& backend, const TiledGrid<>& grid, const 
   return marks;
 }
 
-template <class AnyBackend>
-TileMarks combined(const AnyBackend& backend, SetOperation operation, const TileMarks& first,
-                   const TileMarks& second) {
-  auto marks = backend.template allocate<std::uint32_t>(first.size());
-  const auto mark = [=, a = first.data(), b = second.data(), to = marks.data()]
-      ZONO_ANYWHERE(index_t tile) {
-        const std::uint32_t other = operation == SetOperation::kDifference ? 1 - b[tile] : b[tile];
-        to[tile] = operation == SetOperation::kUnion ? a[tile] | other : a[tile] & other;
-      };
-  for_each(backend, "geodesic.combine", marks.size(), mark);
-  return marks;
-}
-
-template <class AnyBackend>
-Array<std::uint32_t, 1> list_marked(const AnyBackend& backend, const TileMarks& marks) {
-  const auto is_marked = [all = marks.data()]
-      ZONO_ANYWHERE(index_t tile) { return all[tile] != 0; };
-  return select(backend, "geodesic.region", marks.size(), is_marked);
-}
-
-ZONO_FOR_THIS_BACKEND(dilated);
 ZONO_FOR_THIS_BACKEND(tiles_within);
 ZONO_FOR_THIS_BACKEND(tiles_of_edge_seeds);
 ZONO_FOR_THIS_BACKEND(tiles_up_to);
-ZONO_FOR_THIS_BACKEND(combined);
-ZONO_FOR_THIS_BACKEND(list_marked);
 
 }  // namespace zono::geodesic
